@@ -1,0 +1,45 @@
+export const GROUP = 'spillway.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+export const DEFAULT_NAMESPACE = 'spillway-system';
+export const POLICY_NAME = 'offloading';
+export const SCHEDULER_NAME = 'spillway-scheduler';
+export const WEBHOOK_CONFIGURATION = 'spillway';
+export const WEBHOOK_CA_SECRET = 'spillway-webhook-ca';
+
+/** The name of the shipped forcing RuntimeClass, and the handler that makes any other class an alias of it. */
+export const FORCING_CLASS = 'spillway';
+
+/** Both the taint and a label of every virtual node. */
+export const VIRTUAL_NODE = `${GROUP}/virtual-node`;
+export const UNREACHABLE_TAINT = `${GROUP}/unreachable`;
+export const ROOM_CHANGED_ANNOTATION = `${GROUP}/room-changed`;
+
+/** Names the RemoteCluster, on its virtual node and on what Spillway creates over there. */
+export const CLUSTER_LABEL = `${GROUP}/cluster`;
+/** Marks a home namespace that has a policy, so that the main webhook sees its pods. */
+export const OFFLOADING_LABEL = `${GROUP}/offloading`;
+
+export const HOME_LABEL = `${GROUP}/home`;
+/** A label on remote namespaces, and an annotation on copies. */
+export const HOME_NAMESPACE = `${GROUP}/home-namespace`;
+export const HOME_UID_ANNOTATION = `${GROUP}/home-uid`;
+export const ORIGINALS_ANNOTATION = `${GROUP}/original-scheduling`;
+
+/** The pod condition that records which copy may run. Tenants can edit a pod's annotations, but not its status. */
+export const COPY_CONDITION = `${GROUP}/Copied`;
+export const COPY_GATE = `${GROUP}/recorded`;
+
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+export const OS_LABEL = 'kubernetes.io/os';
+
+const NODE_PREFIX = 'spillway-';
+export const virtualNodeName = (remote: string): string => NODE_PREFIX + remote;
+
+/** The remote that a node of this name would stand for. A physical node may share the prefix. */
+export function remoteNameOf(nodeName: string | undefined): string | undefined {
+  return nodeName?.startsWith(NODE_PREFIX) ? nodeName.slice(NODE_PREFIX.length) : undefined;
+}
+
+export const isOwnKey = (key: string): boolean => key.startsWith(`${GROUP}/`);

@@ -1,0 +1,80 @@
+import type * as k8s from '@kubernetes/client-node';
+
+/** A client-node model as it travels in JSON, where times are strings. */
+export type Wire<T> = T extends Date
+  ? string
+  : T extends (infer Item)[]
+    ? Wire<Item>[]
+    : T extends object
+      ? { [Key in keyof T]: Wire<T[Key]> }
+      : T;
+
+export type Labels = Record<string, string>;
+export type Quantities = Record<string, string | number>;
+export type Metadata = Wire<k8s.V1ObjectMeta> & { name: string };
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+}
+
+type Stored<Model> = Omit<Wire<Model>, 'metadata'> & KubeObject;
+
+export type PodSpec = Wire<k8s.V1PodSpec>;
+export type PodStatus = Wire<k8s.V1PodStatus>;
+export type Pod = KubeObject & { spec: PodSpec; status?: PodStatus };
+export type PodCondition = Wire<k8s.V1PodCondition>;
+export type Container = Wire<k8s.V1Container>;
+export type ContainerStatus = Wire<k8s.V1ContainerStatus>;
+export type Volume = Wire<k8s.V1Volume>;
+export type Affinity = Wire<k8s.V1Affinity>;
+export type PodAffinityTerm = Wire<k8s.V1PodAffinityTerm>;
+export type SpreadConstraint = Wire<k8s.V1TopologySpreadConstraint>;
+export type NodeSelectorTerm = Wire<k8s.V1NodeSelectorTerm>;
+export type Requirement = Wire<k8s.V1NodeSelectorRequirement>;
+export type LabelSelector = Wire<k8s.V1LabelSelector>;
+export type Taint = Wire<k8s.V1Taint>;
+export type Toleration = Wire<k8s.V1Toleration>;
+
+export type Node = Stored<k8s.V1Node>;
+export type Namespace = Stored<k8s.V1Namespace>;
+export type Secret = Stored<k8s.V1Secret>;
+export type ConfigMap = Stored<k8s.V1ConfigMap>;
+export type Service = Stored<k8s.V1Service>;
+export type ServiceAccount = Stored<k8s.V1ServiceAccount>;
+export type EndpointSlice = Stored<k8s.V1EndpointSlice>;
+export type Event = Stored<k8s.CoreV1Event>;
+export type Lease = Stored<k8s.V1Lease>;
+export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
+export type RuntimeClass = Stored<k8s.V1RuntimeClass>;
+export type WebhookConfiguration = Stored<k8s.V1MutatingWebhookConfiguration>;
+
+export interface Ref {
+  name: string;
+  namespace?: string;
+}
+
+export const keyOf = ({ namespace, name }: Ref): string => (namespace ? `${namespace}/${name}` : name);
+
+export function refOf(key: string): Ref {
+  const slash = key.indexOf('/');
+  return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
+}
+
+export const uidOf = (object: KubeObject): string => object.metadata.uid ?? '';
+export const namespaceOf = (object: KubeObject): string => object.metadata.namespace ?? 'default';
+export const controllerOf = (object: KubeObject) => object.metadata.ownerReferences?.find((owner) => owner.controller);
+export const isFinished = (pod: Pod): boolean => pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+export const containersOf = (spec: PodSpec): Container[] => [...(spec.initContainers ?? []), ...spec.containers];
+
+export function conditionOf<C extends { type: string }>(
+  object: { status?: { conditions?: C[] } } | undefined,
+  type: string,
+): C | undefined {
+  return object?.status?.conditions?.find((condition) => condition.type === type);
+}
+
+/** Whole seconds, as the API server stores times, so that what was written compares equal to what is read. */
+export const timestamp = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+export const timeMs = (time: string | undefined): number => Date.parse(time ?? '');

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import type { KubeObject } from './objects.ts';
+import { conditions, dnsLabelOrEmpty, nodeSelectorTerm, rules } from './schema-parts.ts';
+
+export const STRATEGIES = ['LocalAndRemote', 'Local', 'Remote'] as const;
+export const MAPPINGS = ['DefaultName', 'EnforceSameName', 'SelectedName'] as const;
+export const PREFERENCES = ['LocalFirst', 'RemoteFirst'] as const;
+
+export const policySpec = z
+  .object({
+    podOffloadingStrategy: z
+      .enum(STRATEGIES)
+      .default('LocalAndRemote')
+      .describe('Where ordinary pods may run. A pod with a forcing RuntimeClass always runs remotely.'),
+    clusterSelector: z
+      .object({
+        nodeSelectorTerms: z.array(nodeSelectorTerm).max(64).default([]).describe('Terms, of which one must hold.'),
+      })
+      .optional()
+      .describe('The remotes that this namespace may use, by their cluster labels. Empty selects all.'),
+    namespaceMappingStrategy: z
+      .enum(MAPPINGS)
+      .default('DefaultName')
+      .describe(
+        "How the remote namespace is named: this name and home's ID, this name, or remoteNamespaceName. Immutable.",
+      )
+      .meta(rules({ rule: 'self == oldSelf', message: 'is immutable: delete the policy and create it again' })),
+    remoteNamespaceName: dnsLabelOrEmpty.optional().describe('The remote namespace, with SelectedName. Immutable.'),
+    preference: z
+      .enum(PREFERENCES)
+      .default('LocalFirst')
+      .describe('Under LocalAndRemote, where a pod goes when it fits both at home and remotely.'),
+  })
+  .meta(
+    rules(
+      {
+        rule: "self.namespaceMappingStrategy != 'SelectedName' || (has(self.remoteNamespaceName) && self.remoteNamespaceName != '')",
+        message: 'SelectedName needs a remoteNamespaceName',
+      },
+      {
+        rule: "(has(self.remoteNamespaceName) ? self.remoteNamespaceName : '') == (has(oldSelf.remoteNamespaceName) ? oldSelf.remoteNamespaceName : '')",
+        message: 'remoteNamespaceName is immutable: delete the policy and create it again',
+      },
+    ),
+  );
+
+export const policyStatus = z.object({
+  remoteNamespaceName: z.string().optional().describe('The namespace that holds the copies.'),
+  clusters: z
+    .array(
+      z.object({
+        name: z.string().describe('The RemoteCluster.'),
+        namespace: z.string().describe('The namespace over there.'),
+      }),
+    )
+    .optional()
+    .describe('The selected remotes.'),
+  conditions: conditions.optional().describe('Ready: the namespace exists on every selected, reachable remote.'),
+});
+
+export type PolicySpec = z.infer<typeof policySpec>;
+export type PolicyStatus = z.infer<typeof policyStatus>;
+
+/** A NamespaceOffloading. */
+export interface Policy extends KubeObject {
+  spec: PolicySpec;
+  status?: PolicyStatus;
+}

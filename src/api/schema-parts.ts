@@ -1,0 +1,87 @@
+import { z } from 'zod';
+
+/** CEL rules, which the API server checks. */
+export const rules = (...list: { rule: string; message: string }[]) => ({ 'x-kubernetes-validations': list });
+
+export const dnsLabel = z
+  .string()
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 'must be lower-case letters, digits and hyphens');
+export const dnsLabelOrEmpty = z
+  .string()
+  .max(63)
+  .regex(/^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$/, 'must be lower-case letters, digits and hyphens');
+export const dnsName = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be lower-case letters, digits, dots and hyphens');
+export const labelKey = z
+  .string()
+  .max(317)
+  .regex(/^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, 'must be a label key');
+export const labelValue = z
+  .string()
+  .max(63)
+  .regex(/^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$/, 'must be a label value');
+
+function requirement(operators: [string, ...string[]]) {
+  return z
+    .object({
+      key: labelKey.describe('The label to test.'),
+      operator: z.enum(operators).describe('How the label relates to the values.'),
+      values: z.array(labelValue).max(256).optional().describe('The values to compare with.'),
+    })
+    .meta(
+      rules(
+        {
+          rule: "(self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)",
+          message: 'Exists and DoesNotExist take no values; every other operator needs some',
+        },
+        ...(operators.includes('Gt')
+          ? [
+              {
+                rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))",
+                message: 'Gt and Lt take one whole number',
+              },
+            ]
+          : []),
+      ),
+    );
+}
+
+const SET_OPERATORS: [string, ...string[]] = ['In', 'NotIn', 'Exists', 'DoesNotExist'];
+const nodeRequirements = z.array(requirement([...SET_OPERATORS, 'Gt', 'Lt'])).max(64);
+
+export const nodeSelectorTerm = z.object({
+  matchExpressions: nodeRequirements.optional().describe('Requirements on labels, which must all hold.'),
+  matchFields: nodeRequirements.optional().describe('Requirements on metadata.name, which must all hold.'),
+});
+
+export const labelSelector = z.object({
+  matchLabels: z.record(z.string(), labelValue).optional().describe('Labels that must all be present.'),
+  matchExpressions: z.array(requirement(SET_OPERATORS)).max(64).optional().describe('Requirements that must all hold.'),
+});
+
+const condition = z.object({
+  type: z.string().describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().optional().describe('The cause, in one word.'),
+  message: z.string().optional().describe('The cause, and what to do about it.'),
+  lastTransitionTime: z.string().optional().describe('When the status last changed.'),
+  observedGeneration: z.int().optional().describe('The generation of the spec that this describes.'),
+});
+
+export const conditions = z
+  .array(condition)
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
+
+export type Condition = z.infer<typeof condition>;
+
+/** The condition with its transition time: the earlier one if the status is the same, or else now. */
+export function stamped<C extends { status: string }>(
+  next: C,
+  earlier: { status: string; lastTransitionTime?: string } | undefined,
+  now: string,
+): C & { lastTransitionTime: string } {
+  return { ...next, lastTransitionTime: (earlier?.status === next.status && earlier.lastTransitionTime) || now };
+}

@@ -1,0 +1,26 @@
+import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { Command } from 'commander';
+import { messageOf } from '../telemetry/logger.ts';
+
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+  version: string;
+};
+
+/** Returns the exit code, unless the command has set one. */
+export async function runProgram(argv: string[]): Promise<typeof process.exitCode> {
+  const program = new Command(basename(argv[1] ?? '').startsWith('kubectl-') ? 'kubectl spillway' : 'spillway')
+    .description("Run a Kubernetes cluster's pods in other clusters, only where they really fit.")
+    .version(version)
+    .option('--kubeconfig <file>', "home's kubeconfig (default: $KUBECONFIG, then ~/.kube/config)")
+    .option('--context <name>', "the kubeconfig's context to use")
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('(add --help for usage)');
+  try {
+    await program.parseAsync(argv);
+    return process.exitCode;
+  } catch (error) {
+    console.error(`error: ${messageOf(error)}`);
+    return 1;
+  }
+}

@@ -1,0 +1,208 @@
+import type { IncomingMessage } from 'node:http';
+import { json, text } from 'node:stream/consumers';
+import type { KubeObject, Ref } from '../api/objects.ts';
+import { messageOf } from '../telemetry/logger.ts';
+import { ApiError, CredentialError, hasCode, ignoring, UnreachableError, type Status } from './errors.ts';
+import { pathOf, type Kind } from './kinds.ts';
+import type { Access } from './kubeconfig.ts';
+import { pause } from './pause.ts';
+import { Transport } from './transport.ts';
+
+// A little over the 30 s that a slow admission webhook may take.
+const TIMEOUT_MS = 35_000;
+const THROTTLED_ATTEMPTS = 5;
+const PAGE_SIZE = 250;
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  json: 'application/json-patch+json',
+};
+
+export interface Call {
+  method?: string;
+  path: string;
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** How long the server may stay silent, before or during its answer. */
+  timeoutMs?: number;
+}
+
+export interface Selection {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export interface ClientOptions {
+  /** Ends every request of this client. */
+  signal?: AbortSignal;
+  timeoutMs?: number;
+  /** Hears each request's outcome: an HTTP status, or 0 for no answer. */
+  observe?: (method: string, code: number) => void;
+}
+
+export const metadataAccept = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
+
+async function refusalOf(response: IncomingMessage): Promise<ApiError> {
+  const body = await text(response);
+  const isJson = response.headers['content-type']?.startsWith('application/json');
+  const status = isJson ? (JSON.parse(body) as Status) : { message: body.trim().slice(0, 500) || undefined };
+  const retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
+  return new ApiError(response.statusCode ?? 0, status, retryAfterMs);
+}
+
+/** Speaks raw JSON, so that fields which this code has never heard of pass through whole. */
+export class KubeClient {
+  readonly transport: Transport;
+  readonly #options: ClientOptions;
+
+  constructor(target: Access | Transport, options: ClientOptions = {}) {
+    this.transport = target instanceof Transport ? target : new Transport(target);
+    this.#options = options;
+  }
+
+  /** A client on the same connections, with other options. */
+  with(options: ClientOptions): KubeClient {
+    return new KubeClient(this.transport, { ...this.#options, ...options });
+  }
+
+  /** The response of a successful call, with its body unread. */
+  async open(call: Call): Promise<IncomingMessage> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#send(call);
+      } catch (error) {
+        if (hasCode(error, 401)) this.transport.forgetCredentials();
+        if (!hasCode(error, 429) || !error.retryAfterMs || attempt === THROTTLED_ATTEMPTS) throw error;
+        await pause(error.retryAfterMs, this.#options.signal);
+      }
+    }
+  }
+
+  async call<T>(call: Call): Promise<T> {
+    const response = await this.open(call);
+    try {
+      return (await json(response)) as T;
+    } catch (error) {
+      // A JSON error quotes the body, which may be a Secret.
+      throw this.#unreachable(error instanceof SyntaxError ? 'its answer is not JSON' : error);
+    }
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined> {
+    return this.call<T>({ path: pathOf(kind, ref) }).catch(ignoring(404));
+  }
+
+  async *pages<T extends KubeObject>(kind: Kind<T>, selection: Selection = {}): AsyncGenerator<Page<T>> {
+    const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
+    let next: string | undefined;
+    do {
+      const page: Page<T> = await this.call({
+        path: pathOf(kind, { namespace }),
+        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
+        accept: metadataOnly ? metadataAccept('PartialObjectMetadataList') : undefined,
+      });
+      next = page.metadata.continue;
+      yield { ...page, items: page.items ?? [] };
+    } while (next);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(kind, selection)) items.push(...page.items);
+    return items;
+  }
+
+  async create<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>): Promise<T> {
+    return this.call({
+      method: 'POST',
+      path: pathOf(kind, { namespace: object.metadata.namespace }),
+      body: typed(kind, object),
+    });
+  }
+
+  async replace<T extends KubeObject>(kind: Kind<T>, object: NoInfer<T>, subresource?: string): Promise<T> {
+    return this.call({ method: 'PUT', path: pathOf(kind, object.metadata, subresource), body: typed(kind, object) });
+  }
+
+  async patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: Ref,
+    body: object,
+    { type = 'merge', subresource }: { type?: keyof typeof PATCH_TYPES; subresource?: string } = {},
+  ): Promise<T> {
+    return this.call({ method: 'PATCH', path: pathOf(kind, ref, subresource), body, contentType: PATCH_TYPES[type] });
+  }
+
+  /** Server-side apply: creates the object, or takes over the fields given. */
+  async apply<T extends KubeObject>(kind: Kind<T>, object: KubeObject & Record<string, unknown>): Promise<T> {
+    return this.call({
+      method: 'PATCH',
+      path: pathOf(kind, object.metadata),
+      query: { fieldManager: 'spillway', force: true },
+      body: typed(kind, object),
+      contentType: 'application/apply-patch+yaml',
+    });
+  }
+
+  /** Given a UID, deletes that object only. One that is gone, or replaced by a namesake, is no error. */
+  async delete(kind: Kind, target: Ref & { uid?: string }, gracePeriodSeconds?: number): Promise<void> {
+    const body = { preconditions: { uid: target.uid }, gracePeriodSeconds, propagationPolicy: 'Background' };
+    await this.call({ method: 'DELETE', path: pathOf(kind, target), body }).catch(ignoring(404, 409));
+  }
+
+  async #send(call: Call): Promise<IncomingMessage> {
+    const { method = 'GET', timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
+    const pairs = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(pairs.map(([key, value]): [string, string] => [key, String(value)])).toString();
+    const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
+    const bodyHeaders = body && {
+      'content-type': call.contentType ?? 'application/json',
+      'content-length': body.length,
+    };
+    try {
+      const request = await this.transport.begin({
+        method,
+        path: query ? `${call.path}?${query}` : call.path,
+        headers: { accept: call.accept ?? 'application/json', ...bodyHeaders },
+        signal: this.#options.signal,
+      });
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        const giveUp = () => request.destroy(new Error(`no answer in ${timeoutMs / 1000} s`));
+        // The socket's own timeout starts only once it has connected.
+        const timer = setTimeout(giveUp, timeoutMs);
+        request.on('error', reject).on('close', () => clearTimeout(timer));
+        request.on('response', (answer) => {
+          clearTimeout(timer);
+          request.setTimeout(timeoutMs, giveUp);
+          resolve(answer);
+        });
+        request.end(body);
+      });
+      const code = response.statusCode ?? 0;
+      this.#options.observe?.(method, code);
+      if (code >= 300) throw await refusalOf(response);
+      return response;
+    } catch (error) {
+      if (error instanceof ApiError || error instanceof CredentialError) throw error;
+      if (!this.#options.signal?.aborted) this.#options.observe?.(method, 0);
+      throw this.#unreachable(error);
+    }
+  }
+
+  #unreachable(cause: unknown): UnreachableError {
+    return new UnreachableError(
+      `cannot reach ${new URL(this.transport.access.cluster.server).origin}: ${messageOf(cause)}`,
+    );
+  }
+}
+
+const typed = ({ apiVersion, kind }: Kind, object: KubeObject) => ({ ...object, apiVersion, kind });

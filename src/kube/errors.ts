@@ -1,0 +1,35 @@
+export interface Status {
+  code?: number;
+  reason?: string;
+  message?: string;
+}
+
+/** The API server answered, and said no. */
+export class ApiError extends Error {
+  readonly code: number;
+  readonly reason: string;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(code: number, status: Status, retryAfterMs?: number) {
+    super(status.message ?? `the API server answered HTTP ${code}`);
+    this.code = code;
+    this.reason = status.reason ?? '';
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** No answer came, so a write may or may not have happened. */
+export class UnreachableError extends Error {}
+
+/** A kubeconfig could not be read, or its plugin gave no credential. */
+export class CredentialError extends Error {}
+
+export const hasCode = (error: unknown, ...codes: number[]): error is ApiError =>
+  error instanceof ApiError && codes.includes(error.code);
+
+/** For `.catch()`: these answers become `undefined`, and anything else is thrown on. */
+export const ignoring =
+  (...codes: number[]) =>
+  (error: unknown): undefined => {
+    if (!hasCode(error, ...codes)) throw error;
+  };

@@ -1,0 +1,180 @@
+import { keyOf, type KubeObject } from '../api/objects.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { metadataAccept, type KubeClient, type Selection } from './client.ts';
+import { ApiError, hasCode, type Status } from './errors.ts';
+import { pathOf, type Kind } from './kinds.ts';
+import { Listeners } from './listeners.ts';
+import { backoffMs, pause } from './pause.ts';
+
+// The API server sends a bookmark every minute, and ends a watch when asked to, so longer silence is a dead connection.
+const WATCH_SECONDS = 300;
+const SILENCE_MS = 90_000;
+const SHORTEST_WATCH_MS = 1000;
+
+type WatchEvent<T> =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: Status };
+
+export interface InformerOptions<T, Kept> extends Selection {
+  log: Logger;
+  /** What to remember of an object, in place of the whole; `undefined` treats it as absent. */
+  keep?: (object: T, previous: Kept | undefined) => Kept | undefined;
+  silenceMs?: number;
+}
+
+const versionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion ?? 0);
+
+/** A cache of one kind, by `namespace/name`, kept current by a paged list and then a watch. */
+export class Informer<T extends KubeObject, Kept = T> {
+  readonly kind: Kind<T>;
+  /** A deletion comes as the object's last state, and then as `undefined`. */
+  readonly changes = new Listeners<[next: Kept | undefined, previous: Kept | undefined, key: string]>();
+  readonly syncs = new Listeners();
+  /** The first list has been read whole. Until then, an object that is missing here is unknown, not absent. */
+  synced = false;
+  lastContactMs = Date.now();
+
+  readonly #options: InformerOptions<T, Kept>;
+  readonly #items = new Map<string, Kept>();
+  /** Versions of our own writes that the watch has not reached yet. */
+  readonly #ahead = new Map<string, bigint>();
+  #version: bigint | undefined;
+
+  constructor(kind: Kind<T>, options: InformerOptions<T, Kept>) {
+    this.kind = kind;
+    this.#options = options;
+  }
+
+  get(key: string): Kept | undefined {
+    return this.#items.get(key);
+  }
+
+  keys(): IterableIterator<string> {
+    return this.#items.keys();
+  }
+
+  values(): IterableIterator<Kept> {
+    return this.#items.values();
+  }
+
+  whenSynced(signal: AbortSignal): Promise<void> {
+    return this.syncs.until(() => this.synced, signal);
+  }
+
+  /** Takes in the answer to a write or a live read, so that the next step need not wait for the watch. */
+  assume(object: T): T {
+    const key = keyOf(object.metadata);
+    const version = versionOf(object);
+    if (version > (this.#ahead.get(key) ?? 0n) && version > (this.#version ?? 0n)) {
+      this.#ahead.set(key, version);
+      this.#store(key, object);
+    }
+    return object;
+  }
+
+  /** Brings the cache level with one consistent list. */
+  async list(client: KubeClient): Promise<void> {
+    const unseen = new Set(this.#items.keys());
+    const assumedEarlier = [...this.#ahead];
+    let version = 0n;
+    for await (const page of client.pages(this.kind, this.#options)) {
+      version = BigInt(page.metadata.resourceVersion);
+      // The list covers every write made before it began, even if a restored etcd has set the versions back.
+      for (const [key, assumed] of assumedEarlier.splice(0))
+        if (this.#ahead.get(key) === assumed) this.#ahead.delete(key);
+      for (const item of page.items) {
+        const key = keyOf(item.metadata);
+        unseen.delete(key);
+        if (this.#caughtUp(key, version)) this.#store(key, item);
+      }
+    }
+    for (const key of [...unseen, ...[...this.#ahead].flatMap(([key, assumed]) => (assumed <= version ? [key] : []))]) {
+      if (this.#caughtUp(key, version)) this.#store(key, undefined);
+    }
+    this.#version = version;
+    this.lastContactMs = Date.now();
+    this.synced = true;
+    this.syncs.emit();
+  }
+
+  /** Lists and watches until the signal aborts. It never throws, and may be run again with another client. */
+  async run(baseClient: KubeClient, signal: AbortSignal): Promise<void> {
+    const client = baseClient.with({ signal });
+    let listed = false;
+    let failures = 0;
+    while (!signal.aborted) {
+      const startedMs = Date.now();
+      try {
+        if (!listed) await this.list(client);
+        listed = true;
+        await this.#watch(client);
+        failures = 0;
+        await pause(Math.max(0, startedMs + SHORTEST_WATCH_MS - Date.now()), signal);
+      } catch (err) {
+        if (signal.aborted) return;
+        // 410: the version has expired. 504: the server has not reached it, as after a restore.
+        if (hasCode(err, 410, 504)) listed = false;
+        failures = Date.now() - startedMs > SILENCE_MS / 2 ? 1 : failures + 1;
+        this.#options.log[failures === 2 ? 'warn' : 'debug']({ err, kind: this.kind.kind }, 'watch failed; retrying');
+        await pause((err instanceof ApiError && err.retryAfterMs) || backoffMs(failures, 100, 3000), signal);
+      }
+    }
+  }
+
+  async #watch(client: KubeClient): Promise<void> {
+    const { namespace, labelSelector, fieldSelector, metadataOnly, silenceMs = SILENCE_MS } = this.#options;
+    const response = await client.open({
+      path: pathOf(this.kind, { namespace }),
+      query: {
+        watch: true,
+        allowWatchBookmarks: true,
+        resourceVersion: String(this.#version),
+        timeoutSeconds: Math.round(WATCH_SECONDS * (1 + Math.random())),
+        labelSelector,
+        fieldSelector,
+      },
+      accept: metadataOnly ? metadataAccept('PartialObjectMetadata') : undefined,
+      timeoutMs: silenceMs,
+    });
+    this.lastContactMs = Date.now();
+    let rest = '';
+    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+      this.lastContactMs = Date.now();
+      const lines = (rest + chunk).split('\n');
+      rest = lines.pop() ?? '';
+      for (const line of lines) if (line) this.#receive(JSON.parse(line) as WatchEvent<T>);
+    }
+  }
+
+  #receive(event: WatchEvent<T>): void {
+    if (event.type === 'ERROR') throw new ApiError(event.object.code ?? 500, event.object);
+    const version = (this.#version = versionOf(event.object));
+    if (event.type === 'BOOKMARK') return;
+    const key = keyOf(event.object.metadata);
+    const isEcho = this.#ahead.get(key) === version && event.type !== 'DELETED';
+    if (!this.#caughtUp(key, version) || isEcho) return;
+    this.#store(key, event.object);
+    if (event.type === 'DELETED') this.#store(key, undefined);
+  }
+
+  #caughtUp(key: string, version: bigint): boolean {
+    if ((this.#ahead.get(key) ?? 0n) > version) return false;
+    this.#ahead.delete(key);
+    return true;
+  }
+
+  #store(key: string, object: T | undefined): void {
+    const { keep, log } = this.#options;
+    const previous = this.#items.get(key);
+    try {
+      if (object) object.metadata.managedFields = undefined;
+      const next = object && (keep ? keep(object, previous) : (object as unknown as Kept));
+      if (next === previous) return;
+      if (next === undefined) this.#items.delete(key);
+      else this.#items.set(key, next);
+      this.changes.emit(next, previous, key);
+    } catch (err) {
+      // One object that cannot be read must not stop the watch for the rest.
+      log.error({ err, kind: this.kind.kind, key }, 'cannot take in an object');
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { API_VERSION } from '../api/names.ts';
+import type * as api from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+
+export interface Kind<T extends api.KubeObject = api.KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it carries the type of the kind's objects. */
+  type?: T;
+}
+
+/** Any kind, by the plural that nearly all of them form in the regular way. */
+export function kindOf<T extends api.KubeObject>(apiVersion: string, kind: string): Kind<T> {
+  const lower = kind.toLowerCase();
+  const plural = lower.endsWith('s') ? `${lower}es` : `${lower.replace(/y$/, 'ie')}s`;
+  return { apiVersion, kind, plural };
+}
+
+export const Pods = kindOf<api.Pod>('v1', 'Pod');
+export const Nodes = kindOf<api.Node>('v1', 'Node');
+export const Namespaces = kindOf<api.Namespace>('v1', 'Namespace');
+export const Secrets = kindOf<api.Secret>('v1', 'Secret');
+export const ConfigMaps = kindOf<api.ConfigMap>('v1', 'ConfigMap');
+export const Services = kindOf<api.Service>('v1', 'Service');
+export const ServiceAccounts = kindOf<api.ServiceAccount>('v1', 'ServiceAccount');
+export const Events = kindOf<api.Event>('v1', 'Event');
+export const Claims = kindOf('v1', 'PersistentVolumeClaim');
+export const ResourceQuotas = kindOf<api.ResourceQuota>('v1', 'ResourceQuota');
+export const EndpointSlices = kindOf<api.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice');
+export const Leases = kindOf<api.Lease>('coordination.k8s.io/v1', 'Lease');
+export const RuntimeClasses = kindOf<api.RuntimeClass>('node.k8s.io/v1', 'RuntimeClass');
+export const WebhookConfigurations = kindOf<api.WebhookConfiguration>(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+);
+export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
+export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
+
+function segment(name: string): string {
+  // Escaping leaves dots alone, and a server would read these as a step up the path.
+  if (/^\.{0,2}$/.test(name)) throw new RangeError(`${JSON.stringify(name)} is not a valid name`);
+  return encodeURIComponent(name);
+}
+
+export function pathOf(kind: Kind, { namespace, name }: Partial<api.Ref> = {}, subresource?: string): string {
+  const root = kind.apiVersion === 'v1' ? '/api/v1' : `/apis/${kind.apiVersion}`;
+  const scope = namespace === undefined ? '' : `/namespaces/${segment(namespace)}`;
+  const item = name === undefined ? '' : `/${segment(name)}`;
+  return `${root}${scope}/${kind.plural}${item}${subresource ? `/${subresource}` : ''}`;
+}

@@ -1,0 +1,128 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { parse, YAMLParseError } from 'yaml';
+import { z } from 'zod';
+import { messageOf } from '../telemetry/logger.ts';
+import { CredentialError } from './errors.ts';
+
+const text = z.string().nullish();
+const name = z.coerce.string();
+const clusterSchema = z.looseObject({ server: z.url({ protocol: /^https?$/ }), 'certificate-authority': text });
+const userSchema = z.looseObject({
+  token: text,
+  tokenFile: text,
+  'client-certificate': text,
+  'client-key': text,
+  exec: z.looseObject({ command: z.string() }).nullish(),
+});
+const contextSchema = z.object({ cluster: name, user: name.nullish(), namespace: name.nullish() });
+const fileSchema = z.object({
+  'current-context': name.nullish(),
+  clusters: z.array(z.object({ name, cluster: z.looseObject({}) })).nullish(),
+  users: z.array(z.object({ name, user: z.looseObject({}).nullish() })).nullish(),
+  contexts: z.array(z.object({ name, context: contextSchema })).nullish(),
+});
+
+/** One context of a kubeconfig, under the file's own field names, with absolute paths. */
+export interface Access {
+  cluster: z.infer<typeof clusterSchema>;
+  user: z.infer<typeof userSchema>;
+  namespace?: string;
+}
+
+export interface KubeconfigSource {
+  /** What to call it in a message. Relative paths inside it start from this one's folder. */
+  origin: string;
+  content: string;
+}
+
+function checked<T>(schema: z.ZodType<T>, value: unknown, origin: string): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const [issue] = error.issues;
+  throw new CredentialError(
+    `${origin} is not a valid kubeconfig: ${issue?.path.join('.') || 'top level'}: ${issue?.message}`,
+  );
+}
+
+function parseFile({ origin, content }: KubeconfigSource) {
+  try {
+    return { origin, ...checked(fileSchema, parse(content, { logLevel: 'error' }) ?? {}, origin) };
+  } catch (error) {
+    if (error instanceof CredentialError) throw error;
+    // The parser's own message quotes the line, which may hold a token.
+    const where = error instanceof YAMLParseError ? ` at line ${error.linePos?.[0].line}` : '';
+    throw new CredentialError(`${origin} is not a valid kubeconfig: bad YAML${where}`);
+  }
+}
+
+/** Merges as kubectl does: the first file to define a name wins. */
+export function selectContext(sources: KubeconfigSource[], wanted?: string): Access {
+  const files = sources.map(parseFile);
+  const origins = files.map((file) => file.origin).join(', ');
+  const contexts = files.flatMap((file) => file.contexts ?? []);
+  const contextName = wanted ?? files.find((file) => file['current-context'])?.['current-context'];
+  const context = contexts.find((entry) => entry.name === contextName)?.context;
+  if (!context) {
+    const problem = contextName ? `has no context "${contextName}"` : 'sets no current-context';
+    throw new CredentialError(
+      `${origins} ${problem}; its contexts are: ${contexts.map((c) => c.name).join(', ') || 'none'}`,
+    );
+  }
+  const first = <T extends { name: string }>(what: string, entryName: string, of: (file: (typeof files)[0]) => T[]) => {
+    const found = files.flatMap((file) => of(file).map((entry) => ({ ...entry, origin: file.origin })));
+    const entry = found.find((candidate) => candidate.name === entryName);
+    if (!entry)
+      throw new CredentialError(`${origins} has no ${what} "${entryName}", which context "${contextName}" names`);
+    return entry;
+  };
+  const from = (origin: string, path: string | null | undefined) => (path ? resolve(dirname(origin), path) : undefined);
+
+  const clusterEntry = first('cluster', context.cluster, (file) => file.clusters ?? []);
+  const cluster = checked(clusterSchema, clusterEntry.cluster, clusterEntry.origin);
+  cluster['certificate-authority'] = from(clusterEntry.origin, cluster['certificate-authority']);
+
+  const userEntry = context.user ? first('user', context.user, (file) => file.users ?? []) : undefined;
+  const userOrigin = userEntry?.origin ?? origins;
+  const user = checked(userSchema, userEntry?.user ?? {}, userOrigin);
+  for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const)
+    user[field] = from(userOrigin, user[field]);
+  if (user.exec?.command.includes('/')) user.exec.command = resolve(dirname(userOrigin), user.exec.command);
+  return { cluster, user, namespace: context.namespace ?? undefined };
+}
+
+export function readKubeconfigs(paths: string[], context?: string): Access {
+  const read = (origin: string) => {
+    try {
+      return { origin, content: readFileSync(origin, 'utf8') };
+    } catch (error) {
+      throw new CredentialError(`cannot read the kubeconfig: ${messageOf(error)}`);
+    }
+  };
+  return selectContext(paths.map(read), context);
+}
+
+export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export function inClusterAccess(host: string, port: string): Access {
+  return {
+    cluster: {
+      server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+      'certificate-authority': join(SERVICE_ACCOUNT_DIR, 'ca.crt'),
+    },
+    user: { tokenFile: join(SERVICE_ACCOUNT_DIR, 'token') },
+    namespace: readFileSync(join(SERVICE_ACCOUNT_DIR, 'namespace'), 'utf8').trim(),
+  };
+}
+
+/** A whole kubeconfig with this one context. */
+export function kubeconfigOf({ cluster, user, namespace }: Access, contextName: string): object {
+  return {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': contextName,
+    clusters: [{ name: contextName, cluster }],
+    users: [{ name: contextName, user }],
+    contexts: [{ name: contextName, context: { cluster: contextName, user: contextName, namespace } }],
+  };
+}

@@ -1,0 +1,29 @@
+export class Listeners<Args extends unknown[] = []> {
+  readonly #listeners = new Set<(...args: Args) => void>();
+
+  /** Listens until the signal aborts, or for good without one. */
+  on(listener: (...args: Args) => void, signal?: AbortSignal): void {
+    if (signal?.aborted) return;
+    this.#listeners.add(listener);
+    signal?.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
+  }
+
+  emit(...args: Args): void {
+    for (const listener of this.#listeners) listener(...args);
+  }
+
+  /** Resolves once the condition holds, checking it at each emission, or when the signal aborts. */
+  until(holds: () => boolean, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const check = () => {
+        if (!signal.aborted && !holds()) return;
+        this.#listeners.delete(check);
+        signal.removeEventListener('abort', check);
+        resolve();
+      };
+      this.#listeners.add(check);
+      signal.addEventListener('abort', check);
+      check();
+    });
+  }
+}
