@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Command } from 'commander';
+import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
@@ -14,6 +15,7 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
     .version(version)
     .option('--kubeconfig <file>', "home's kubeconfig (default: $KUBECONFIG, then ~/.kube/config)")
     .option('--context <name>', "the kubeconfig's context to use")
+    .option('--spillway-namespace <name>', 'the namespace that Spillway is installed in', DEFAULT_NAMESPACE)
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage)');
   try {

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import type { Command } from 'commander';
+import { DEFAULT_NAMESPACE } from '../api/names.ts';
+import { CredentialError } from '../kube/errors.ts';
+import { inClusterAccess, readKubeconfigs, type Access } from '../kube/kubeconfig.ts';
+
+interface ConnectionOptions {
+  kubeconfig?: string;
+  context?: string;
+  spillwayNamespace?: string;
+}
+
+/** Finds home as kubectl would, or else another context of home's kubeconfig. It never guesses at an address. */
+export function homeAccess(command: Command, otherContext?: string): Access {
+  const options = command.optsWithGlobals<ConnectionOptions>();
+  const context = otherContext || options.context || undefined;
+  if (options.kubeconfig) return readKubeconfigs([options.kubeconfig], context);
+
+  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
+  const present = candidates.filter((path) => existsSync(path));
+  if (present.length > 0) return readKubeconfigs(present, context);
+
+  // Whoever names a context means that cluster, which need not be the one that this pod runs in.
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+  if (host && port && !context) return inClusterAccess(host, port);
+  throw new CredentialError(`no kubeconfig at ${candidates.join(' or ')}: name one with --kubeconfig or KUBECONFIG`);
+}
+
+/** The namespace at home that holds Spillway and its Secrets. */
+export function installNamespace(command: Command): string {
+  return command.optsWithGlobals<ConnectionOptions>().spillwayNamespace || DEFAULT_NAMESPACE;
+}
