@@ -3,6 +3,9 @@ import { basename } from 'node:path';
 import { Command } from 'commander';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
+import { addOffloadCommand } from './offload.ts';
+import { addRemoteCommand } from './remote.ts';
+import { addStatusCommand } from './status.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -18,6 +21,9 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
     .option('--spillway-namespace <name>', 'the namespace that Spillway is installed in', DEFAULT_NAMESPACE)
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage)');
+  addRemoteCommand(program);
+  addOffloadCommand(program);
+  addStatusCommand(program);
   try {
     await program.parseAsync(argv);
     return process.exitCode;

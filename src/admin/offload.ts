@@ -1,0 +1,42 @@
+import { POLICY_NAME } from '../api/names.ts';
+import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Namespaces, Policies } from '../kube/kinds.ts';
+import { requireInstalled } from './installation.ts';
+
+/** A new policy with these fields, and the defaults for the rest. */
+export function policyManifest(namespace: string, given: Partial<PolicySpec>): Policy {
+  const spec = policySpec.parse(given);
+  if (spec.namespaceMappingStrategy === 'SelectedName' && !spec.remoteNamespaceName) {
+    throw new Error('SelectedName needs --remote-namespace-name');
+  }
+  return { apiVersion: Policies.apiVersion, kind: Policies.kind, metadata: { name: POLICY_NAME, namespace }, spec };
+}
+
+async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: string): Promise<Policy | undefined> {
+  await requireInstalled(home, Policies, namespace);
+  const policy = await home.get(Policies, { name: POLICY_NAME, namespace });
+  if (!policy && !(await home.get(Namespaces, { name: namespace }))) {
+    throw new Error(`there is no namespace "${namespace}": ${adviceIfMissing}`);
+  }
+  return policy;
+}
+
+/** Creates the namespace's policy, or changes the given fields of it. */
+export async function offload(
+  home: KubeClient,
+  namespace: string,
+  given: Partial<PolicySpec>,
+): Promise<{ policy: Policy; outcome: 'created' | 'configured' | 'unchanged' }> {
+  const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
+  if (!existing) return { policy: await home.create(Policies, policyManifest(namespace, given)), outcome: 'created' };
+  const policy = await home.patch(Policies, existing.metadata, { spec: given });
+  return { policy, outcome: policy.metadata.generation === existing.metadata.generation ? 'unchanged' : 'configured' };
+}
+
+/** Deletes the namespace's policy, and tells whether it had one. */
+export async function unoffload(home: KubeClient, namespace: string): Promise<boolean> {
+  const policy = await findPolicy(home, namespace, '"spillway status" lists those that are offloaded');
+  if (policy) await home.delete(Policies, policy.metadata);
+  return policy !== undefined;
+}

@@ -1,0 +1,112 @@
+import { COPY_CONDITION, ORIGINALS_ANNOTATION, virtualNodeName } from '../api/names.ts';
+import { conditionOf, namespaceOf, type Labels, type Pod, type Quantities } from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Nodes, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
+import { requireInstalled } from './installation.ts';
+import { readinessOf } from './waiting.ts';
+
+interface Cause {
+  reason?: string;
+  message?: string;
+}
+
+export interface RemoteSummary extends Cause {
+  name: string;
+  ready: string;
+  labels: Labels;
+  /** Of the virtual node; empty until there is one. */
+  allocatable: Quantities;
+  /** Counts by phase. */
+  pods: Record<string, number>;
+}
+
+export interface PolicySummary extends Cause {
+  namespace: string;
+  ready: string;
+  strategy: string;
+  preference: string;
+  remoteNamespace?: string;
+  remotes: string[];
+}
+
+export interface WaitingPod extends Cause {
+  namespace: string;
+  name: string;
+  /** Set once the pod is bound to a virtual node. */
+  remote?: string;
+}
+
+export interface Overview {
+  remotes: RemoteSummary[];
+  policies: PolicySummary[];
+  waiting: WaitingPod[];
+}
+
+/** The earliest step of a Pending pod's journey that reports an obstacle. */
+export function causeOfWaiting(pod: Pod): Cause {
+  const { reason, message, initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  const unmet = ['PodScheduled', COPY_CONDITION]
+    .map((type) => conditionOf(pod, type))
+    .filter((c) => c?.status === 'False');
+  const containers = [...initContainerStatuses, ...containerStatuses].map((status) => status.state?.waiting);
+  const causes = [...unmet, { reason, message }, ...containers];
+  const cause = causes.find((each) => each?.message) ?? causes.find((each) => each?.reason);
+  if (cause) return { reason: cause.reason, message: cause.message };
+  return pod.spec.nodeName
+    ? { reason: 'Starting', message: 'the remote has not reported on it yet' }
+    : { reason: 'NotScheduled', message: `${pod.spec.schedulerName ?? 'the scheduler'} has not looked at it yet` };
+}
+
+function waitingPod(pod: Pod, remote?: string): WaitingPod {
+  return { namespace: namespaceOf(pod), name: pod.metadata.name, remote, ...causeOfWaiting(pod) };
+}
+
+async function readRemote(home: KubeClient, cluster: RemoteCluster) {
+  const { name, labels = {} } = cluster.metadata;
+  const nodeName = virtualNodeName(name);
+  const node = await home.get(Nodes, { name: nodeName });
+  const pods: Record<string, number> = {};
+  const waiting: WaitingPod[] = [];
+  for await (const page of home.pages(Pods, { fieldSelector: `spec.nodeName=${nodeName}` })) {
+    for (const pod of page.items) {
+      const phase = pod.status?.phase ?? 'Pending';
+      pods[phase] = (pods[phase] ?? 0) + 1;
+      if (phase === 'Pending') waiting.push(waitingPod(pod, name));
+    }
+  }
+  const { status: ready, ...cause } = readinessOf(cluster);
+  return { summary: { name, ready, ...cause, labels, allocatable: node?.status?.allocatable ?? {}, pods }, waiting };
+}
+
+function summarizePolicy(policy: Policy): PolicySummary {
+  const { status: ready, ...cause } = readinessOf(policy);
+  return {
+    namespace: namespaceOf(policy),
+    ready,
+    ...cause,
+    strategy: policy.spec.podOffloadingStrategy,
+    preference: policy.spec.preference,
+    remoteNamespace: policy.status?.remoteNamespaceName,
+    remotes: policy.status?.clusters?.map(({ name }) => name) ?? [],
+  };
+}
+
+/** Reads home alone, so that it answers while a remote, or Spillway itself, is down. */
+export async function readOverview(home: KubeClient): Promise<Overview> {
+  await requireInstalled(home, RemoteClusters);
+  await requireInstalled(home, Policies);
+  const [clusters, policies, unbound] = await Promise.all([
+    home.list(RemoteClusters),
+    home.list(Policies),
+    home.list(Pods, { fieldSelector: 'spec.nodeName=,status.phase=Pending' }),
+  ]);
+  const remotes = await Promise.all(clusters.map((cluster) => readRemote(home, cluster)));
+  const offloadable = unbound.filter((pod) => pod.metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined);
+  return {
+    remotes: remotes.map(({ summary }) => summary),
+    policies: policies.map(summarizePolicy),
+    waiting: [...offloadable.map((pod) => waitingPod(pod)), ...remotes.flatMap(({ waiting }) => waiting)],
+  };
+}

@@ -1,0 +1,123 @@
+import { Option, type Command } from 'commander';
+import { offload, policyManifest, unoffload } from '../admin/offload.ts';
+import { parseSelector, termsOf } from '../admin/selector-syntax.ts';
+import { whenReady } from '../admin/waiting.ts';
+import { GROUP, POLICY_NAME } from '../api/names.ts';
+import type { Requirement } from '../api/objects.ts';
+import { MAPPINGS, policySpec, PREFERENCES, STRATEGIES, type Policy, type PolicySpec } from '../api/policy.ts';
+import { dnsLabel } from '../api/schema-parts.ts';
+import { KubeClient } from '../kube/client.ts';
+import { Policies } from '../kube/kinds.ts';
+import { homeAccess } from './connection.ts';
+import { outputOption, parsedBy, timeoutOption } from './flags.ts';
+import { examples, printAs, progress, type Format } from './output.ts';
+
+const RESOURCE = `namespaceoffloading.${GROUP}/${POLICY_NAME}`;
+const USAGE = '[namespace] <name> [options]';
+
+interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
+  selector?: Requirement[][];
+  wait: boolean;
+  timeout: number;
+  output?: Format;
+}
+
+function namespaceName(name: string): string {
+  if (dnsLabel.safeParse(name).success) return name;
+  throw new RangeError(
+    `${JSON.stringify(name)} is not a namespace name: use at most 63 lower-case letters, digits and hyphens`,
+  );
+}
+
+/** Takes both `NAME` and liqoctl's `namespace NAME`. */
+function targetOf(words: string[], command: Command): string {
+  const hasNoun = words[0] === 'namespace' || (words[0] === 'ns' && words.length > 1);
+  const [name, ...extra] = hasNoun ? words.slice(1) : words;
+  if (name === undefined || extra.length > 0) command.error('error: name exactly one namespace');
+  return namespaceName(name);
+}
+
+/** Only what the flags say: a default filled in here would undo an earlier choice. */
+function givenSpec(options: OffloadOptions, command: Command): Partial<PolicySpec> {
+  const { podOffloadingStrategy, remoteNamespaceName, preference, selector } = options;
+  const namespaceMappingStrategy =
+    options.namespaceMappingStrategy ?? (remoteNamespaceName ? 'SelectedName' : undefined);
+  if (remoteNamespaceName && namespaceMappingStrategy !== 'SelectedName') {
+    command.error('error: --remote-namespace-name needs --namespace-mapping-strategy SelectedName');
+  }
+  const terms = policySpec.shape.clusterSelector.safeParse(selector && { nodeSelectorTerms: termsOf(selector) });
+  if (terms.error) command.error(`error: --selector: ${terms.error.issues[0]?.message}`);
+  const clusterSelector = terms.data;
+  return { podOffloadingStrategy, namespaceMappingStrategy, remoteNamespaceName, preference, clusterSelector };
+}
+
+function describeReady(namespace: string, { status }: Policy): string {
+  const places = status?.clusters?.map((cluster) => `${cluster.name} (namespace ${cluster.namespace})`) ?? [];
+  return places.length > 0
+    ? `namespace "${namespace}" is offloaded to ${places.join(', ')}`
+    : `namespace "${namespace}" has a policy, but it selects no remote yet`;
+}
+
+async function runOffload(words: string[], options: OffloadOptions, command: Command): Promise<void> {
+  const namespace = targetOf(words, command);
+  const given = givenSpec(options, command);
+  if (options.output) return printAs(options.output, policyManifest(namespace, given));
+  const timeoutMs = options.timeout;
+  const home = new KubeClient(homeAccess(command), { timeoutMs });
+  const { policy, outcome } = await offload(home, namespace, given);
+  console.log(`${RESOURCE} ${outcome}`);
+  if (!options.wait) return;
+  console.log(describeReady(namespace, await whenReady(home, Policies, policy, { timeoutMs, report: progress })));
+}
+
+async function runUnoffload(words: string[], options: { timeout: number }, command: Command): Promise<void> {
+  const namespace = targetOf(words, command);
+  const home = new KubeClient(homeAccess(command), { timeoutMs: options.timeout });
+  if (await unoffload(home, namespace)) {
+    console.log(`${RESOURCE} deleted`);
+    console.log(`new pods in "${namespace}" stay at home; those that run remotely carry on`);
+  } else console.log(`namespace "${namespace}" is not offloaded`);
+}
+
+export function addOffloadCommand(program: Command): void {
+  const choice = (flags: string, description: string, choices: readonly string[]) =>
+    new Option(flags, `${description} (at first: ${choices[0]})`).choices(choices);
+  const addSelector = (text: string, earlier: Requirement[][] | undefined) => [...(earlier ?? []), parseSelector(text)];
+  program
+    .command('offload')
+    .summary("let a namespace's pods run in other clusters")
+    .description("Let a namespace's pods run in other clusters. Run again, it changes only what you give.")
+    .usage(USAGE)
+    .argument('<name...>', 'the namespace')
+    .addOption(choice('--pod-offloading-strategy <strategy>', 'where ordinary pods may run', STRATEGIES))
+    .addOption(choice('--preference <side>', 'where a pod goes when it fits on both sides', PREFERENCES))
+    .addOption(choice('--namespace-mapping-strategy <strategy>', 'how the remote namespace is named', MAPPINGS))
+    .option('--remote-namespace-name <name>', 'the remote namespace; implies SelectedName', parsedBy(namespaceName))
+    .option(
+      '-l, --selector <selector>',
+      "the remotes to use, by their labels; if repeated, any one may match; '' selects all",
+      parsedBy(addSelector),
+    )
+    .option('--no-wait', 'do not wait for the policy to be Ready')
+    .addOption(timeoutOption('how long to wait', '1m'))
+    .addOption(outputOption('print the policy instead of applying it; needs no cluster'))
+    .addHelpText(
+      'after',
+      examples(
+        `${program.name()} offload batch`,
+        `${program.name()} offload namespace batch --pod-offloading-strategy Remote -l 'region in (eu,us),!spot'`,
+        `${program.name()} offload batch --preference RemoteFirst -o yaml > policy.yaml`,
+      ),
+    )
+    .action(runOffload);
+
+  program
+    .command('unoffload')
+    .summary("keep a namespace's new pods at home")
+    .description("Delete a namespace's policy, so that its new pods stay at home. Running pods are not touched.")
+    .usage(USAGE)
+    .argument('<name...>', 'the namespace')
+    .addOption(timeoutOption('how long to wait for the API server', '1m'))
+    .addHelpText('after', examples(`${program.name()} unoffload batch`, `${program.name()} unoffload namespace batch`))
+    .action(runUnoffload);
+}

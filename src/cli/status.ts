@@ -1,0 +1,76 @@
+import type { Command } from 'commander';
+import { readOverview, type Overview, type RemoteSummary } from '../admin/status.ts';
+import { KubeClient } from '../kube/client.ts';
+import { homeAccess } from './connection.ts';
+import { outputOption, timeoutOption } from './flags.ts';
+import { examples, printAs, table, type Format } from './output.ts';
+
+const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed'];
+const MAX_WAITING_ROWS = 50;
+
+/** A message can come from a remote or a tenant, and must neither break the table nor drive the terminal. */
+const cell = (text: string | undefined): string => text?.replace(/[\s\p{Cc}]+/gu, ' ').trim() || '-';
+
+const troubleOf = ({ ready, reason, message }: { ready: string; reason?: string; message?: string }): string =>
+  ready === 'True' ? '' : [reason, message].filter(Boolean).join(': ');
+
+function allocatableOf({ allocatable }: RemoteSummary): string {
+  const offered = Object.entries(allocatable).filter(([, amount]) => String(amount) !== '0');
+  return offered.map((pair) => pair.join('=')).join(',');
+}
+
+function section(header: string[], rows: (string | undefined)[][], ifEmpty: string): string {
+  const cells = rows.map((row) => row.map(cell));
+  return rows.length > 0 ? table(header, cells) : ifEmpty;
+}
+
+export function formatOverview({ remotes, policies, waiting }: Overview, programName: string): string {
+  const remoteRows = remotes.map((remote) => [
+    remote.name,
+    remote.ready,
+    ...PHASES.map((phase) => String(remote.pods[phase] ?? 0)),
+    allocatableOf(remote),
+    troubleOf(remote),
+  ]);
+  const policyRows = policies.map((policy) => [
+    policy.namespace,
+    policy.ready,
+    policy.strategy,
+    policy.strategy === 'LocalAndRemote' ? policy.preference : undefined,
+    policy.remoteNamespace,
+    policy.remotes.join(','),
+    troubleOf(policy),
+  ]);
+  const waitingRows = waiting
+    .slice(0, MAX_WAITING_ROWS)
+    .map((pod) => [`${pod.namespace}/${pod.name}`, pod.remote, pod.reason, pod.message]);
+  const hidden = waiting.length - waitingRows.length;
+  return [
+    section(
+      ['REMOTE', 'READY', ...PHASES.map((phase) => phase.toUpperCase()), 'ALLOCATABLE', 'REASON'],
+      remoteRows,
+      `No remotes. Add one with "${programName} remote add".`,
+    ),
+    section(
+      ['NAMESPACE', 'READY', 'STRATEGY', 'PREFERENCE', 'REMOTE NAMESPACE', 'REMOTES', 'REASON'],
+      policyRows,
+      `No namespace is offloaded. Offload one with "${programName} offload".`,
+    ),
+    section(['WAITING POD', 'REMOTE', 'REASON', 'MESSAGE'], waitingRows, 'No pods are waiting.'),
+    ...(hidden > 0 ? [`Waiting pods not shown: ${hidden}. Add "-o yaml" to list them all.`] : []),
+  ].join('\n\n');
+}
+
+export function addStatusCommand(program: Command): void {
+  program
+    .command('status')
+    .description('show the remotes, the offloaded namespaces, and why pods wait')
+    .addOption(timeoutOption('how long to wait for the API server', '30s'))
+    .addOption(outputOption('print in this format instead of tables'))
+    .addHelpText('after', examples(`${program.name()} status`, `${program.name()} status -o json | jq .waiting`))
+    .action(async (options: { timeout: number; output?: Format }, command: Command) => {
+      const overview = await readOverview(new KubeClient(homeAccess(command), { timeoutMs: options.timeout }));
+      if (options.output) printAs(options.output, overview);
+      else console.log(formatOverview(overview, program.name()));
+    });
+}
