@@ -1,8 +1,14 @@
 // Plain JavaScript, because in a fresh clone this runs before anything is installed.
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 
-const run = (command, ...args) => execFileSync(command, args, { stdio: ['ignore', 2, 2] });
+// Output goes to standard error, since `npm pack` prints its result on standard output.
+function run(command, ...args) {
+  const { status, error } = spawnSync(command, args, { stdio: ['ignore', 2, 2] });
+  if (error) throw error;
+  if (status !== 0) process.exit(status ?? 1);
+}
+
 const compiler = 'node_modules/typescript/bin/tsc';
 
 // `npm install --global <git URL>` passes its own flags down to this install, so they are overridden.

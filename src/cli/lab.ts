@@ -1,0 +1,72 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { whenAborted } from '../kube/pause.ts';
+import type { Lab, LabOptions } from '../lab/lab.ts';
+import { interruption } from './interruption.ts';
+import { examples, progress } from './output.ts';
+
+/** Runs `use` in a lab that is stopped afterwards. An interruption at any point is no error. */
+export async function withLab(
+  options: Omit<LabOptions, 'binaries' | 'progress' | 'signal'>,
+  use: (lab: Lab, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const signal = interruption();
+  // A reader that has gone, such as `head`, must not crash the process before it has cleaned up.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  const binaries = {
+    ownDir: process.env.SPILLWAY_LAB_BIN,
+    cacheDir: join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway'),
+  };
+  // Loaded late, so that the other commands do not pay for it.
+  const { startLab } = await import('../lab/lab.ts');
+  let lab: Lab | undefined;
+  try {
+    lab = await startLab({ ...options, binaries, progress, signal });
+    await use(lab, signal);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await lab?.stop();
+  }
+}
+
+const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+export function kubectlCommand({ kubectl }: Lab, kubeconfig: string): string {
+  return `${shellWord(kubectl)} --kubeconfig ${shellWord(kubeconfig)}`;
+}
+
+const nameList = (text: string) => (text.trim() ? text.split(',').map((name) => name.trim()) : []);
+
+export function addLabCommand(program: Command): void {
+  program
+    .command('lab')
+    .summary('run real Kubernetes control planes on this machine, with Spillway installed')
+    .description(
+      'Run real control planes for home and each remote on loopback, with Spillway installed, until interrupted. ' +
+        'Nodes labelled lab.spillway.dev/simulated=true get a simulated kubelet. DIR/lab.json appears once all is ready.',
+    )
+    .argument('[run-flags...]', 'after --, more flags for `spillway run`')
+    .requiredOption('--dir <dir>', 'where to keep lab.json, kubeconfigs and logs')
+    .option('--remotes <names>', 'comma-separated names of the remotes; "" for none', 'east,west')
+    .option('--no-spillway', 'start bare clusters, and install nothing')
+    .addHelpText(
+      'after',
+      examples('spillway lab --dir ./lab', 'spillway lab --dir ./lab --remotes gpu -- --log-level debug'),
+    )
+    .action(async (spillwayArgs: string[], flags: { dir: string; remotes: string; spillway: boolean }) => {
+      const { dir, spillway } = flags;
+      if (!dir) throw new Error('--dir is empty: name a folder');
+      if (spillwayArgs[0]?.startsWith('-') === false) {
+        throw new Error(`unexpected argument "${spillwayArgs[0]}": separate remotes with commas, as in east,west`);
+      }
+      await withLab({ dir, remotes: nameList(flags.remotes), spillway, spillwayArgs }, async (lab, signal) => {
+        console.log(`The lab is ready: see ${resolve(dir, 'lab.json')}. Ctrl-C stops it.`);
+        for (const { name, kubeconfig } of [lab.home, ...lab.remotes]) {
+          console.log(`  ${name}: ${kubectlCommand(lab, kubeconfig)} get nodes`);
+        }
+        await whenAborted(signal);
+      });
+    });
+}

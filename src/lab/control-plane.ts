@@ -1,0 +1,149 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { stringify } from 'yaml';
+import { KubeClient } from '../kube/client.ts';
+import { ServiceAccounts } from '../kube/kinds.ts';
+import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
+import { createAuthority, issueCertificate, type Subject } from '../serving/certificates.ts';
+import type { LabFolder } from './folder.ts';
+import { freePort, LOOPBACK } from './ports.ts';
+import type { Supervisor } from './supervisor.ts';
+
+const KUBELET_CLIENT = 'kube-apiserver-kubelet-client';
+// No leader election, since a leader exits when its API server freezes.
+const CLIENT_FLAGS = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 2000 };
+
+/** What every part of one lab shares. */
+export interface Site {
+  binDir: string;
+  folder: LabFolder;
+  supervisor: Supervisor;
+}
+
+export interface Cluster {
+  name: string;
+  /** The path of the admin kubeconfig. */
+  kubeconfig: string;
+  access: Access;
+  client: KubeClient;
+}
+
+export const base64 = (content: string): string => Buffer.from(content).toString('base64');
+export const partName = (cluster: string, program: string): string => `${cluster}.${program}`;
+
+export function runBinary(site: Site, name: string, program: string, flags: Record<string, string | number | boolean>) {
+  site.supervisor.keepRunning({
+    name,
+    command: join(site.binDir, program),
+    args: Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
+    // Nothing inherited: etcd refuses to start when a variable repeats a flag, and on Arm without this one.
+    env: { ETCD_UNSUPPORTED_ARCH: process.arch },
+  });
+}
+
+async function writeCredentials({ folder }: Site, name: string, server: string) {
+  const write = (file: string, content: string) => folder.writeState(join('clusters', name, file), content);
+  const authority = await createAuthority(`spillway-lab-${name}`);
+  const issue = async (file: string, subject: Subject) => {
+    const { cert, key } = await issueCertificate(authority, subject);
+    return { cert: write(`${file}.crt`, cert), key: write(`${file}.key`, key) };
+  };
+  const admin = await issueCertificate(authority, { commonName: 'lab-admin', organization: 'system:masters' });
+  const access: Access = {
+    cluster: { server, 'certificate-authority-data': base64(authority.cert) },
+    user: { 'client-certificate-data': base64(admin.cert), 'client-key-data': base64(admin.key) },
+  };
+  const tokenKey = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey;
+  return {
+    access,
+    kubeconfig: folder.writeState(`${name}.kubeconfig`, stringify(kubeconfigOf(access, name))),
+    ca: { cert: write('ca.crt', authority.cert), key: write('ca.key', authority.key) },
+    serving: await issue('apiserver', { commonName: 'kube-apiserver', hosts: [LOOPBACK, 'localhost'] }),
+    kubeletClient: await issue('kubelet-client', { commonName: KUBELET_CLIENT }),
+    tokenKey: write('tokens.key', tokenKey.export({ type: 'sec1', format: 'pem' }).toString()),
+  };
+}
+
+async function startEtcd(site: Site, name: string): Promise<string> {
+  const url = `http://${LOOPBACK}:${await freePort()}`;
+  const peerUrl = `http://${LOOPBACK}:${await freePort()}`;
+  runBinary(site, partName(name, 'etcd'), 'etcd', {
+    'data-dir': site.folder.statePath('clusters', name, 'etcd'),
+    'listen-client-urls': url,
+    'advertise-client-urls': url,
+    'listen-peer-urls': peerUrl,
+    'initial-advertise-peer-urls': peerUrl,
+    'initial-cluster': `default=${peerUrl}`,
+    // A lone member still waits out an election before it serves.
+    'heartbeat-interval': 20,
+    'election-timeout': 100,
+    'unsafe-no-fsync': true,
+    // Without it, a watch that names no resourceVersion fails with "Too large resource version".
+    'experimental-watch-progress-notify-interval': '200ms',
+  });
+  const { signal } = site.supervisor;
+  await site.supervisor.waitFor(`${name}'s etcd`, async () => (await fetch(`${url}/health`, { signal })).ok);
+  return url;
+}
+
+/** Resolves once the API server is ready. The controllers follow: see `whenControllersRun`. */
+export async function startControlPlane(site: Site, name: string): Promise<Cluster> {
+  const port = await freePort();
+  const [{ access, kubeconfig, ca, serving, kubeletClient, tokenKey }, etcdUrl] = await Promise.all([
+    writeCredentials(site, name, `https://${LOOPBACK}:${port}`),
+    startEtcd(site, name),
+  ]);
+  const run = (program: string, flags: Parameters<typeof runBinary>[3]) =>
+    runBinary(site, partName(name, program), program, flags);
+
+  run('kube-apiserver', {
+    'etcd-servers': etcdUrl,
+    'bind-address': LOOPBACK,
+    'advertise-address': LOOPBACK,
+    'secure-port': port,
+    // An Endpoints object may not hold a loopback address.
+    'endpoint-reconciler-type': 'none',
+    'tls-cert-file': serving.cert,
+    'tls-private-key-file': serving.key,
+    'client-ca-file': ca.cert,
+    'authorization-mode': 'Node,RBAC',
+    'allow-privileged': true,
+    'service-cluster-ip-range': '10.96.0.0/16',
+    'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
+    'service-account-key-file': tokenKey,
+    'service-account-signing-key-file': tokenKey,
+    'kubelet-client-certificate': kubeletClient.cert,
+    'kubelet-client-key': kubeletClient.key,
+    'kubelet-preferred-address-types': 'InternalIP',
+  });
+  const client = new KubeClient(access, { signal: site.supervisor.signal });
+  await site.supervisor.waitFor(`${name}'s API server`, async () => text(await client.open({ path: '/readyz' })));
+
+  run('kube-controller-manager', {
+    ...CLIENT_FLAGS,
+    kubeconfig,
+    'root-ca-file': ca.cert,
+    'service-account-private-key-file': tokenKey,
+    'cluster-signing-cert-file': ca.cert,
+    'cluster-signing-key-file': ca.key,
+    // The default is a system folder, which it would try to create.
+    'flex-volume-plugin-dir': site.folder.statePath('clusters', name, 'volume-plugins'),
+  });
+  run('kube-scheduler', { ...CLIENT_FLAGS, kubeconfig });
+  await client.call({
+    method: 'POST',
+    path: '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings',
+    body: {
+      metadata: { name: KUBELET_CLIENT },
+      roleRef: { kind: 'ClusterRole', name: 'system:kubelet-api-admin' },
+      subjects: [{ kind: 'User', name: KUBELET_CLIENT }],
+    },
+  });
+  return { name, kubeconfig, access, client };
+}
+
+export function whenControllersRun({ supervisor }: Site, { name, client }: Cluster): Promise<void> {
+  const account = { namespace: 'default', name: 'default' };
+  return supervisor.waitFor(`${name}'s controller manager`, () => client.get(ServiceAccounts, account));
+}

@@ -1,0 +1,149 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { parse, parseAllDocuments, stringify } from 'yaml';
+import { DEFAULT_NAMESPACE, POLICY_NAME, SCHEDULER_NAME, virtualNodeName, API_VERSION } from '../api/names.ts';
+import { conditionOf, type ConfigMap, type KubeObject, type WebhookConfiguration } from '../api/objects.ts';
+import * as kinds from '../kube/kinds.ts';
+import { kubeconfigOf } from '../kube/kubeconfig.ts';
+import { base64, runBinary, type Cluster, type Site } from './control-plane.ts';
+import { isSchedulable } from './kubelet/nodes.ts';
+import { freePort, LOOPBACK } from './ports.ts';
+
+const PACKAGE_ROOT = new URL('../../', import.meta.url);
+const SERVICE_ACCOUNT = { namespace: DEFAULT_NAMESPACE, name: 'spillway' };
+const TOKEN_SECONDS = 365 * 86_400;
+/** The lab runs these programs as processes. */
+const WORKLOAD_KINDS = new Set(['Deployment', 'Service', 'PodDisruptionBudget']);
+
+type Manifest = Required<KubeObject>;
+
+export interface Endpoints {
+  extenderUrl: string;
+  webhookUrl: string;
+  metricsUrl: string;
+}
+
+function shippedManifests(): Manifest[] {
+  const crds = readdirSync(new URL('manifests/crds', PACKAGE_ROOT)).map((file) => `manifests/crds/${file}`);
+  return [...crds, 'manifests/install.yaml']
+    .flatMap((path) => parseAllDocuments(readFileSync(new URL(path, PACKAGE_ROOT), 'utf8'), { version: '1.1' }))
+    .map((document) => document.toJS() as Manifest)
+    .filter((manifest) => !WORKLOAD_KINDS.has(manifest.kind));
+}
+
+function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfiguration): void {
+  for (const webhook of webhooks) {
+    webhook.clientConfig = { url: webhookUrl + (webhook.clientConfig.service?.path ?? '') };
+  }
+}
+
+function schedulerConfig(manifests: Manifest[], kubeconfig: string, extenderUrl: string): string {
+  const configMap: ConfigMap | undefined = manifests.find(
+    ({ kind, metadata }) => kind === 'ConfigMap' && metadata.name === SCHEDULER_NAME,
+  );
+  const config = parse(configMap?.data?.['config.yaml'] ?? '') as { clientConnection?: object; extenders: object[] };
+  return stringify({
+    ...config,
+    clientConnection: { ...config.clientConnection, kubeconfig },
+    extenders: config.extenders.map((extender) => ({ ...extender, urlPrefix: extenderUrl })),
+  });
+}
+
+async function serviceAccountKubeconfig({ client, access }: Cluster): Promise<string> {
+  const { status } = await client.call<{ status: { token: string } }>({
+    method: 'POST',
+    path: kinds.pathOf(kinds.ServiceAccounts, SERVICE_ACCOUNT, 'token'),
+    body: { spec: { expirationSeconds: TOKEN_SECONDS } },
+  });
+  return stringify(kubeconfigOf({ cluster: access.cluster, user: { token: status.token } }, 'spillway'));
+}
+
+/** Applies the shipped manifests, then runs Spillway and the second scheduler under the shipped ServiceAccount. */
+export async function installSpillway(site: Site, home: Cluster, extraArgs: string[]): Promise<Endpoints> {
+  const address = async () => `${LOOPBACK}:${await freePort()}`;
+  const [extender, webhook, metrics] = [await address(), await address(), await address()];
+  const endpoints = {
+    extenderUrl: `http://${extender}`,
+    webhookUrl: `https://${webhook}`,
+    metricsUrl: `http://${metrics}/metrics`,
+  };
+  const manifests = shippedManifests();
+  for (const manifest of manifests) {
+    if (manifest.kind === kinds.WebhookConfigurations.kind) pointWebhooksAt(endpoints.webhookUrl, manifest);
+    await home.client.create(kinds.kindOf(manifest.apiVersion, manifest.kind), manifest);
+  }
+  await site.supervisor.waitFor('the CRDs', () =>
+    Promise.all([home.client.list(kinds.RemoteClusters), home.client.list(kinds.Policies)]),
+  );
+
+  const kubeconfig = site.folder.writeState('spillway/kubeconfig', await serviceAccountKubeconfig(home));
+  const flags = {
+    kubeconfig,
+    namespace: DEFAULT_NAMESPACE,
+    'extender-address': extender,
+    'webhook-address': webhook,
+    'metrics-address': metrics,
+    'node-address': LOOPBACK,
+    'log-level': 'info',
+  };
+  site.supervisor.keepRunning({
+    name: 'spillway',
+    command: process.execPath,
+    args: [
+      fileURLToPath(new URL('dist/main.js', PACKAGE_ROOT)),
+      'run',
+      ...Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]),
+      ...extraArgs,
+    ],
+  });
+  const config = schedulerConfig(manifests, kubeconfig, endpoints.extenderUrl);
+  runBinary(site, SCHEDULER_NAME, 'kube-scheduler', {
+    config: site.folder.writeState('spillway/scheduler.yaml', config),
+    'secure-port': 0,
+  });
+  return endpoints;
+}
+
+export async function registerRemote({ client }: Cluster, { name, kubeconfig }: Cluster): Promise<void> {
+  await client.create(kinds.Secrets, {
+    metadata: { name, namespace: DEFAULT_NAMESPACE },
+    data: { kubeconfig: base64(readFileSync(kubeconfig, 'utf8')) },
+  });
+  const remote = { metadata: { name }, spec: { kubeconfigSecretRef: { name, key: 'kubeconfig' } } };
+  await client.create<KubeObject>(kinds.RemoteClusters, remote);
+}
+
+export async function whenSpillwayServes(
+  { supervisor }: Site,
+  { client }: Cluster,
+  remotes: string[],
+  { metricsUrl }: Endpoints,
+): Promise<void> {
+  await supervisor.waitFor("Spillway's /readyz", async () => {
+    const response = await fetch(new URL('/readyz', metricsUrl), { signal: supervisor.signal });
+    if (!response.ok) throw new Error(await response.text());
+    return true;
+  });
+  for (const name of remotes) {
+    await supervisor.waitFor(`the RemoteCluster ${name} to be Ready`, async () => {
+      const ready = conditionOf(await client.get(kinds.RemoteClusters, { name }), 'Ready');
+      if (ready?.status === 'False') throw new Error(ready.message);
+      return ready?.status === 'True';
+    });
+    await supervisor.waitFor(`the node ${virtualNodeName(name)} to be Ready`, async () =>
+      isSchedulable(await client.get(kinds.Nodes, { name: virtualNodeName(name) })),
+    );
+  }
+  await supervisor.waitFor('the second scheduler to lead', async () => {
+    const lease = await client.get(kinds.Leases, { namespace: DEFAULT_NAMESPACE, name: SCHEDULER_NAME });
+    return lease?.spec?.holderIdentity;
+  });
+  await supervisor.waitFor('the webhook to admit a policy', () =>
+    client.call({
+      method: 'POST',
+      path: kinds.pathOf(kinds.Policies, { namespace: 'default' }),
+      query: { dryRun: 'All' },
+      body: { apiVersion: API_VERSION, kind: kinds.Policies.kind, metadata: { name: POLICY_NAME }, spec: {} },
+    }),
+  );
+}

@@ -1,0 +1,122 @@
+import { join } from 'node:path';
+import { pino } from 'pino';
+import { childOf } from '../kube/pause.ts';
+import { messageOf } from '../telemetry/logger.ts';
+import { findBinaries, type BinarySource } from './binaries.ts';
+import { partName, startControlPlane, whenControllersRun, type Cluster, type Site } from './control-plane.ts';
+import { LabFolder } from './folder.ts';
+import { installSpillway, registerRemote, whenSpillwayServes, type Endpoints } from './install.ts';
+import { runSimulatedKubelet } from './kubelet/kubelet.ts';
+import { freePort } from './ports.ts';
+import { Supervisor } from './supervisor.ts';
+
+const HOME = 'home';
+const REMOTE_NAME = /^[a-z0-9]([-a-z0-9]{0,52}[a-z0-9])?$/;
+const MAX_REMOTES = 16;
+
+export interface LabOptions {
+  dir: string;
+  binaries: BinarySource;
+  remotes: string[];
+  /** False gives bare clusters, with nothing of Spillway installed. */
+  spillway?: boolean;
+  /** Added to `spillway run`. */
+  spillwayArgs?: string[];
+  progress?: (message: string) => void;
+  /** Ends the lab, even while it starts. */
+  signal: AbortSignal;
+}
+
+/** The content of lab.json. */
+export interface LabInfo {
+  kubectl: string;
+  clusters: Record<string, { kubeconfig: string; apiServerPid?: number }>;
+  spillway?: Endpoints & { pid?: number };
+  /** Every process, by the name of its log. */
+  pids: Record<string, number>;
+}
+
+export interface Lab {
+  home: Cluster;
+  remotes: Cluster[];
+  kubectl: string;
+  /** Resolves when every process has gone. */
+  stop(): Promise<void>;
+}
+
+function checkRemoteNames(names: string[]): void {
+  if (names.length > MAX_REMOTES) throw new Error(`a lab takes at most ${MAX_REMOTES} remotes, not ${names.length}`);
+  for (const [index, name] of names.entries()) {
+    if (name === HOME) throw new Error(`a remote cannot be named "${HOME}": that is the lab's own cluster`);
+    if (names.indexOf(name) !== index) throw new Error(`the remote "${name}" is named twice`);
+    if (!REMOTE_NAME.test(name)) {
+      throw new Error(
+        `${JSON.stringify(name)} is not a valid remote name: use up to 54 lower-case letters, digits and inner hyphens`,
+      );
+    }
+  }
+}
+
+async function startCluster(site: Site, name: string, index: number): Promise<Cluster> {
+  const cluster = await startControlPlane(site, name);
+  const dest = site.folder.logPath(partName(name, 'kubelet'));
+  const log = pino({ base: undefined, serializers: { err: messageOf } }, pino.destination({ dest, append: false }));
+  const options = { client: cluster.client, log, network: index + 1, port: await freePort() };
+  site.supervisor.track(runSimulatedKubelet(options, site.supervisor.signal));
+  return cluster;
+}
+
+async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'stop'>> {
+  const { supervisor, folder } = site;
+  const homeStarted = startCluster(site, HOME, 0);
+  const [home, remotes, endpoints] = await Promise.all([
+    homeStarted,
+    Promise.all(options.remotes.map((name, index) => startCluster(site, name, index + 1))),
+    options.spillway === false
+      ? undefined
+      : homeStarted.then((cluster) => installSpillway(site, cluster, options.spillwayArgs ?? [])),
+  ]);
+  if (endpoints) {
+    await Promise.all(remotes.map((remote) => registerRemote(home, remote)));
+    await whenSpillwayServes(site, home, options.remotes, endpoints);
+  }
+  const clusters = [home, ...remotes];
+  await Promise.all(clusters.map((cluster) => whenControllersRun(site, cluster)));
+
+  const kubectl = join(site.binDir, 'kubectl');
+  const publish = () => {
+    const { pids } = supervisor;
+    const entries = clusters.map(
+      ({ name, kubeconfig }) => [name, { kubeconfig, apiServerPid: pids[partName(name, 'kube-apiserver')] }] as const,
+    );
+    const spillway = endpoints && { pid: pids.spillway, ...endpoints };
+    folder.writeInfo({ kubectl, clusters: Object.fromEntries(entries), spillway, pids } satisfies LabInfo);
+  };
+  supervisor.ready = true;
+  supervisor.starts.on(publish, supervisor.signal);
+  publish();
+  return { home, remotes, kubectl };
+}
+
+/** Resolves once everything is ready and lab.json is written. If it throws, nothing is left running. */
+export async function startLab(options: LabOptions): Promise<Lab> {
+  const { progress = () => {} } = options;
+  checkRemoteNames(options.remotes);
+  const binDir = await findBinaries(options.binaries, progress, options.signal);
+  const folder = new LabFolder(options.dir);
+  folder.claim();
+  const life = childOf(options.signal);
+  const supervisor = new Supervisor(folder, progress, life.signal);
+  const stop = async () => {
+    life.abort();
+    await supervisor.stopped();
+    folder.release();
+  };
+  try {
+    progress(`Starting real Kubernetes control planes: ${[HOME, ...options.remotes].join(', ')}`);
+    return { ...(await assemble({ binDir, folder, supervisor }, options)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

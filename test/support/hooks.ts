@@ -1,0 +1,3 @@
+import { stopLab } from './lab-process.ts';
+
+export const mochaHooks = { afterAll: stopLab };

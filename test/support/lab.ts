@@ -1,0 +1,202 @@
+import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { DEFAULT_NAMESPACE, virtualNodeName } from '../../src/api/names.ts';
+import { conditionOf, type KubeObject, type Labels, type Node, type Taint } from '../../src/api/objects.ts';
+import { KubeClient } from '../../src/kube/client.ts';
+import { ignoring } from '../../src/kube/errors.ts';
+import * as kinds from '../../src/kube/kinds.ts';
+import { readKubeconfigs } from '../../src/kube/kubeconfig.ts';
+import { pause } from '../../src/kube/pause.ts';
+import { isSchedulable, SIMULATED_LABEL, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
+import type { LabInfo } from '../../src/lab/lab.ts';
+import { hasExited, run, spawnLab, spillway, stopLab, type LabProcess, type RunOptions } from './lab-process.ts';
+
+const CONTROLLERS = [
+  ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind) => kinds.kindOf('apps/v1', kind)),
+  ...['CronJob', 'Job'].map((kind) => kinds.kindOf('batch/v1', kind)),
+];
+
+/** Retries an assertion until it stops throwing, and returns its result. Past the timeout, throws its last error. */
+export async function eventually<T>(assertion: () => T | Promise<T>, { timeoutMs = 20_000 } = {}): Promise<T> {
+  const deadlineMs = Date.now() + timeoutMs;
+  for (let delayMs = 20; ; delayMs = Math.min(delayMs * 1.5, 200)) {
+    try {
+      return await assertion();
+    } catch (error) {
+      if (Date.now() > deadlineMs) throw error;
+    }
+    await pause(delayMs);
+  }
+}
+
+/** Any other key is a resource, such as `'example.com/gpu': 2`. Defaults: 4 CPUs, 16Gi, 110 pods. */
+export interface NodeOptions {
+  labels?: Labels;
+  taints?: Taint[];
+  [resource: string]: unknown;
+}
+
+export class LabCluster {
+  readonly name: string;
+  readonly kubeconfig: string;
+  readonly client: KubeClient;
+  readonly #kubectl: string;
+  readonly #cacheDir: string;
+
+  constructor(name: string, info: LabInfo, dir: string) {
+    this.name = name;
+    this.kubeconfig = info.clusters[name]!.kubeconfig;
+    this.client = new KubeClient(readKubeconfigs([this.kubeconfig]));
+    this.#kubectl = info.kubectl;
+    this.#cacheDir = join(dir, 'kubectl-cache');
+  }
+
+  kubectl(args: string[], options: RunOptions = {}) {
+    const env = { KUBECONFIG: this.kubeconfig, KUBECACHEDIR: this.#cacheDir, ...options.env };
+    return run(this.#kubectl, args, { ...options, env });
+  }
+
+  /** Resolves once this cluster's scheduler may use the node. */
+  async addNode(name: string, { labels, taints, ...resources }: NodeOptions = {}): Promise<Node> {
+    const room = Object.fromEntries(Object.entries(resources).map(([key, amount]) => [key, String(amount)]));
+    await this.client.create(kinds.Nodes, { ...simulatedNode(name, room, labels), spec: { taints } });
+    return eventually(async () => {
+      const node = await this.client.get(kinds.Nodes, { name });
+      if (!isSchedulable(node)) throw new Error(`${this.name}'s node ${name} is not schedulable`);
+      return node!;
+    });
+  }
+
+  /** Removes every workload and pod, and then the simulated nodes. */
+  async clear(): Promise<void> {
+    await eventually(async () => {
+      let left = 0;
+      for (const kind of [...CONTROLLERS, kinds.Pods]) left += await this.removeAll(kind);
+      if (left > 0) throw new Error(`${this.name} still had ${left} workloads and pods`);
+    });
+    await this.removeAll(kinds.Nodes, SIMULATED_LABEL);
+  }
+
+  /** Deletes at once, whatever the finalizers. Returns how many there were. */
+  async removeAll(kind: kinds.Kind, labelSelector?: string): Promise<number> {
+    const objects = await this.client.list(kind, { labelSelector, metadataOnly: true });
+    const query = { labelSelector, gracePeriodSeconds: 0, propagationPolicy: 'Background' };
+    for (const namespace of new Set(objects.map(({ metadata }) => metadata.namespace))) {
+      await this.client.call({ method: 'DELETE', path: kinds.pathOf(kind, { namespace }), query });
+    }
+    for (const { metadata } of objects.filter((object) => object.metadata.finalizers)) {
+      await this.client.patch(kind, metadata, { metadata: { finalizers: null } }).catch(ignoring(404));
+    }
+    return objects.length;
+  }
+}
+
+export class Lab {
+  readonly process: LabProcess;
+  readonly dir: string;
+  readonly clusters: Record<string, LabCluster>;
+  readonly home: LabCluster;
+  /** `east` and `west` are undefined in a private lab that lacks them. */
+  readonly east: LabCluster;
+  readonly west: LabCluster;
+
+  constructor(started: LabProcess) {
+    this.process = started;
+    this.dir = started.dir;
+    const info = this.info();
+    const names = Object.keys(info.clusters);
+    this.clusters = Object.fromEntries(names.map((name) => [name, new LabCluster(name, info, this.dir)]));
+    this.home = this.clusters.home!;
+    this.east = this.clusters.east!;
+    this.west = this.clusters.west!;
+  }
+
+  info(): LabInfo {
+    return JSON.parse(readFileSync(join(this.dir, 'lab.json'), 'utf8'));
+  }
+
+  /** The log so far of a part, such as `spillway` or `east.kube-scheduler`. */
+  log(part: string): string {
+    return readFileSync(join(this.dir, 'logs', `${part}.log`), 'utf8');
+  }
+
+  /** Runs `spillway`, with home's kubeconfig in KUBECONFIG. */
+  cli(args: string[], options: RunOptions = {}) {
+    return spillway(args, { ...options, env: { KUBECONFIG: this.home.kubeconfig, ...options.env } });
+  }
+
+  /** The name of a fresh namespace at home, which can take pods at once. */
+  async namespace(prefix = 'test'): Promise<string> {
+    const name = `${prefix}-${randomBytes(3).toString('hex')}`;
+    const { client } = this.home;
+    await client.create(kinds.Namespaces, { metadata: { name } });
+    await client.create(kinds.ServiceAccounts, { metadata: { namespace: name, name: 'default' } }).catch(ignoring(409));
+    return name;
+  }
+
+  /** Removes workloads, pods, policies, simulated nodes and added RemoteClusters, and restores the lab's own. */
+  async reset(): Promise<void> {
+    const remotes = Object.values(this.clusters).filter((cluster) => cluster !== this.home);
+    // Home first, or Spillway would answer the loss of each copy.
+    await this.home.clear();
+    await Promise.all(remotes.map((remote) => remote.clear()));
+    if (!this.info().spillway) return;
+    const { client } = this.home;
+    await this.home.removeAll(kinds.Policies);
+    for (const { metadata } of await client.list(kinds.RemoteClusters)) {
+      if (!remotes.some(({ name }) => name === metadata.name)) await client.delete(kinds.RemoteClusters, metadata);
+    }
+    await Promise.all(remotes.map((remote) => eventually(() => this.#restore(remote), { timeoutMs: 40_000 })));
+  }
+
+  async stop(): Promise<void> {
+    if (!hasExited(this.process)) await stopLab();
+  }
+
+  async #restore({ name, kubeconfig }: LabCluster): Promise<void> {
+    const { client } = this.home;
+    const data = { kubeconfig: readFileSync(kubeconfig, 'base64') };
+    await client.apply(kinds.Secrets, { metadata: { name, namespace: DEFAULT_NAMESPACE }, data });
+    const spec = { kubeconfigSecretRef: { name, key: 'kubeconfig' } };
+    const found = await client.get(kinds.RemoteClusters, { name });
+    const metadata = { ...found?.metadata, name, labels: undefined, annotations: undefined };
+    const wanted: KubeObject = Object.assign({ metadata }, { spec });
+    const remote = await (found
+      ? client.replace<KubeObject>(kinds.RemoteClusters, wanted)
+      : client.create<KubeObject>(kinds.RemoteClusters, wanted));
+
+    const node = await client.get(kinds.Nodes, { name: virtualNodeName(name) });
+    if (node?.spec?.unschedulable) await client.patch(kinds.Nodes, node.metadata, { spec: { unschedulable: null } });
+    const taints = node?.spec?.taints?.map(({ key }) => key);
+    const settled = remote.metadata.resourceVersion === found?.metadata.resourceVersion;
+    if (!settled || conditionOf(found, 'Ready')?.status !== 'True') throw new Error(`${name} is not Ready`);
+    if (!isSchedulable(node) || !isDeepStrictEqual(taints, ['spillway.dev/virtual-node'])) {
+      throw new Error(`${name}'s virtual node is not back to normal; its taints: ${taints?.join(', ')}`);
+    }
+  }
+}
+
+let shared: Lab | undefined;
+
+/** Home, east and west with Spillway. Call it in each suite's `before`: a private lab in between will have ended it. */
+export async function sharedLab(): Promise<Lab> {
+  if (!shared || hasExited(shared.process)) shared = new Lab(await spawnLab([]));
+  return shared;
+}
+
+export interface PrivateLabOptions {
+  remotes?: string[];
+  /** False gives bare clusters. */
+  spillway?: boolean;
+  spillwayArgs?: string[];
+  dir?: string;
+}
+
+/** A lab of the suite's own, in place of the shared one. It runs until `stop()`, the next lab or the end of the run. */
+export async function privateLab(options: PrivateLabOptions = {}): Promise<Lab> {
+  const { remotes = ['east', 'west'], spillwayArgs = [], dir } = options;
+  const bare = options.spillway === false ? ['--no-spillway'] : [];
+  return new Lab(await spawnLab(['--remotes', remotes.join(','), ...bare, '--', ...spillwayArgs], dir));
+}
