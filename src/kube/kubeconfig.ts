@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { parse, YAMLParseError } from 'yaml';
+import { parseAllDocuments, YAMLParseError } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../telemetry/logger.ts';
 import { CredentialError } from './errors.ts';
@@ -47,7 +47,10 @@ function checked<T>(schema: z.ZodType<T>, value: unknown, origin: string): T {
 
 function parseFile({ origin, content }: KubeconfigSource) {
   try {
-    return { origin, ...checked(fileSchema, parse(content, { logLevel: 'error' }) ?? {}, origin) };
+    // Like kubectl, this reads the first document only.
+    const [document] = parseAllDocuments(content, { logLevel: 'error' });
+    if (document?.errors[0]) throw document.errors[0];
+    return { origin, ...checked(fileSchema, document?.toJS() ?? {}, origin) };
   } catch (error) {
     if (error instanceof CredentialError) throw error;
     // The parser's own message quotes the line, which may hold a token.
@@ -91,12 +94,18 @@ export function selectContext(sources: KubeconfigSource[], wanted?: string): Acc
   return { cluster, user, namespace: context.namespace ?? undefined };
 }
 
+/** Windows PowerShell saves redirected output as UTF-16, with a byte order mark. */
+function decode(bytes: Buffer): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
+  return new TextDecoder(encoding).decode(bytes);
+}
+
 export function readKubeconfigs(paths: string[], context?: string): Access {
   const read = (origin: string) => {
     try {
-      return { origin, content: readFileSync(origin, 'utf8') };
+      return { origin, content: decode(readFileSync(origin)) };
     } catch (error) {
-      throw new CredentialError(`cannot read the kubeconfig: ${messageOf(error)}`);
+      throw new CredentialError(`cannot read the kubeconfig ${origin}: ${messageOf(error)}`);
     }
   };
   return selectContext(paths.map(read), context);
