@@ -108,7 +108,11 @@ export const crds = [
       description: "The policy that lets a namespace's pods run in other clusters.",
       properties: {
         ...envelope,
-        spec: { ...structural(policySpec), description: 'Which pods may leave, and for where.', default: {} },
+        spec: {
+          ...structural(policySpec),
+          description: 'Which pods may leave, and for where.',
+          default: policySpec.parse({}),
+        },
         status: status(policyStatus),
       },
       ...rules({

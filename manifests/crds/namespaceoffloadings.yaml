@@ -180,7 +180,10 @@ spec:
                 - rule: "(has(self.remoteNamespaceName) ? self.remoteNamespaceName : '') == (has(oldSelf.remoteNamespaceName) ? oldSelf.remoteNamespaceName : '')"
                   message: "remoteNamespaceName is immutable: delete the policy and create it again"
               description: Which pods may leave, and for where.
-              default: {}
+              default:
+                podOffloadingStrategy: LocalAndRemote
+                namespaceMappingStrategy: DefaultName
+                preference: LocalFirst
             status:
               type: object
               properties:
