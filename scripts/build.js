@@ -9,6 +9,14 @@ function run(command, ...args) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
+// To prepare a git dependency, npm runs a nested install that inherits --global. Without --install-links, that one
+// replaces the package being installed with a link to a temporary clone, which npm then deletes.
+const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global: global, npm_config_install_links: copies } = process.env;
+if (fromGit && global === 'true' && copies !== 'true') {
+  console.error('npm can install a git URL globally only with one more flag: npm install --global --install-links URL');
+  process.exit(1);
+}
+
 const compiler = 'node_modules/typescript/bin/tsc';
 
 // `npm install --global <git URL>` passes its own flags down to this install, so they are overridden.

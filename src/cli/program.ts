@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { Command } from 'commander';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
+import { addDemoCommand } from './demo.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
 import { addRemoteCommand } from './remote.ts';
@@ -26,6 +27,7 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
   addOffloadCommand(program);
   addStatusCommand(program);
   addLabCommand(program);
+  addDemoCommand(program);
   try {
     await program.parseAsync(argv);
     return process.exitCode;

@@ -40,6 +40,7 @@ export interface Lab {
   home: Cluster;
   remotes: Cluster[];
   kubectl: string;
+  waitFor: Supervisor['waitFor'];
   /** Resolves when every process has gone. */
   stop(): Promise<void>;
 }
@@ -95,7 +96,7 @@ async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'sto
   supervisor.ready = true;
   supervisor.starts.on(publish, supervisor.signal);
   publish();
-  return { home, remotes, kubectl };
+  return { home, remotes, kubectl, waitFor: (what, check) => supervisor.waitFor(what, check) };
 }
 
 /** Resolves once everything is ready and lab.json is written. If it throws, nothing is left running. */

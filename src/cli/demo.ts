@@ -1,0 +1,51 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import { whenAborted } from '../kube/pause.ts';
+import { DEMO_NAMESPACE, DEMO_REMOTES, playDemo } from '../lab/demo.ts';
+import type { Lab } from '../lab/lab.ts';
+import { kubectlCommand, withLab } from './lab.ts';
+import { table } from './output.ts';
+
+function printWaysToExplore(lab: Lab): void {
+  const home = kubectlCommand(lab, lab.home.kubeconfig);
+  const commands = [
+    `${home} get nodes,remoteclusters`,
+    `${home} -n ${DEMO_NAMESPACE} get pods -o wide`,
+    `${home} -n ${DEMO_NAMESPACE} describe pod too-big`,
+    ...lab.remotes.map(({ kubeconfig }) => `${kubectlCommand(lab, kubeconfig)} get pods -A -o wide`),
+  ];
+  console.log(`\nThe lab stays up until Ctrl-C. In another terminal, try:\n  ${commands.join('\n  ')}`);
+}
+
+export function addDemoCommand(program: Command): void {
+  program
+    .command('demo')
+    .description('watch pods spill from a small home to two remotes, all on this machine')
+    .option('--keep', 'stay up afterwards, and print kubectl commands to explore with')
+    .action(async ({ keep }: { keep?: boolean }) => {
+      const dir = mkdtempSync(join(tmpdir(), 'spillway-demo-'));
+      // As a shell reports an interrupted command, until the demo has played to its end.
+      process.exitCode = 130;
+      try {
+        await withLab({ dir, remotes: DEMO_REMOTES }, async (lab, signal) => {
+          const placements = await playDemo(lab, console.log);
+          const rows = placements.map(({ pod, cpu, phase, cluster = '-', node = '-' }) => [
+            pod,
+            cpu,
+            phase,
+            cluster,
+            node,
+          ]);
+          console.log(`\n${table(['POD', 'CPU', 'STATUS', 'CLUSTER', 'NODE'], rows)}`);
+          process.exitCode = 0;
+          if (!keep) return;
+          printWaysToExplore(lab);
+          await whenAborted(signal);
+        });
+      } finally {
+        rmSync(dir, { recursive: true, force: true });
+      }
+    });
+}

@@ -1,0 +1,136 @@
+import { FORCING_CLASS, POLICY_NAME, virtualNodeName } from '../api/names.ts';
+import { conditionOf, type KubeObject, type Node, type Pod, type PodSpec } from '../api/objects.ts';
+import { Namespaces, Nodes, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
+import type { Cluster } from './control-plane.ts';
+import { isSchedulable, simulatedNode } from './kubelet/nodes.ts';
+import type { Lab } from './lab.ts';
+
+export const DEMO_REMOTES = ['east', 'west'];
+export const DEMO_NAMESPACE = 'demo';
+
+const GPU = 'nvidia.com/gpu';
+const BURST_PODS = 12;
+const OVERSIZED_CPUS = '5';
+
+const NODES: Record<string, Node[]> = {
+  home: [simulatedNode('home-1', { cpu: '4' })],
+  east: ['east-1', 'east-2', 'east-3'].map((name) => simulatedNode(name, { cpu: '2' })),
+  west: [
+    ...['west-1', 'west-2'].map((name) => simulatedNode(name, { cpu: '4' })),
+    {
+      ...simulatedNode('west-gpu', { cpu: '4', [GPU]: '1' }, { accelerator: 'gpu' }),
+      spec: { taints: [{ key: GPU, effect: 'NoSchedule' }] },
+    },
+  ],
+};
+
+/** Where a pod is, as read from the cluster that runs it. */
+export interface Placement {
+  pod: string;
+  cpu: string;
+  phase: string;
+  cluster?: string;
+  node?: string;
+}
+
+type Say = (line: string) => void;
+
+const resourcesOf = (cpu: string, limits?: Record<string, string>) => ({ requests: { cpu }, limits });
+
+function aPod(name: string, resources: ReturnType<typeof resourcesOf>, spec: Partial<PodSpec> = {}): Pod {
+  return {
+    metadata: { name, namespace: DEMO_NAMESPACE },
+    spec: { containers: [{ name: 'main', image: 'busybox', resources }], ...spec },
+  };
+}
+
+function describeNode({ metadata, status }: Node): string {
+  const { cpu, [GPU]: gpus } = status?.allocatable ?? {};
+  return `${metadata.name} (${cpu} CPUs${gpus ? `, ${gpus} GPU, tainted` : ''})`;
+}
+
+async function addNodes(lab: Lab, { name, client }: Cluster): Promise<void> {
+  await Promise.all((NODES[name] ?? []).map((node) => client.create(Nodes, node)));
+  await lab.waitFor(`${name}'s nodes`, async () => (await client.list(Nodes)).every(isSchedulable));
+}
+
+async function offloadNamespace({ home, remotes, waitFor }: Lab): Promise<void> {
+  const policy = { namespace: DEMO_NAMESPACE, name: POLICY_NAME };
+  await home.client.create(Namespaces, { metadata: { name: DEMO_NAMESPACE } });
+  await home.client.create<KubeObject>(Policies, { metadata: policy });
+  await waitFor('the policy to be Ready', async () => {
+    const account = await home.client.get(ServiceAccounts, { namespace: DEMO_NAMESPACE, name: 'default' });
+    return account && conditionOf(await home.client.get(Policies, policy), 'Ready')?.status === 'True';
+  });
+  for (const { name } of remotes) {
+    await waitFor(`${name}'s room to show at home`, async () => {
+      const node = await home.client.get(Nodes, { name: virtualNodeName(name) });
+      return (node?.status?.allocatable?.cpu ?? '0') !== '0';
+    });
+  }
+}
+
+async function readPlacements({ home, remotes }: Lab): Promise<Placement[]> {
+  const copies = await Promise.all(remotes.map(({ client }) => client.list(Pods)));
+  return (await home.client.list(Pods, { namespace: DEMO_NAMESPACE })).map(({ metadata, spec, status }) => {
+    const index = remotes.findIndex(({ name }) => virtualNodeName(name) === spec.nodeName);
+    const copy = copies[index]?.find((candidate) => candidate.metadata.name === metadata.name);
+    return {
+      pod: metadata.name,
+      cpu: spec.containers[0]?.resources?.requests?.cpu ?? '0',
+      phase: status?.phase ?? 'Pending',
+      cluster: spec.nodeName && (remotes[index] ?? home).name,
+      node: index < 0 ? spec.nodeName : copy?.spec.nodeName,
+    };
+  });
+}
+
+/** Submits the pods, and says where they run once all do. */
+async function run(lab: Lab, pods: Pod[], say: Say): Promise<void> {
+  for (const pod of pods) await lab.home.client.create(Pods, pod);
+  const names = pods.map(({ metadata }) => metadata.name);
+  let placements: Placement[] = [];
+  await lab.waitFor(`${names.join(', ')} to run`, async () => {
+    placements = (await readPlacements(lab)).filter(({ pod }) => names.includes(pod));
+    return placements.every(({ phase, node }) => phase === 'Running' && node);
+  });
+  for (const { name } of [lab.home, ...lab.remotes]) {
+    const here = placements.filter(({ cluster }) => cluster === name).map(({ pod }) => pod);
+    if (here.length > 0) say(`   ${name} runs ${here.join(', ')}`);
+  }
+}
+
+async function reasonForWaiting({ home, remotes, waitFor }: Lab, pod: Pod): Promise<string> {
+  await home.client.create(Pods, pod);
+  let reason = '';
+  await waitFor(`each remote to refuse ${pod.metadata.name}`, async () => {
+    reason = conditionOf(await home.client.get(Pods, pod.metadata), 'PodScheduled')?.message ?? '';
+    return remotes.every(({ name }) => reason.includes(name));
+  });
+  return reason;
+}
+
+export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
+  const clusters = [lab.home, ...lab.remotes];
+  say('Three real Kubernetes control planes are up. Their kubelets are simulated, so no container really runs.');
+  for (const { name } of clusters) say(`   ${name}: ${NODES[name]?.map(describeNode).join(', ')}`);
+  await Promise.all(clusters.map((cluster) => addNodes(lab, cluster)));
+  await offloadNamespace(lab);
+  say(`The namespace "${DEMO_NAMESPACE}" has the default policy: home first, then any remote.`);
+
+  say(`\n1. A pod with "runtimeClassName: ${FORCING_CLASS}" is forced to leave, though home is empty.`);
+  await run(lab, [aPod('forced', resourcesOf('1'), { runtimeClassName: FORCING_CLASS })], say);
+
+  say(`\n2. A burst of ${BURST_PODS} pods, 1 CPU each: home fills, and the rest spill.`);
+  const names = Array.from({ length: BURST_PODS }, (_, index) => `burst-${String(index + 1).padStart(2, '0')}`);
+  const burst = names.map((name) => aPod(name, resourcesOf('1')));
+  await run(lab, burst, say);
+
+  say('\n3. A pod that needs a GPU goes to the one cluster that has it.');
+  const onGpuNodes = { nodeSelector: { accelerator: 'gpu' }, tolerations: [{ key: GPU, operator: 'Exists' }] };
+  await run(lab, [aPod('gpu', resourcesOf('1', { [GPU]: '1' }), onGpuNodes)], say);
+
+  say(`\n4. A pod of ${OVERSIZED_CPUS} CPUs fits no single node anywhere. It is not sent, and says why it waits:`);
+  say(`   ${await reasonForWaiting(lab, aPod('too-big', resourcesOf(OVERSIZED_CPUS)))}`);
+  return readPlacements(lab);
+}
