@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+
 export const GROUP = 'spillway.dev';
 export const VERSION = 'v1alpha1';
 export const API_VERSION = `${GROUP}/${VERSION}`;
@@ -20,6 +22,7 @@ export const ROOM_CHANGED_ANNOTATION = `${GROUP}/room-changed`;
 export const CLUSTER_LABEL = `${GROUP}/cluster`;
 /** Marks a home namespace that has a policy, so that the main webhook sees its pods. */
 export const OFFLOADING_LABEL = `${GROUP}/offloading`;
+export const POLICY_ADMITTED_ANNOTATION = `${GROUP}/policy-admitted`;
 
 export const HOME_LABEL = `${GROUP}/home`;
 /** A label on remote namespaces, and an annotation on copies. */
@@ -43,3 +46,10 @@ export function remoteNameOf(nodeName: string | undefined): string | undefined {
 }
 
 export const isOwnKey = (key: string): boolean => key.startsWith(`${GROUP}/`);
+
+export const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);
+
+/** The name, cut to the limit if need be, and then ending in a hash that keeps it distinct. */
+export function shortened(name: string, limit: number): string {
+  return name.length <= limit ? name : `${name.slice(0, limit - 9)}-${digestOf(name).slice(0, 8)}`;
+}

@@ -7,6 +7,7 @@ import { addDemoCommand } from './demo.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
 import { addRemoteCommand } from './remote.ts';
+import { addRunCommand } from './run.ts';
 import { addStatusCommand } from './status.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
@@ -23,6 +24,7 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
     .option('--spillway-namespace <name>', 'the namespace that Spillway is installed in', DEFAULT_NAMESPACE)
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage)');
+  addRunCommand(program);
   addRemoteCommand(program);
   addOffloadCommand(program);
   addStatusCommand(program);

@@ -21,6 +21,12 @@ export interface InformerOptions<T, Kept> extends Selection {
   silenceMs?: number;
 }
 
+/** An informer of any kind, for those who only start it and ask after its health. */
+export type Cache = Pick<
+  Informer<KubeObject>,
+  'kind' | 'synced' | 'syncs' | 'lastContactMs' | 'lastError' | 'run' | 'list' | 'whenSynced'
+>;
+
 const versionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion ?? 0);
 
 /** A cache of one kind, by `namespace/name`, kept current by a paged list and then a watch. */
@@ -32,6 +38,8 @@ export class Informer<T extends KubeObject, Kept = T> {
   /** The first list has been read whole. Until then, an object that is missing here is unknown, not absent. */
   synced = false;
   lastContactMs = Date.now();
+  /** Why the last list or watch failed, until one succeeds. */
+  lastError: unknown;
 
   readonly #options: InformerOptions<T, Kept>;
   readonly #items = new Map<string, Kept>();
@@ -99,6 +107,8 @@ export class Informer<T extends KubeObject, Kept = T> {
   /** Lists and watches until the signal aborts. It never throws, and may be run again with another client. */
   async run(baseClient: KubeClient, signal: AbortSignal): Promise<void> {
     const client = baseClient.with({ signal });
+    this.synced = false;
+    this.lastError = undefined;
     let listed = false;
     let failures = 0;
     while (!signal.aborted) {
@@ -111,6 +121,7 @@ export class Informer<T extends KubeObject, Kept = T> {
         await pause(Math.max(0, startedMs + SHORTEST_WATCH_MS - Date.now()), signal);
       } catch (err) {
         if (signal.aborted) return;
+        this.lastError = err;
         // 410: the version has expired. 504: the server has not reached it, as after a restore.
         if (hasCode(err, 410, 504)) listed = false;
         failures = Date.now() - startedMs > SILENCE_MS / 2 ? 1 : failures + 1;
@@ -136,6 +147,7 @@ export class Informer<T extends KubeObject, Kept = T> {
       timeoutMs: silenceMs,
     });
     this.lastContactMs = Date.now();
+    this.lastError = undefined;
     let rest = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
       this.lastContactMs = Date.now();

@@ -28,3 +28,16 @@ export function childOf(parent: AbortSignal): AbortController {
 export function backoffMs(failures: number, firstMs: number, limitMs: number): number {
   return Math.min(limitMs, firstMs * 2 ** Math.min(failures - 1, 30)) * (0.75 + Math.random() / 4);
 }
+
+/** Runs the task once, soon, however often it is asked for until then. */
+export function coalesced(task: () => void): () => void {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    setImmediate(() => {
+      isDue = false;
+      task();
+    });
+  };
+}

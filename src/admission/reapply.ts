@@ -1,0 +1,41 @@
+import { sameJson } from '../api/equality.ts';
+import { isOwnKey, ORIGINALS_ANNOTATION } from '../api/names.ts';
+import type { Pod, PodSpec, Toleration } from '../api/objects.ts';
+import { originalsOf, restore } from '../translation/originals.ts';
+
+const sameApartFromSeconds = (first: Toleration, second: Toleration): boolean =>
+  sameJson({ ...first, tolerationSeconds: undefined }, { ...second, tolerationSeconds: undefined });
+
+/**
+ * Applying a Pod's manifest again writes its author's values over the rewritten ones, which the API server forbids.
+ * Where a field is back at its original, this puts the stored value in. A real change is left for it to refuse.
+ */
+export function reapplied(pod: Pod, stored: Pod): Pod {
+  const originals = originalsOf(stored);
+  if (!originals) return pod;
+  const original = restore(stored, originals).spec;
+  const spec: PodSpec = { ...pod.spec };
+
+  for (const field of ['nodeSelector', 'affinity', 'topologySpreadConstraints'] as const) {
+    // The author may have written the whole field, or a patch may have merged theirs into ours.
+    const merged = restore({ ...stored, spec: { ...stored.spec, [field]: spec[field] } }, originals).spec[field];
+    if (sameJson(merged, original[field])) Object.assign(spec, { [field]: stored.spec[field] });
+  }
+  if (!spec.nodeName || spec.nodeName === originals.nodeName) spec.nodeName = stored.spec.nodeName;
+  if (spec.schedulerName === originals.schedulerName) spec.schedulerName = stored.spec.schedulerName;
+
+  const kept = stored.spec.tolerations ?? [];
+  const given = spec.tolerations ?? [];
+  if (kept.some((toleration) => isOwnKey(toleration.key ?? '') && !given.some((each) => sameJson(each, toleration)))) {
+    spec.tolerations = [
+      ...kept,
+      ...given.filter((toleration) => !kept.some((each) => sameApartFromSeconds(each, toleration))),
+    ];
+  }
+
+  const annotations = {
+    ...pod.metadata.annotations,
+    [ORIGINALS_ANNOTATION]: stored.metadata.annotations?.[ORIGINALS_ANNOTATION] ?? '',
+  };
+  return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
+}

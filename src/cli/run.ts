@@ -1,0 +1,53 @@
+import { isIP } from 'node:net';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../api/names.ts';
+import type { Address } from '../serving/listen.ts';
+import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
+import { homeAccess } from './connection.ts';
+import { interruption } from './interruption.ts';
+import { examples } from './output.ts';
+import type { ServiceOptions } from './service.ts';
+
+function parseAddress(text: string): Address {
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65535) throw new InvalidArgumentError('Give HOST:PORT, or :PORT for every interface.');
+  return { host: host || undefined, port: Number(port) };
+}
+
+function parseIp(text: string): string {
+  if (!isIP(text)) throw new InvalidArgumentError('Give an IP address.');
+  return text;
+}
+
+const address = (name: string, description: string, standard: string) =>
+  new Option(`--${name}-address <host:port>`, description)
+    .argParser(parseAddress)
+    .default(parseAddress(standard), standard);
+
+export function addRunCommand(program: Command): void {
+  program
+    .command('run')
+    .description('run the webhooks, the scheduler extender and the provider')
+    .option('--namespace <name>', "Spillway's own namespace, with the remotes' credentials", DEFAULT_NAMESPACE)
+    .addOption(address('extender', 'where the scheduler calls', '127.0.0.1:8888'))
+    .addOption(address('webhook', 'where the API server calls', ':9443'))
+    .addOption(address('metrics', 'where /metrics, /healthz and /readyz are served', ':8080'))
+    .addOption(
+      new Option('--node-address <ip>', "this process's address, for the virtual nodes")
+        .env('POD_IP')
+        .argParser(parseIp),
+    )
+    .option(
+      '--scheduler-name <name>',
+      'the scheduler to move eligible pods to; "" if the default one has the extender',
+      SCHEDULER_NAME,
+    )
+    .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
+    .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
+    .addHelpText('after', examples('spillway run --kubeconfig home.yaml --node-address 127.0.0.1'))
+    .action(async (options: ServiceOptions & { logLevel: string }, command: Command) => {
+      const signal = interruption();
+      const { runService } = await import('./service.ts');
+      await runService(homeAccess(command), options, createLogger(options.logLevel), signal);
+    });
+}

@@ -1,0 +1,163 @@
+import { sameJson } from '../api/equality.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { KubeClient, type ClientOptions } from '../kube/client.ts';
+import { CredentialError, hasCode } from '../kube/errors.ts';
+import type { Cache } from '../kube/informer.ts';
+import type { Access } from '../kube/kubeconfig.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { childOf, pause } from '../kube/pause.ts';
+import { messageOf, type Logger } from '../telemetry/logger.ts';
+import { identify, readCredential, type CredentialRules } from './credential.ts';
+import type { Home } from './home.ts';
+
+// A silent remote is given up after at most 5 + 7 + 1 + 7 seconds; one that restarts within 15 is not given up at all.
+const PROBE_EVERY_MS = 5000;
+const PROBE_TIMEOUT_MS = 7000;
+const RETRY_MS = 1000;
+const OUTAGE_AFTER_MS = 15_000;
+
+export interface Problem {
+  reason: 'Unreachable' | 'Unauthorized' | 'WrongCluster';
+  message: string;
+}
+
+export interface ConnectionOptions extends CredentialRules {
+  home: Home;
+  cluster: () => RemoteCluster;
+  caches: Cache[];
+  log: Logger;
+  observe?: ClientOptions['observe'];
+}
+
+interface Session {
+  client: KubeClient;
+  controller: AbortController;
+  ended: Promise<unknown>;
+}
+
+export function wrongCluster(cluster: RemoteCluster, foundId: string): Problem | undefined {
+  const pinned = cluster.status?.clusterId;
+  if (!pinned || pinned === foundId) return undefined;
+  const message = `the credential leads to the cluster ${foundId}, not to ${pinned}: put the right one back, or remove this remote and add it again`;
+  return { reason: 'WrongCluster', message };
+}
+
+/** Keeps one remote's caches running for as long as its credential is good and leads to the right cluster. */
+export class Connection {
+  readonly changes = new Listeners();
+  /** Undefined while all is well, and until the first probe has ended. */
+  problem: Problem | undefined;
+  clusterId: string | undefined;
+  access: Access | undefined;
+
+  readonly #options: ConnectionOptions;
+  #credential: { version: string; client: KubeClient } | undefined;
+  #session: Session | undefined;
+  #answeredMs = 0;
+  #wake = new AbortController();
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+  }
+
+  /** Its requests end when the remote is given up, or the credential is replaced. */
+  get client(): KubeClient | undefined {
+    return this.#session?.client;
+  }
+
+  /** Probes at once, as after a change to the credential. */
+  wake(): void {
+    this.#wake.abort();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const wake = (this.#wake = childOf(signal));
+      const healthy = await this.#probe(signal).catch((error: unknown) => (signal.aborted ? false : this.#fail(error)));
+      const settled = this.problem
+        ? this.problem.reason !== 'Unreachable'
+        : healthy && this.#options.caches.every((cache) => cache.synced);
+      await pause(settled ? PROBE_EVERY_MS : RETRY_MS, wake.signal);
+      wake.abort();
+    }
+    await this.#endSession();
+    this.#credential?.client.transport.disconnect();
+  }
+
+  async #probe(signal: AbortSignal): Promise<boolean> {
+    const client = await this.#currentClient();
+    if (!client) return false;
+    const id = await identify(client.with({ signal, timeoutMs: PROBE_TIMEOUT_MS }));
+    this.#answeredMs = Date.now();
+    const wrong = wrongCluster(this.#options.cluster(), id);
+    if (wrong || id !== this.clusterId) await this.#endSession();
+    if (wrong) return this.#report(wrong);
+    this.clusterId = id;
+    if (!this.#session) this.#beginSession(client, signal);
+    const denial = this.#options.caches.map((cache) => cache.lastError).find((error) => hasCode(error, 403));
+    return this.#report(
+      denial && { reason: 'Unauthorized', message: `${denial.message}: run "spillway remote add" again` },
+    );
+  }
+
+  /** Nothing if home cannot be asked for the first credential, which says nothing about the remote. */
+  async #currentClient(): Promise<KubeClient | undefined> {
+    const { home, cluster, observe, log } = this.#options;
+    const { name, key } = cluster().spec.kubeconfigSecretRef;
+    const version = [name, key, home.secrets.get(`${home.namespace}/${name}`)].join('/');
+    if (version === this.#credential?.version) return this.#credential.client;
+    let access: Access;
+    try {
+      access = await readCredential(home, cluster(), this.#options);
+    } catch (err) {
+      if (err instanceof CredentialError) throw err;
+      log.warn({ err }, "cannot read the remote's credential from home");
+      return this.#credential?.client;
+    }
+    if (this.#credential && sameJson(access, this.access)) return Object.assign(this.#credential, { version }).client;
+    await this.#endSession();
+    this.#credential?.client.transport.disconnect();
+    this.access = access;
+    return (this.#credential = { version, client: new KubeClient(access, { observe }) }).client;
+  }
+
+  async #fail(error: unknown): Promise<boolean> {
+    const refused = error instanceof CredentialError || hasCode(error, 401, 403);
+    // Being throttled is an answer too.
+    if (hasCode(error, 429)) this.#answeredMs = Date.now();
+    if (!refused && !this.problem && Date.now() - this.#answeredMs < OUTAGE_AFTER_MS) return false;
+    await this.#endSession();
+    this.#credential?.client.transport.disconnect();
+    const message = hasCode(error, 401)
+      ? 'the remote rejects the credential: run "spillway remote add" again'
+      : messageOf(error);
+    return this.#report({ reason: refused ? 'Unauthorized' : 'Unreachable', message });
+  }
+
+  #report(problem: Problem | undefined): boolean {
+    const { log } = this.#options;
+    if (problem?.reason !== this.problem?.reason) {
+      if (problem) log.warn({ reason: problem.reason, cause: problem.message }, 'the remote is not usable');
+      else log.info('the remote is usable again');
+    }
+    // An outage keeps its first message, so that a status is not rewritten for each new wording of it.
+    if (problem?.reason !== 'Unreachable' || this.problem?.reason !== 'Unreachable') this.problem = problem;
+    this.changes.emit();
+    return !problem;
+  }
+
+  #beginSession(client: KubeClient, signal: AbortSignal): void {
+    const controller = childOf(signal);
+    const ended = Promise.all(this.#options.caches.map((cache) => cache.run(client, controller.signal)));
+    this.#session = { client: client.with({ signal: controller.signal }), controller, ended };
+  }
+
+  async #endSession(): Promise<void> {
+    const session = this.#session;
+    if (!session) return;
+    this.#session = undefined;
+    session.controller.abort();
+    this.changes.emit();
+    await session.ended;
+  }
+}

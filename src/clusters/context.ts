@@ -1,0 +1,33 @@
+import type { EventRecorder } from '../kube/events.ts';
+import { WorkQueue, type QueueOptions } from '../kube/work-queue.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import type { Fleet } from './fleet.ts';
+import type { Home } from './home.ts';
+
+/** What each of the four services is given. */
+export interface Context {
+  home: Home;
+  fleet: Fleet;
+  events: EventRecorder;
+  metrics: Metrics;
+  log: Logger;
+}
+
+/** A work queue that is logged and measured under its name, until the signal aborts. */
+export function namedQueue(
+  { log, metrics }: Context,
+  { queue: name, remote = '' }: { queue: string; remote?: string },
+  signal: AbortSignal,
+  options: Omit<QueueOptions, 'log'>,
+): WorkQueue {
+  const labels = { queue: name, remote };
+  const queue = new WorkQueue({
+    ...options,
+    log: log.child({ queue: name, remote: remote || undefined }),
+    onRetry: () => metrics.count('queue_retries_total', labels),
+  });
+  metrics.count('queue_retries_total', labels, 0);
+  metrics.gauge('queue_depth', () => [[labels, queue.depth]], signal);
+  return queue;
+}

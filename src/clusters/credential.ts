@@ -1,0 +1,45 @@
+import { uidOf } from '../api/objects.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { CredentialError } from '../kube/errors.ts';
+import { Namespaces, Secrets } from '../kube/kinds.ts';
+import { selectContext, type Access } from '../kube/kubeconfig.ts';
+
+export interface CredentialRules {
+  /** A stored kubeconfig may run a command, or read a file of this machine. */
+  allowLocalAccess: boolean;
+}
+
+const LOCAL_USER_FIELDS = ['exec', 'auth-provider', 'tokenFile', 'token-file', 'client-certificate', 'client-key'];
+
+/** The credential in the RemoteCluster's Secret. Anything wrong with it is a CredentialError that never quotes it. */
+export async function readCredential(
+  home: { client: KubeClient; namespace: string },
+  cluster: RemoteCluster,
+  rules: CredentialRules,
+): Promise<Access> {
+  const { name, key } = cluster.spec.kubeconfigSecretRef;
+  const secret = await home.client.get(Secrets, { namespace: home.namespace, name });
+  const origin = `the Secret ${name} in ${home.namespace}`;
+  if (!secret)
+    throw new CredentialError(`${origin} does not exist: run "spillway remote add ${cluster.metadata.name}"`);
+  const data = secret.data?.[key];
+  if (typeof data !== 'string') throw new CredentialError(`${origin} has no key "${key}"`);
+  const access = selectContext([{ origin, content: Buffer.from(data, 'base64').toString() }]);
+  const local = access.cluster['certificate-authority']
+    ? 'certificate-authority'
+    : LOCAL_USER_FIELDS.find((field) => access.user[field]);
+  if (local && !rules.allowLocalAccess) {
+    throw new CredentialError(
+      `${origin} uses "${local}", which runs a command or reads a local file: embed the credential, or run Spillway with --allow-kubeconfig-exec`,
+    );
+  }
+  return access;
+}
+
+/** A cluster's identity: the UID of an object that lasts as long as the cluster does. */
+export async function identify(client: KubeClient): Promise<string> {
+  const anchor = await client.get(Namespaces, { name: 'kube-system' });
+  if (!anchor) throw new CredentialError('the server has no kube-system namespace: is it a Kubernetes API server?');
+  return uidOf(anchor);
+}

@@ -1,0 +1,71 @@
+import { uidOf } from '../api/objects.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { childOf, whenAborted } from '../kube/pause.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import { Remote, type RemoteOptions } from './remote.ts';
+
+/** A Remote for each RemoteCluster, for as long as that exists. */
+export class Fleet {
+  readonly remotes = new Map<string, Remote>();
+  readonly #changes = new Listeners<[remote: Remote, present: boolean]>();
+  readonly #options: RemoteOptions;
+  readonly #metrics: Metrics;
+
+  constructor(options: RemoteOptions, metrics: Metrics) {
+    this.#options = options;
+    this.#metrics = metrics;
+  }
+
+  /** Runs the task for every remote, present and future, with a signal that aborts when the remote goes. */
+  async forEach(
+    signal: AbortSignal,
+    task: (remote: Remote, signal: AbortSignal) => Promise<unknown> | void,
+  ): Promise<void> {
+    const controllers = new Map<Remote, AbortController>();
+    const tasks = new Set<Promise<unknown>>();
+    const start = (remote: Remote) => {
+      const controller = childOf(signal);
+      controllers.set(remote, controller);
+      const running: Promise<unknown> = (async () => task(remote, controller.signal))()
+        .catch((err: unknown) => remote.log.error({ err }, 'a task for the remote has stopped'))
+        .finally(() => tasks.delete(running));
+      tasks.add(running);
+    };
+    this.#changes.on((remote, present) => {
+      if (present) return start(remote);
+      controllers.get(remote)?.abort();
+      controllers.delete(remote);
+    }, signal);
+    this.remotes.forEach(start);
+    await whenAborted(signal);
+    await Promise.all(tasks);
+  }
+
+  /** Call once home is synced. */
+  run(signal: AbortSignal): Promise<void> {
+    const { clusters } = this.#options.home;
+    const running = this.forEach(signal, async (remote, remoteSignal) => {
+      await remote.run(remoteSignal);
+      if (!this.remotes.has(remote.name)) await this.#metrics.forgetRemote(remote.name);
+    });
+    clusters.changes.on((cluster, _, name) => this.#update(name, cluster), signal);
+    for (const cluster of clusters.values()) this.#update(cluster.metadata.name, cluster);
+    return running;
+  }
+
+  #update(name: string, cluster: RemoteCluster | undefined): void {
+    const existing = this.remotes.get(name);
+    if (existing && cluster && uidOf(existing.cluster) === uidOf(cluster)) return existing.update(cluster);
+    if (existing) {
+      this.remotes.delete(name);
+      this.#changes.emit(existing, false);
+    }
+    if (!cluster) return;
+    const observe = (method: string, code: number) =>
+      this.#metrics.count('api_requests_total', { remote: name, method, code: String(code) });
+    const remote = new Remote(cluster, { ...this.#options, observe });
+    this.remotes.set(name, remote);
+    this.#changes.emit(remote, true);
+  }
+}

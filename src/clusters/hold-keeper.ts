@@ -1,0 +1,123 @@
+import { controllerOf, isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { chooseAmong, type NoRoom } from '../placement/choice.ts';
+import type { NodeView } from '../placement/inventory.ts';
+import { viewOf, type PodView } from '../placement/pod-view.ts';
+import { isOffer, judge, type Offer, type RemoteFacts } from '../placement/verdict.ts';
+import { messageOf } from '../telemetry/logger.ts';
+import { recordOf } from '../translation/status.ts';
+import type { Copy } from './copies.ts';
+import type { Hold, Holds } from './holds.ts';
+import type { Home } from './home.ts';
+import type { RemoteView } from './remote-view.ts';
+
+interface Kept extends RemoteFacts {
+  name: string;
+  view: RemoteView;
+  holds: Holds;
+}
+
+export const holdFor = (pod: Pod, offer: Offer): Hold => ({
+  homeNamespace: namespaceOf(pod),
+  controllerUid: controllerOf(pod)?.uid,
+  view: offer.view,
+});
+
+/** Keeps one remote's holds in step with the watches, from which they can always be rebuilt. */
+export class HoldKeeper {
+  /** Pods that were bound to the virtual node, by anyone, and have no room or no right to it. */
+  readonly refused = new Map<string, NoRoom>();
+  /** Such a pod has a hold now, or another reason to wait. */
+  readonly changes = new Listeners<[uid: string]>();
+  readonly #home: Home;
+  readonly #remote: Kept;
+
+  constructor(home: Home, remote: Kept) {
+    this.#home = home;
+    this.#remote = remote;
+  }
+
+  /** Copies come first: they have their room already, and the rest are judged against what is left. */
+  syncAll(): void {
+    const { view, holds, name } = this.#remote;
+    const held = [...holds.entries()].map(([uid]) => uid);
+    const bound = this.#home.podsOn(name).map(uidOf);
+    for (const uid of new Set([...view.copies.homeUids(), ...held, ...this.refused.keys(), ...bound])) this.sync(uid);
+  }
+
+  retryRefused(): void {
+    for (const uid of this.refused.keys()) this.sync(uid);
+  }
+
+  sync(uid: string): void {
+    const { view, holds, name, unavailable } = this.#remote;
+    if (unavailable) return;
+    const pod = this.#home.podsByUid.get(uid);
+    const copies = view.copies.of(uid);
+    const running = copies.find((copy) => !isFinished(copy.pod));
+    const isLive = pod && !pod.metadata.deletionTimestamp && !isFinished(pod);
+    const awaitsCopy =
+      isLive && this.#home.remoteOf(pod.spec.nodeName) === name && copies.length === 0 && !recordOf(pod);
+    if (!awaitsCopy) this.refused.delete(uid);
+
+    if (running) this.#follow(uid, running, pod);
+    else if (awaitsCopy) this.#secure(uid, pod);
+    // The scheduler may still bind it here.
+    else if (isLive && !pod.spec.nodeName) return;
+    else if (holds.release(uid)) view.roomChanges.emit();
+  }
+
+  expire(nowMs: number): void {
+    const { holds, view } = this.#remote;
+    for (const [uid, { expiresAtMs = Infinity }] of holds.entries()) {
+      if (expiresAtMs <= nowMs && holds.release(uid)) view.roomChanges.emit();
+    }
+  }
+
+  #secure(uid: string, pod: Pod): void {
+    const { holds } = this.#remote;
+    const hold = holds.get(uid);
+    if (hold && !hold.copy) {
+      hold.expiresAtMs = undefined;
+      return;
+    }
+    holds.release(uid);
+    const earlier = this.refused.get(uid);
+    try {
+      const verdict = judge(this.#home.eligibilityOf(pod), this.#remote);
+      if (isOffer(verdict)) {
+        this.refused.delete(uid);
+        holds.take(uid, holdFor(pod, verdict), verdict.node);
+      } else {
+        this.refused.set(uid, verdict);
+      }
+    } catch (error) {
+      this.refused.set(uid, { reason: 'policy', message: messageOf(error) });
+    }
+    if (earlier?.message !== this.refused.get(uid)?.message) this.changes.emit(uid);
+  }
+
+  #follow(uid: string, copy: Copy, pod: Pod | undefined): void {
+    const { holds, inventory } = this.#remote;
+    const earlier = holds.get(uid);
+    const isBound = !!copy.pod.spec.nodeName;
+    const { uid: copyUid, generation } = copy.pod.metadata;
+    if (earlier?.copy && earlier.copy.metadata.uid === copyUid && earlier.copy.metadata.generation === generation) {
+      if (isBound) holds.unseat(earlier);
+      return;
+    }
+    // The real copy replaces the forecast, with whatever the remote's admission has added to it.
+    const view = viewOf(copy.pod);
+    const held = earlier?.occupant && inventory.nodes.get(earlier.occupant.nodeName);
+    const controllerUid = pod ? controllerOf(pod)?.uid : earlier?.controllerUid;
+    holds.release(uid);
+    const node = isBound ? undefined : (held ?? this.#choose(view));
+    holds.take(uid, { homeNamespace: copy.homeRef.namespace, controllerUid, view, copy: copy.pod }, node);
+  }
+
+  #choose(view: PodView): NodeView | undefined {
+    const { inventory } = this.#remote;
+    const choice = chooseAmong(inventory.nodes.values(), view, inventory);
+    return Array.isArray(choice) ? undefined : choice.node;
+  }
+}

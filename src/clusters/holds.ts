@@ -1,0 +1,74 @@
+import type { Pod } from '../api/objects.ts';
+import type { Inventory, NodeView, Occupant } from '../placement/inventory.ts';
+import type { PodView } from '../placement/pod-view.ts';
+
+/** A pod that counts against one remote: from the moment the extender passes it, until its copy has finished. */
+export interface Hold {
+  homeNamespace: string;
+  controllerUid: string | undefined;
+  view: PodView;
+  /** Its room on a node, until the copy is bound and the inventory counts that instead. */
+  occupant?: Occupant;
+  /** Unset once the home pod is bound. */
+  expiresAtMs?: number;
+  /** The copy that `view` was made from, once there is one. */
+  copy?: Pod;
+}
+
+/** One remote's holds, by the UID of the home pod. */
+export class Holds {
+  readonly #inventory: Inventory;
+  readonly #holds = new Map<string, Hold>();
+  readonly #byController = new Map<string, number>();
+
+  constructor(inventory: Inventory) {
+    this.#inventory = inventory;
+  }
+
+  get(uid: string): Hold | undefined {
+    return this.#holds.get(uid);
+  }
+
+  entries(): IterableIterator<[string, Hold]> {
+    return this.#holds.entries();
+  }
+
+  podsOf(controllerUid: string): number {
+    return this.#byController.get(controllerUid) ?? 0;
+  }
+
+  take(uid: string, hold: Hold, node: NodeView | undefined): void {
+    this.release(uid);
+    this.#holds.set(uid, hold);
+    this.#tally(hold, 1);
+    if (node) this.seat(hold, node);
+  }
+
+  seat(hold: Hold, node: NodeView): void {
+    this.unseat(hold);
+    if (node.template !== undefined && !this.#inventory.nodes.has(node.name))
+      this.#inventory.setNode(node, node.template);
+    hold.occupant = this.#inventory.add(hold.view, node.name);
+  }
+
+  unseat(hold: Hold): void {
+    if (hold.occupant) this.#inventory.remove(hold.occupant);
+    hold.occupant = undefined;
+  }
+
+  /** Whether there was one. */
+  release(uid: string): boolean {
+    const hold = this.#holds.get(uid);
+    if (!hold) return false;
+    this.unseat(hold);
+    this.#tally(hold, -1);
+    return this.#holds.delete(uid);
+  }
+
+  #tally({ controllerUid }: Hold, change: 1 | -1): void {
+    if (!controllerUid) return;
+    const count = this.podsOf(controllerUid) + change;
+    if (count > 0) this.#byController.set(controllerUid, count);
+    else this.#byController.delete(controllerUid);
+  }
+}

@@ -1,0 +1,146 @@
+import {
+  CLUSTER_LABEL,
+  FORCING_CLASS,
+  ORIGINALS_ANNOTATION,
+  POLICY_NAME,
+  remoteNameOf,
+  virtualNodeName,
+} from '../api/names.ts';
+import {
+  namespaceOf,
+  uidOf,
+  type KubeObject,
+  type Namespace,
+  type Node,
+  type Pod,
+  type RuntimeClass,
+  type Secret,
+} from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer, type Cache } from '../kube/informer.ts';
+import { Namespaces, Nodes, Pods, Policies, RemoteClusters, RuntimeClasses, Secrets } from '../kube/kinds.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { whoMayGo, type Eligibility } from '../placement/eligibility.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { originalsOf, restore } from '../translation/originals.ts';
+
+export interface HomeOptions {
+  client: KubeClient;
+  /** The UID of home's `kube-system` namespace. */
+  id: string;
+  /** Spillway's own. */
+  namespace: string;
+  log: Logger;
+}
+
+/** Only the version is kept: even a Secret's metadata can hold its content, in the last-applied annotation. */
+export const versionOnly = ({ metadata }: KubeObject): string => metadata.resourceVersion ?? '';
+
+function concernsSpillway({ metadata, spec }: Pod): boolean {
+  return spec.nodeName
+    ? remoteNameOf(spec.nodeName) !== undefined
+    : metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined;
+}
+
+/** A live view of the home cluster. */
+export class Home {
+  readonly client: KubeClient;
+  readonly id: string;
+  readonly namespace: string;
+  readonly clusters: Informer<RemoteCluster>;
+  readonly policies: Informer<Policy>;
+  readonly namespaces: Informer<Namespace>;
+  readonly runtimeClasses: Informer<RuntimeClass>;
+  readonly secrets: Informer<Secret, string>;
+  /** Those whose name is like a virtual node's. */
+  readonly nodes: Informer<Node>;
+  /** Those on a virtual node, and those that may yet go to one. */
+  readonly pods: Informer<Pod>;
+  readonly podsByUid = new Map<string, Pod>();
+  /** `pod` is undefined once it is deleted, or bound to a physical node. */
+  readonly podChanges = new Listeners<[uid: string, pod: Pod | undefined, previous: Pod | undefined]>();
+  /** Something changed that bears on who may go where. */
+  readonly ruleChanges = new Listeners();
+
+  constructor({ client, id, namespace, log }: HomeOptions) {
+    this.client = client;
+    this.id = id;
+    this.namespace = namespace;
+    this.clusters = new Informer(RemoteClusters, { log });
+    this.policies = new Informer(Policies, { log });
+    this.namespaces = new Informer(Namespaces, { log });
+    this.runtimeClasses = new Informer(RuntimeClasses, { log });
+    this.secrets = new Informer(Secrets, { log, metadataOnly: true, keep: versionOnly });
+    this.nodes = new Informer(Nodes, { log, keep: (node) => (remoteNameOf(node.metadata.name) ? node : undefined) });
+    this.pods = new Informer(Pods, { log, keep: (pod) => (concernsSpillway(pod) ? pod : undefined) });
+
+    this.pods.changes.on((pod, previous) => {
+      const isSame = pod && previous && uidOf(pod) === uidOf(previous);
+      if (previous && !isSame) {
+        this.podsByUid.delete(uidOf(previous));
+        this.podChanges.emit(uidOf(previous), undefined, previous);
+      }
+      if (!pod) return;
+      this.podsByUid.set(uidOf(pod), pod);
+      this.podChanges.emit(uidOf(pod), pod, isSame ? previous : undefined);
+    });
+    for (const { changes } of [this.clusters, this.policies, this.namespaces, this.runtimeClasses]) {
+      changes.on(() => this.ruleChanges.emit());
+    }
+  }
+
+  get caches(): Cache[] {
+    return [this.clusters, this.policies, this.namespaces, this.runtimeClasses, this.secrets, this.nodes, this.pods];
+  }
+
+  get synced(): boolean {
+    return this.caches.every((cache) => cache.synced);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.caches.map((cache) => cache.run(this.client, signal)));
+  }
+
+  async whenSynced(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.caches.map((cache) => cache.whenSynced(signal)));
+  }
+
+  policyOf(namespace: string): Policy | undefined {
+    return this.policies.get(`${namespace}/${POLICY_NAME}`);
+  }
+
+  /** The remote that a node stands for, even if that node or its RemoteCluster has just been deleted. */
+  remoteOf(nodeName: string | undefined): string | undefined {
+    const remote = remoteNameOf(nodeName);
+    if (remote === undefined) return undefined;
+    const node = this.nodes.get(virtualNodeName(remote));
+    return (node ? node.metadata.labels?.[CLUSTER_LABEL] === remote : this.clusters.get(remote)) ? remote : undefined;
+  }
+
+  podsOn(remote: string): Pod[] {
+    const nodeName = virtualNodeName(remote);
+    return this.remoteOf(nodeName) ? [...this.podsByUid.values()].filter((pod) => pod.spec.nodeName === nodeName) : [];
+  }
+
+  isForced({ spec: { runtimeClassName } }: Pod): boolean {
+    return (
+      !!runtimeClassName &&
+      (runtimeClassName === FORCING_CLASS || this.runtimeClasses.get(runtimeClassName)?.handler === FORCING_CLASS)
+    );
+  }
+
+  /** Throws an UntranslatableError if the pod's saved originals are damaged. */
+  eligibilityOf(stored: Pod, policy = this.policyOf(namespaceOf(stored))): Eligibility {
+    const pod = restore(stored, originalsOf(stored));
+    const nodeName = stored.spec.nodeName || pod.spec.nodeName;
+    return whoMayGo({
+      pod,
+      policy,
+      namespace: this.namespaces.get(namespaceOf(pod)),
+      forced: this.isForced(pod),
+      pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
+    });
+  }
+}

@@ -1,0 +1,79 @@
+import { VIRTUAL_NODE } from '../api/names.ts';
+import { isFinished, type Namespace, type Node, type Pod } from '../api/objects.ts';
+import { Informer, type Cache } from '../kube/informer.ts';
+import { Namespaces, Nodes, Pods } from '../kube/kinds.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { Inventory, type Occupant } from '../placement/inventory.ts';
+import { factsOf, signatureOf, type NodeFacts } from '../placement/node-view.ts';
+import { footprintOf } from '../placement/pod-view.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { asCopy, Copies, type Copy } from './copies.ts';
+
+/** Of a pod that is not ours, only its place in the inventory is kept. */
+interface RemotePod {
+  occupant: Occupant | undefined;
+  copy: Copy | undefined;
+}
+
+const samePlace = (first: Occupant | undefined, second: Occupant | undefined): boolean =>
+  first?.group === second?.group && first?.nodeName === second?.nodeName && first?.terminating === second?.terminating;
+
+function keepNode(node: Node, previous: NodeFacts | undefined): NodeFacts | undefined {
+  // A remote that offloads in its turn: its own virtual nodes are not room.
+  if (node.metadata.labels?.[VIRTUAL_NODE]) return undefined;
+  const facts = factsOf(node);
+  return previous && signatureOf(previous) === signatureOf(facts) ? previous : facts;
+}
+
+/** The caches of one remote, and the inventory that they feed. */
+export class RemoteView {
+  readonly inventory = new Inventory();
+  readonly copies = new Copies();
+  readonly nodes: Informer<Node, NodeFacts>;
+  readonly pods: Informer<Pod, RemotePod>;
+  readonly namespaces: Informer<Namespace>;
+  /** A pod that did not fit may fit now. */
+  readonly roomChanges = new Listeners();
+  readonly caches: Cache[];
+
+  constructor(remote: string, homeId: string, log: Logger) {
+    const { inventory } = this;
+    this.nodes = new Informer(Nodes, { log, keep: keepNode });
+    this.namespaces = new Informer(Namespaces, { log });
+    // One watch for our pods and everyone else's, so that a copy takes its room in the same step as its hold goes.
+    this.pods = new Informer<Pod, RemotePod>(Pods, {
+      log,
+      keep: (pod, previous) => {
+        const copy = asCopy(pod, homeId, previous?.copy);
+        const { nodeName } = pod.spec;
+        const occupant =
+          nodeName && !isFinished(pod)
+            ? inventory.add(footprintOf(pod), nodeName, !!pod.metadata.deletionTimestamp)
+            : undefined;
+        return (occupant ?? copy) && { occupant, copy };
+      },
+    });
+    this.caches = [this.nodes, this.pods, this.namespaces];
+
+    const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
+    this.pods.changes.on((pod, previous) => {
+      if (previous?.occupant) inventory.remove(previous.occupant);
+      this.copies.update(own(pod), own(previous));
+      if (!samePlace(pod?.occupant, previous?.occupant)) this.roomChanges.emit();
+    });
+    this.nodes.changes.on((facts, _, name) => {
+      if (facts) inventory.setNode(facts);
+      else inventory.removeNode(name);
+      this.roomChanges.emit();
+    });
+    this.namespaces.changes.on((namespace, _, name) => {
+      if (namespace) inventory.namespaceLabels.set(name, namespace.metadata.labels ?? {});
+      else inventory.namespaceLabels.delete(name);
+      this.roomChanges.emit();
+    });
+  }
+
+  get synced(): boolean {
+    return this.caches.every((cache) => cache.synced);
+  }
+}

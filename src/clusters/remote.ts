@@ -1,0 +1,122 @@
+import type { KubeObject } from '../api/objects.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { ClientOptions, KubeClient } from '../kube/client.ts';
+import { UnreachableError } from '../kube/errors.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { coalesced, pause } from '../kube/pause.ts';
+import type { Inventory } from '../placement/inventory.ts';
+import type { RemoteFacts } from '../placement/verdict.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import { Connection } from './connection.ts';
+import type { CredentialRules } from './credential.ts';
+import { HoldKeeper } from './hold-keeper.ts';
+import { Holds } from './holds.ts';
+import type { Home } from './home.ts';
+import { RemoteView } from './remote-view.ts';
+
+const EXPIRY_CHECK_MS = 1000;
+
+export interface RemoteOptions extends CredentialRules {
+  home: Home;
+  log: Logger;
+  observe?: ClientOptions['observe'];
+}
+
+/** One remote as the four services see it. */
+export class Remote implements RemoteFacts {
+  readonly name: string;
+  readonly homeId: string;
+  readonly log: Logger;
+  readonly view: RemoteView;
+  readonly inventory: Inventory;
+  readonly holds: Holds;
+  readonly keeper: HoldKeeper;
+  readonly connection: Connection;
+  /** It has become usable, or stopped being so, or its RemoteCluster has changed. */
+  readonly stateChanges = new Listeners();
+  cluster: RemoteCluster;
+  /** While this is set the caches may be stale, and nothing may be concluded from them. */
+  unavailable: string | undefined = 'Spillway is still connecting to it';
+
+  readonly #home: Home;
+
+  constructor(cluster: RemoteCluster, options: RemoteOptions) {
+    this.#home = options.home;
+    this.cluster = cluster;
+    this.name = cluster.metadata.name;
+    this.homeId = options.home.id;
+    this.log = options.log.child({ remote: this.name });
+    this.view = new RemoteView(this.name, this.homeId, this.log);
+    this.inventory = this.view.inventory;
+    this.holds = new Holds(this.inventory);
+    this.keeper = new HoldKeeper(options.home, this);
+    this.connection = new Connection({
+      ...options,
+      log: this.log,
+      cluster: () => this.cluster,
+      caches: this.view.caches,
+    });
+  }
+
+  get client(): KubeClient {
+    const { client } = this.connection;
+    if (!client || this.unavailable) throw new UnreachableError(`${this.name}: ${this.unavailable}`);
+    return client;
+  }
+
+  namespace(name: string): KubeObject | undefined {
+    return this.view.namespaces.get(name);
+  }
+
+  podsOf(controllerUid: string): number {
+    return this.holds.podsOf(controllerUid);
+  }
+
+  update(cluster: RemoteCluster): void {
+    const { metadata, status } = this.cluster;
+    this.cluster = cluster;
+    if (metadata.generation !== cluster.metadata.generation || status?.clusterId !== cluster.status?.clusterId)
+      this.connection.wake();
+    this.#assess(true);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const home = this.#home;
+    const { view, keeper, connection } = this;
+    for (const source of [connection.changes, ...view.caches.map((cache) => cache.syncs)])
+      source.on(() => this.#assess(), signal);
+    home.secrets.changes.on((_, __, key) => {
+      if (key === `${home.namespace}/${this.cluster.spec.kubeconfigSecretRef.name}`) connection.wake();
+    }, signal);
+    home.podChanges.on((uid) => keeper.sync(uid), signal);
+    view.copies.changes.on((uid) => keeper.sync(uid), signal);
+    home.ruleChanges.on(() => view.roomChanges.emit(), signal);
+    view.roomChanges.on(
+      coalesced(() => keeper.retryRefused()),
+      signal,
+    );
+
+    const connected = connection.run(signal);
+    while (!signal.aborted) {
+      keeper.expire(Date.now());
+      await pause(EXPIRY_CHECK_MS, signal);
+    }
+    await connected;
+  }
+
+  #whyUnavailable(): string | undefined {
+    const { problem, client, clusterId } = this.connection;
+    if (problem) return `${problem.reason}: ${problem.message}`;
+    const isPinned = clusterId === this.cluster.status?.clusterId;
+    return client && isPinned && this.view.synced ? undefined : 'Spillway is still connecting to it';
+  }
+
+  #assess(changed = false): void {
+    const before = this.unavailable;
+    this.unavailable = this.#whyUnavailable();
+    if (before === this.unavailable && !changed) return;
+    if (before && !this.unavailable) this.keeper.syncAll();
+    this.stateChanges.emit();
+    this.view.roomChanges.emit();
+  }
+}

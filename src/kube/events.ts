@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import { timestamp, uidOf, type KubeObject } from '../api/objects.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { KubeClient } from './client.ts';
+import { ignoring } from './errors.ts';
+import { Events } from './kinds.ts';
+import { WorkQueue } from './work-queue.ts';
+
+const REMEMBERED = 4096;
+const REPEAT_MS = 60_000;
+const MAX_MESSAGE = 1024;
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+  fieldPath?: string;
+}
+
+interface Series {
+  about: { apiVersion: string; kind: string; name: string; namespace?: string; uid: string };
+  notice: Notice;
+  name: string;
+  count: number;
+  firstMs: number;
+  lastMs: number;
+  sent?: { count: number; atMs: number };
+}
+
+/** Writes events in the background. A repeat raises the count of the first, at most once a minute. */
+export class EventRecorder {
+  readonly #client: KubeClient;
+  readonly #series = new Map<string, Series>();
+  readonly #queue: WorkQueue;
+
+  constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
+    this.#queue = new WorkQueue({
+      log,
+      concurrency: 2,
+      reconcile: (key) => this.#send(key),
+      describe: () => ({ queue: 'events' }),
+    });
+  }
+
+  /** Given a count, it is the total so far, and reporting the same total again adds nothing. */
+  record(kind: { apiVersion: string; kind: string }, object: KubeObject, notice: Notice, count?: number): void {
+    const { name, namespace } = object.metadata;
+    const key = [uidOf(object), notice.reason, notice.fieldPath, notice.message].join('\n');
+    const nowMs = Date.now();
+    const series = this.#series.get(key) ?? {
+      about: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid: uidOf(object) },
+      notice,
+      name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${randomBytes(8).toString('hex')}`,
+      count: 0,
+      firstMs: nowMs,
+      lastMs: nowMs,
+    };
+    if (count !== undefined && count <= series.count) return;
+    this.#series.delete(key);
+    this.#series.set(key, Object.assign(series, { count: count ?? series.count + 1, lastMs: nowMs }));
+    for (const oldest of this.#series.keys()) {
+      if (this.#series.size <= REMEMBERED) break;
+      this.#series.delete(oldest);
+    }
+    this.#queue.add(key);
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return this.#queue.run(signal);
+  }
+
+  async #send(key: string): Promise<number | undefined> {
+    const series = this.#series.get(key);
+    if (!series || series.sent?.count === series.count) return undefined;
+    const { about, notice, name, count, sent } = series;
+    if (sent && Date.now() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - Date.now();
+    const metadata = { name, namespace: about.namespace ?? 'default' };
+    const latest = { count, lastTimestamp: timestamp(series.lastMs) };
+    const raised = sent && (await this.#client.patch(Events, metadata, latest).catch(ignoring(404)));
+    if (!raised) {
+      const { fieldPath, message, ...rest } = notice;
+      const event = {
+        metadata,
+        involvedObject: { ...about, fieldPath },
+        ...rest,
+        ...latest,
+        message: message.slice(0, MAX_MESSAGE),
+        firstTimestamp: timestamp(series.firstMs),
+        source: { component: 'spillway' },
+        reportingComponent: 'spillway',
+      };
+      // Refused for good, as in a namespace that is being deleted: an event is not worth more.
+      await this.#client.create(Events, event).catch(ignoring(403, 404, 409, 422));
+    }
+    series.sent = { count, atMs: Date.now() };
+    return undefined;
+  }
+}

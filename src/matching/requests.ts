@@ -1,0 +1,76 @@
+import { conditionOf, type Container, type Pod, type Quantities } from '../api/objects.ts';
+import { parseNanos, toUnits } from '../api/quantity.ts';
+
+/** Amounts in the scheduler's units: thousandths of a CPU, and whole bytes or items. */
+export type Resources = Map<string, bigint>;
+
+function exact(quantities: Quantities | undefined): Resources {
+  const amounts: Resources = new Map();
+  for (const name in quantities) amounts.set(name, parseNanos(quantities[name] ?? 0));
+  return amounts;
+}
+
+function rounded(nanos: Resources): Resources {
+  for (const [name, amount] of nanos) nanos.set(name, toUnits(name, amount));
+  return nanos;
+}
+
+export const resourcesOf = (quantities: Quantities | undefined): Resources => rounded(exact(quantities));
+
+export function addTo(total: Resources, amounts: Resources, times = 1n): Resources {
+  for (const [name, amount] of amounts) total.set(name, (total.get(name) ?? 0n) + amount * times);
+  return total;
+}
+
+function raiseTo(peak: Resources, amounts: Resources): Resources {
+  for (const [name, amount] of amounts) if (amount >= (peak.get(name) ?? 0n)) peak.set(name, amount);
+  return peak;
+}
+
+export const isSidecar = (container: Container): boolean => container.restartPolicy === 'Always';
+
+/** The most that the containers need at any one time: init containers run singly, beside the sidecars before them. */
+function peakOf({ spec }: Pod, amountsOf: (container: Container, resizable: boolean) => Resources): Resources {
+  const running: Resources = new Map();
+  const starting: Resources = new Map();
+  for (const container of spec.initContainers ?? []) {
+    if (isSidecar(container)) addTo(running, amountsOf(container, true));
+    else raiseTo(starting, addTo(amountsOf(container, false), running));
+  }
+  for (const container of spec.containers) addTo(running, amountsOf(container, true));
+  return raiseTo(running, starting);
+}
+
+/** During a resize the node holds the larger of the old and the new amount, unless it has refused the new one. */
+function requestsDuringResize(pod: Pod, container: Container, wanted: Resources): Resources {
+  const named = ({ name }: { name: string }) => name === container.name;
+  const status = pod.status?.containerStatuses?.find(named) ?? pod.status?.initContainerStatuses?.find(named);
+  if (!status?.resources) return wanted;
+  const held = raiseTo(exact(status.resources.requests), exact(status.allocatedResources));
+  return conditionOf(pod, 'PodResizePending')?.reason === 'Infeasible' ? held : raiseTo(held, wanted);
+}
+
+/** What kube-scheduler counts for the pod, with `pods` at 1. A missing request is the limit, as the API server has it. */
+export function podRequests(pod: Pod): Resources {
+  const total = peakOf(pod, (container, resizable) => {
+    const wanted = exact({ ...container.resources?.limits, ...container.resources?.requests });
+    return resizable ? requestsDuringResize(pod, container, wanted) : wanted;
+  });
+  for (const [name, limit] of exact(pod.spec.resources?.limits)) {
+    if (!total.has(name) || name.startsWith('hugepages-')) total.set(name, limit);
+  }
+  for (const [name, request] of exact(pod.spec.resources?.requests)) total.set(name, request);
+  rounded(addTo(total, exact(pod.spec.overhead)));
+  for (const [name, amount] of total) if (amount === 0n) total.delete(name);
+  return total.set('pods', 1n);
+}
+
+/** What a ResourceQuota counts as the pod's limits. */
+export function podLimits(pod: Pod): Resources {
+  const total = peakOf(pod, (container) => exact(container.resources?.limits));
+  for (const [name, limit] of exact(pod.spec.resources?.limits)) total.set(name, limit);
+  for (const [name, overhead] of exact(pod.spec.overhead)) {
+    if (total.get(name)) total.set(name, (total.get(name) ?? 0n) + overhead);
+  }
+  return rounded(total);
+}

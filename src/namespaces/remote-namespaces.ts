@@ -1,0 +1,111 @@
+import { CLUSTER_LABEL } from '../api/names.ts';
+import type { Namespace } from '../api/objects.ts';
+import { namedQueue, type Context } from '../clusters/context.ts';
+import type { Remote } from '../clusters/remote.ts';
+import { ApiError } from '../kube/errors.ts';
+import { Claims, Namespaces } from '../kube/kinds.ts';
+import { whyNotSelected } from '../placement/eligibility.ts';
+import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../translation/remote-namespace.ts';
+
+const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
+
+/** Makes the namespaces that policies need on one remote, and removes those it made once they are done with. */
+export class RemoteNamespaces {
+  /** The remote's reason for refusing a namespace, by home namespace. */
+  readonly refusals = new Map<string, string>();
+  readonly #context: Context;
+  readonly #remote: Remote;
+  readonly #onChange: (homeNamespace: string) => void;
+
+  constructor(context: Context, remote: Remote, onChange: (homeNamespace: string) => void) {
+    this.#context = context;
+    this.#remote = remote;
+    this.#onChange = onChange;
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const { home } = this.#context;
+    const { view, stateChanges, name: remote } = this.#remote;
+    const queue = namedQueue(this.#context, { queue: 'namespaces', remote }, signal, {
+      reconcile: (homeNamespace) => this.#reconcile(homeNamespace),
+      describe: (namespace) => ({ namespace }),
+    });
+    const addOwner = (namespace: Namespace | undefined) => {
+      const owner = namespace && ownerOf(namespace, home.id);
+      if (owner) queue.add(owner);
+    };
+    const addPolicies = (remoteName?: string) => {
+      for (const policy of home.policies.values()) {
+        if (remoteName === undefined || remoteNamespaceName(policy, home.id) === remoteName)
+          queue.add(policy.metadata.namespace ?? '');
+      }
+    };
+    const addAll = () => {
+      addPolicies();
+      for (const namespace of view.namespaces.values()) addOwner(namespace);
+    };
+    home.policies.changes.on((policy, previous) => queue.add((policy ?? previous)?.metadata.namespace ?? ''), signal);
+    home.namespaces.changes.on((_, __, name) => home.policyOf(name) && queue.add(name), signal);
+    view.namespaces.changes.on((namespace, previous, name) => {
+      addOwner(namespace ?? previous);
+      addPolicies(name);
+    }, signal);
+    view.copies.changes.on((_, copy, previous) => !copy && previous && queue.add(previous.homeRef.namespace), signal);
+    stateChanges.on(addAll, signal);
+    addAll();
+    return queue.run(signal);
+  }
+
+  async #reconcile(homeNamespace: string): Promise<void> {
+    const { home } = this.#context;
+    const { view, cluster, name, unavailable } = this.#remote;
+    this.#onChange(homeNamespace);
+    if (unavailable) return;
+    const policy = home.policyOf(homeNamespace);
+    const selected = policy && !whyNotSelected(policy, home.namespaces.get(homeNamespace), cluster);
+    const wanted = selected ? remoteNamespaceName(policy, home.id) : undefined;
+    if (wanted) await this.#ensure(wanted, homeNamespace);
+    else this.refusals.delete(homeNamespace);
+    const made = [...view.namespaces.values()].filter(
+      (each) => ownerOf(each, home.id) === homeNamespace && creatorOf(each) === name,
+    );
+    for (const namespace of made) if (namespace.metadata.name !== wanted) await this.#retire(namespace);
+  }
+
+  async #ensure(name: string, homeNamespace: string): Promise<void> {
+    const { view, cluster, client, homeId } = this.#remote;
+    const existing = view.namespaces.get(name);
+    const security = { [ENFORCE_LABEL]: cluster.spec.podSecurity.toLowerCase() };
+    try {
+      if (!existing) {
+        const labels = { ...ownerLabels(homeId, homeNamespace), [CLUSTER_LABEL]: cluster.metadata.name, ...security };
+        view.namespaces.assume(await client.create(Namespaces, { metadata: { name, labels } }));
+      } else if (ownerOf(existing, homeId) === homeNamespace && creatorOf(existing) === cluster.metadata.name) {
+        const { labels, resourceVersion, deletionTimestamp } = existing.metadata;
+        if (labels?.[ENFORCE_LABEL] !== security[ENFORCE_LABEL] && !deletionTimestamp) {
+          view.namespaces.assume(
+            await client.patch(Namespaces, { name }, { metadata: { resourceVersion, labels: security } }),
+          );
+        }
+      }
+      this.refusals.delete(homeNamespace);
+    } catch (error) {
+      if (error instanceof ApiError && error.code !== 409) this.refusals.set(homeNamespace, error.message);
+      throw error;
+    } finally {
+      this.#onChange(homeNamespace);
+    }
+  }
+
+  /** Deleting a namespace deletes all in it, so one that has any pod or claim stays. */
+  async #retire({ metadata }: Namespace): Promise<void> {
+    const { view, client, log } = this.#remote;
+    const prefix = `${metadata.name}/`;
+    if (metadata.deletionTimestamp) return;
+    for (const key of view.pods.keys()) if (key.startsWith(prefix)) return;
+    const claims = await client.list(Claims, { namespace: metadata.name, metadataOnly: true });
+    if (claims.length > 0)
+      return log.info({ namespace: metadata.name }, 'keeping a remote namespace that holds claims');
+    await client.delete(Namespaces, metadata);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Inventory, NodeView } from './inventory.ts';
+import type { NodeFacts } from './node-view.ts';
+import type { PodView } from './pod-view.ts';
+import type { Refusal } from './refusal.ts';
+import { checkCordon } from './rules/cordon.ts';
+import { checkHostPorts } from './rules/host-ports.ts';
+import { checkNodeAffinity } from './rules/node-affinity.ts';
+import { preparePodAffinity } from './rules/pod-affinity.ts';
+import { preparePodAntiAffinity } from './rules/pod-anti-affinity.ts';
+import { checkResources } from './rules/resources.ts';
+import { prepareSpread } from './rules/spread.ts';
+import { checkTaints } from './rules/taints.ts';
+
+/** The rules that depend on the node alone, and not on the pods in the cluster. */
+export function checkNode(pod: PodView, node: NodeFacts): Refusal | undefined {
+  return checkCordon(pod, node) ?? checkTaints(pod, node) ?? checkNodeAffinity(pod, node);
+}
+
+/** Every rule, in kube-scheduler's order. The result holds until the inventory changes. */
+export function prepareFit(pod: PodView, inventory: Inventory): (node: NodeView) => Refusal | undefined {
+  const spread = prepareSpread(pod, inventory);
+  const affinity = preparePodAffinity(pod, inventory);
+  const antiAffinity = preparePodAntiAffinity(pod, inventory);
+  return (node) =>
+    checkNode(pod, node) ??
+    checkHostPorts(pod, node) ??
+    checkResources(pod, node) ??
+    spread?.(node) ??
+    affinity?.(node) ??
+    antiAffinity?.(node);
+}

@@ -1,0 +1,120 @@
+import type { Labels } from '../api/objects.ts';
+import { addTo, type Resources } from '../matching/requests.ts';
+import { signatureOf, type NodeFacts } from './node-view.ts';
+import type { Footprint } from './pod-view.ts';
+
+/** Pods with equal footprints. A selector is matched once for the group, not once for each pod. */
+export interface Group extends Footprint {
+  signature: string;
+  members: Set<Occupant>;
+}
+
+/** A pod on a node, or room held there for one. */
+export interface Occupant {
+  group: Group;
+  nodeName: string;
+  terminating: boolean;
+}
+
+export interface NodeView extends NodeFacts {
+  free: Resources;
+  occupants: Set<Occupant>;
+  /** Set on a node that does not exist yet: the index of the template that it would be made from. */
+  template?: number;
+}
+
+export const emptyNode = (facts: NodeFacts, template?: number): NodeView => ({
+  name: facts.name,
+  labels: facts.labels,
+  cordoned: facts.cordoned,
+  hardTaints: facts.hardTaints,
+  softTaints: facts.softTaints,
+  allocatable: facts.allocatable,
+  free: new Map(facts.allocatable),
+  occupants: new Set(),
+  template,
+});
+
+const reachesOtherNamespaces = ({ antiAffinity }: Footprint): boolean =>
+  antiAffinity.some((term) => term.namespaceSelector || term.namespaces?.length);
+
+/** One cluster's nodes, and what is on them. */
+export class Inventory {
+  readonly nodes = new Map<string, NodeView>();
+  readonly namespaceLabels = new Map<string, Labels>();
+  /** By namespace, and then by signature. */
+  readonly groups = new Map<string, Map<string, Group>>();
+  /** Groups whose anti-affinity may repel pods of other namespaces. */
+  readonly farRepelling = new Set<Group>();
+  /** Pods are often seen before their node, or after it. */
+  readonly #nodeless = new Map<string, Set<Occupant>>();
+
+  setNode(facts: NodeFacts, template?: number): void {
+    const node = emptyNode(facts, template);
+    node.occupants = this.nodes.get(facts.name)?.occupants ?? this.#nodeless.get(facts.name) ?? node.occupants;
+    this.#nodeless.delete(facts.name);
+    for (const { group } of node.occupants) addTo(node.free, group.requests, -1n);
+    this.nodes.set(facts.name, node);
+  }
+
+  removeNode(name: string): void {
+    const occupants = this.nodes.get(name)?.occupants;
+    if (occupants?.size) this.#nodeless.set(name, occupants);
+    this.nodes.delete(name);
+  }
+
+  add(footprint: Footprint, nodeName: string, terminating = false): Occupant {
+    const occupant = { group: this.#groupOf(footprint), nodeName, terminating };
+    occupant.group.members.add(occupant);
+    const node = this.nodes.get(nodeName);
+    if (node) {
+      node.occupants.add(occupant);
+      addTo(node.free, footprint.requests, -1n);
+    } else {
+      this.#nodeless.set(nodeName, (this.#nodeless.get(nodeName) ?? new Set()).add(occupant));
+    }
+    return occupant;
+  }
+
+  remove(occupant: Occupant): void {
+    const { group, nodeName } = occupant;
+    if (!group.members.delete(occupant)) return;
+    if (group.members.size === 0) this.#forget(group);
+    const node = this.nodes.get(nodeName);
+    if (node) {
+      node.occupants.delete(occupant);
+      addTo(node.free, group.requests);
+      if (node.template !== undefined && node.occupants.size === 0) this.removeNode(nodeName);
+    } else {
+      const waiting = this.#nodeless.get(nodeName);
+      waiting?.delete(occupant);
+      if (waiting?.size === 0) this.#nodeless.delete(nodeName);
+    }
+  }
+
+  groupsIn(namespace: string): Iterable<Group> {
+    return this.groups.get(namespace)?.values() ?? [];
+  }
+
+  #groupOf({ namespace, labels, requests, hostPorts, antiAffinity }: Footprint): Group {
+    const signature = signatureOf([labels, requests, hostPorts, antiAffinity]);
+    let groups = this.groups.get(namespace);
+    if (!groups) this.groups.set(namespace, (groups = new Map()));
+    let group = groups.get(signature);
+    if (!group) {
+      groups.set(
+        signature,
+        (group = { namespace, labels, requests, hostPorts, antiAffinity, signature, members: new Set() }),
+      );
+      if (reachesOtherNamespaces(group)) this.farRepelling.add(group);
+    }
+    return group;
+  }
+
+  #forget(group: Group): void {
+    const groups = this.groups.get(group.namespace);
+    groups?.delete(group.signature);
+    if (groups?.size === 0) this.groups.delete(group.namespace);
+    this.farRepelling.delete(group);
+  }
+}

@@ -1,0 +1,12 @@
+import type { NodeView } from '../inventory.ts';
+import type { PodView } from '../pod-view.ts';
+import type { Refusal, Shortage } from '../refusal.ts';
+
+export function checkResources(pod: PodView, node: NodeView): Refusal | undefined {
+  let short: Shortage[] | undefined;
+  for (const [resource, wanted] of pod.requests) {
+    const free = node.free.get(resource) ?? 0n;
+    if (wanted > free) (short ??= []).push({ resource, wanted, free });
+  }
+  return short && { rule: 'resources', short };
+}

@@ -1,0 +1,101 @@
+import { CLUSTER_LABEL, remoteNameOf, virtualNodeName } from '../../api/names.ts';
+import { timestamp, uidOf, type Node } from '../../api/objects.ts';
+import { namedQueue, type Context } from '../../clusters/context.ts';
+import type { Remote } from '../../clusters/remote.ts';
+import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
+import { addTo, type Resources } from '../../matching/requests.ts';
+import { newNode, shapePatch, statusPatch, type NodeWish } from './shape.ts';
+
+const HEARTBEAT_MS = 10_000;
+const LEASE_SECONDS = 40;
+
+export interface NodeOptions {
+  /** Where home's API server reaches this process. */
+  address: string | undefined;
+  /** Home's Kubernetes version, so that upgrade checks find no skew. */
+  version: string;
+}
+
+function allocatableOf({ view, unavailable }: Remote): Resources | undefined {
+  if (unavailable) return undefined;
+  const total: Resources = new Map();
+  for (const node of view.nodes.values()) addTo(total, node.allocatable);
+  return total;
+}
+
+async function reconcileNode(context: Context, name: string, options: NodeOptions): Promise<void> {
+  const { home, fleet, events } = context;
+  const remote = fleet.remotes.get(name);
+  let node = home.nodes.get(virtualNodeName(name));
+  if (node && node.metadata.labels?.[CLUSTER_LABEL] !== name) {
+    const message = `the node ${node.metadata.name} exists, and lacks the label ${CLUSTER_LABEL}=${name}: label it, or rename the remote`;
+    if (remote) events.record(RemoteClusters, remote.cluster, { type: 'Warning', reason: 'NodeNameTaken', message });
+    return;
+  }
+  if (!remote) {
+    // Deleting the node loses its pods, so the cache's word is not enough.
+    if (node && !(await home.client.get(RemoteClusters, { name }))) await home.client.delete(Nodes, node.metadata);
+    return;
+  }
+  const wish: NodeWish = {
+    ...options,
+    cluster: remote.cluster,
+    allocatable: allocatableOf(remote),
+    now: timestamp(Date.now()),
+  };
+  node ??= home.nodes.assume(await home.client.create(Nodes, newNode(wish)));
+  const status = statusPatch(node, wish);
+  if (status)
+    node = home.nodes.assume(await home.client.patch(Nodes, node.metadata, status, { subresource: 'status' }));
+  const shape = shapePatch(node, wish);
+  if (shape) home.nodes.assume(await home.client.patch(Nodes, node.metadata, shape));
+}
+
+async function renewLease({ home }: Context, node: Node): Promise<void> {
+  const { name } = node.metadata;
+  const renewTime = new Date().toISOString().replace('Z', '000Z');
+  await home.client.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, {
+    metadata: {
+      name,
+      namespace: 'kube-node-lease',
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uidOf(node) }],
+    },
+    spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime },
+  });
+}
+
+/** Keeps a virtual node, and its Lease, for each remote. */
+export async function runVirtualNodes(context: Context, options: NodeOptions, signal: AbortSignal): Promise<void> {
+  const { home, fleet } = context;
+  const describe = (remote: string) => ({ remote });
+  const nodes = namedQueue(context, { queue: 'nodes' }, signal, {
+    describe,
+    reconcile: (name) => reconcileNode(context, name, options),
+  });
+  const leases = namedQueue(context, { queue: 'node-leases' }, signal, {
+    describe,
+    maxRetryMs: 2000,
+    reconcile: async (name) => {
+      const node = home.nodes.get(virtualNodeName(name));
+      if (!node || !home.remoteOf(node.metadata.name)) return undefined;
+      await renewLease(context, node);
+      return HEARTBEAT_MS;
+    },
+  });
+  const onNode = (node: Node | undefined, previous: Node | undefined, nodeName: string) => {
+    const name = remoteNameOf(nodeName) ?? '';
+    nodes.add(name);
+    if (node?.metadata.uid !== previous?.metadata.uid) leases.add(name);
+  };
+  home.nodes.changes.on(onNode, signal);
+  home.clusters.changes.on((_, __, name) => nodes.add(name), signal);
+  for (const node of home.nodes.values()) onNode(node, undefined, node.metadata.name);
+
+  const watching = fleet.forEach(signal, (remote, remoteSignal) => {
+    const check = () => nodes.add(remote.name);
+    remote.stateChanges.on(check, remoteSignal);
+    remote.view.nodes.changes.on(check, remoteSignal);
+    check();
+  });
+  await Promise.all([nodes.run(signal), leases.run(signal), watching]);
+}

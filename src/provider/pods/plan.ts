@@ -1,0 +1,126 @@
+import { sameJson } from '../../api/equality.ts';
+import { COPY_GATE } from '../../api/names.ts';
+import { conditionOf, isFinished, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
+import type { RemoteCluster } from '../../api/remote-cluster.ts';
+import type { Copy } from '../../clusters/copies.ts';
+import { isReplaceable } from '../../translation/copy.ts';
+import { failedStatus, mirroredStatus, recordedStatus, recordOf, type Cause } from '../../translation/status.ts';
+import { unlimitedTolerations } from './holding.ts';
+
+export interface Observed {
+  /** The home pod, if it exists and is bound to this remote's virtual node. */
+  home: Pod | undefined;
+  /** Every remote pod that names the home pod's UID. */
+  copies: Copy[];
+  /** The recorded copy is known to be gone. This has its last state, if that was seen. */
+  gone?: { copy?: Copy; cause?: Cause };
+  cluster: RemoteCluster;
+  nowMs: number;
+}
+
+export type Step =
+  | { kind: 'create'; home: Pod }
+  | { kind: 'hold'; home: Pod }
+  | { kind: 'writeStatus'; home: Pod; status: PodStatus }
+  | { kind: 'ungate'; home: Pod; copy: Pod }
+  | { kind: 'confirmLost'; home: Pod }
+  | { kind: 'deleteCopy'; copy: Pod; graceSeconds?: number }
+  | { kind: 'removeOrphan'; copy: Copy }
+  | { kind: 'deleteHome'; home: Pod };
+
+const isDeleted = (pod: Pod): boolean => pod.metadata.deletionTimestamp !== undefined;
+export const isGated = (copy: Pod): boolean =>
+  copy.spec.schedulingGates?.some((gate) => gate.name === COPY_GATE) ?? false;
+
+function write(home: Pod, status: PodStatus): Step | undefined {
+  return sameJson(status, home.status) ? undefined : { kind: 'writeStatus', home, status };
+}
+
+/** The status of a home pod whose copy will not finish its work. A deletion at home is no disruption of ours. */
+function lostStatus(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
+  const message = `the copy on ${cluster.metadata.name} was deleted before it finished`;
+  return failedStatus(
+    home,
+    isDeleted(home) ? undefined : (gone?.cause ?? { reason: 'CopyLost', message }),
+    timestamp(nowMs),
+  );
+}
+
+function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean): PodStatus {
+  const status = mirroredStatus(home, copy.pod, {
+    remote: observed.cluster.metadata.name,
+    now: timestamp(observed.nowMs),
+  });
+  // A container that is told to stop may well exit 0, and a Job must not take that for success.
+  const lost = isFinished(copy.pod) ? copy.interrupted : isGone;
+  return lost
+    ? lostStatus({ ...home, status: { ...status, reason: undefined, message: undefined } }, observed)
+    : status;
+}
+
+/** Whether a copy that has not started yet has anything to tell, beyond what its home pod already reads. */
+function hasNews(home: Pod, { status }: Pod): boolean {
+  if ((status?.phase ?? 'Pending') !== 'Pending' || status?.reason || home.status?.reason) return true;
+  const scheduled = conditionOf({ status }, 'PodScheduled');
+  if (scheduled?.status === 'False') return scheduled.reason !== 'SchedulingGated';
+  const statuses = (from: PodStatus | undefined) => [
+    ...(from?.initContainerStatuses ?? []),
+    ...(from?.containerStatuses ?? []),
+  ];
+  if (!recordOf(home)) return statuses(status).length > 0;
+  const isRoutine = (reason: string | undefined) => reason === 'ContainerCreating' || reason === 'PodInitializing';
+  return [...statuses(status), ...statuses(home.status)].some(({ state }) => !isRoutine(state?.waiting?.reason));
+}
+
+function deleteCopy(home: Pod, copy: Pod): Step | undefined {
+  const graceSeconds = home.metadata.deletionGracePeriodSeconds;
+  const isShorter = (graceSeconds ?? Infinity) < (copy.metadata.deletionGracePeriodSeconds ?? 0);
+  return !isDeleted(copy) || isShorter ? { kind: 'deleteCopy', copy, graceSeconds } : undefined;
+}
+
+function planFinished(home: Pod, copy: Copy | undefined): Step | undefined {
+  // A finished copy stays as long as its home pod does, for the logs.
+  if (copy && !isFinished(copy.pod)) return deleteCopy(home, copy.pod);
+  const isDue = isDeleted(home)
+    ? home.metadata.deletionGracePeriodSeconds !== 0
+    : home.status?.phase === 'Failed' && isReplaceable(home);
+  return isDue ? { kind: 'deleteHome', home } : undefined;
+}
+
+function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
+  const { gone } = observed;
+  if (gone) return write(home, gone.copy ? statusFrom(home, gone.copy, observed, true) : lostStatus(home, observed));
+  if (recordOf(home)) return { kind: 'confirmLost', home };
+  return isDeleted(home) ? write(home, lostStatus(home, observed)) : { kind: 'create', home };
+}
+
+function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefined {
+  const { pod } = copy;
+  const stop = isDeleted(home) && !isFinished(pod) && deleteCopy(home, pod);
+  if (stop) return stop;
+  if (isGated(pod)) {
+    if (isDeleted(pod)) return undefined;
+    if (unlimitedTolerations(home)) return { kind: 'hold', home };
+    // At most once: only a copy whose UID home has stored is ever let through.
+    return recordOf(home)
+      ? { kind: 'ungate', home, copy: pod }
+      : write(home, recordedStatus(home, pod, timestamp(observed.nowMs)));
+  }
+  return hasNews(home, pod) ? write(home, statusFrom(home, copy, observed, false)) : undefined;
+}
+
+/** The next step for one home pod, or nothing if all is as it should be. */
+export function plan(observed: Observed): Step | undefined {
+  const { home, copies } = observed;
+  if (!home) {
+    const orphan = copies.find((copy) => !isDeleted(copy.pod));
+    return orphan && { kind: 'removeOrphan', copy: orphan };
+  }
+  const record = recordOf(home);
+  const copy = record ? copies.find(({ pod }) => uidOf(pod) === record.uid) : copies[0];
+  const stray = copies.find((each) => each !== copy && !isDeleted(each.pod));
+  // Until one is recorded, any of them may be the one that another leader is about to record.
+  if (stray && (record || isFinished(home))) return { kind: 'deleteCopy', copy: stray.pod };
+  if (isFinished(home)) return planFinished(home, copy);
+  return copy ? planWithCopy(home, copy, observed) : planWithoutCopy(home, observed);
+}

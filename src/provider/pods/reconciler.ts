@@ -1,0 +1,164 @@
+import { COPY_GATE } from '../../api/names.ts';
+import { isFinished, keyOf, uidOf, type Pod } from '../../api/objects.ts';
+import { namedQueue, type Context } from '../../clusters/context.ts';
+import type { Copy } from '../../clusters/copies.ts';
+import type { Remote } from '../../clusters/remote.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { Pods } from '../../kube/kinds.ts';
+import { UntranslatableError } from '../../translation/originals.ts';
+import { recordOf } from '../../translation/status.ts';
+import { unlimitedTolerations } from './holding.ts';
+import { reportWaiting, writeStatus } from './home-status.ts';
+import { plan, type Observed, type Step } from './plan.ts';
+import { send } from './sending.ts';
+
+const CONCURRENCY = 16;
+const CACHE_LAG_MS = 1000;
+
+/** Brings each home pod on one virtual node, and its copy, into step. Keys are the UIDs of home pods. */
+export class PodReconciler {
+  readonly #context: Context;
+  readonly #remote: Remote;
+  /** Recorded copies that are gone, until their home pod has heard of it. */
+  readonly #gone = new Map<string, NonNullable<Observed['gone']>>();
+
+  constructor(context: Context, remote: Remote) {
+    this.#context = context;
+    this.#remote = remote;
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const { home } = this.#context;
+    const { view, keeper, stateChanges, name } = this.#remote;
+    const queue = namedQueue(this.#context, { queue: 'pods', remote: name }, signal, {
+      concurrency: CONCURRENCY,
+      maxRetryMs: 5000,
+      reconcile: (uid) => this.#reconcile(uid),
+      describe: (uid) => {
+        const ref = home.podsByUid.get(uid)?.metadata ?? view.copies.of(uid)[0]?.homeRef;
+        return { pod: ref ? keyOf(ref) : uid };
+      },
+    });
+    const addAll = () => queue.addAll([...home.podsOn(name).map(uidOf), ...view.copies.homeUids()]);
+    home.podChanges.on(
+      (uid, pod, previous) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && queue.add(uid),
+      signal,
+    );
+    view.copies.changes.on((uid, copy, previous) => {
+      if (!copy && previous) this.#remember(uid, previous);
+      queue.add(uid);
+    }, signal);
+    keeper.changes.on((uid) => queue.add(uid), signal);
+    stateChanges.on(addAll, signal);
+    addAll();
+    return queue.run(signal);
+  }
+
+  /** A copy may finish and be collected before its turn in the queue comes, and its result must not be lost. */
+  #remember(uid: string, copy: Copy): void {
+    const pod = this.#context.home.podsByUid.get(uid);
+    const record = pod && recordOf(pod);
+    const mattered = record ? record.uid === uidOf(copy.pod) : !!copy.pod.spec.nodeName;
+    if (pod && mattered) this.#gone.set(uid, { ...this.#gone.get(uid), copy });
+  }
+
+  async #reconcile(uid: string): Promise<number | undefined> {
+    const { home } = this.#context;
+    const { view, cluster, name, unavailable } = this.#remote;
+    const found = home.podsByUid.get(uid);
+    const pod = home.remoteOf(found?.spec.nodeName) === name ? found : undefined;
+    if (!pod || isFinished(pod)) this.#gone.delete(uid);
+    // Unknown is not absent: every key comes round again when the remote is back.
+    if (unavailable) {
+      const isUnsent = pod && !isFinished(pod) && !recordOf(pod) && view.copies.of(uid).length === 0;
+      if (isUnsent && this.#remote.connection.problem) {
+        await reportWaiting(this.#context, pod, { reason: 'RemoteUnavailable', message: `${name}: ${unavailable}` });
+      }
+      return undefined;
+    }
+    const step = plan({
+      home: pod,
+      copies: view.copies.of(uid),
+      gone: this.#gone.get(uid),
+      cluster,
+      nowMs: Date.now(),
+    });
+    try {
+      return step && (await this.#apply(step));
+    } catch (error) {
+      if (!pod || !(error instanceof UntranslatableError)) throw error;
+      await reportWaiting(this.#context, pod, { reason: 'NotOffloadable', message: `${name}: ${error.message}` });
+      return undefined;
+    }
+  }
+
+  /** Each write comes back through a cache, which puts the key in the queue for its next step. */
+  async #apply(step: Step): Promise<number | undefined> {
+    const { home } = this.#context;
+    const { client } = this.#remote;
+    switch (step.kind) {
+      case 'create':
+        return send(this.#context, this.#remote, step.home);
+      case 'hold':
+        return void (await this.#hold(step.home));
+      case 'writeStatus':
+        return void (await writeStatus(this.#context, step.home, step.status));
+      case 'ungate':
+        return void (await this.#ungate(step.copy));
+      case 'confirmLost':
+        return this.#confirmLost(step.home);
+      case 'deleteCopy':
+        return void (await client.delete(Pods, step.copy.metadata, step.graceSeconds));
+      case 'removeOrphan':
+        return this.#removeOrphan(step.copy);
+      case 'deleteHome':
+        return void (await home.client.delete(Pods, step.home.metadata, 0));
+    }
+  }
+
+  async #hold(pod: Pod): Promise<void> {
+    const { home } = this.#context;
+    const patch = {
+      metadata: { resourceVersion: pod.metadata.resourceVersion },
+      spec: { tolerations: unlimitedTolerations(pod) },
+    };
+    const written = await home.client.patch(Pods, pod.metadata, patch).catch(ignoring(404));
+    if (written) home.pods.assume(written);
+  }
+
+  async #ungate(copy: Pod): Promise<void> {
+    const { client, view } = this.#remote;
+    // A UID cannot change, so this is refused if the name has since passed to another pod.
+    const patch = {
+      metadata: { uid: uidOf(copy) },
+      spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
+    };
+    const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));
+    if (written) view.pods.assume(written);
+  }
+
+  async #confirmLost(pod: Pod): Promise<number> {
+    const { client, view } = this.#remote;
+    const record = recordOf(pod);
+    const live = await client.get(Pods, { namespace: record?.namespace, name: pod.metadata.name });
+    if (live && uidOf(live) === record?.uid) {
+      view.pods.assume(live);
+      return CACHE_LAG_MS;
+    }
+    this.#gone.set(uidOf(pod), { ...this.#gone.get(uidOf(pod)) });
+    return 0;
+  }
+
+  async #removeOrphan({ pod, homeRef, homeUid }: Copy): Promise<number | undefined> {
+    const { home, metrics } = this.#context;
+    const { client, name, log } = this.#remote;
+    const live = await home.client.get(Pods, homeRef);
+    if (live && uidOf(live) === homeUid) return CACHE_LAG_MS;
+    await client.delete(Pods, pod.metadata);
+    if (!isFinished(pod)) {
+      metrics.count('orphans_removed_total', { remote: name });
+      log.info({ pod: keyOf(homeRef) }, 'removed a copy whose home pod is gone');
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,63 @@
+import { uidOf, type Pod } from '../../api/objects.ts';
+import type { Context } from '../../clusters/context.ts';
+import type { Remote } from '../../clusters/remote.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { Pods } from '../../kube/kinds.ts';
+import { destinationOf } from '../../placement/verdict.ts';
+import { copyOf, preferringNode } from '../../translation/copy.ts';
+import { reportWaiting } from './home-status.ts';
+
+const RECHECK_MS = 2000;
+const NAMESPACE_WAIT_MS = 3000;
+
+/** Creates the pod's copy, or says on the pod why not. Returns when to look again. */
+export async function send(context: Context, remote: Remote, pod: Pod): Promise<number | undefined> {
+  const { home } = context;
+  const { name, view, holds, keeper, client } = remote;
+  const wait = async (reason: string, message: string) => {
+    await reportWaiting(context, pod, { reason, message: `${name}: ${message}` });
+    return RECHECK_MS;
+  };
+
+  const hold = holds.get(uidOf(pod));
+  if (!hold) {
+    const refusal = keeper.refused.get(uidOf(pod));
+    return refusal
+      ? wait(refusal.reason === 'policy' ? 'NotOffloadable' : 'NoRemoteRoom', refusal.message)
+      : RECHECK_MS;
+  }
+  // Asked again, because anyone can bind a pod or edit its annotations, and the policy may have changed.
+  const eligibility = home.eligibilityOf(pod);
+  const destination = destinationOf(eligibility, remote);
+  if ('reason' in destination) {
+    holds.release(uidOf(pod));
+    keeper.sync(uidOf(pod));
+    return 0;
+  }
+  const hasNamespace = () => remote.namespace(destination.namespace) !== undefined;
+  if (!hasNamespace()) {
+    await view.namespaces.changes.until(hasNamespace, AbortSignal.timeout(NAMESPACE_WAIT_MS));
+    return hasNamespace()
+      ? 0
+      : wait('NoRemoteNamespace', `the namespace ${destination.namespace} does not exist: see the policy's status`);
+  }
+
+  const copy = copyOf(eligibility.pod, destination);
+  const node = hold.occupant && view.nodes.get(hold.occupant.nodeName);
+  try {
+    view.pods.assume(await client.create(Pods, node ? preferringNode(copy, node.name) : copy));
+    return undefined;
+  } catch (error) {
+    if (error instanceof ApiError && error.reason === 'AlreadyExists') {
+      const namesake = await client.get(Pods, copy.metadata);
+      if (namesake) view.pods.assume(namesake);
+      if (!namesake || view.copies.of(uidOf(pod)).length > 0) return 0;
+      return wait(
+        'NameInUse',
+        `another pod named ${copy.metadata.name} is still in the namespace ${destination.namespace}`,
+      );
+    }
+    if (error instanceof ApiError && ![409, 429].includes(error.code)) await wait('RemoteRefused', error.message);
+    throw error;
+  }
+}

@@ -1,0 +1,47 @@
+import { sameJson } from '../../api/equality.ts';
+import { conditionOf, timestamp } from '../../api/objects.ts';
+import type { RemoteClusterStatus } from '../../api/remote-cluster.ts';
+import { stamped, type Condition } from '../../api/schema-parts.ts';
+import { namedQueue, type Context } from '../../clusters/context.ts';
+import type { Remote } from '../../clusters/remote.ts';
+import { RemoteClusters } from '../../kube/kinds.ts';
+
+/** Nothing while the first probe or list is under way: what an earlier process wrote stands until then. */
+function statusOf({ cluster, connection, view }: Remote): RemoteClusterStatus | undefined {
+  const { problem, clusterId, client } = connection;
+  if (!problem && !(client && view.synced)) return undefined;
+  const ready: Condition = {
+    type: 'Ready',
+    ...(problem
+      ? { status: 'False', ...problem }
+      : { status: 'True', reason: 'Connected', message: 'the remote answers' }),
+    observedGeneration: cluster.metadata.generation,
+  };
+  const earlier = conditionOf(cluster, 'Ready');
+  return {
+    ...cluster.status,
+    clusterId: cluster.status?.clusterId || (problem ? undefined : clusterId),
+    // The time also restarts with a new reason, so that it tells how long an outage has lasted.
+    conditions: [stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(Date.now()))],
+  };
+}
+
+export function runRemoteStatus(context: Context, remote: Remote, signal: AbortSignal): Promise<void> {
+  const { home } = context;
+  const queue = namedQueue(context, { queue: 'remote-status', remote: remote.name }, signal, {
+    reconcile: async () => {
+      const status = statusOf(remote);
+      if (!status || sameJson(status, remote.cluster.status)) return;
+      home.clusters.assume(await home.client.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
+    },
+  });
+  const check = () => queue.add(remote.name);
+  for (const source of [
+    remote.stateChanges,
+    remote.connection.changes,
+    ...remote.view.caches.map((cache) => cache.syncs),
+  ])
+    source.on(check, signal);
+  check();
+  return queue.run(signal);
+}

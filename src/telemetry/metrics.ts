@@ -1,0 +1,67 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { CATALOGUE, type MetricEntry } from './catalogue.ts';
+
+type Catalogue = typeof CATALOGUE;
+type NameOf<Type> = { [Name in keyof Catalogue]: Catalogue[Name]['type'] extends Type ? Name : never }[keyof Catalogue];
+type LabelsOf<Name extends keyof Catalogue> = Catalogue[Name] extends {
+  labels: readonly (infer Label extends string)[];
+}
+  ? Record<Label, string>
+  : Record<string, never>;
+type Sample<Labels = Record<string, string>> = readonly [labels: Labels, value: number];
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly #counters = new Map<string, Counter>();
+  readonly #histograms = new Map<string, Histogram>();
+  readonly #sources = new Map<string, Set<() => Iterable<Sample>>>();
+
+  constructor() {
+    for (const [key, { type, help, labels = [], buckets = [] }] of Object.entries<MetricEntry>(CATALOGUE)) {
+      const shared = { name: `spillway_${key}`, help, labelNames: labels, registers: [this.registry] };
+      if (type === 'counter') this.#counters.set(key, new Counter(shared));
+      else if (type === 'histogram') this.#histograms.set(key, new Histogram({ ...shared, buckets: [...buckets] }));
+      else this.#addGauge(key, shared);
+    }
+  }
+
+  count<Name extends NameOf<'counter'>>(name: Name, labels: LabelsOf<Name>, amount = 1): void {
+    this.#counters.get(name)?.inc(labels, amount);
+  }
+
+  observe<Name extends NameOf<'histogram'>>(name: Name, labels: LabelsOf<Name>, value: number): void {
+    this.#histograms.get(name)?.observe(labels, value);
+  }
+
+  /** A gauge is read from its sources at each scrape, so a series goes when its object does. */
+  gauge<Name extends NameOf<'gauge'>>(
+    name: Name,
+    source: () => Iterable<Sample<LabelsOf<Name>>>,
+    signal?: AbortSignal,
+  ): void {
+    if (signal?.aborted) return;
+    this.#sources.get(name)?.add(source);
+    signal?.addEventListener('abort', () => this.#sources.get(name)?.delete(source), { once: true });
+  }
+
+  async forgetRemote(remote: string): Promise<void> {
+    for (const metric of [...this.#counters.values(), ...this.#histograms.values()]) {
+      for (const { labels } of (await metric.get()).values) {
+        const { le, ...series } = labels;
+        if (series.remote === remote) metric.remove(series);
+      }
+    }
+  }
+
+  #addGauge(key: string, options: ConstructorParameters<typeof Gauge>[0]): void {
+    const sources = new Set<() => Iterable<Sample>>();
+    this.#sources.set(key, sources);
+    const gauge: Gauge = new Gauge({
+      ...options,
+      collect: () => {
+        gauge.reset();
+        for (const source of sources) for (const [labels, value] of source()) gauge.set(labels, value);
+      },
+    });
+  }
+}

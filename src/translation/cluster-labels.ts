@@ -1,0 +1,108 @@
+import { pickKeys, unlessEmpty } from '../api/equality.ts';
+import {
+  CLUSTER_LABEL,
+  HOSTNAME_LABEL,
+  isOwnKey,
+  OS_LABEL,
+  remoteNameOf,
+  VIRTUAL_NODE,
+  virtualNodeName,
+} from '../api/names.ts';
+import type { Affinity, Labels, NodeSelectorTerm, Requirement } from '../api/objects.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import {
+  bothTerms,
+  firstUnmet,
+  isEmptyTerm,
+  labelOf,
+  meets,
+  requirementsOf,
+  type Labelled,
+} from '../matching/selectors.ts';
+import { requiredTermsOf, withRequiredTerms } from './originals.ts';
+
+const VIRTUAL_TYPE = 'virtual-kubelet';
+const identities = new WeakMap<RemoteCluster, Labelled>();
+
+/** The virtual node's name and labels, which are what a `clusterSelector` selects on. */
+export function identityOf(cluster: RemoteCluster): Labelled {
+  let identity = identities.get(cluster);
+  if (!identity) {
+    const labels = {
+      // With either of these, the node would draw DaemonSets and count as one host for anti-affinity.
+      ...pickKeys(cluster.metadata.labels, (key) => key !== HOSTNAME_LABEL && key !== OS_LABEL),
+      type: VIRTUAL_TYPE,
+      [CLUSTER_LABEL]: cluster.metadata.name,
+      [VIRTUAL_NODE]: 'true',
+    };
+    identities.set(cluster, (identity = { name: virtualNodeName(cluster.metadata.name), labels }));
+  }
+  return identity;
+}
+
+function isAboutCluster({ key, values }: Requirement, { labels }: Labelled): boolean {
+  // Real nodes often have a `type` label too, with other values.
+  if (key === 'type') return !values?.length || values.includes(VIRTUAL_TYPE);
+  return isOwnKey(key) || labelOf(labels, key) !== undefined;
+}
+
+const namesVirtualNode = ({ values }: Requirement) => values?.some((name) => remoteNameOf(name) !== undefined) ?? false;
+
+function split(term: NodeSelectorTerm, identity: Labelled): { unmet?: Requirement; rest: NodeSelectorTerm } {
+  const select = (atHome: boolean) => ({
+    matchExpressions: term.matchExpressions?.filter((requirement) => isAboutCluster(requirement, identity) === atHome),
+    matchFields: term.matchFields?.filter((requirement) => namesVirtualNode(requirement) === atHome),
+  });
+  return { unmet: firstUnmet(identity, select(true)), rest: bothTerms({}, select(false)) };
+}
+
+export interface Settled {
+  /** A requirement that rules this cluster out. */
+  unmet?: Requirement;
+  /** What is left for the remote's own nodes to meet. */
+  nodeSelector?: Labels;
+  affinity?: Affinity;
+  /** The weight of the preferences that the cluster meets as a whole. */
+  preference: number;
+}
+
+/** Decides the requirements on cluster labels, which mean nothing to the remote's scheduler. */
+export function settle(
+  nodeSelector: Labels | undefined,
+  affinity: Affinity | undefined,
+  cluster: RemoteCluster,
+): Settled {
+  const identity = identityOf(cluster);
+  const aboutCluster = requirementsOf(nodeSelector).filter((requirement) => isAboutCluster(requirement, identity));
+  let unmet = aboutCluster.find((requirement) => !meets(identity.labels, requirement));
+
+  let required = requiredTermsOf(affinity);
+  const parts = required?.filter((term) => !isEmptyTerm(term)).map((term) => split(term, identity));
+  if (parts?.length) {
+    const open = parts.filter((part) => !part.unmet).map((part) => part.rest);
+    if (open.length === 0) unmet ??= parts[0]?.unmet;
+    else required = open.some(isEmptyTerm) ? undefined : open;
+  }
+
+  let preference = 0;
+  const preferred = affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.flatMap((term) => {
+    const part = split(term.preference, identity);
+    if (part.unmet || isEmptyTerm(term.preference)) return [];
+    if (!isEmptyTerm(part.rest)) return [{ weight: term.weight, preference: part.rest }];
+    preference += term.weight;
+    return [];
+  });
+
+  const nodeAffinity = {
+    ...affinity?.nodeAffinity,
+    preferredDuringSchedulingIgnoredDuringExecution: unlessEmpty(preferred),
+  };
+  return {
+    unmet,
+    preference,
+    nodeSelector: unlessEmpty(
+      pickKeys(nodeSelector, (key) => !aboutCluster.some((requirement) => requirement.key === key)),
+    ),
+    affinity: withRequiredTerms({ ...affinity, nodeAffinity }, required),
+  };
+}

@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import { pickKeys, sameJson, unlessEmpty } from '../api/equality.ts';
+import { ORIGINALS_ANNOTATION } from '../api/names.ts';
+import type {
+  Affinity,
+  Labels,
+  NodeSelectorTerm,
+  Pod,
+  PodSpec,
+  Requirement,
+  SpreadConstraint,
+} from '../api/objects.ts';
+import * as schema from '../api/pod-schema.ts';
+import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
+
+/** What the webhook took out of a pod, as JSON in an annotation. Stored pods hold this, so fields may only be added. */
+export interface Originals {
+  nodeSelector?: Labels;
+  nodeSelectorTerms?: NodeSelectorTerm[];
+  podAffinity?: Affinity['podAffinity'];
+  podAntiAffinity?: Affinity['podAntiAffinity'];
+  topologySpreadConstraints?: SpreadConstraint[];
+  nodeName?: string;
+  schedulerName?: string;
+  /** The terms that the webhook wrote, to tell them from what others add afterwards. */
+  wrote?: NodeSelectorTerm[];
+  /** Orders pods of the same second, which `creationTimestamp` cannot. */
+  admittedMs?: number;
+}
+
+const originalsSchema = z.object({
+  nodeSelector: schema.labels,
+  nodeSelectorTerms: schema.terms,
+  podAffinity: schema.podAffinity,
+  podAntiAffinity: schema.podAffinity,
+  topologySpreadConstraints: schema.spreadConstraints,
+  nodeName: z.string().optional(),
+  schedulerName: z.string().optional(),
+  wrote: schema.terms,
+  admittedMs: z.number().optional(),
+});
+
+/** The pod itself is at fault, and trying again will not help. */
+export class UntranslatableError extends Error {}
+
+export function originalsOf(pod: Pod): Originals | undefined {
+  const text = pod.metadata.annotations?.[ORIGINALS_ANNOTATION];
+  if (text === undefined) return undefined;
+  let saved: unknown;
+  try {
+    saved = JSON.parse(text);
+  } catch {
+    saved = text;
+  }
+  const problem = schema.problemWith(originalsSchema, saved);
+  if (problem) {
+    throw new UntranslatableError(
+      `the annotation ${ORIGINALS_ANNOTATION} is damaged (${problem}): create the pod again without it`,
+    );
+  }
+  return saved as Originals;
+}
+
+export const requiredTermsOf = (affinity: Affinity | undefined): NodeSelectorTerm[] | undefined =>
+  affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+
+export function withRequiredTerms(
+  affinity: Affinity | undefined,
+  terms: NodeSelectorTerm[] | undefined,
+): Affinity | undefined {
+  const required = terms && { nodeSelectorTerms: terms };
+  const nodeAffinity = unlessEmpty({
+    ...affinity?.nodeAffinity,
+    requiredDuringSchedulingIgnoredDuringExecution: required,
+  });
+  return unlessEmpty({ ...affinity, nodeAffinity });
+}
+
+const without = <T>(items: T[] | undefined, others: T[] | undefined): T[] =>
+  (items ?? []).filter((item) => !others?.some((other) => sameJson(item, other)));
+const union = <T>(first: T[] | undefined, second: T[] | undefined) =>
+  unlessEmpty([...(first ?? []), ...without(second, first)]);
+
+/** What the term requires beyond the base, or nothing if it does not contain the base. */
+function beyond(term: NodeSelectorTerm, base: NodeSelectorTerm): NodeSelectorTerm | undefined {
+  const rest = (from: NodeSelectorTerm, taken: NodeSelectorTerm): Record<keyof NodeSelectorTerm, Requirement[]> => ({
+    matchExpressions: without(from.matchExpressions, taken.matchExpressions),
+    matchFields: without(from.matchFields, taken.matchFields),
+  });
+  return isEmptyTerm(rest(base, term)) ? rest(term, base) : undefined;
+}
+
+/** The saved terms, with what another webhook has since ANDed into ours or ORed beside them. */
+function mergeTerms({ nodeSelectorTerms: saved, wrote = [] }: Originals, current: NodeSelectorTerm[] | undefined) {
+  if (!current || sameJson(current, wrote)) return saved;
+  const isOurs = (term: NodeSelectorTerm) => wrote.some((base) => beyond(term, base));
+  const [firstWritten = {}] = wrote;
+  const added = current.map((term) => beyond(term, firstWritten)).find(Boolean);
+  if (!added) return current.every(isOurs) ? saved : current;
+  const foreign = current.filter((term) => !isOurs(term));
+  if (!saved) return unlessEmpty([...(isEmptyTerm(added) ? [] : [bothTerms({}, added)]), ...foreign]);
+  return [...saved.map((term) => (isEmptyTerm(term) ? term : bothTerms(term, added))), ...foreign];
+}
+
+function mergePodAffinity(saved: Affinity['podAffinity'], current: Affinity['podAffinity']): Affinity['podAffinity'] {
+  if (!saved || !current) return saved ?? current;
+  const [required, preferred] = [
+    'requiredDuringSchedulingIgnoredDuringExecution',
+    'preferredDuringSchedulingIgnoredDuringExecution',
+  ] as const;
+  return {
+    [required]: union(saved[required], current[required]),
+    [preferred]: union(saved[preferred], current[preferred]),
+  };
+}
+
+/**
+ * The pod with its author's constraints back in place. `nodeName` is the one that the author wrote, if the webhook
+ * saw the pod. The toleration, the gate and the scheduler's name that the webhook set stay.
+ */
+export function restore(pod: Pod, originals = originalsOf(pod)): Pod {
+  if (!originals) return pod;
+  const { affinity, nodeSelector, topologySpreadConstraints } = pod.spec;
+  const podAffinities = {
+    podAffinity: mergePodAffinity(originals.podAffinity, affinity?.podAffinity),
+    podAntiAffinity: mergePodAffinity(originals.podAntiAffinity, affinity?.podAntiAffinity),
+  };
+  const spec: PodSpec = {
+    ...pod.spec,
+    nodeName: originals.nodeName,
+    nodeSelector: unlessEmpty({ ...originals.nodeSelector, ...nodeSelector }),
+    affinity: withRequiredTerms({ ...affinity, ...podAffinities }, mergeTerms(originals, requiredTermsOf(affinity))),
+    topologySpreadConstraints: union(originals.topologySpreadConstraints, topologySpreadConstraints),
+  };
+  const annotations = unlessEmpty(pickKeys(pod.metadata.annotations, (key) => key !== ORIGINALS_ANNOTATION));
+  return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
+}

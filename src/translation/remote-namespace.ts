@@ -1,0 +1,35 @@
+import { CLUSTER_LABEL, HOME_LABEL, HOME_NAMESPACE, shortened } from '../api/names.ts';
+import { namespaceOf, type KubeObject, type Labels } from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+
+export function remoteNamespaceName(policy: Policy, homeId: string): string {
+  const { namespaceMappingStrategy, remoteNamespaceName: selected } = policy.spec;
+  if (namespaceMappingStrategy === 'SelectedName' && selected) return selected;
+  if (namespaceMappingStrategy === 'EnforceSameName') return namespaceOf(policy);
+  return `${shortened(namespaceOf(policy), 54)}-${homeId.slice(0, 8)}`;
+}
+
+/** On a remote namespace, these give it to a home namespace. */
+export const ownerLabels = (homeId: string, homeNamespace: string): Labels => ({
+  [HOME_LABEL]: homeId,
+  [HOME_NAMESPACE]: homeNamespace,
+});
+
+/** The namespace of this home that the remote object belongs to, if any. */
+export function ownerOf({ metadata }: KubeObject, homeId: string): string | undefined {
+  return metadata.labels?.[HOME_LABEL] === homeId ? metadata.labels[HOME_NAMESPACE] : undefined;
+}
+
+/** The RemoteCluster through which Spillway created the object. A namespace that an admin labelled has none. */
+export const creatorOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[CLUSTER_LABEL];
+
+/** Why this home namespace may not use the remote one. */
+export function ownershipProblem(remote: KubeObject, homeId: string, homeNamespace: string): string | undefined {
+  const { name, labels } = remote.metadata;
+  const owner = ownerOf(remote, homeId);
+  if (owner === homeNamespace) return undefined;
+  if (owner) return `the remote namespace ${name} belongs to the home namespace ${owner}: choose another name`;
+  if (labels?.[HOME_LABEL]) return `the remote namespace ${name} belongs to another home cluster: choose another name`;
+  const needed = Object.entries(ownerLabels(homeId, homeNamespace)).map((label) => label.join('='));
+  return `the remote namespace ${name} belongs to someone else: choose another name, or have its admin label it ${needed.join(' ')}`;
+}

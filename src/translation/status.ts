@@ -1,0 +1,160 @@
+import { unlessEmpty } from '../api/equality.ts';
+import { COPY_CONDITION } from '../api/names.ts';
+import {
+  conditionOf,
+  namespaceOf,
+  uidOf,
+  type ContainerStatus,
+  type Pod,
+  type PodCondition,
+  type PodStatus,
+} from '../api/objects.ts';
+import { stamped } from '../api/schema-parts.ts';
+
+/** Why a pod waits or has failed. */
+export interface Cause {
+  reason: string;
+  message: string;
+}
+
+/** The conditions that a kubelet owns. All others are home's. */
+const MIRRORED = [
+  'PodReadyToStartContainers',
+  'Initialized',
+  'ContainersReady',
+  'Ready',
+  'PodResizePending',
+  'PodResizeInProgress',
+];
+
+/** The one copy that may ever run for this home pod. */
+export function recordOf(home: Pod): { namespace: string; uid: string } | undefined {
+  const condition = conditionOf(home, COPY_CONDITION);
+  if (condition?.status !== 'True') return undefined;
+  const [namespace = '', uid = ''] = (condition.message ?? '').split('/');
+  return { namespace, uid };
+}
+
+function withConditions(status: PodStatus | undefined, changes: PodCondition[], now: string): PodStatus {
+  const conditions = [...(status?.conditions ?? [])];
+  for (const change of changes) {
+    const index = conditions.findIndex((condition) => condition.type === change.type);
+    const next = stamped(change, conditions[index], change.lastTransitionTime ?? now);
+    conditions[index < 0 ? conditions.length : index] = next;
+  }
+  return { ...status, conditions };
+}
+
+const record = (copy: Pod): PodCondition => ({
+  type: COPY_CONDITION,
+  status: 'True',
+  reason: 'Recorded',
+  message: `${namespaceOf(copy)}/${uidOf(copy)}`,
+});
+
+function eachContainer(home: Pod, map: (status: ContainerStatus) => ContainerStatus): PodStatus {
+  const statusesOf = (
+    containers: { name: string; image?: string }[] | undefined,
+    known: ContainerStatus[] | undefined,
+  ) =>
+    containers?.map(({ name, image = '' }) =>
+      map(known?.find((status) => status.name === name) ?? { name, image, imageID: '', ready: false, restartCount: 0 }),
+    );
+  return {
+    ...home.status,
+    initContainerStatuses: statusesOf(home.spec.initContainers, home.status?.initContainerStatuses),
+    containerStatuses: statusesOf(home.spec.containers, home.status?.containerStatuses),
+    ephemeralContainerStatuses: statusesOf(home.spec.ephemeralContainers, home.status?.ephemeralContainerStatuses),
+  };
+}
+
+/** Records the copy, and reads as a pod does that a kubelet has just accepted. */
+export function recordedStatus(home: Pod, copy: Pod, now: string): PodStatus {
+  const reason = home.spec.initContainers?.length ? 'PodInitializing' : 'ContainerCreating';
+  const status = eachContainer(home, (container) => ({
+    ...container,
+    state: container.state ?? { waiting: { reason } },
+  }));
+  return withConditions({ ...status, reason: undefined, message: undefined }, [record(copy)], now);
+}
+
+/** For a pod that has no copy yet. */
+export function waitingStatus(home: Pod, cause: Cause, now: string): PodStatus {
+  return withConditions({ ...home.status, ...cause }, [{ type: COPY_CONDITION, status: 'False', ...cause }], now);
+}
+
+function readiness(home: Pod, ready: PodCondition): PodCondition {
+  const closed = home.spec.readinessGates?.find(
+    ({ conditionType }) => conditionOf(home, conditionType)?.status !== 'True',
+  );
+  if (!closed || ready.status !== 'True') return ready;
+  const message = `the readiness gate ${closed.conditionType} is not True`;
+  return { type: 'Ready', status: 'False', reason: 'ReadinessGatesNotReady', message };
+}
+
+function pendingCause(copy: Pod, remote: string): Partial<Cause> {
+  const scheduled = conditionOf(copy, 'PodScheduled');
+  if (scheduled?.status !== 'False' || scheduled.reason === 'SchedulingGated') return {};
+  return {
+    reason: 'RemoteUnschedulable',
+    message: `${remote}: ${scheduled.message ?? 'the copy is not scheduled yet'}`,
+  };
+}
+
+export interface Mirror {
+  remote: string;
+  now: string;
+}
+
+/** Field by field, because much of a status is only true of the cluster that wrote it. */
+export function mirroredStatus(home: Pod, copy: Pod, { remote, now }: Mirror): PodStatus {
+  const from = copy.status ?? {};
+  const own = (
+    containers: { name: string }[] | undefined,
+    field: `${'init' | 'ephemeral'}ContainerStatuses` | 'containerStatuses',
+  ) =>
+    unlessEmpty(from[field]?.filter((status) => containers?.some(({ name }) => name === status.name))) ??
+    home.status?.[field];
+  const conditions = (from.conditions ?? [])
+    .filter(({ type }) => MIRRORED.includes(type) || type === 'DisruptionTarget')
+    .map(({ observedGeneration, lastProbeTime, ...condition }) => condition)
+    .map((condition) => (condition.type === 'Ready' ? readiness(home, condition) : condition));
+  const kept = home.status?.conditions?.filter(({ type }) => !MIRRORED.includes(type) || conditionOf(copy, type));
+  const status: PodStatus = {
+    ...home.status,
+    conditions: kept,
+    phase: from.phase ?? 'Pending',
+    reason: from.reason,
+    message: from.message,
+    ...pendingCause(copy, remote),
+    startTime: from.startTime ?? home.status?.startTime,
+    initContainerStatuses: own(home.spec.initContainers, 'initContainerStatuses'),
+    containerStatuses: own(home.spec.containers, 'containerStatuses'),
+    ephemeralContainerStatuses: own(home.spec.ephemeralContainers, 'ephemeralContainerStatuses'),
+  };
+  // An eviction at home is home's own business, whatever the remote says.
+  const evictedAtHome = home.metadata.deletionTimestamp && conditionOf(home, 'DisruptionTarget');
+  const changes = conditions.filter(({ type }) => !(evictedAtHome && type === 'DisruptionTarget'));
+  return withConditions(status, [...changes, record(copy)], now);
+}
+
+/** Ends the pod with every container terminated. With a cause, it is a disruption, for a Job's `podFailurePolicy`. */
+export function failedStatus(home: Pod, cause: Cause | undefined, now: string): PodStatus {
+  const ended = eachContainer(home, (container) => {
+    const terminated = container.state?.terminated ?? {
+      exitCode: 137,
+      reason: 'ContainerStatusUnknown',
+      message: cause?.message ?? 'the pod was deleted',
+      startedAt: container.state?.running?.startedAt,
+      finishedAt: now,
+    };
+    return { ...container, ready: false, started: false, state: { terminated } };
+  });
+  const conditions = ['Ready', 'ContainersReady'].map((type): PodCondition => ({
+    type,
+    status: 'False',
+    reason: 'PodFailed',
+  }));
+  if (cause) conditions.push({ type: 'DisruptionTarget', status: 'True', ...cause });
+  return withConditions({ ...ended, phase: 'Failed', reason: cause?.reason, message: cause?.message }, conditions, now);
+}
