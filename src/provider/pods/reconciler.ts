@@ -62,7 +62,7 @@ export class PodReconciler {
     if (pod && mattered) this.#gone.set(uid, { ...this.#gone.get(uid), copy });
   }
 
-  async #reconcile(uid: string): Promise<number | undefined> {
+  async #reconcile(uid: string): Promise<number | void> {
     const { home } = this.#context;
     const { view, cluster, name, unavailable } = this.#remote;
     const found = home.podsByUid.get(uid);
@@ -93,26 +93,26 @@ export class PodReconciler {
   }
 
   /** Each write comes back through a cache, which puts the key in the queue for its next step. */
-  async #apply(step: Step): Promise<number | undefined> {
+  async #apply(step: Step): Promise<number | void> {
     const { home } = this.#context;
     const { client } = this.#remote;
     switch (step.kind) {
       case 'create':
         return send(this.#context, this.#remote, step.home);
       case 'hold':
-        return void (await this.#hold(step.home));
+        return this.#hold(step.home);
       case 'writeStatus':
-        return void (await writeStatus(this.#context, step.home, step.status));
+        return writeStatus(this.#context, step.home, step.status);
       case 'ungate':
-        return void (await this.#ungate(step.copy));
+        return this.#ungate(step.copy);
       case 'confirmLost':
         return this.#confirmLost(step.home);
       case 'deleteCopy':
-        return void (await client.delete(Pods, step.copy.metadata, step.graceSeconds));
+        return client.delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
         return this.#removeOrphan(step.copy);
       case 'deleteHome':
-        return void (await home.client.delete(Pods, step.home.metadata, 0));
+        return home.client.delete(Pods, step.home.metadata, 0);
     }
   }
 
