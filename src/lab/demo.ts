@@ -12,11 +12,15 @@ const GPU = 'nvidia.com/gpu';
 const BURST_PODS = 12;
 const OVERSIZED_CPUS = '5';
 
+const pool = (prefix: string, count: number, cpu: string) =>
+  Array.from({ length: count }, (_, index) => simulatedNode(`${prefix}-${index + 1}`, { cpu }));
+
+// Wherever the other pods land, each remote's total still covers the oversized one, so only Spillway can refuse it.
 const NODES: Record<string, Node[]> = {
-  home: [simulatedNode('home-1', { cpu: '4' })],
-  east: ['east-1', 'east-2', 'east-3'].map((name) => simulatedNode(name, { cpu: '2' })),
+  home: pool('home', 1, '4'),
+  east: pool('east', 8, '2'),
   west: [
-    ...['west-1', 'west-2'].map((name) => simulatedNode(name, { cpu: '4' })),
+    ...pool('west', 3, '4'),
     {
       ...simulatedNode('west-gpu', { cpu: '4', [GPU]: '1' }, { accelerator: 'gpu' }),
       spec: { taints: [{ key: GPU, effect: 'NoSchedule' }] },
@@ -44,9 +48,14 @@ function aPod(name: string, resources: ReturnType<typeof resourcesOf>, spec: Par
   };
 }
 
-function describeNode({ metadata, status }: Node): string {
-  const { cpu, [GPU]: gpus } = status?.allocatable ?? {};
-  return `${metadata.name} (${cpu} CPUs${gpus ? `, ${gpus} GPU, tainted` : ''})`;
+function describeNodes(nodes: Node[] = []): string {
+  const counts = new Map<string, number>();
+  for (const { status } of nodes) {
+    const { cpu, [GPU]: gpus } = status?.allocatable ?? {};
+    const shape = `${cpu} CPUs${gpus ? ' and a GPU (tainted)' : ''}`;
+    counts.set(shape, (counts.get(shape) ?? 0) + 1);
+  }
+  return [...counts].map(([shape, count]) => `${count} ${count === 1 ? 'node' : 'nodes'} with ${shape}`).join(', ');
 }
 
 async function addNodes(lab: Lab, { name, client }: Cluster): Promise<void> {
@@ -107,13 +116,14 @@ async function reasonForWaiting({ home, remotes, waitFor }: Lab, pod: Pod): Prom
     reason = conditionOf(await home.client.get(Pods, pod.metadata), 'PodScheduled')?.message ?? '';
     return remotes.every(({ name }) => reason.includes(name));
   });
-  return reason;
+  // The scheduler appends remarks on claims and preemption, which have no bearing here.
+  return reason.replace(/ (no new claims|preemption:).*/, '');
 }
 
 export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
   const clusters = [lab.home, ...lab.remotes];
   say('Three real Kubernetes control planes are up. Their kubelets are simulated, so no container really runs.');
-  for (const { name } of clusters) say(`   ${name}: ${NODES[name]?.map(describeNode).join(', ')}`);
+  for (const { name } of clusters) say(`   ${name}: ${describeNodes(NODES[name])}`);
   await Promise.all(clusters.map((cluster) => addNodes(lab, cluster)));
   await offloadNamespace(lab);
   say(`The namespace "${DEMO_NAMESPACE}" has the default policy: home first, then any remote.`);
