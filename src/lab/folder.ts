@@ -15,6 +15,7 @@ function isRunning(pid: number): boolean {
 /** A lab's `--dir`. It may hold other files, so only the lab's own names are ever removed. */
 export class LabFolder {
   readonly dir: string;
+  #released = false;
 
   constructor(dir: string) {
     this.dir = resolve(dir);
@@ -43,6 +44,7 @@ export class LabFolder {
 
   /** Leaves the logs. */
   release(): void {
+    this.#released = true;
     this.#clear();
     rmSync(join(this.dir, 'lab.pid'), { force: true });
   }
@@ -57,6 +59,8 @@ export class LabFolder {
 
   /** Returns the file's path. */
   writeState(name: string, content: string): string {
+    // A start that was interrupted may still have steps under way, which would make the folder anew.
+    if (this.#released) throw new Error('the lab has stopped');
     const path = this.statePath(name);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, content, { mode: 0o600 });
