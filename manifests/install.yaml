@@ -138,6 +138,7 @@ data:
       - urlPrefix: http://127.0.0.1:8888
         filterVerb: filter
         prioritizeVerb: prioritize
+        preemptVerb: preempt
         # One point of Spillway's rank outweighs all of the scheduler's own scores together.
         weight: 1000
         nodeCacheCapable: true

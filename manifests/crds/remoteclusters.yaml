@@ -116,6 +116,74 @@ spec:
                         x-kubernetes-validations:
                           - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
                             message: Exists and DoesNotExist take no values; every other operator needs some
+                cost:
+                  default: 1
+                  description: The relative price of running a pod here. Lower wins.
+                  type: number
+                  minimum: 0
+                nodeTemplates:
+                  description: Nodes that the remote's autoscaler can add.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      labels:
+                        description: The new node's labels. A label may list several values. Real nodes with these labels count towards maxNodes.
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                      taints:
+                        description: The new node's taints.
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                              description: The taint's key.
+                            value:
+                              description: The taint's value.
+                              type: string
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                            effect:
+                              type: string
+                              enum:
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                              description: What becomes of pods that do not tolerate it.
+                          required:
+                            - key
+                            - effect
+                      allocatable:
+                        default: {}
+                        description: What is left for pods on the new node, once its DaemonSets run. Pods default to 110.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          x-kubernetes-int-or-string: true
+                          minimum: 0
+                          maxLength: 64
+                          pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                      maxNodes:
+                        default: 10
+                        description: The most nodes that the pool can have.
+                        type: integer
+                        minimum: 0
+                        maximum: 100000
+                pendingTimeout:
+                  default: 15m
+                  description: How long a copy may stay unscheduled before it is withdrawn.
+                  type: string
+                  maxLength: 32
+                  pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
                 podSecurity:
                   default: Baseline
                   description: The Pod Security Standard that a pod must meet to be sent here.
@@ -132,6 +200,32 @@ spec:
                 clusterId:
                   description: The identity of the cluster that the credential first led to.
                   type: string
+                avoided:
+                  description: Kinds of pod that are kept away, since one was not scheduled in time.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      shape:
+                        type: string
+                        description: A hash of the namespace, requests and node constraints of the pods to keep away.
+                      pod:
+                        type: string
+                        description: The pod whose copy was withdrawn.
+                      scope:
+                        type: string
+                        enum:
+                          - ScaleUp
+                          - All
+                        description: "ScaleUp: such pods may still use a real node that fits. All: none is sent."
+                      until:
+                        type: string
+                        description: When such pods are tried again.
+                    required:
+                      - shape
+                      - pod
+                      - scope
+                      - until
                 conditions:
                   description: Ready is False with the reason Unreachable, Unauthorized or WrongCluster.
                   type: array

@@ -47,6 +47,10 @@ export type EndpointSlice = Stored<k8s.V1EndpointSlice>;
 export type Event = Stored<k8s.CoreV1Event>;
 export type Lease = Stored<k8s.V1Lease>;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
+// client-node's model calls this field `_default`.
+export type LimitRange = KubeObject & {
+  spec?: { limits?: { type: string; default?: Labels; defaultRequest?: Labels }[] };
+};
 export type RuntimeClass = Stored<k8s.V1RuntimeClass>;
 export type WebhookConfiguration = Stored<k8s.V1MutatingWebhookConfiguration>;
 

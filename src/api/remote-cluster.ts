@@ -1,6 +1,32 @@
 import { z } from 'zod';
 import type { KubeObject } from './objects.ts';
-import { conditions, dnsName, labelSelector } from './schema-parts.ts';
+import { conditions, dnsName, duration, labelSelector, quantities, taint } from './schema-parts.ts';
+
+const nodeTemplate = z.object({
+  labels: z
+    .record(
+      z.string(),
+      z.union([z.string(), z.array(z.string())]).meta({ 'x-kubernetes-preserve-unknown-fields': true }),
+    )
+    .optional()
+    .describe(
+      "The new node's labels. A label may list several values. Real nodes with these labels count towards maxNodes.",
+    ),
+  taints: z.array(taint).max(64).optional().describe("The new node's taints."),
+  allocatable: quantities
+    .default({})
+    .describe('What is left for pods on the new node, once its DaemonSets run. Pods default to 110.'),
+  maxNodes: z.int().min(0).max(100_000).default(10).describe('The most nodes that the pool can have.'),
+});
+
+const avoidance = z.object({
+  shape: z.string().describe('A hash of the namespace, requests and node constraints of the pods to keep away.'),
+  pod: z.string().describe('The pod whose copy was withdrawn.'),
+  scope: z
+    .enum(['ScaleUp', 'All'])
+    .describe('ScaleUp: such pods may still use a real node that fits. All: none is sent.'),
+  until: z.string().describe('When such pods are tried again.'),
+});
 
 export const remoteClusterSpec = z.object({
   kubeconfigSecretRef: z
@@ -10,6 +36,9 @@ export const remoteClusterSpec = z.object({
     })
     .describe("The Secret, in Spillway's namespace, that holds the credential for this cluster."),
   namespaceSelector: labelSelector.optional().describe('The home namespaces that may use this cluster. Default: all.'),
+  cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
+  nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
+  pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
   podSecurity: z
     .enum(['Baseline', 'Privileged'])
     .default('Baseline')
@@ -18,11 +47,17 @@ export const remoteClusterSpec = z.object({
 
 export const remoteClusterStatus = z.object({
   clusterId: z.string().optional().describe('The identity of the cluster that the credential first led to.'),
+  avoided: z
+    .array(avoidance)
+    .optional()
+    .describe('Kinds of pod that are kept away, since one was not scheduled in time.'),
   conditions: conditions
     .optional()
     .describe('Ready is False with the reason Unreachable, Unauthorized or WrongCluster.'),
 });
 
+export type NodeTemplate = z.infer<typeof nodeTemplate>;
+export type Avoidance = z.infer<typeof avoidance>;
 export type RemoteClusterSpec = z.infer<typeof remoteClusterSpec>;
 export type RemoteClusterStatus = z.infer<typeof remoteClusterStatus>;
 

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { DURATION_PATTERN } from './duration.ts';
+import { QUANTITY_PATTERN } from './quantity.ts';
 
 /** CEL rules, which the API server checks. */
 export const rules = (...list: { rule: string; message: string }[]) => ({ 'x-kubernetes-validations': list });
@@ -85,3 +87,18 @@ export function stamped<C extends { status: string }>(
 ): C & { lastTransitionTime: string } {
   return { ...next, lastTransitionTime: (earlier?.status === next.status && earlier.lastTransitionTime) || now };
 }
+
+export const duration = z.string().max(32).regex(DURATION_PATTERN, 'must be a duration such as 30s or 15m');
+
+const quantity = z
+  .union([z.int().min(0), z.string().max(64).regex(QUANTITY_PATTERN)])
+  .meta({ 'x-kubernetes-int-or-string': true, minimum: 0, maxLength: 64 });
+export const quantities = z.record(z.string(), quantity);
+
+export const taint = z.object({
+  key: labelKey.describe("The taint's key."),
+  value: labelValue.optional().describe("The taint's value."),
+  effect: z
+    .enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute'])
+    .describe('What becomes of pods that do not tolerate it.'),
+});

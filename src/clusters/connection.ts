@@ -42,6 +42,13 @@ export function wrongCluster(cluster: RemoteCluster, foundId: string): Problem |
   return { reason: 'WrongCluster', message };
 }
 
+function problemOf(error: unknown): Problem {
+  if (hasCode(error, 401))
+    return { reason: 'Unauthorized', message: 'the remote rejects the credential: run "spillway remote add" again' };
+  const refused = error instanceof CredentialError || hasCode(error, 403);
+  return { reason: refused ? 'Unauthorized' : 'Unreachable', message: messageOf(error) };
+}
+
 /** Keeps one remote's caches running for as long as its credential is good and leads to the right cluster. */
 export class Connection {
   readonly changes = new Listeners();
@@ -68,6 +75,26 @@ export class Connection {
   /** Probes at once, as after a change to the credential. */
   wake(): void {
     this.#wake.abort();
+  }
+
+  /** Fills the caches once. A failure to read the credential from home is thrown. */
+  async listOnce(): Promise<Problem | undefined> {
+    const { home, cluster, caches } = this.#options;
+    const access = await readCredential(home, cluster(), this.#options).catch((error: unknown) => {
+      if (error instanceof CredentialError) return error;
+      throw error;
+    });
+    if (access instanceof CredentialError) return problemOf(access);
+    const client = new KubeClient((this.access = access));
+    try {
+      const wrong = wrongCluster(cluster(), await identify(client.with({ timeoutMs: PROBE_TIMEOUT_MS })));
+      if (!wrong) await Promise.all(caches.map((cache) => cache.list(client)));
+      return wrong;
+    } catch (error) {
+      return problemOf(error);
+    } finally {
+      client.transport.disconnect();
+    }
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -122,16 +149,14 @@ export class Connection {
   }
 
   async #fail(error: unknown): Promise<boolean> {
-    const refused = error instanceof CredentialError || hasCode(error, 401, 403);
+    const problem = problemOf(error);
     // Being throttled is an answer too.
     if (hasCode(error, 429)) this.#answeredMs = Date.now();
-    if (!refused && !this.problem && Date.now() - this.#answeredMs < OUTAGE_AFTER_MS) return false;
+    if (problem.reason === 'Unreachable' && !this.problem && Date.now() - this.#answeredMs < OUTAGE_AFTER_MS)
+      return false;
     await this.#endSession();
     this.#credential?.client.transport.disconnect();
-    const message = hasCode(error, 401)
-      ? 'the remote rejects the credential: run "spillway remote add" again'
-      : messageOf(error);
-    return this.#report({ reason: refused ? 'Unauthorized' : 'Unreachable', message });
+    return this.#report(problem);
   }
 
   #report(problem: Problem | undefined): boolean {

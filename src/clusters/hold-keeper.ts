@@ -3,6 +3,8 @@ import { Listeners } from '../kube/listeners.ts';
 import { chooseAmong, type NoRoom } from '../placement/choice.ts';
 import type { NodeView } from '../placement/inventory.ts';
 import { viewOf, type PodView } from '../placement/pod-view.ts';
+import { findRoom, realNodes } from '../placement/room.ts';
+import { poolsOf } from '../placement/templates.ts';
 import { isOffer, judge, type Offer, type RemoteFacts } from '../placement/verdict.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { recordOf } from '../translation/status.ts';
@@ -67,6 +69,19 @@ export class HoldKeeper {
     else if (holds.release(uid)) view.roomChanges.emit();
   }
 
+  /** A node that has just joined is spoken for by the pods that have been waiting for it. */
+  moveToRealNodes(): void {
+    const { holds, inventory } = this.#remote;
+    for (const [, hold] of holds.entries()) {
+      const seat = hold.occupant && inventory.nodes.get(hold.occupant.nodeName);
+      if (!hold.occupant || (seat && seat.template === undefined)) continue;
+      holds.unseat(hold);
+      const choice = chooseAmong(realNodes(inventory), hold.view, inventory);
+      const node = Array.isArray(choice) ? (seat ?? this.#choose(hold.view)) : choice.node;
+      if (node) holds.seat(hold, node);
+    }
+  }
+
   expire(nowMs: number): void {
     const { holds, view } = this.#remote;
     for (const [uid, { expiresAtMs = Infinity }] of holds.entries()) {
@@ -116,8 +131,7 @@ export class HoldKeeper {
   }
 
   #choose(view: PodView): NodeView | undefined {
-    const { inventory } = this.#remote;
-    const choice = chooseAmong(inventory.nodes.values(), view, inventory);
-    return Array.isArray(choice) ? undefined : choice.node;
+    const choice = findRoom(view, this.#remote.inventory, poolsOf(this.#remote.cluster));
+    return 'node' in choice ? choice.node : undefined;
   }
 }

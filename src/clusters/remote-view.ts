@@ -1,7 +1,15 @@
 import { VIRTUAL_NODE } from '../api/names.ts';
-import { isFinished, type Namespace, type Node, type Pod } from '../api/objects.ts';
+import {
+  isFinished,
+  type LimitRange,
+  type Namespace,
+  type Node,
+  type Pod,
+  type ResourceQuota,
+  type RuntimeClass,
+} from '../api/objects.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
-import { Namespaces, Nodes, Pods } from '../kube/kinds.ts';
+import { LimitRanges, Namespaces, Nodes, Pods, ResourceQuotas, RuntimeClasses } from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { Inventory, type Occupant } from '../placement/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/node-view.ts';
@@ -32,6 +40,9 @@ export class RemoteView {
   readonly nodes: Informer<Node, NodeFacts>;
   readonly pods: Informer<Pod, RemotePod>;
   readonly namespaces: Informer<Namespace>;
+  readonly quotas: Informer<ResourceQuota>;
+  readonly limitRanges: Informer<LimitRange>;
+  readonly runtimeClasses: Informer<RuntimeClass>;
   /** A pod that did not fit may fit now. */
   readonly roomChanges = new Listeners();
   readonly caches: Cache[];
@@ -40,6 +51,9 @@ export class RemoteView {
     const { inventory } = this;
     this.nodes = new Informer(Nodes, { log, keep: keepNode });
     this.namespaces = new Informer(Namespaces, { log });
+    this.quotas = new Informer(ResourceQuotas, { log });
+    this.limitRanges = new Informer(LimitRanges, { log });
+    this.runtimeClasses = new Informer(RuntimeClasses, { log });
     // One watch for our pods and everyone else's, so that a copy takes its room in the same step as its hold goes.
     this.pods = new Informer<Pod, RemotePod>(Pods, {
       log,
@@ -53,7 +67,9 @@ export class RemoteView {
         return (occupant ?? copy) && { occupant, copy };
       },
     });
-    this.caches = [this.nodes, this.pods, this.namespaces];
+    this.caches = [this.nodes, this.pods, this.namespaces, this.quotas, this.limitRanges, this.runtimeClasses];
+    for (const { changes } of [this.quotas, this.limitRanges, this.runtimeClasses])
+      changes.on(() => this.roomChanges.emit());
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
     this.pods.changes.on((pod, previous) => {

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../api/objects.ts';
+import type { KubeObject, LimitRange, ResourceQuota, RuntimeClass } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { ClientOptions, KubeClient } from '../kube/client.ts';
 import { UnreachableError } from '../kube/errors.ts';
@@ -10,7 +10,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import { Connection } from './connection.ts';
 import type { CredentialRules } from './credential.ts';
 import { HoldKeeper } from './hold-keeper.ts';
-import { Holds } from './holds.ts';
+import { Holds, type Hold } from './holds.ts';
 import type { Home } from './home.ts';
 import { RemoteView } from './remote-view.ts';
 
@@ -68,6 +68,22 @@ export class Remote implements RemoteFacts {
     return this.view.namespaces.get(name);
   }
 
+  quotas(namespace: string): ResourceQuota[] {
+    return this.view.quotas.inNamespace(namespace);
+  }
+
+  limitRanges(namespace: string): LimitRange[] {
+    return this.view.limitRanges.inNamespace(namespace);
+  }
+
+  runtimeClass(name: string): RuntimeClass | undefined {
+    return this.view.runtimeClasses.get(name);
+  }
+
+  *podsIn(namespace: string): Iterable<Hold> {
+    for (const [, hold] of this.holds.entries()) if (hold.view.namespace === namespace) yield hold;
+  }
+
   podsOf(controllerUid: string): number {
     return this.holds.podsOf(controllerUid);
   }
@@ -78,6 +94,13 @@ export class Remote implements RemoteFacts {
     if (metadata.generation !== cluster.metadata.generation || status?.clusterId !== cluster.status?.clusterId)
       this.connection.wake();
     this.#assess(true);
+  }
+
+  /** Reads the remote once, with no watch, for a command. Home must have been listed. */
+  async snapshot(): Promise<void> {
+    const problem = await this.connection.listOnce();
+    this.unavailable = problem && `${problem.reason}: ${problem.message}`;
+    this.keeper.syncAll();
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -93,6 +116,11 @@ export class Remote implements RemoteFacts {
     home.ruleChanges.on(() => view.roomChanges.emit(), signal);
     view.roomChanges.on(
       coalesced(() => keeper.retryRefused()),
+      signal,
+    );
+
+    view.nodes.changes.on(
+      coalesced(() => keeper.moveToRealNodes()),
       signal,
     );
 

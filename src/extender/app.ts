@@ -1,7 +1,8 @@
 import type { Express } from 'express';
 import type { Context } from '../clusters/context.ts';
 import { createApp, jsonBody, timed } from '../serving/requests.ts';
-import { filterReply, readCandidates } from './protocol.ts';
+import { readVictims } from './preempt.ts';
+import { filterReply, readCandidates, readPod } from './protocol.ts';
 import type { Verbs } from './verbs.ts';
 
 /** 5,000 whole nodes with 50 images each come to about 75 MiB. */
@@ -14,6 +15,10 @@ export function extenderApp({ log, metrics }: Context, verbs: Verbs): Express {
       return filterReply(candidates, verbs.filter(candidates));
     },
     prioritize: (body) => verbs.prioritize(readCandidates(body)),
+    preempt: (body) => {
+      const mayPreemptOn = verbs.mayPreemptOn(readPod(body));
+      return { NodeNameToMetaVictims: Object.fromEntries(readVictims(body).filter(([node]) => mayPreemptOn(node))) };
+    },
   };
   return createApp(log, (app) => {
     for (const [verb, answer] of Object.entries(answers)) {

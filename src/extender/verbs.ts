@@ -87,6 +87,13 @@ export class Verbs {
     });
   }
 
+  /** Evicting a pod from a virtual node frees no room that the scheduler can see, nor does one at home help a remote-only pod. */
+  mayPreemptOn(pod: Pod): (node: string) => boolean {
+    const eligibility = this.#eligibilityOf(pod);
+    const mayRunAtHome = typeof eligibility === 'object' && !eligibility.notHome;
+    return (node) => mayRunAtHome && this.#context.home.remoteOf(node) === undefined;
+  }
+
   #virtualAmong(names: string[]): Map<string, string> {
     const virtual = new Map<string, string>();
     for (const name of names) {

@@ -159,6 +159,12 @@ export class KubeClient {
     await this.call({ method: 'DELETE', path: pathOf(kind, target), body }).catch(ignoring(404, 409));
   }
 
+  /** Deletes the object only if it has not changed since it was read. A conflict is thrown. */
+  async deleteUnchanged(kind: Kind, { metadata }: KubeObject): Promise<void> {
+    const body = { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
+    await this.call({ method: 'DELETE', path: pathOf(kind, metadata), body }).catch(ignoring(404));
+  }
+
   async #send(call: Call): Promise<IncomingMessage> {
     const { method = 'GET', timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
     const pairs = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);

@@ -1,4 +1,4 @@
-import { keyOf, type KubeObject } from '../api/objects.ts';
+import { keyOf, refOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { metadataAccept, type KubeClient, type Selection } from './client.ts';
 import { ApiError, hasCode, type Status } from './errors.ts';
@@ -46,6 +46,8 @@ export class Informer<T extends KubeObject, Kept = T> {
   /** Versions of our own writes that the watch has not reached yet. */
   readonly #ahead = new Map<string, bigint>();
   #version: bigint | undefined;
+  /** What `inNamespace` has answered, until something in that namespace changes. */
+  #byNamespace: Map<string, Kept[]> | undefined;
 
   constructor(kind: Kind<T>, options: InformerOptions<T, Kept>) {
     this.kind = kind;
@@ -62,6 +64,16 @@ export class Informer<T extends KubeObject, Kept = T> {
 
   values(): IterableIterator<Kept> {
     return this.#items.values();
+  }
+
+  inNamespace(namespace: string): Kept[] {
+    this.#byNamespace ??= new Map();
+    let found = this.#byNamespace.get(namespace);
+    if (!found) {
+      found = [...this.#items].flatMap(([key, item]) => (key.startsWith(`${namespace}/`) ? [item] : []));
+      this.#byNamespace.set(namespace, found);
+    }
+    return found;
   }
 
   whenSynced(signal: AbortSignal): Promise<void> {
@@ -183,6 +195,7 @@ export class Informer<T extends KubeObject, Kept = T> {
       if (next === previous) return;
       if (next === undefined) this.#items.delete(key);
       else this.#items.set(key, next);
+      this.#byNamespace?.delete(refOf(key).namespace ?? '');
       this.changes.emit(next, previous, key);
     } catch (err) {
       // One object that cannot be read must not stop the watch for the rest.

@@ -46,6 +46,8 @@ export class Inventory {
   readonly groups = new Map<string, Map<string, Group>>();
   /** Groups whose anti-affinity may repel pods of other namespaces. */
   readonly farRepelling = new Set<Group>();
+  /** Gives each planned node a name of its own. */
+  nodesEverAdded = 0;
   /** Pods are often seen before their node, or after it. */
   readonly #nodeless = new Map<string, Set<Occupant>>();
 
@@ -55,6 +57,7 @@ export class Inventory {
     this.#nodeless.delete(facts.name);
     for (const { group } of node.occupants) addTo(node.free, group.requests, -1n);
     this.nodes.set(facts.name, node);
+    this.nodesEverAdded++;
   }
 
   removeNode(name: string): void {

@@ -1,12 +1,25 @@
-import { controllerOf, namespaceOf, type KubeObject } from '../api/objects.ts';
+import {
+  controllerOf,
+  namespaceOf,
+  type KubeObject,
+  type LimitRange,
+  type Pod,
+  type ResourceQuota,
+  type RuntimeClass,
+} from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settle } from '../translation/cluster-labels.ts';
 import { copyOf, type Destination } from '../translation/copy.ts';
 import { ownershipProblem, remoteNamespaceName } from '../translation/remote-namespace.ts';
-import { chooseAmong, compareScores, noRoom, type NoRoom } from './choice.ts';
+import { avoidanceOf } from './avoidance.ts';
+import { compareScores, type NoRoom } from './choice.ts';
 import type { Eligibility } from './eligibility.ts';
 import type { Inventory, NodeView } from './inventory.ts';
 import { viewOf, type PodView } from './pod-view.ts';
+import { checkQuota, type Charged } from './quota.ts';
+import { asAdmitted } from './remote-admission.ts';
+import { findRoom } from './room.ts';
+import { poolsOf } from './templates.ts';
 
 /** What is known of one remote at this moment. */
 export interface RemoteFacts {
@@ -16,6 +29,11 @@ export interface RemoteFacts {
   unavailable: string | undefined;
   inventory: Inventory;
   namespace(name: string): KubeObject | undefined;
+  quotas(namespace: string): ResourceQuota[];
+  limitRanges(namespace: string): LimitRange[];
+  runtimeClass(name: string): RuntimeClass | undefined;
+  /** The pods that Spillway runs in the remote namespace, or holds room for. */
+  podsIn(namespace: string): Iterable<Charged>;
   /** How many pods of this controller run there, or hold room. */
   podsOf(controllerUid: string): number;
 }
@@ -53,6 +71,21 @@ export function destinationOf(eligibility: Eligibility, facts: RemoteFacts): Des
     : { homeId, cluster, namespace, policy: policy.spec, forced };
 }
 
+/** The copy as the remote's API server would store it, or why that would refuse it. */
+function admit(copy: Pod, facts: RemoteFacts): PodView | NoRoom {
+  const namespace = namespaceOf(copy);
+  const className = copy.spec.runtimeClassName;
+  const runtimeClass = className ? facts.runtimeClass(className) : undefined;
+  if (className && !runtimeClass)
+    return { reason: 'runtimeClass', message: `the remote has no RuntimeClass ${className}` };
+  const view = viewOf(asAdmitted(copy, facts.limitRanges(namespace), runtimeClass));
+  for (const quota of facts.quotas(namespace)) {
+    const message = checkQuota(view, quota, facts.podsIn(namespace));
+    if (message) return { reason: 'quota', message };
+  }
+  return view;
+}
+
 /** Judges the pod exactly as the provider would send it. */
 export function judge(eligibility: Eligibility, facts: RemoteFacts): Verdict {
   const { cluster, inventory } = facts;
@@ -61,13 +94,22 @@ export function judge(eligibility: Eligibility, facts: RemoteFacts): Verdict {
   const destination = destinationOf(eligibility, facts);
   if ('reason' in destination) return { remote, ...destination };
 
-  const view = viewOf(copyOf(pod, destination));
-  const choice = chooseAmong(inventory.nodes.values(), view, inventory);
-  if (Array.isArray(choice)) return { remote, ...noRoom(choice) };
+  const view = admit(copyOf(pod, destination), facts);
+  if ('reason' in view) return { remote, ...view };
+  const choice = findRoom(view, inventory, poolsOf(cluster));
+  if ('reason' in choice) return { remote, ...choice };
+  const needsScaleUp = choice.node.template !== undefined;
+  const avoided = avoidanceOf(pod, cluster);
+  if (avoided && (needsScaleUp || avoided.scope === 'All')) {
+    const message = `avoided until ${avoided.until}, since the like pod ${avoided.pod} was not scheduled there within pendingTimeout`;
+    return { remote, reason: 'avoided', message };
+  }
 
   const job = controllerOf(pod);
   const scores = [
+    needsScaleUp ? 0 : 1,
     choice.preference + settle(undefined, pod.spec.affinity, cluster).preference,
+    -cluster.spec.cost,
     job?.kind === 'Job' ? facts.podsOf(job.uid) : 0,
     choice.room,
   ];

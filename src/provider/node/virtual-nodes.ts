@@ -3,7 +3,9 @@ import { timestamp, uidOf, type Node } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
 import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
-import { addTo, type Resources } from '../../matching/requests.ts';
+import type { Resources } from '../../matching/requests.ts';
+import { realNodes } from '../../placement/room.ts';
+import { poolsOf, totalAllocatable } from '../../placement/templates.ts';
 import { newNode, shapePatch, statusPatch, type NodeWish } from './shape.ts';
 
 const HEARTBEAT_MS = 10_000;
@@ -16,11 +18,8 @@ export interface NodeOptions {
   version: string;
 }
 
-function allocatableOf({ view, unavailable }: Remote): Resources | undefined {
-  if (unavailable) return undefined;
-  const total: Resources = new Map();
-  for (const node of view.nodes.values()) addTo(total, node.allocatable);
-  return total;
+function allocatableOf({ inventory, cluster, unavailable }: Remote): Resources | undefined {
+  return unavailable ? undefined : totalAllocatable([...realNodes(inventory)], poolsOf(cluster));
 }
 
 async function reconcileNode(context: Context, name: string, options: NodeOptions): Promise<void> {

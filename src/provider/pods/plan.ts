@@ -1,6 +1,7 @@
+import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
 import { COPY_GATE } from '../../api/names.ts';
-import { conditionOf, isFinished, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
+import { conditionOf, isFinished, timeMs, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Copy } from '../../clusters/copies.ts';
 import { isReplaceable } from '../../translation/copy.ts';
@@ -24,6 +25,7 @@ export type Step =
   | { kind: 'writeStatus'; home: Pod; status: PodStatus }
   | { kind: 'ungate'; home: Pod; copy: Pod }
   | { kind: 'confirmLost'; home: Pod }
+  | { kind: 'withdraw'; home: Pod; copy: Pod; cause: Cause }
   | { kind: 'deleteCopy'; copy: Pod; graceSeconds?: number }
   | { kind: 'removeOrphan'; copy: Copy }
   | { kind: 'deleteHome'; home: Pod };
@@ -94,6 +96,28 @@ function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
   return isDeleted(home) ? write(home, lostStatus(home, observed)) : { kind: 'create', home };
 }
 
+/** When a copy that is not scheduled yet runs out of time. */
+export function withdrawalTimeMs({ metadata, spec, status }: Pod, cluster: RemoteCluster): number | undefined {
+  if (spec.nodeName || metadata.deletionTimestamp || (status?.phase ?? 'Pending') !== 'Pending') return undefined;
+  // Just let through, as after an outage of Spillway: the remote's scheduler has not had its turn.
+  const scheduled = conditionOf({ status }, 'PodScheduled');
+  if (scheduled?.reason === 'SchedulingGated' && !spec.schedulingGates?.length) return undefined;
+  // Times are cut to whole seconds, so one more makes sure that all of the timeout has passed.
+  return timeMs(metadata.creationTimestamp) + 1000 + parseDurationMs(cluster.spec.pendingTimeout);
+}
+
+function withdrawal(home: Pod, copy: Pod, { cluster, nowMs }: Observed): Step | undefined {
+  if (!(nowMs >= (withdrawalTimeMs(copy, cluster) ?? Infinity))) return undefined;
+  const last = conditionOf(copy, 'PodScheduled')?.message;
+  const message = `${cluster.metadata.name} did not schedule the copy within its pendingTimeout (${cluster.spec.pendingTimeout})`;
+  return {
+    kind: 'withdraw',
+    home,
+    copy,
+    cause: { reason: 'PendingTimeout', message: last ? `${message}: ${last}` : message },
+  };
+}
+
 function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefined {
   const { pod } = copy;
   const stop = isDeleted(home) && !isFinished(pod) && deleteCopy(home, pod);
@@ -106,7 +130,8 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
       ? { kind: 'ungate', home, copy: pod }
       : write(home, recordedStatus(home, pod, timestamp(observed.nowMs)));
   }
-  return hasNews(home, pod) ? write(home, statusFrom(home, copy, observed, false)) : undefined;
+  const news = hasNews(home, pod) ? write(home, statusFrom(home, copy, observed, false)) : undefined;
+  return withdrawal(home, pod, observed) ?? news;
 }
 
 /** The next step for one home pod, or nothing if all is as it should be. */

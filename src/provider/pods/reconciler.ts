@@ -6,10 +6,11 @@ import type { Remote } from '../../clusters/remote.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
-import { recordOf } from '../../translation/status.ts';
+import { recordOf, type Cause } from '../../translation/status.ts';
+import { avoidForSuchPods } from '../remote/avoid.ts';
 import { unlimitedTolerations } from './holding.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
-import { plan, type Observed, type Step } from './plan.ts';
+import { plan, withdrawalTimeMs, type Observed, type Step } from './plan.ts';
 import { send } from './sending.ts';
 
 const CONCURRENCY = 16;
@@ -84,7 +85,10 @@ export class PodReconciler {
       nowMs: Date.now(),
     });
     try {
-      return step && (await this.#apply(step));
+      if (step) return await this.#apply(step);
+      const [copy] = view.copies.of(uid);
+      const dueMs = pod && copy && withdrawalTimeMs(copy.pod, cluster);
+      return dueMs && Math.max(dueMs - Date.now(), CACHE_LAG_MS);
     } catch (error) {
       if (!pod || !(error instanceof UntranslatableError)) throw error;
       await reportWaiting(this.#context, pod, { reason: 'NotOffloadable', message: `${name}: ${error.message}` });
@@ -107,6 +111,8 @@ export class PodReconciler {
         return this.#ungate(step.copy);
       case 'confirmLost':
         return this.#confirmLost(step.home);
+      case 'withdraw':
+        return this.#withdraw(step.home, step.copy, step.cause);
       case 'deleteCopy':
         return client.delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
@@ -135,6 +141,20 @@ export class PodReconciler {
     };
     const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));
     if (written) view.pods.assume(written);
+  }
+
+  /** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
+  async #withdraw(pod: Pod, copy: Pod, cause: Cause): Promise<void> {
+    const { client, holds, view } = this.#remote;
+    const seat = holds.get(uidOf(pod))?.occupant;
+    await avoidForSuchPods(this.#context, this.#remote, pod, seat && view.nodes.get(seat.nodeName) ? 'All' : 'ScaleUp');
+    this.#gone.set(uidOf(pod), { cause });
+    try {
+      await client.deleteUnchanged(Pods, copy);
+    } catch (error) {
+      this.#gone.delete(uidOf(pod));
+      throw error;
+    }
   }
 
   async #confirmLost(pod: Pod): Promise<number> {

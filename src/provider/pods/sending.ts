@@ -1,11 +1,13 @@
-import { uidOf, type Pod } from '../../api/objects.ts';
+import { parseDurationMs } from '../../api/duration.ts';
+import { conditionOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { destinationOf } from '../../placement/verdict.ts';
 import { copyOf, preferringNode } from '../../translation/copy.ts';
-import { reportWaiting } from './home-status.ts';
+import { failedStatus } from '../../translation/status.ts';
+import { reportWaiting, writeStatus } from './home-status.ts';
 
 const RECHECK_MS = 2000;
 const NAMESPACE_WAIT_MS = 3000;
@@ -22,9 +24,15 @@ export async function send(context: Context, remote: Remote, pod: Pod): Promise<
   const hold = holds.get(uidOf(pod));
   if (!hold) {
     const refusal = keeper.refused.get(uidOf(pod));
-    return refusal
-      ? wait(refusal.reason === 'policy' ? 'NotOffloadable' : 'NoRemoteRoom', refusal.message)
-      : RECHECK_MS;
+    if (!refusal) return RECHECK_MS;
+    if (refusal.reason === 'policy') return wait('NotOffloadable', refusal.message);
+    // It was bound without the extender's say, or the room has gone since. Its controller can try elsewhere.
+    const { pendingTimeout } = remote.cluster.spec;
+    const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
+    if (Date.now() < boundMs + parseDurationMs(pendingTimeout)) return wait('NoRemoteRoom', refusal.message);
+    const message = `${name} had no room within its pendingTimeout (${pendingTimeout}): ${refusal.message}`;
+    await writeStatus(context, pod, failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(Date.now())));
+    return undefined;
   }
   // Asked again, because anyone can bind a pod or edit its annotations, and the policy may have changed.
   const eligibility = home.eligibilityOf(pod);

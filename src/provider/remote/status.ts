@@ -1,5 +1,5 @@
-import { sameJson } from '../../api/equality.ts';
-import { conditionOf, timestamp } from '../../api/objects.ts';
+import { sameJson, unlessEmpty } from '../../api/equality.ts';
+import { conditionOf, timeMs, timestamp } from '../../api/objects.ts';
 import type { RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
@@ -21,6 +21,7 @@ function statusOf({ cluster, connection, view }: Remote): RemoteClusterStatus | 
   return {
     ...cluster.status,
     clusterId: cluster.status?.clusterId || (problem ? undefined : clusterId),
+    avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > Date.now())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
     conditions: [stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(Date.now()))],
   };
@@ -31,8 +32,10 @@ export function runRemoteStatus(context: Context, remote: Remote, signal: AbortS
   const queue = namedQueue(context, { queue: 'remote-status', remote: remote.name }, signal, {
     reconcile: async () => {
       const status = statusOf(remote);
-      if (!status || sameJson(status, remote.cluster.status)) return;
-      home.clusters.assume(await home.client.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
+      if (status && !sameJson(status, remote.cluster.status)) {
+        home.clusters.assume(await home.client.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
+      }
+      return status?.avoided && Math.min(...status.avoided.map(({ until }) => timeMs(until))) - Date.now();
     },
   });
   const check = () => queue.add(remote.name);

@@ -1,0 +1,34 @@
+import { chooseAmong, noRoom, type Choice, type NoRoom } from './choice.ts';
+import type { Inventory, NodeView } from './inventory.ts';
+import type { PodView } from './pod-view.ts';
+import { summarize } from './refusal.ts';
+import { MAX_VARIANTS, nextNodes, type Pool } from './templates.ts';
+
+export function* realNodes(inventory: Inventory): Iterable<NodeView> {
+  for (const node of inventory.nodes.values()) if (node.template === undefined) yield node;
+}
+
+function whyNoPool(pod: PodView, inventory: Inventory, pool: Pool): string {
+  if (pool.variants.length === 0) return `needs between 1 and ${MAX_VARIANTS} combinations of label values`;
+  const refusals = chooseAmong(nextNodes(pool, inventory).slice(0, 1), pod, inventory);
+  return Array.isArray(refusals) && refusals.length > 0
+    ? summarize(refusals).replaceAll(/(^|(?<=, ))1 /g, '')
+    : `is at its maxNodes (${pool.maxNodes})`;
+}
+
+/** A real node if one fits, or else one that the remote's autoscaler can add. */
+export function findRoom(pod: PodView, inventory: Inventory, pools: Pool[]): Choice | NoRoom {
+  const now = chooseAmong(realNodes(inventory), pod, inventory);
+  if (!Array.isArray(now)) return now;
+  const refused = noRoom(now);
+  if (pools.length === 0) return refused;
+
+  const planned = [...inventory.nodes.values()].filter((node) => node.template !== undefined);
+  const later = chooseAmong([...planned, ...pools.flatMap((pool) => nextNodes(pool, inventory))], pod, inventory);
+  if (!Array.isArray(later)) return later;
+  const causes = pools.map((pool) => `nodeTemplates[${pool.index}] ${whyNoPool(pod, inventory, pool)}`);
+  return {
+    reason: now.length > 0 ? refused.reason : 'nodeTemplates',
+    message: [refused.message, ...causes].join('; '),
+  };
+}
