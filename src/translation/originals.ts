@@ -90,12 +90,22 @@ function beyond(term: NodeSelectorTerm, base: NodeSelectorTerm): NodeSelectorTer
   return isEmptyTerm(rest(base, term)) ? rest(term, base) : undefined;
 }
 
+/** What has been ANDed into the written terms. One of them may have had it already, and so not show it. */
+function addedTo(wrote: NodeSelectorTerm[], current: NodeSelectorTerm[]): NodeSelectorTerm | undefined {
+  const inPlace = wrote.flatMap((base, index) => beyond(current[index] ?? {}, base) ?? []);
+  const shown = inPlace.length === wrote.length ? inPlace.filter((extra) => !isEmptyTerm(extra)) : [];
+  if (shown.length === 0) return current.map((term) => beyond(term, wrote[0] ?? {})).find(Boolean);
+  return shown.reduce((all, extra) => ({
+    matchExpressions: union(all.matchExpressions, extra.matchExpressions),
+    matchFields: union(all.matchFields, extra.matchFields),
+  }));
+}
+
 /** The saved terms, with what another webhook has since ANDed into ours or ORed beside them. */
 function mergeTerms({ nodeSelectorTerms: saved, wrote = [] }: Originals, current: NodeSelectorTerm[] | undefined) {
   if (!current || sameJson(current, wrote)) return saved;
   const isOurs = (term: NodeSelectorTerm) => wrote.some((base) => beyond(term, base));
-  const [firstWritten = {}] = wrote;
-  const added = current.map((term) => beyond(term, firstWritten)).find(Boolean);
+  const added = addedTo(wrote, current);
   if (!added) return current.every(isOurs) ? saved : current;
   const foreign = current.filter((term) => !isOurs(term));
   if (!saved) return unlessEmpty([...(isEmptyTerm(added) ? [] : [bothTerms({}, added)]), ...foreign]);
