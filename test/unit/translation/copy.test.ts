@@ -1,0 +1,78 @@
+import { expect } from 'chai';
+import { settle } from '../../../src/translation/cluster-labels.ts';
+import { copyOf } from '../../../src/translation/copy.ts';
+import {
+  aCluster,
+  aContainer,
+  aPod,
+  aPolicy,
+  aTerm,
+  oneOf,
+  ownedBy,
+  requiring,
+  stored,
+} from '../../support/objects.ts';
+
+describe('cluster labels', () => {
+  const [eu, us, gpu] = [oneOf('region', 'eu'), oneOf('region', 'us'), oneOf('gpu', 'yes')];
+  for (const [name, selector, affinity, left] of [
+    ['sends only node labels', { region: 'eu', gpu: 'yes' }, undefined, { nodeSelector: { gpu: 'yes' } }],
+    ['names what rules the cluster out', { region: 'us' }, undefined, { unmet: us }],
+    ["leaves real nodes' type label", { type: 'big' }, undefined, { nodeSelector: { type: 'big' } }],
+    [
+      'drops terms for other clusters',
+      undefined,
+      requiring(aTerm(us), aTerm(eu, gpu)),
+      { affinity: requiring(aTerm(gpu)) },
+    ],
+    ['drops all terms once one is met', undefined, requiring(aTerm(eu), aTerm(gpu)), {}],
+  ] as const) {
+    it(name, () => expect(stored(settle(selector, affinity, aCluster()))).to.deep.equal({ preference: 0, ...left }));
+  }
+});
+
+describe('the copy', () => {
+  const destination = { homeId: 'id', cluster: aCluster(), namespace: 'far', policy: aPolicy().spec };
+  const copy = (spec, forced = false) => stored(copyOf(aPod(spec), { ...destination, forced }));
+
+  for (const field of [
+    'nodeName',
+    'schedulerName',
+    'serviceAccountName',
+    'priority',
+    'priorityClassName',
+    'overhead',
+  ] as const) {
+    it(`drops ${field}`, () => expect(copy({ [field]: 'x' }).spec).not.to.have.property(field));
+  }
+  it('keeps an unknown field', () => expect(copy({ novelty: 1 }).spec.novelty).to.equal(1));
+  it('keeps a RuntimeClass unless it forces', () => {
+    expect([false, true].map((forced) => copy({ runtimeClassName: 'x' }, forced).spec.runtimeClassName)).to.deep.equal([
+      'x',
+      undefined,
+    ]);
+  });
+  it("is gated unless it is a ReplicaSet's", () => {
+    expect(copy({ metadata: ownedBy('Job') }).spec.schedulingGates).to.deep.equal([{ name: 'spillway.dev/recorded' }]);
+    expect(copy({ metadata: ownedBy('ReplicaSet') }).spec).not.to.have.property('schedulingGates');
+  });
+  it("drops home's API token with its mounts", () => {
+    const name = 'kube-api-access-abc';
+    const { spec } = copy({
+      volumes: [{ name, projected: {} }],
+      containers: [aContainer({}, { volumeMounts: [{ name }] })],
+    });
+    expect([spec.volumes, spec.containers[0].volumeMounts, spec.automountServiceAccountToken]).to.deep.equal([
+      [],
+      [],
+      false,
+    ]);
+  });
+  it("takes no owner, and none of Spillway's marks, from the pod", () => {
+    const marks = { labels: { 'spillway.dev/home': 'x' }, annotations: { 'spillway.dev/home-uid': 'x' } };
+    const { metadata } = copy({ metadata: { ...ownedBy('Job'), ...marks } });
+    expect(metadata).not.to.have.property('ownerReferences');
+    expect(metadata.labels['spillway.dev/home']).to.equal('id');
+    expect(metadata.annotations['spillway.dev/home-uid']).to.equal('home-uid');
+  });
+});
