@@ -55,6 +55,19 @@ describe('the plan for a pod', () => {
     });
   }
 
+  for (const [name, ageMs, nodeName, kind] of [
+    ['waits out all of pendingTimeout', 900_000, undefined, undefined],
+    ['withdraws a copy unscheduled for longer', 901_000, undefined, 'withdraw'],
+    ['never withdraws a scheduled copy', 901_000, 'real', undefined],
+  ] as const) {
+    it(name, () => {
+      const old = copy();
+      old.pod.metadata.creationTimestamp = new Date(Date.parse(NOW) - ageMs).toISOString();
+      old.pod.spec.nodeName = nodeName;
+      expect(next(home(), [old])?.kind).to.equal(kind);
+    });
+  }
+
   const flag = fc.boolean();
   const phase = fc.constantFrom('Pending', 'Running', 'Succeeded', 'Failed');
   const homes = fc.record({
