@@ -1,0 +1,63 @@
+import { containersOf, type Container, type PodSpec, type Volume } from '../api/objects.ts';
+
+export interface Reference {
+  kind: 'Secret' | 'ConfigMap';
+  name: string;
+  /** The pod starts without it. */
+  optional: boolean;
+}
+
+/** A place in a spec that names a Secret or ConfigMap. */
+type Site = [kind: Reference['kind'], holder: object | undefined, nameField?: string, optional?: boolean];
+
+// Every cluster publishes its own ConfigMaps of these names in each namespace.
+const PUBLISHED = ['kube-root-ca.crt', 'openshift-service-ca.crt'];
+const WITH_SECRET_REF = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'] as const;
+
+function* sitesInContainer({ env, envFrom }: Container): Iterable<Site> {
+  for (const { valueFrom } of env ?? []) yield* [['Secret', valueFrom?.secretKeyRef], ['ConfigMap', valueFrom?.configMapKeyRef]] as Site[];
+  for (const { secretRef, configMapRef } of envFrom ?? []) yield* [['Secret', secretRef], ['ConfigMap', configMapRef]] as Site[];
+}
+
+function* sitesInVolume(volume: Volume): Iterable<Site> {
+  yield ['Secret', volume.secret, 'secretName'];
+  yield ['Secret', volume.azureFile, 'secretName'];
+  yield ['Secret', volume.csi?.nodePublishSecretRef];
+  yield ['ConfigMap', volume.configMap];
+  for (const driver of WITH_SECRET_REF) yield ['Secret', volume[driver]?.secretRef];
+  for (const { secret, configMap } of volume.projected?.sources ?? []) yield* [['Secret', secret], ['ConfigMap', configMap]] as Site[];
+}
+
+function* sitesIn(spec: PodSpec): Iterable<Site> {
+  // A kubelet goes on without a pull secret that it cannot find.
+  for (const pullSecret of spec.imagePullSecrets ?? []) yield ['Secret', pullSecret, 'name', true];
+  for (const container of [...containersOf(spec), ...(spec.ephemeralContainers ?? [])]) yield* sitesInContainer(container);
+  for (const volume of spec.volumes ?? []) yield* sitesInVolume(volume);
+}
+
+/** Each Secret and ConfigMap that the spec names, once. */
+export function referencesOf(spec: PodSpec): Reference[] {
+  const found = new Map<string, Reference>();
+  for (const [kind, holder, nameField = 'name', alwaysOptional] of sitesIn(spec)) {
+    const fields = holder as Record<string, unknown> | undefined;
+    const name = fields?.[nameField];
+    if (typeof name !== 'string' || !name) continue;
+    const optional = (alwaysOptional ?? fields?.optional === true) && (found.get(`${kind}/${name}`)?.optional ?? true);
+    found.set(`${kind}/${name}`, { kind, name, optional });
+  }
+  return [...found.values()];
+}
+
+/** Its name in the remote namespace. */
+export function remoteNameFor({ kind, name }: Pick<Reference, 'kind' | 'name'>): string {
+  return kind === 'ConfigMap' && PUBLISHED.includes(name) ? `spillway-home-${name}` : name;
+}
+
+export function withRemoteNames(spec: PodSpec): PodSpec {
+  if (referencesOf(spec).every((reference) => remoteNameFor(reference) === reference.name)) return spec;
+  const renamed = structuredClone(spec);
+  for (const [kind, holder] of sitesIn(renamed)) {
+    if (holder && 'name' in holder && typeof holder.name === 'string') holder.name = remoteNameFor({ kind, name: holder.name });
+  }
+  return renamed;
+}
