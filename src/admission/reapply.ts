@@ -18,7 +18,9 @@ export function reapplied(pod: Pod, stored: Pod): Pod {
 
   for (const field of ['nodeSelector', 'affinity', 'topologySpreadConstraints'] as const) {
     // The author may have written the whole field, or a patch may have merged theirs into ours.
-    const merged = restore({ ...stored, spec: { ...stored.spec, [field]: spec[field] } }, originals).spec[field];
+    // A server-side apply replaces the whole selector, and so drops what a RuntimeClass added to it.
+    const value = field === 'nodeSelector' ? { ...stored.spec.nodeSelector, ...spec.nodeSelector } : spec[field];
+    const merged = restore({ ...stored, spec: { ...stored.spec, [field]: value } }, originals).spec[field];
     if (sameJson(merged, original[field])) Object.assign(spec, { [field]: stored.spec[field] });
   }
   if (!spec.nodeName || spec.nodeName === originals.nodeName) spec.nodeName = stored.spec.nodeName;
