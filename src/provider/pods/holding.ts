@@ -1,4 +1,4 @@
-import type { Pod, Toleration } from '../../api/objects.ts';
+import type { Metadata, Pod, Toleration } from '../../api/objects.ts';
 import { isTolerated, tolerates } from '../../matching/tolerations.ts';
 import { isReplaceable } from '../../translation/copy.ts';
 
@@ -22,4 +22,13 @@ export function unlimitedTolerations(pod: Pod): Toleration[] | undefined {
     ...tolerations.map((each) => (isLimited(each) ? { ...each, tolerationSeconds: undefined } : each)),
     ...missing.map((taint) => ({ ...taint, operator: 'Exists' })),
   ];
+}
+
+/**
+ * Whoever changes the tolerations owns the whole list, and the pod's next server-side apply would conflict. These are
+ * its managed fields without that claim of ours, or nothing if nobody applies the pod that way.
+ */
+export function withoutOurClaim({ metadata: { managedFields } }: Pod): Metadata['managedFields'] {
+  if (!managedFields?.some(({ operation }) => operation === 'Apply')) return undefined;
+  return managedFields.filter(({ manager, subresource }) => manager !== 'spillway' || subresource);
 }

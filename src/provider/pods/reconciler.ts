@@ -8,7 +8,7 @@ import { Pods } from '../../kube/kinds.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { avoidForSuchPods } from '../remote/avoid.ts';
-import { unlimitedTolerations } from './holding.ts';
+import { unlimitedTolerations, withoutOurClaim } from './holding.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { plan, withdrawalTimeMs, type Observed, type Step } from './plan.ts';
 import { send } from './sending.ts';
@@ -129,7 +129,11 @@ export class PodReconciler {
       spec: { tolerations: unlimitedTolerations(pod) },
     };
     const written = await home.client.patch(Pods, pod.metadata, patch).catch(ignoring(404));
-    if (written) home.pods.assume(written);
+    if (!written) return;
+    const managedFields = withoutOurClaim(written);
+    const disowning = { metadata: { uid: uidOf(pod), managedFields } };
+    const latest = managedFields && (await home.client.patch(Pods, pod.metadata, disowning).catch(ignoring(404)));
+    home.pods.assume(latest ?? written);
   }
 
   async #ungate(copy: Pod): Promise<void> {
