@@ -39,6 +39,30 @@ export function kubectlCommand({ kubectl }: Lab, kubeconfig: string): string {
 
 const nameList = (text: string) => (text.trim() ? text.split(',').map((name) => name.trim()) : []);
 
+interface LabFlags {
+  dir: string;
+  remotes: string;
+  spillway: boolean;
+  containers?: boolean;
+  containersOn?: string;
+  kubeProxy?: boolean;
+  image?: string[];
+}
+
+function realNodesOf({ remotes, containers, containersOn = '', kubeProxy, image }: LabFlags): LabOptions['realNodes'] {
+  const first = nameList(remotes).slice(0, 1);
+  if (containers && first.length === 0) {
+    throw new Error(
+      '--containers gives the first remote a real node, and there is no remote: try --containers-on home',
+    );
+  }
+  const clusters = [...(containers ? first : []), ...nameList(containersOn)];
+  if (clusters.length > 0) return { clusters, kubeProxy, images: image };
+  if (kubeProxy || image)
+    throw new Error('--kube-proxy and --image need a real node: add --containers or --containers-on');
+  return undefined;
+}
+
 export function addLabCommand(program: Command): void {
   program
     .command('lab')
@@ -51,17 +75,29 @@ export function addLabCommand(program: Command): void {
     .requiredOption('--dir <dir>', 'where to keep lab.json, kubeconfigs and logs')
     .option('--remotes <names>', 'comma-separated names of the remotes; "" for none', 'east,west')
     .option('--no-spillway', 'start bare clusters, and install nothing')
+    .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
+    .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
+    .option('--kube-proxy', 'serve ClusterIPs on each real node')
+    .option('--image <tar>', 'an image archive to import on each real node; repeatable', (path, paths?: string[]) => [
+      ...(paths ?? []),
+      path,
+    ])
     .addHelpText(
       'after',
-      examples('spillway lab --dir ./lab', 'spillway lab --dir ./lab --remotes gpu -- --log-level debug'),
+      examples(
+        'spillway lab --dir ./lab',
+        'spillway lab --dir ./lab --containers',
+        'spillway lab --dir ./lab --remotes gpu -- --log-level debug',
+      ),
     )
-    .action(async (spillwayArgs: string[], flags: { dir: string; remotes: string; spillway: boolean }) => {
+    .action(async (spillwayArgs: string[], flags: LabFlags) => {
       const { dir, spillway } = flags;
       if (!dir) throw new Error('--dir is empty: name a folder');
       if (spillwayArgs[0]?.startsWith('-') === false) {
         throw new Error(`unexpected argument "${spillwayArgs[0]}": separate remotes with commas, as in east,west`);
       }
-      await withLab({ dir, remotes: nameList(flags.remotes), spillway, spillwayArgs }, async (lab, signal) => {
+      const options = { dir, remotes: nameList(flags.remotes), spillway, spillwayArgs, realNodes: realNodesOf(flags) };
+      await withLab(options, async (lab, signal) => {
         console.log(`The lab is ready: see ${resolve(dir, 'lab.json')}. Ctrl-C stops it.`);
         for (const { name, kubeconfig } of [lab.home, ...lab.remotes]) {
           console.log(`  ${name}: ${kubectlCommand(lab, kubeconfig)} get nodes`);

@@ -8,8 +8,11 @@ import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
 import { createAuthority, issueCertificate, type Subject } from '../serving/certificates.ts';
 import type { LabFolder } from './folder.ts';
 import { freePort, LOOPBACK } from './ports.ts';
+import type { NodeNetwork } from './real-node/network.ts';
 import type { Supervisor } from './supervisor.ts';
 
+export const SERVICE_RANGE = '10.96.0.0/16';
+const API_SERVICE_HOSTS = ['10.96.0.1', 'kubernetes.default.svc'];
 const KUBELET_CLIENT = 'kube-apiserver-kubelet-client';
 // No leader election, since a leader exits when its API server freezes.
 const CLIENT_FLAGS = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 2000 };
@@ -19,12 +22,16 @@ export interface Site {
   binDir: string;
   folder: LabFolder;
   supervisor: Supervisor;
+  /** By the name of each cluster that gets a real node. */
+  networks: Map<string, NodeNetwork>;
 }
 
 export interface Cluster {
   name: string;
   /** The path of the admin kubeconfig. */
   kubeconfig: string;
+  /** The path of the CA's certificate. */
+  caFile: string;
   access: Access;
   client: KubeClient;
 }
@@ -42,7 +49,13 @@ export function runBinary(site: Site, name: string, program: string, flags: Reco
   });
 }
 
-async function writeCredentials({ folder }: Site, name: string, server: string) {
+async function writeCredentials({ folder, networks }: Site, name: string, server: string) {
+  const hosts = [
+    LOOPBACK,
+    'localhost',
+    ...API_SERVICE_HOSTS,
+    ...[...networks.values()].map((link) => link.hostAddress),
+  ];
   const write = (file: string, content: string) => folder.writeState(join('clusters', name, file), content);
   const authority = await createAuthority(`spillway-lab-${name}`);
   const issue = async (file: string, subject: Subject) => {
@@ -59,7 +72,7 @@ async function writeCredentials({ folder }: Site, name: string, server: string) 
     access,
     kubeconfig: folder.writeState(`${name}.kubeconfig`, stringify(kubeconfigOf(access, name))),
     ca: { cert: write('ca.crt', authority.cert), key: write('ca.key', authority.key) },
-    serving: await issue('apiserver', { commonName: 'kube-apiserver', hosts: [LOOPBACK, 'localhost'] }),
+    serving: await issue('apiserver', { commonName: 'kube-apiserver', hosts }),
     kubeletClient: await issue('kubelet-client', { commonName: KUBELET_CLIENT }),
     tokenKey: write('tokens.key', tokenKey.export({ type: 'sec1', format: 'pem' }).toString()),
   };
@@ -97,19 +110,22 @@ export async function startControlPlane(site: Site, name: string): Promise<Clust
   const run = (program: string, flags: Parameters<typeof runBinary>[3]) =>
     runBinary(site, partName(name, program), program, flags);
 
+  const network = site.networks.get(name);
   run('kube-apiserver', {
     'etcd-servers': etcdUrl,
     'bind-address': LOOPBACK,
-    'advertise-address': LOOPBACK,
+    'advertise-address': network?.hostAddress ?? LOOPBACK,
     'secure-port': port,
     // An Endpoints object may not hold a loopback address.
-    'endpoint-reconciler-type': 'none',
+    'endpoint-reconciler-type': network ? 'lease' : 'none',
+    // The host has a route to a real node's pods, but none to its Services.
+    'enable-aggregator-routing': true,
     'tls-cert-file': serving.cert,
     'tls-private-key-file': serving.key,
     'client-ca-file': ca.cert,
     'authorization-mode': 'Node,RBAC',
     'allow-privileged': true,
-    'service-cluster-ip-range': '10.96.0.0/16',
+    'service-cluster-ip-range': SERVICE_RANGE,
     'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
     'service-account-key-file': tokenKey,
     'service-account-signing-key-file': tokenKey,
@@ -140,7 +156,7 @@ export async function startControlPlane(site: Site, name: string): Promise<Clust
       subjects: [{ kind: 'User', name: KUBELET_CLIENT }],
     },
   });
-  return { name, kubeconfig, access, client };
+  return { name, kubeconfig, caFile: ca.cert, access, client };
 }
 
 export function whenControllersRun({ supervisor }: Site, { name, client }: Cluster): Promise<void> {

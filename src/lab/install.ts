@@ -104,12 +104,16 @@ export async function installSpillway(site: Site, home: Cluster, extraArgs: stri
   return endpoints;
 }
 
-export async function registerRemote({ client }: Cluster, { name, kubeconfig }: Cluster): Promise<void> {
+export async function registerRemote(
+  { client }: Cluster,
+  { name, kubeconfig }: Cluster,
+  homeApiServer?: string,
+): Promise<void> {
   await client.create(kinds.Secrets, {
     metadata: { name, namespace: DEFAULT_NAMESPACE },
     data: { kubeconfig: base64(readFileSync(kubeconfig, 'utf8')) },
   });
-  const remote = { metadata: { name }, spec: { kubeconfigSecretRef: { name, key: 'kubeconfig' } } };
+  const remote = { metadata: { name }, spec: { kubeconfigSecretRef: { name, key: 'kubeconfig' }, homeApiServer } };
   await client.create<KubeObject>(kinds.RemoteClusters, remote);
 }
 

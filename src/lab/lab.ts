@@ -8,6 +8,8 @@ import { LabFolder } from './folder.ts';
 import { installSpillway, registerRemote, whenSpillwayServes, type Endpoints } from './install.ts';
 import { runSimulatedKubelet } from './kubelet/kubelet.ts';
 import { freePort } from './ports.ts';
+import { freeNetwork } from './real-node/network.ts';
+import { checkRealNodes, startRealNode, type RealNode, type RealNodeOptions } from './real-node/node.ts';
 import { Supervisor } from './supervisor.ts';
 
 const HOME = 'home';
@@ -22,6 +24,7 @@ export interface LabOptions {
   spillway?: boolean;
   /** Added to `spillway run`. */
   spillwayArgs?: string[];
+  realNodes?: RealNodeOptions;
   progress?: (message: string) => void;
   /** Ends the lab, even while it starts. */
   signal: AbortSignal;
@@ -30,7 +33,7 @@ export interface LabOptions {
 /** The content of lab.json. */
 export interface LabInfo {
   kubectl: string;
-  clusters: Record<string, { kubeconfig: string; apiServerPid?: number }>;
+  clusters: Record<string, { kubeconfig: string; apiServerPid?: number; realNode?: RealNode }>;
   spillway?: Endpoints & { pid?: number };
   /** Every process, by the name of its log. */
   pids: Record<string, number>;
@@ -67,6 +70,18 @@ async function startCluster(site: Site, name: string, index: number): Promise<Cl
   return cluster;
 }
 
+async function startRealNodes(site: Site, clusters: Cluster[], options?: RealNodeOptions) {
+  const nodes = new Map<string, RealNode>();
+  await Promise.all(
+    clusters.map(async (cluster) => {
+      const network = site.networks.get(cluster.name);
+      if (!network) return;
+      nodes.set(cluster.name, await startRealNode(site, cluster, network, { ...options, reachable: clusters }));
+    }),
+  );
+  return nodes;
+}
+
 async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'stop'>> {
   const { supervisor, folder } = site;
   const homeStarted = startCluster(site, HOME, 0);
@@ -77,18 +92,25 @@ async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'sto
       ? undefined
       : homeStarted.then((cluster) => installSpillway(site, cluster, options.spillwayArgs ?? [])),
   ]);
+  const clusters = [home, ...remotes];
+  const realNodes = await startRealNodes(site, clusters, options.realNodes);
   if (endpoints) {
-    await Promise.all(remotes.map((remote) => registerRemote(home, remote)));
+    await Promise.all(
+      remotes.map((remote) => registerRemote(home, remote, realNodes.get(remote.name)?.apiServers[HOME])),
+    );
     await whenSpillwayServes(site, home, options.remotes, endpoints);
   }
-  const clusters = [home, ...remotes];
   await Promise.all(clusters.map((cluster) => whenControllersRun(site, cluster)));
 
   const kubectl = join(site.binDir, 'kubectl');
   const publish = () => {
     const { pids } = supervisor;
     const entries = clusters.map(
-      ({ name, kubeconfig }) => [name, { kubeconfig, apiServerPid: pids[partName(name, 'kube-apiserver')] }] as const,
+      ({ name, kubeconfig }) =>
+        [
+          name,
+          { kubeconfig, apiServerPid: pids[partName(name, 'kube-apiserver')], realNode: realNodes.get(name) },
+        ] as const,
     );
     const spillway = endpoints && { pid: pids.spillway, ...endpoints };
     folder.writeInfo({ kubectl, clusters: Object.fromEntries(entries), spillway, pids } satisfies LabInfo);
@@ -103,6 +125,8 @@ async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'sto
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { progress = () => {} } = options;
   checkRemoteNames(options.remotes);
+  if (options.realNodes) checkRealNodes(options.realNodes, [HOME, ...options.remotes]);
+  const networks = new Map(options.realNodes?.clusters.map((name) => [name, freeNetwork()]));
   const binDir = await findBinaries(options.binaries, progress, options.signal);
   const folder = new LabFolder(options.dir);
   folder.claim();
@@ -115,7 +139,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   };
   try {
     progress(`Starting real Kubernetes control planes: ${[HOME, ...options.remotes].join(', ')}`);
-    return { ...(await assemble({ binDir, folder, supervisor }, options)), stop };
+    return { ...(await assemble({ binDir, folder, supervisor, networks }, options)), stop };
   } catch (error) {
     await stop();
     throw error;

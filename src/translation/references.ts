@@ -15,8 +15,16 @@ const PUBLISHED = ['kube-root-ca.crt', 'openshift-service-ca.crt'];
 const WITH_SECRET_REF = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'] as const;
 
 function* sitesInContainer({ env, envFrom }: Container): Iterable<Site> {
-  for (const { valueFrom } of env ?? []) yield* [['Secret', valueFrom?.secretKeyRef], ['ConfigMap', valueFrom?.configMapKeyRef]] as Site[];
-  for (const { secretRef, configMapRef } of envFrom ?? []) yield* [['Secret', secretRef], ['ConfigMap', configMapRef]] as Site[];
+  for (const { valueFrom } of env ?? [])
+    yield* [
+      ['Secret', valueFrom?.secretKeyRef],
+      ['ConfigMap', valueFrom?.configMapKeyRef],
+    ] as Site[];
+  for (const { secretRef, configMapRef } of envFrom ?? [])
+    yield* [
+      ['Secret', secretRef],
+      ['ConfigMap', configMapRef],
+    ] as Site[];
 }
 
 function* sitesInVolume(volume: Volume): Iterable<Site> {
@@ -25,13 +33,18 @@ function* sitesInVolume(volume: Volume): Iterable<Site> {
   yield ['Secret', volume.csi?.nodePublishSecretRef];
   yield ['ConfigMap', volume.configMap];
   for (const driver of WITH_SECRET_REF) yield ['Secret', volume[driver]?.secretRef];
-  for (const { secret, configMap } of volume.projected?.sources ?? []) yield* [['Secret', secret], ['ConfigMap', configMap]] as Site[];
+  for (const { secret, configMap } of volume.projected?.sources ?? [])
+    yield* [
+      ['Secret', secret],
+      ['ConfigMap', configMap],
+    ] as Site[];
 }
 
 function* sitesIn(spec: PodSpec): Iterable<Site> {
   // A kubelet goes on without a pull secret that it cannot find.
   for (const pullSecret of spec.imagePullSecrets ?? []) yield ['Secret', pullSecret, 'name', true];
-  for (const container of [...containersOf(spec), ...(spec.ephemeralContainers ?? [])]) yield* sitesInContainer(container);
+  for (const container of [...containersOf(spec), ...(spec.ephemeralContainers ?? [])])
+    yield* sitesInContainer(container);
   for (const volume of spec.volumes ?? []) yield* sitesInVolume(volume);
 }
 
@@ -57,7 +70,8 @@ export function withRemoteNames(spec: PodSpec): PodSpec {
   if (referencesOf(spec).every((reference) => remoteNameFor(reference) === reference.name)) return spec;
   const renamed = structuredClone(spec);
   for (const [kind, holder] of sitesIn(renamed)) {
-    if (holder && 'name' in holder && typeof holder.name === 'string') holder.name = remoteNameFor({ kind, name: holder.name });
+    if (holder && 'name' in holder && typeof holder.name === 'string')
+      holder.name = remoteNameFor({ kind, name: holder.name });
   }
   return renamed;
 }

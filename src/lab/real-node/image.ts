@@ -1,0 +1,51 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { BUSYBOX, SYSTEM_PATH } from './requirements.ts';
+
+export const BUSYBOX_IMAGE = 'lab.test/busybox:1';
+/** The same files, for trying a change of image. */
+export const NEXT_BUSYBOX_IMAGE = 'lab.test/busybox:2';
+export const SANDBOX_IMAGE = 'lab.test/pause:1';
+
+const CONFIGS = {
+  [BUSYBOX_IMAGE]: { Cmd: ['sh'], Env: ['PATH=/bin', 'IMAGE_VERSION=1'] },
+  [NEXT_BUSYBOX_IMAGE]: { Cmd: ['sh'], Env: ['PATH=/bin', 'IMAGE_VERSION=2'] },
+  [SANDBOX_IMAGE]: { Cmd: ['sleep', 'inf'], Env: ['PATH=/bin'] },
+};
+
+const output = (command: string, ...args: string[]) =>
+  execFileSync(command, args, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8' });
+
+function writeRoot(root: string): void {
+  for (const [dir, mode] of Object.entries({ '.': 0o755, bin: 0o755, etc: 0o755, root: 0o700, tmp: 0o1777 })) {
+    mkdirSync(join(root, dir), { recursive: true });
+    chmodSync(join(root, dir), mode);
+  }
+  copyFileSync(BUSYBOX, join(root, 'bin/busybox'));
+  for (const applet of output(BUSYBOX, '--list').trim().split('\n')) {
+    if (applet !== 'busybox') symlinkSync('busybox', join(root, 'bin', applet));
+  }
+  writeFileSync(join(root, 'etc/passwd'), 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n');
+  writeFileSync(join(root, 'etc/group'), 'root:x:0:\nnogroup:x:65534:\n');
+}
+
+/** Packs the host's static busybox as `docker save` would, working in `dir`. Returns the archive's path. */
+export function packBusybox(dir: string): string {
+  const [root, content, archive] = [join(dir, 'root'), join(dir, 'content'), join(dir, 'busybox.tar')];
+  writeRoot(root);
+  mkdirSync(content);
+  const layer = join(content, 'layer.tar');
+  output('tar', '-cf', layer, '-C', root, '.');
+  const digest = createHash('sha256').update(readFileSync(layer)).digest('hex');
+  const rootfs = { type: 'layers', diff_ids: [`sha256:${digest}`] };
+  const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
+  const manifest = Object.entries(CONFIGS).map(([tag, config], index) => {
+    writeFileSync(join(content, `${index}.json`), JSON.stringify({ architecture, os: 'linux', config, rootfs }));
+    return { Config: `${index}.json`, RepoTags: [tag], Layers: ['layer.tar'] };
+  });
+  writeFileSync(join(content, 'manifest.json'), JSON.stringify(manifest));
+  output('tar', '-cf', archive, '-C', content, '.');
+  return archive;
+}

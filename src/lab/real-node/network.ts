@@ -1,0 +1,57 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { pipeline } from 'node:stream';
+import { LOOPBACK } from '../ports.ts';
+
+/** A link from the host to one real node. The node has no route to anywhere else. */
+export interface NodeNetwork {
+  /** The host's end of the link, and the node's cgroup. */
+  name: string;
+  hostAddress: string;
+  nodeAddress: string;
+  podRange: string;
+  /** Holds all of the above. */
+  range: string;
+}
+
+// Set aside for tests of networks (RFC 2544), so no real host has such an address.
+const RANGE = '198.18';
+const given = new Set<string>();
+
+export function freeNetwork(): NodeNetwork {
+  const used = [...given, ...Object.values(networkInterfaces()).flatMap((all = []) => all.map((one) => one.address))];
+  const free = Array.from({ length: 255 }, (_, index) => index + 1).filter(
+    (index) => !used.some((address) => address.startsWith(`${RANGE}.${index}.`)),
+  );
+  if (free.length === 0) throw new Error(`found no free network for a real node in ${RANGE}.0.0/16`);
+  const index = free[randomInt(free.length)];
+  const prefix = `${RANGE}.${index}`;
+  given.add(`${prefix}.1`);
+  return {
+    name: `spillway${index}`,
+    hostAddress: `${prefix}.1`,
+    nodeAddress: `${prefix}.2`,
+    podRange: `${prefix}.128/25`,
+    range: `${prefix}.0/24`,
+  };
+}
+
+/** Serves a loopback port on the host's end of the link too. Fails until the link exists. */
+export async function relayToLoopback({ hostAddress }: NodeNetwork, port: number, signal: AbortSignal): Promise<void> {
+  const options = { allowHalfOpen: true, noDelay: true };
+  const server = createServer(options, (inner) => {
+    const outer = connect({ ...options, host: LOOPBACK, port });
+    const drop = () => {
+      signal.removeEventListener('abort', drop);
+      inner.destroy();
+      outer.destroy();
+    };
+    signal.addEventListener('abort', drop);
+    pipeline(inner, outer, inner, drop);
+  });
+  await once(server.listen(port, hostAddress), 'listening');
+  if (signal.aborted) server.close();
+  else signal.addEventListener('abort', () => server.close());
+}

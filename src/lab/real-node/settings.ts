@@ -1,0 +1,80 @@
+import { SANDBOX_IMAGE } from './image.ts';
+import type { NodeNetwork } from './network.ts';
+import { CNI_DIR } from './requirements.ts';
+
+/** Where the node sees the folder that holds these files. */
+export const SETTINGS_DIR = '/run/lab/settings';
+
+const CONTAINERD = `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "${SANDBOX_IMAGE}"
+restrict_oom_score_adj = true
+disable_hugetlb_controller = true
+disable_apparmor = true
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "${CNI_DIR}"
+conf_dir = "${SETTINGS_DIR}/cni"
+`;
+
+const kubelet = ({ nodeAddress }: NodeNetwork) => ({
+  apiVersion: 'kubelet.config.k8s.io/v1beta1',
+  kind: 'KubeletConfiguration',
+  address: nodeAddress,
+  authentication: { x509: { clientCAFile: `${SETTINGS_DIR}/ca.crt` } },
+  containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
+  cgroupDriver: 'cgroupfs',
+  enforceNodeAllocatable: [],
+  oomScoreAdj: 0,
+  failSwapOn: false,
+  makeIPTablesUtilChains: false,
+  // Or it would set the host's sysctls.
+  protectKernelDefaults: true,
+  resolvConf: '',
+  volumePluginDir: '/var/lib/kubelet/volume-plugins',
+  // An image that was collected could not be pulled again.
+  imageGCHighThresholdPercent: 100,
+  evictionHard: { 'memory.available': '0%' },
+  // How soon a container sees an edited ConfigMap or Secret. The default is a minute.
+  syncFrequency: '2s',
+  nodeStatusUpdateFrequency: '2s',
+});
+
+const kubeProxy = ({ podRange }: NodeNetwork) => ({
+  apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+  kind: 'KubeProxyConfiguration',
+  clientConnection: { kubeconfig: `${SETTINGS_DIR}/kubeconfig` },
+  mode: 'nftables',
+  clusterCIDR: podRange,
+  // Without it, a reply from a pod on the same bridge would skip the address translation.
+  nftables: { masqueradeAll: true },
+  oomScoreAdj: 0,
+  // Zero leaves the host's settings alone.
+  conntrack: { maxPerCore: 0, min: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
+});
+
+const bridge = ({ podRange }: NodeNetwork) => ({
+  cniVersion: '1.0.0',
+  name: 'lab',
+  plugins: [
+    {
+      type: 'bridge',
+      bridge: 'cni0',
+      isDefaultGateway: true,
+      hairpinMode: true,
+      ipam: { type: 'host-local', ranges: [[{ subnet: podRange }]] },
+    },
+  ],
+});
+
+/** The configuration of a node's programs, by file name. */
+export function settingsFiles(network: NodeNetwork): Record<string, string> {
+  return {
+    'containerd.toml': CONTAINERD,
+    'kubelet.json': JSON.stringify(kubelet(network)),
+    'kube-proxy.json': JSON.stringify(kubeProxy(network)),
+    'cni/lab.conflist': JSON.stringify(bridge(network)),
+  };
+}
