@@ -1,12 +1,15 @@
 import { conditionOf, type Container, type Pod, type Quantities } from '../api/objects.ts';
-import { parseNanos, toUnits } from '../api/quantity.ts';
+import { divideUp, parseNanos, toUnits } from '../api/quantity.ts';
 
 /** Amounts in the scheduler's units: thousandths of a CPU, and whole bytes or items. */
 export type Resources = Map<string, bigint>;
 
+const MILLI = 1_000_000n;
+
+/** In billionths. The API server rounds each amount up to a thousandth, which a manifest has not been through. */
 function exact(quantities: Quantities | undefined): Resources {
   const amounts: Resources = new Map();
-  for (const name in quantities) amounts.set(name, parseNanos(quantities[name] ?? 0));
+  for (const name in quantities) amounts.set(name, divideUp(parseNanos(quantities[name] ?? 0), MILLI) * MILLI);
   return amounts;
 }
 

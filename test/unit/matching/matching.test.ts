@@ -47,7 +47,7 @@ describe('pod requests', () => {
   const resizing = (conditions) => ({ conditions, containerStatuses: [{ name: 'main', ...cpu('2') }] });
   const infeasible = [{ type: 'PodResizePending', reason: 'Infeasible' }];
   for (const [name, spec, millis] of [
-    ['adds containers up before rounding', { containers: [cpu('500u'), cpu('500u')] }, 1n],
+    ['rounds each container up, as the API server does', { containers: [cpu('500u'), cpu('500u')] }, 2n],
     ['takes the largest init container', { initContainers: [cpu('3'), cpu('2')], containers: [cpu('1')] }, 3000n],
     ['adds a sidecar to a later init container', { initContainers: [sidecar, cpu('3')] }, 4000n],
     ['leaves a sidecar out of an earlier one', { initContainers: [cpu('3'), sidecar] }, 3000n],
