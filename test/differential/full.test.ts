@@ -1,0 +1,3 @@
+import { differential } from './suite.ts';
+
+differential({ rounds: 5, leastEachWay: 5 });

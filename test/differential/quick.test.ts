@@ -1,0 +1,3 @@
+import { differential } from './suite.ts';
+
+differential({ rounds: 1, leastEachWay: 1 });
