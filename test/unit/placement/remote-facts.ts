@@ -1,0 +1,38 @@
+import type { Labels, Pod, Taint } from '../../../src/api/objects.ts';
+import { whoMayGo } from '../../../src/placement/eligibility.ts';
+import { Inventory } from '../../../src/placement/inventory.ts';
+import { factsOf } from '../../../src/placement/node-view.ts';
+import { judge, type RemoteFacts } from '../../../src/placement/verdict.ts';
+import { aPolicy, aRemoteCluster } from '../../support/builders.ts';
+
+export interface NodeSketch {
+  cpu?: string;
+  labels?: Labels;
+  taints?: Taint[];
+}
+
+/** Its nodes are named n0, n1 and so on. */
+export function inventoryOf(...nodes: NodeSketch[]): Inventory {
+  const inventory = new Inventory();
+  for (const [index, { cpu = '4', labels, taints }] of nodes.entries()) {
+    const status = { allocatable: { cpu, pods: '110' } };
+    inventory.setNode(factsOf({ metadata: { name: `n${index}`, labels }, spec: { taints }, status }));
+  }
+  return inventory;
+}
+
+export function verdictOn(pod: Pod, facts: Partial<RemoteFacts> = {}) {
+  return judge(whoMayGo({ pod, policy: aPolicy(), namespace: undefined, forced: false }), {
+    homeId: 'home',
+    cluster: aRemoteCluster(),
+    unavailable: undefined,
+    inventory: inventoryOf({}),
+    namespace: () => undefined,
+    quotas: () => [],
+    limitRanges: () => [],
+    runtimeClass: () => undefined,
+    podsIn: () => [],
+    podsOf: () => 0,
+    ...facts,
+  });
+}
