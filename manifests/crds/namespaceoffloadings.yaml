@@ -174,6 +174,20 @@ spec:
                   enum:
                     - LocalFirst
                     - RemoteFirst
+                apiAccess:
+                  default: None
+                  description: "Home: a copy gets its home service account's API token, and talks to home."
+                  type: string
+                  enum:
+                    - None
+                    - Home
+                tokenAudiences:
+                  description: Other audiences that pods may project tokens for, such as a cloud's IAM.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
               x-kubernetes-validations:
                 - rule: self.namespaceMappingStrategy != 'SelectedName' || (has(self.remoteNamespaceName) && self.remoteNamespaceName != '')
                   message: SelectedName needs a remoteNamespaceName
@@ -184,6 +198,7 @@ spec:
                 podOffloadingStrategy: LocalAndRemote
                 namespaceMappingStrategy: DefaultName
                 preference: LocalFirst
+                apiAccess: None
             status:
               type: object
               properties:

@@ -184,6 +184,11 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
+                homeApiServer:
+                  description: Home's API server as pods over there reach it, for apiAccess.
+                  type: string
+                  maxLength: 2048
+                  pattern: ^(https:\/\/([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?\/?)?$
                 podSecurity:
                   default: Baseline
                   description: The Pod Security Standard that a pod must meet to be sent here.

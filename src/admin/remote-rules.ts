@@ -3,9 +3,13 @@ const MANAGE = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
 
 /** All that Spillway may do on a remote. */
 export const REMOTE_RULES = [
-  { apiGroups: [''], resources: ['nodes', 'resourcequotas', 'limitranges'], verbs: WATCH },
+  { apiGroups: [''], resources: ['nodes', 'resourcequotas', 'limitranges', 'events'], verbs: WATCH },
   { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
   { apiGroups: [''], resources: ['namespaces', 'pods'], verbs: MANAGE },
+  { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: [...WATCH, 'create', 'update', 'delete'] },
+  { apiGroups: [''], resources: ['pods/resize', 'pods/ephemeralcontainers'], verbs: ['patch'] },
+  { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
+  { apiGroups: [''], resources: ['pods/exec', 'pods/attach', 'pods/portforward'], verbs: ['get', 'create'] },
   // A namespace that holds a claim is never deleted.
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['list'] },
 ];

@@ -4,7 +4,7 @@ import type { Secret, WebhookConfiguration } from '../api/objects.ts';
 import { namedQueue, type Context } from '../clusters/context.ts';
 import { Informer } from '../kube/informer.ts';
 import { Secrets, WebhookConfigurations } from '../kube/kinds.ts';
-import { createAuthority, issueCertificate, renewalTimeMs, type KeyPair } from '../serving/certificates.ts';
+import { createAuthority, issueCertificate, renewalTimeMs, validityOf, type KeyPair } from '../serving/certificates.ts';
 
 const encode = (text: string) => Buffer.from(text).toString('base64');
 const decode = (data: string | undefined) => Buffer.from(data ?? '', 'base64').toString();
@@ -28,11 +28,11 @@ function isUsable({ cert, key }: KeyPair): boolean {
 export class WebhookCertificate {
   /** Undefined once the API server can call this replica. */
   problem: string | undefined = 'the webhook has no certificate yet';
-  serving: KeyPair | undefined;
 
   readonly #context: Context;
   readonly #server: Server;
   readonly #configurations: Informer<WebhookConfiguration>;
+  #serving: KeyPair | undefined;
   #issuedFor: string | undefined;
 
   constructor(context: Context, server: Server) {
@@ -50,10 +50,16 @@ export class WebhookCertificate {
       reconcile: () => this.#reconcile(),
       maxRetryMs: 2000,
     });
+    this.#context.metrics.gauge(
+      'certificate_expiry_timestamp_seconds',
+      () =>
+        this.#serving ? [[{ certificate: 'webhook', remote: '' }, validityOf(this.#serving.cert).untilMs / 1000]] : [],
+      signal,
+    );
     const check = () => queue.add(WEBHOOK_CONFIGURATION);
     this.#configurations.changes.on(check, signal);
     this.#configurations.syncs.on(check, signal);
-    home.secrets.changes.on((_, __, key) => key === `${home.namespace}/${WEBHOOK_CA_SECRET}` && check(), signal);
+    home.data.Secret.changes.on((_, __, key) => key === `${home.namespace}/${WEBHOOK_CA_SECRET}` && check(), signal);
     await Promise.all([this.#configurations.run(home.client, signal), queue.run(signal)]);
   }
 
@@ -67,10 +73,10 @@ export class WebhookCertificate {
     const authority = await this.#authority();
     const hosts = hostsOf(configuration);
     const issuedFor = [authority.cert, ...hosts].join();
-    if (!this.serving || this.#issuedFor !== issuedFor || !isUsable(this.serving)) {
-      this.serving = await issueCertificate(authority, { commonName: 'spillway-webhook', hosts });
+    if (!this.#serving || this.#issuedFor !== issuedFor || !isUsable(this.#serving)) {
+      this.#serving = await issueCertificate(authority, { commonName: 'spillway-webhook', hosts });
       this.#issuedFor = issuedFor;
-      this.#server.setSecureContext(this.serving);
+      this.#server.setSecureContext(this.#serving);
     }
     const caBundle = encode(authority.cert);
     if (configuration.webhooks?.some(({ clientConfig }) => clientConfig.caBundle !== caBundle)) {
@@ -81,7 +87,7 @@ export class WebhookCertificate {
       this.#configurations.assume(await client.replace(WebhookConfigurations, { ...configuration, webhooks }));
     }
     this.problem = undefined;
-    return Math.min(renewalTimeMs(this.serving.cert), renewalTimeMs(authority.cert)) - Date.now();
+    return Math.min(renewalTimeMs(this.#serving.cert), renewalTimeMs(authority.cert)) - Date.now();
   }
 
   async #authority(): Promise<KeyPair> {

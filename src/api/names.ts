@@ -28,10 +28,14 @@ export const HOME_LABEL = `${GROUP}/home`;
 /** A label on remote namespaces, and an annotation on copies. */
 export const HOME_NAMESPACE = `${GROUP}/home-namespace`;
 export const HOME_UID_ANNOTATION = `${GROUP}/home-uid`;
+export const HOME_ACCOUNT_ANNOTATION = `${GROUP}/home-service-account`;
+export const SENT_ANNOTATION = `${GROUP}/last-sent`;
+export const SOURCE_ANNOTATION = `${GROUP}/source`;
 export const ORIGINALS_ANNOTATION = `${GROUP}/original-scheduling`;
 
 /** The pod condition that records which copy may run. Tenants can edit a pod's annotations, but not its status. */
 export const COPY_CONDITION = `${GROUP}/Copied`;
+export const TOKENS_CONDITION = `${GROUP}/TokensGranted`;
 export const COPY_GATE = `${GROUP}/recorded`;
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';

@@ -52,6 +52,7 @@ export type LimitRange = KubeObject & {
   spec?: { limits?: { type: string; default?: Labels; defaultRequest?: Labels }[] };
 };
 export type RuntimeClass = Stored<k8s.V1RuntimeClass>;
+export type CertificateRequest = Stored<k8s.V1CertificateSigningRequest>;
 export type WebhookConfiguration = Stored<k8s.V1MutatingWebhookConfiguration>;
 
 export interface Ref {

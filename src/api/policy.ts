@@ -30,6 +30,15 @@ export const policySpec = z
       .enum(PREFERENCES)
       .default('LocalFirst')
       .describe('Under LocalAndRemote, where a pod goes when it fits both at home and remotely.'),
+    apiAccess: z
+      .enum(['None', 'Home'])
+      .default('None')
+      .describe("Home: a copy gets its home service account's API token, and talks to home."),
+    tokenAudiences: z
+      .array(z.string().min(1))
+      .max(64)
+      .optional()
+      .describe("Other audiences that pods may project tokens for, such as a cloud's IAM."),
   })
   .meta(
     rules(

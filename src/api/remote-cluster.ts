@@ -39,6 +39,15 @@ export const remoteClusterSpec = z.object({
   cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
   nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
   pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
+  homeApiServer: z
+    .string()
+    .max(2048)
+    .regex(
+      /^(https:\/\/([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?\/?)?$/,
+      'must be https://HOST or https://HOST:PORT',
+    )
+    .optional()
+    .describe("Home's API server as pods over there reach it, for apiAccess."),
   podSecurity: z
     .enum(['Baseline', 'Privileged'])
     .default('Baseline')

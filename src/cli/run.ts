@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { DURATION_PATTERN, parseDurationMs } from '../api/duration.ts';
 import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../api/names.ts';
 import type { Address } from '../serving/listen.ts';
 import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
@@ -18,6 +19,20 @@ function parseIp(text: string): string {
   if (!isIP(text)) throw new InvalidArgumentError('Give an IP address.');
   return text;
 }
+
+function parsePort(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Give a port number.');
+  return Number(text);
+}
+
+function parsePeriod(text: string): number {
+  if (!DURATION_PATTERN.test(text) || parseDurationMs(text) < 1000)
+    throw new InvalidArgumentError('Give a duration of 1s or more, such as 30m.');
+  return parseDurationMs(text);
+}
+
+const period = (flag: string, description: string, standard: string) =>
+  new Option(`${flag} <duration>`, description).argParser(parsePeriod).default(parsePeriod(standard), standard);
 
 const address = (name: string, description: string, standard: string) =>
   new Option(`--${name}-address <host:port>`, description)
@@ -41,6 +56,23 @@ export function addRunCommand(program: Command): void {
       '--scheduler-name <name>',
       'the scheduler to move eligible pods to; "" if the default one has the extender',
       SCHEDULER_NAME,
+    )
+    .option(
+      '--kubelet-port <port>',
+      'each virtual node serves the kubelet API on the first free port from here; 0 for any',
+      parsePort,
+      10250,
+    )
+    .option('--kubelet-signer <name>', 'request the kubelet certificates from this signer (default: self-signed)')
+    .addOption(
+      period(
+        '--kubelet-certificate-lifetime',
+        'how long a kubelet certificate is valid; it is renewed after two thirds',
+        '8760h',
+      ),
+    )
+    .addOption(
+      period('--token-renewal', "renew a pod's tokens after this long, or at half their life if that is sooner", '12h'),
     )
     .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
     .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))

@@ -14,7 +14,7 @@ import { EventRecorder } from '../kube/events.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause } from '../kube/pause.ts';
 import { runPolicies } from '../namespaces/policies.ts';
-import { runProvider } from '../provider/provider.ts';
+import { runProvider, type ProviderOptions } from '../provider/provider.ts';
 import { httpServer, httpsServer, listen, type Address } from '../serving/listen.ts';
 import { operationsApp, type Check } from '../serving/operations.ts';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
@@ -26,6 +26,11 @@ export interface ServiceOptions {
   webhookAddress: Address;
   metricsAddress: Address;
   nodeAddress?: string;
+  kubeletPort: number;
+  kubeletSigner?: string;
+  /** In milliseconds, as is the next. */
+  kubeletCertificateLifetime: number;
+  tokenRenewal: number;
   schedulerName: string;
   allowKubeconfigExec?: boolean;
 }
@@ -43,6 +48,15 @@ async function meetHome(client: KubeClient, report: (problem: string) => void, s
     }
   }
   return undefined;
+}
+
+function providerOptions(options: ServiceOptions, version: string, log: Logger): ProviderOptions {
+  const { nodeAddress: address, kubeletPort: firstPort, kubeletSigner: signer } = options;
+  if (!address) log.warn('logs, exec and port-forward will not work without --node-address');
+  const kubelet = address
+    ? { address, firstPort, signer, certificateLifetimeMs: options.kubeletCertificateLifetime }
+    : undefined;
+  return { version, kubelet, tokenRenewalMs: options.tokenRenewal };
 }
 
 async function serve(access: Access, options: ServiceOptions, log: Logger, signal: AbortSignal): Promise<void> {
@@ -86,7 +100,7 @@ async function serve(access: Access, options: ServiceOptions, log: Logger, signa
     prompter.run(signal),
     certificate.run(signal),
     runPolicies(context, signal),
-    runProvider(context, { address: options.nodeAddress, version: identity.version }, signal),
+    runProvider(context, providerOptions(options, identity.version, log), signal),
   );
   starting = undefined;
   log.info({ home: identity.id }, 'started');

@@ -78,8 +78,8 @@ export class Connection {
   }
 
   /** Fills the caches once. A failure to read the credential from home is thrown. */
-  async listOnce(): Promise<Problem | undefined> {
-    const { home, cluster, caches } = this.#options;
+  async listOnce(caches: Cache[]): Promise<Problem | undefined> {
+    const { home, cluster } = this.#options;
     const access = await readCredential(home, cluster(), this.#options).catch((error: unknown) => {
       if (error instanceof CredentialError) return error;
       throw error;
@@ -131,7 +131,7 @@ export class Connection {
   async #currentClient(): Promise<KubeClient | undefined> {
     const { home, cluster, observe, log } = this.#options;
     const { name, key } = cluster().spec.kubeconfigSecretRef;
-    const version = [name, key, home.secrets.get(`${home.namespace}/${name}`)].join('/');
+    const version = [name, key, home.data.Secret.get(`${home.namespace}/${name}`)?.version].join('/');
     if (version === this.#credential?.version) return this.#credential.client;
     let access: Access;
     try {

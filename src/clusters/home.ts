@@ -14,17 +14,27 @@ import {
   type Node,
   type Pod,
   type RuntimeClass,
-  type Secret,
 } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
-import { Namespaces, Nodes, Pods, Policies, RemoteClusters, RuntimeClasses, Secrets } from '../kube/kinds.ts';
+import {
+  ConfigMaps,
+  Namespaces,
+  Nodes,
+  Pods,
+  Policies,
+  RemoteClusters,
+  RuntimeClasses,
+  Secrets,
+} from '../kube/kinds.ts';
+import { SERVICE_ACCOUNT_DIR } from '../kube/kubeconfig.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { whoMayGo, type Eligibility } from '../placement/eligibility.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
+import { homeStamp, type HomeStamp } from './stamps.ts';
 
 export interface HomeOptions {
   client: KubeClient;
@@ -34,9 +44,6 @@ export interface HomeOptions {
   namespace: string;
   log: Logger;
 }
-
-/** Only the version is kept: even a Secret's metadata can hold its content, in the last-applied annotation. */
-export const versionOnly = ({ metadata }: KubeObject): string => metadata.resourceVersion ?? '';
 
 function concernsSpillway({ metadata, spec }: Pod): boolean {
   return spec.nodeName
@@ -53,7 +60,8 @@ export class Home {
   readonly policies: Informer<Policy>;
   readonly namespaces: Informer<Namespace>;
   readonly runtimeClasses: Informer<RuntimeClass>;
-  readonly secrets: Informer<Secret, string>;
+  /** Metadata only. */
+  readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, HomeStamp>>;
   /** Those whose name is like a virtual node's. */
   readonly nodes: Informer<Node>;
   /** Those on a virtual node, and those that may yet go to one. */
@@ -64,15 +72,24 @@ export class Home {
   /** Something changed that bears on who may go where. */
   readonly ruleChanges = new Listeners();
 
+  readonly #url: string | undefined;
+
   constructor({ client, id, namespace, log }: HomeOptions) {
     this.client = client;
     this.id = id;
+    const { cluster, user } = client.transport.access;
+    // From inside the cluster, Spillway knows only an address that means another cluster to a remote pod.
+    this.#url = user.tokenFile?.startsWith(SERVICE_ACCOUNT_DIR) ? undefined : cluster.server;
     this.namespace = namespace;
     this.clusters = new Informer(RemoteClusters, { log });
     this.policies = new Informer(Policies, { log });
     this.namespaces = new Informer(Namespaces, { log });
     this.runtimeClasses = new Informer(RuntimeClasses, { log });
-    this.secrets = new Informer(Secrets, { log, metadataOnly: true, keep: versionOnly });
+    const stamps = { log, metadataOnly: true, keep: homeStamp };
+    this.data = {
+      Secret: new Informer<KubeObject, HomeStamp>(Secrets, stamps),
+      ConfigMap: new Informer<KubeObject, HomeStamp>(ConfigMaps, stamps),
+    };
     this.nodes = new Informer(Nodes, { log, keep: (node) => (remoteNameOf(node.metadata.name) ? node : undefined) });
     this.pods = new Informer(Pods, { log, keep: (pod) => (concernsSpillway(pod) ? pod : undefined) });
 
@@ -92,7 +109,15 @@ export class Home {
   }
 
   get caches(): Cache[] {
-    return [this.clusters, this.policies, this.namespaces, this.runtimeClasses, this.secrets, this.nodes, this.pods];
+    return [
+      this.clusters,
+      this.policies,
+      this.namespaces,
+      this.runtimeClasses,
+      ...Object.values(this.data),
+      this.nodes,
+      this.pods,
+    ];
   }
 
   get synced(): boolean {
@@ -140,6 +165,8 @@ export class Home {
       policy,
       namespace: this.namespaces.get(namespaceOf(pod)),
       forced: this.isForced(pod),
+      isAccountToken: (name) => this.data.Secret.get(`${namespaceOf(pod)}/${name}`)?.isAccountToken ?? false,
+      homeUrl: this.#url,
       pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
     });
   }

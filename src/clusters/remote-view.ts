@@ -1,6 +1,8 @@
 import { VIRTUAL_NODE } from '../api/names.ts';
 import {
   isFinished,
+  type Event,
+  type KubeObject,
   type LimitRange,
   type Namespace,
   type Node,
@@ -9,13 +11,24 @@ import {
   type RuntimeClass,
 } from '../api/objects.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
-import { LimitRanges, Namespaces, Nodes, Pods, ResourceQuotas, RuntimeClasses } from '../kube/kinds.ts';
+import {
+  ConfigMaps,
+  Events,
+  LimitRanges,
+  Namespaces,
+  Nodes,
+  Pods,
+  ResourceQuotas,
+  RuntimeClasses,
+  Secrets,
+} from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { Inventory, type Occupant } from '../placement/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/node-view.ts';
 import { footprintOf } from '../placement/pod-view.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { asCopy, Copies, type Copy } from './copies.ts';
+import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
 /** Of a pod that is not ours, only its place in the inventory is kept. */
 interface RemotePod {
@@ -45,6 +58,11 @@ export class RemoteView {
   readonly runtimeClasses: Informer<RuntimeClass>;
   /** A pod that did not fit may fit now. */
   readonly roomChanges = new Listeners();
+  /** Metadata only. */
+  readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, RemoteStamp>>;
+  /** Heard, and not kept. */
+  readonly podEvents = new Listeners<[Event]>();
+  readonly placementCaches: Cache[];
   readonly caches: Cache[];
 
   constructor(remote: string, homeId: string, log: Logger) {
@@ -67,9 +85,21 @@ export class RemoteView {
         return (occupant ?? copy) && { occupant, copy };
       },
     });
-    this.caches = [this.nodes, this.pods, this.namespaces, this.quotas, this.limitRanges, this.runtimeClasses];
+    this.placementCaches = [this.nodes, this.pods, this.namespaces, this.quotas, this.limitRanges, this.runtimeClasses];
     for (const { changes } of [this.quotas, this.limitRanges, this.runtimeClasses])
       changes.on(() => this.roomChanges.emit());
+
+    const stamps = { log, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
+    this.data = {
+      Secret: new Informer<KubeObject, RemoteStamp>(Secrets, stamps),
+      ConfigMap: new Informer<KubeObject, RemoteStamp>(ConfigMaps, stamps),
+    };
+    const events = new Informer(Events, {
+      log,
+      fieldSelector: 'involvedObject.kind=Pod',
+      keep: (event) => this.podEvents.emit(event),
+    });
+    this.caches = [...this.placementCaches, ...Object.values(this.data), events];
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
     this.pods.changes.on((pod, previous) => {

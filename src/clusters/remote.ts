@@ -98,7 +98,7 @@ export class Remote implements RemoteFacts {
 
   /** Reads the remote once, with no watch, for a command. Home must have been listed. */
   async snapshot(): Promise<void> {
-    const problem = await this.connection.listOnce();
+    const problem = await this.connection.listOnce(this.view.placementCaches);
     this.unavailable = problem && `${problem.reason}: ${problem.message}`;
     this.keeper.syncAll();
   }
@@ -108,7 +108,7 @@ export class Remote implements RemoteFacts {
     const { view, keeper, connection } = this;
     for (const source of [connection.changes, ...view.caches.map((cache) => cache.syncs)])
       source.on(() => this.#assess(), signal);
-    home.secrets.changes.on((_, __, key) => {
+    home.data.Secret.changes.on((_, __, key) => {
       if (key === `${home.namespace}/${this.cluster.spec.kubeconfigSecretRef.name}`) connection.wake();
     }, signal);
     home.podChanges.on((uid) => keeper.sync(uid), signal);

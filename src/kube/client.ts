@@ -27,6 +27,8 @@ export interface Call {
   accept?: string;
   /** How long the server may stay silent, before or during its answer. */
   timeoutMs?: number;
+  /** Once the answer has begun, no silence is too long. */
+  endless?: boolean;
 }
 
 export interface Selection {
@@ -51,7 +53,7 @@ export interface ClientOptions {
 
 export const metadataAccept = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
 
-async function refusalOf(response: IncomingMessage): Promise<ApiError> {
+export async function refusalOf(response: IncomingMessage): Promise<ApiError> {
   const body = await text(response);
   const isJson = response.headers['content-type']?.startsWith('application/json');
   const status = isJson ? (JSON.parse(body) as Status) : { message: body.trim().slice(0, 500) || undefined };
@@ -67,6 +69,10 @@ export class KubeClient {
   constructor(target: Access | Transport, options: ClientOptions = {}) {
     this.transport = target instanceof Transport ? target : new Transport(target);
     this.#options = options;
+  }
+
+  get signal(): AbortSignal | undefined {
+    return this.#options.signal;
   }
 
   /** A client on the same connections, with other options. */
@@ -188,7 +194,7 @@ export class KubeClient {
         request.on('error', reject).on('close', () => clearTimeout(timer));
         request.on('response', (answer) => {
           clearTimeout(timer);
-          request.setTimeout(timeoutMs, giveUp);
+          request.setTimeout(call.endless ? 0 : timeoutMs, giveUp);
           resolve(answer);
         });
         request.end(body);

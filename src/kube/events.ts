@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { digestOf } from '../api/names.ts';
 import { timestamp, uidOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
@@ -7,7 +7,7 @@ import { Events } from './kinds.ts';
 import { WorkQueue } from './work-queue.ts';
 
 const REMEMBERED = 4096;
-const REPEAT_MS = 60_000;
+const REPEAT_MS = 10_000;
 const MAX_MESSAGE = 1024;
 
 export interface Notice {
@@ -27,7 +27,7 @@ interface Series {
   sent?: { count: number; atMs: number };
 }
 
-/** Writes events in the background. A repeat raises the count of the first, at most once a minute. */
+/** Writes events in the background. A repeat raises the count of the first, at most every ten seconds. */
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #series = new Map<string, Series>();
@@ -51,7 +51,8 @@ export class EventRecorder {
     const series = this.#series.get(key) ?? {
       about: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid: uidOf(object) },
       notice,
-      name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${randomBytes(8).toString('hex')}`,
+      // The same after a restart, so that a repeat still finds the first.
+      name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${digestOf(key)}`,
       count: 0,
       firstMs: nowMs,
       lastMs: nowMs,
@@ -91,7 +92,11 @@ export class EventRecorder {
         reportingComponent: 'spillway',
       };
       // Refused for good, as in a namespace that is being deleted: an event is not worth more.
-      await this.#client.create(Events, event).catch(ignoring(403, 404, 409, 422));
+      const raise = (error: unknown) => ignoring(409)(error) ?? this.#client.patch(Events, metadata, latest);
+      await this.#client
+        .create(Events, event)
+        .catch(raise)
+        .catch(ignoring(403, 404, 422));
     }
     series.sent = { count, atMs: Date.now() };
     return undefined;

@@ -36,6 +36,10 @@ export const WebhookConfigurations = kindOf<api.WebhookConfiguration>(
   'admissionregistration.k8s.io/v1',
   'MutatingWebhookConfiguration',
 );
+export const CertificateRequests = kindOf<api.CertificateRequest>(
+  'certificates.k8s.io/v1',
+  'CertificateSigningRequest',
+);
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
 export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
 

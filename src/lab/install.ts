@@ -84,6 +84,7 @@ export async function installSpillway(site: Site, home: Cluster, extraArgs: stri
     'webhook-address': webhook,
     'metrics-address': metrics,
     'node-address': LOOPBACK,
+    'kubelet-port': '0',
     'log-level': 'info',
   };
   site.supervisor.keepRunning({

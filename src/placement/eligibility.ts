@@ -16,6 +16,10 @@ export interface Subject {
   forced: boolean;
   /** The virtual node that its author named in `nodeName`. */
   pinnedTo?: string;
+  /** Tells the Secrets of its namespace that hold a service account token. */
+  isAccountToken?: (secret: string) => boolean;
+  /** Home's API server, if Spillway knows an address for it that works outside the cluster. */
+  homeUrl?: string;
 }
 
 export interface Eligibility extends Subject {
@@ -51,13 +55,13 @@ export function whyNotSelected(
   return undefined;
 }
 
-function whyNotRemote({ pod, policy, forced }: Subject): string | undefined {
+function whyNotRemote({ pod, policy, forced, isAccountToken }: Subject): string | undefined {
   const namespace = namespaceOf(pod);
   if (!policy) {
     return `the namespace ${namespace} has no NamespaceOffloading policy named "${POLICY_NAME}": run "spillway offload ${namespace}"`;
   }
   if (policy.spec.podOffloadingStrategy === 'Local' && !forced) return "the policy's podOffloadingStrategy is Local";
-  return obstacleAnywhere(pod);
+  return obstacleAnywhere(pod, policy.spec, isAccountToken);
 }
 
 function whyNotHome({ pod, policy, forced, pinnedTo }: Subject): string | undefined {
@@ -68,13 +72,13 @@ function whyNotHome({ pod, policy, forced, pinnedTo }: Subject): string | undefi
   return undefined;
 }
 
-function whyBarred({ pod, policy, namespace, pinnedTo }: Subject, cluster: RemoteCluster): string | undefined {
+function whyBarred({ pod, policy, namespace, pinnedTo, homeUrl }: Subject, cluster: RemoteCluster): string | undefined {
   const unselected = policy && whyNotSelected(policy, namespace, cluster);
   if (unselected) return unselected;
   if (pinnedTo && pinnedTo !== virtualNodeName(cluster.metadata.name)) return `spec.nodeName names ${pinnedTo}`;
   const { unmet } = settle(pod.spec.nodeSelector, pod.spec.affinity, cluster);
   if (unmet) return `the cluster's labels do not match ${describeRequirement(unmet)}`;
-  return obstacleAt(pod, cluster);
+  return policy && obstacleAt(pod, policy.spec, cluster, homeUrl);
 }
 
 /** Who may go where. The webhook, the extender, the provider and `explain` all ask here. */

@@ -9,7 +9,7 @@ import {
 } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settle } from '../translation/cluster-labels.ts';
-import { copyOf, type Destination } from '../translation/copy.ts';
+import { copyForPlacement, type Destination } from '../translation/copy.ts';
 import { ownershipProblem, remoteNamespaceName } from '../translation/remote-namespace.ts';
 import { avoidanceOf } from './avoidance.ts';
 import { compareScores, type NoRoom } from './choice.ts';
@@ -66,9 +66,15 @@ export function destinationOf(eligibility: Eligibility, facts: RemoteFacts): Des
   const problem = existing?.metadata.deletionTimestamp
     ? `the remote namespace ${namespace} is being deleted, and will then be made again`
     : existing && ownershipProblem(existing, homeId, namespaceOf(pod));
-  return problem
-    ? { reason: 'namespace', message: problem }
-    : { homeId, cluster, namespace, policy: policy.spec, forced };
+  if (problem) return { reason: 'namespace', message: problem };
+  return {
+    homeId,
+    cluster,
+    namespace,
+    policy: policy.spec,
+    forced,
+    homeApiServer: cluster.spec.homeApiServer || eligibility.homeUrl,
+  };
 }
 
 /** The copy as the remote's API server would store it, or why that would refuse it. */
@@ -94,7 +100,7 @@ export function judge(eligibility: Eligibility, facts: RemoteFacts): Verdict {
   const destination = destinationOf(eligibility, facts);
   if ('reason' in destination) return { remote, ...destination };
 
-  const view = admit(copyOf(pod, destination), facts);
+  const view = admit(copyForPlacement(pod, destination), facts);
   if ('reason' in view) return { remote, ...view };
   const choice = findRoom(view, inventory, poolsOf(cluster));
   if ('reason' in choice) return { remote, ...choice };

@@ -1,19 +1,38 @@
 import type { Context } from '../clusters/context.ts';
-import { runVirtualNodes, type NodeOptions } from './node/virtual-nodes.ts';
+import type { Remote } from '../clusters/remote.ts';
+import { Dependencies } from './dependencies/dependencies.ts';
+import type { TransferOptions } from './dependencies/transfer.ts';
+import { runKubelet, type KubeletOptions } from './kubelet/server.ts';
+import { KubeletPorts, runVirtualNodes } from './node/virtual-nodes.ts';
+import { reflectEvents } from './pods/events.ts';
 import { PodReconciler } from './pods/reconciler.ts';
 import { runRemoteStatus } from './remote/status.ts';
 
-export type ProviderOptions = NodeOptions;
+export interface ProviderOptions extends TransferOptions {
+  /** Home's Kubernetes version. */
+  version: string;
+  /** Unset if this process does not know its own address, and so cannot serve the kubelet API. */
+  kubelet: KubeletOptions | undefined;
+}
 
 /** Plays the kubelet of every virtual node. Each remote has its own queues, so that one in trouble slows no other. */
 export async function runProvider(context: Context, options: ProviderOptions, signal: AbortSignal): Promise<void> {
+  const { version, kubelet } = options;
+  const ports = new KubeletPorts();
+
+  function serve(remote: Remote, remoteSignal: AbortSignal): Promise<unknown> {
+    const dependencies = new Dependencies(context, remote, options, remoteSignal);
+    reflectEvents(context, remote, remoteSignal);
+    return Promise.all([
+      runRemoteStatus(context, remote, remoteSignal),
+      dependencies.run(remoteSignal),
+      new PodReconciler(context, remote, dependencies).run(remoteSignal),
+      kubelet && runKubelet(context, remote, kubelet, (port) => ports.set(remote, port), remoteSignal),
+    ]);
+  }
+
   await Promise.all([
-    runVirtualNodes(context, options, signal),
-    context.fleet.forEach(signal, (remote, remoteSignal) =>
-      Promise.all([
-        runRemoteStatus(context, remote, remoteSignal),
-        new PodReconciler(context, remote).run(remoteSignal),
-      ]),
-    ),
+    runVirtualNodes(context, { version, address: kubelet?.address, ports }, signal),
+    context.fleet.forEach(signal, serve),
   ]);
 }

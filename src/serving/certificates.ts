@@ -73,6 +73,16 @@ export async function issueCertificate(authority: KeyPair, subject: Subject, day
   return { cert: `${cert.toString('pem')}\n`, key: pemOf(keys.privateKey) };
 }
 
+/** A certificate signing request, and its key. */
+export async function createRequest(subject: Subject): Promise<{ request: string; key: string }> {
+  const keys = await newKeys();
+  const options = { name: nameOf(subject), keys, signingAlgorithm: ALGORITHM, extensions: extensionsOf(subject) };
+  return {
+    request: (await x509.Pkcs10CertificateRequestGenerator.create(options)).toString('pem'),
+    key: pemOf(keys.privateKey),
+  };
+}
+
 export function validityOf(certPem: string): { fromMs: number; untilMs: number } {
   const { notBefore, notAfter } = new x509.X509Certificate(certPem);
   return { fromMs: notBefore.getTime(), untilMs: notAfter.getTime() };

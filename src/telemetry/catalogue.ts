@@ -43,6 +43,11 @@ export const CATALOGUE = {
     help: 'Requests to API servers, by HTTP status; 0 is no answer. The remote label is empty for home.',
     labels: ['remote', 'method', 'code'],
   },
+  certificate_expiry_timestamp_seconds: {
+    type: 'gauge',
+    help: "When the certificate in use expires: the webhook's, or a virtual node's.",
+    labels: ['certificate', 'remote'],
+  },
   orphans_removed_total: {
     type: 'counter',
     help: 'Copies removed because their home pod was gone.',

@@ -1,5 +1,5 @@
 import { pickKeys } from '../api/equality.ts';
-import { CLUSTER_LABEL, HOME_LABEL, HOME_NAMESPACE, HOME_UID_ANNOTATION, isOwnKey } from '../api/names.ts';
+import { HOME_ACCOUNT_ANNOTATION, HOME_NAMESPACE, HOME_UID_ANNOTATION, isOwnKey } from '../api/names.ts';
 import { namespaceOf, uidOf, type Labels, type Pod } from '../api/objects.ts';
 
 // The home pod already has whatever home's injectors added. These two also inject by namespace, so every copy opts out.
@@ -27,9 +27,7 @@ function travelling(map: Labels | undefined): Labels {
   return kept;
 }
 
-export function copyLabels(pod: Pod, homeId: string, remote: string): Labels {
-  return { ...travelling(pod.metadata.labels), ...ISTIO_OFF, [HOME_LABEL]: homeId, [CLUSTER_LABEL]: remote };
-}
+export const travellingLabels = (pod: Pod): Labels => ({ ...travelling(pod.metadata.labels), ...ISTIO_OFF });
 
 export function copyAnnotations(pod: Pod): Labels {
   return {
@@ -37,5 +35,6 @@ export function copyAnnotations(pod: Pod): Labels {
     ...LINKERD_OFF,
     [HOME_NAMESPACE]: namespaceOf(pod),
     [HOME_UID_ANNOTATION]: uidOf(pod),
+    [HOME_ACCOUNT_ANNOTATION]: pod.spec.serviceAccountName ?? 'default',
   };
 }

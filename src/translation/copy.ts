@@ -1,12 +1,16 @@
 import { unlessEmpty } from '../api/equality.ts';
-import { COPY_GATE, isOwnKey } from '../api/names.ts';
+import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL, isOwnKey } from '../api/names.ts';
 import { controllerOf, namespaceOf, type Pod, type PodSpec } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settle } from './cluster-labels.ts';
-import { copyAnnotations, copyLabels } from './copy-metadata.ts';
+import { apiServerEnv, containerForCopy, withHomeFields } from './containers.ts';
+import { copyAnnotations, travellingLabels } from './copy-metadata.ts';
+import { DROPPED_FIELDS } from './fields.ts';
 import { podAffinityForCopy, spreadForCopy } from './pod-affinity.ts';
-import { withoutApiAccess } from './volumes.ts';
+import { withRemoteNames } from './references.ts';
+import { tokensIn, travellingVolumes, withHomeTokens } from './tokens.ts';
+import { sentAnnotation } from './updates.ts';
 
 export interface Destination {
   homeId: string;
@@ -15,30 +19,23 @@ export interface Destination {
   policy: PolicySpec;
   /** The pod's RuntimeClass is a forcing one, which means nothing over there. */
   forced: boolean;
+  homeApiServer?: string;
 }
 
 /** A ReplicaSet replaces its pods at will, so running one a second time breaks no promise. */
 export const isReplaceable = (pod: Pod): boolean => controllerOf(pod)?.kind === 'ReplicaSet';
 
-/** The copy of a pod whose originals are restored. It shares structure with the pod: change neither. */
-export function copyOf(pod: Pod, { homeId, cluster, namespace, forced }: Destination): Pod {
+const DROPPED = Object.fromEntries(Object.keys(DROPPED_FIELDS).map((field) => [field, undefined]));
+
+/** The copy, as far as a scheduler can tell. The pod must have its originals restored, and shares structure with it. */
+export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, forced }: Destination): Pod {
   const { labels, name } = pod.metadata;
   const settled = settle(pod.spec.nodeSelector, pod.spec.affinity, cluster);
   const spec: PodSpec = {
-    ...withoutApiAccess(pod.spec),
-    nodeName: undefined,
-    schedulerName: undefined,
-    serviceAccount: undefined,
-    serviceAccountName: undefined,
-    priority: undefined,
+    ...pod.spec,
+    ...DROPPED,
     priorityClassName: undefined,
-    preemptionPolicy: undefined,
-    overhead: undefined,
-    ephemeralContainers: undefined,
-    readinessGates: undefined,
-    automountServiceAccountToken: false,
     runtimeClassName: forced ? undefined : pod.spec.runtimeClassName,
-    schedulingGates: isReplaceable(pod) ? undefined : [{ name: COPY_GATE }],
     nodeSelector: settled.nodeSelector,
     affinity: podAffinityForCopy(settled.affinity, labels, { home: namespaceOf(pod), remote: namespace }),
     tolerations: unlessEmpty(pod.spec.tolerations?.filter((toleration) => !isOwnKey(toleration.key ?? ''))),
@@ -46,16 +43,33 @@ export function copyOf(pod: Pod, { homeId, cluster, namespace, forced }: Destina
       spreadForCopy(constraint, labels),
     ),
   };
+  const own = { [HOME_LABEL]: homeId, [CLUSTER_LABEL]: cluster.metadata.name };
+  return { metadata: { name, namespace, labels: { ...travellingLabels(pod), ...own } }, spec };
+}
+
+/** The whole copy. */
+export function copyOf(pod: Pod, destination: Destination): Pod {
+  const { metadata, spec } = copyForPlacement(pod, destination);
+  const volumes = travellingVolumes(spec, destination.policy);
+  const { homeApiServer } = destination;
+  const talksToHome = homeApiServer && tokensIn(volumes).some((token) => token.audience === undefined);
+  const surroundings = {
+    droppedVolumes: (spec.volumes ?? []).filter((volume) => !volumes?.includes(volume)).map((volume) => volume.name),
+    env: talksToHome ? apiServerEnv(homeApiServer) : [],
+  };
   return {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: {
-      name,
-      namespace,
-      labels: copyLabels(pod, homeId, cluster.metadata.name),
-      annotations: copyAnnotations(pod),
-    },
-    spec,
+    metadata: { ...metadata, annotations: { ...copyAnnotations(pod), ...sentAnnotation(pod) } },
+    spec: withRemoteNames({
+      ...spec,
+      automountServiceAccountToken: false,
+      schedulingGates: isReplaceable(pod) ? undefined : [{ name: COPY_GATE }],
+      containers: spec.containers.map((container) => containerForCopy(container, surroundings)),
+      initContainers: spec.initContainers?.map((container) => containerForCopy(container, surroundings)),
+      ephemeralContainers: undefined,
+      volumes: volumes?.map((volume) => withHomeTokens(withHomeFields(volume), pod)),
+    }),
   };
 }
 

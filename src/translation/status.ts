@@ -1,5 +1,5 @@
 import { unlessEmpty } from '../api/equality.ts';
-import { COPY_CONDITION } from '../api/names.ts';
+import { COPY_CONDITION, TOKENS_CONDITION } from '../api/names.ts';
 import {
   conditionOf,
   namespaceOf,
@@ -76,6 +76,14 @@ export function recordedStatus(home: Pod, copy: Pod, now: string): PodStatus {
     state: container.state ?? { waiting: { reason } },
   }));
   return withConditions({ ...status, reason: undefined, message: undefined }, [record(copy)], now);
+}
+
+export function grantStatus(home: Pod, tokenKeys: string[], now: string): PodStatus {
+  return withConditions(
+    home.status,
+    [{ type: TOKENS_CONDITION, status: 'True', reason: 'Policy', message: tokenKeys.join(',') }],
+    now,
+  );
 }
 
 /** For a pod that has no copy yet. */

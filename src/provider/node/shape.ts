@@ -27,6 +27,7 @@ export interface NodeWish {
   /** Undefined while the remote's nodes are unknown: the node then keeps what it has. */
   allocatable: Resources | undefined;
   address: string | undefined;
+  port?: number;
   version: string;
   now: string;
 }
@@ -54,7 +55,7 @@ function shapeOf(node: Node | undefined, wish: NodeWish): { labels: Labels; mana
 }
 
 function statusOf(node: Node | undefined, wish: NodeWish): NonNullable<Node['status']> {
-  const { cluster, allocatable, address, version, now } = wish;
+  const { cluster, allocatable, address, port, version, now } = wish;
   const amounts = new Map([
     ['cpu', 0n],
     ['memory', 0n],
@@ -86,6 +87,8 @@ function statusOf(node: Node | undefined, wish: NodeWish): NonNullable<Node['sta
     capacity: quantities,
     allocatable: quantities,
     addresses: address ? [{ type: 'InternalIP', address }] : undefined,
+    // client-node's model spells this field in lower case.
+    daemonEndpoints: port ? { kubeletEndpoint: { Port: port } as never } : undefined,
     nodeInfo: { ...blank, kubeletVersion: version, operatingSystem: '', containerRuntimeVersion: 'spillway://remote' },
     conditions: conditions.map((condition) => {
       const earlier = conditionOf(node, condition.type);

@@ -3,6 +3,7 @@ import { timestamp, uidOf, type Node } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
 import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
+import { Listeners } from '../../kube/listeners.ts';
 import type { Resources } from '../../matching/requests.ts';
 import { realNodes } from '../../placement/room.ts';
 import { poolsOf, totalAllocatable } from '../../placement/templates.ts';
@@ -11,7 +12,23 @@ import { newNode, shapePatch, statusPatch, type NodeWish } from './shape.ts';
 const HEARTBEAT_MS = 10_000;
 const LEASE_SECONDS = 40;
 
+/** Where each virtual node's kubelet API listens. */
+export class KubeletPorts {
+  readonly changes = new Listeners<[remote: string]>();
+  readonly #ports = new WeakMap<Remote, number>();
+
+  get(remote: Remote): number | undefined {
+    return this.#ports.get(remote);
+  }
+
+  set(remote: Remote, port: number): void {
+    this.#ports.set(remote, port);
+    this.changes.emit(remote.name);
+  }
+}
+
 export interface NodeOptions {
+  ports: KubeletPorts;
   /** Where home's API server reaches this process. */
   address: string | undefined;
   /** Home's Kubernetes version, so that upgrade checks find no skew. */
@@ -39,6 +56,7 @@ async function reconcileNode(context: Context, name: string, options: NodeOption
   const wish: NodeWish = {
     ...options,
     cluster: remote.cluster,
+    port: options.ports.get(remote),
     allocatable: allocatableOf(remote),
     now: timestamp(Date.now()),
   };
@@ -86,6 +104,7 @@ export async function runVirtualNodes(context: Context, options: NodeOptions, si
     nodes.add(name);
     if (node?.metadata.uid !== previous?.metadata.uid) leases.add(name);
   };
+  options.ports.changes.on((name) => nodes.add(name), signal);
   home.nodes.changes.on(onNode, signal);
   home.clusters.changes.on((_, __, name) => nodes.add(name), signal);
   for (const node of home.nodes.values()) onNode(node, undefined, node.metadata.name);

@@ -1,11 +1,12 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
-import { COPY_GATE } from '../../api/names.ts';
+import { COPY_CONDITION, COPY_GATE } from '../../api/names.ts';
 import { conditionOf, isFinished, timeMs, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Copy } from '../../clusters/copies.ts';
 import { isReplaceable } from '../../translation/copy.ts';
 import { failedStatus, mirroredStatus, recordedStatus, recordOf, type Cause } from '../../translation/status.ts';
+import { updatesFor, type Update } from '../../translation/updates.ts';
 import { unlimitedTolerations } from './holding.ts';
 
 export interface Observed {
@@ -24,6 +25,7 @@ export type Step =
   | { kind: 'hold'; home: Pod }
   | { kind: 'writeStatus'; home: Pod; status: PodStatus }
   | { kind: 'ungate'; home: Pod; copy: Pod }
+  | { kind: 'update'; home: Pod; copy: Pod; updates: Update[] }
   | { kind: 'confirmLost'; home: Pod }
   | { kind: 'withdraw'; home: Pod; copy: Pod; cause: Cause }
   | { kind: 'deleteCopy'; copy: Pod; graceSeconds?: number }
@@ -97,17 +99,25 @@ function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
 }
 
 /** When a copy that is not scheduled yet runs out of time. */
-export function withdrawalTimeMs({ metadata, spec, status }: Pod, cluster: RemoteCluster): number | undefined {
+export function withdrawalTimeMs(
+  home: Pod,
+  { metadata, spec, status }: Pod,
+  cluster: RemoteCluster,
+): number | undefined {
   if (spec.nodeName || metadata.deletionTimestamp || (status?.phase ?? 'Pending') !== 'Pending') return undefined;
   // Just let through, as after an outage of Spillway: the remote's scheduler has not had its turn.
   const scheduled = conditionOf({ status }, 'PodScheduled');
   if (scheduled?.reason === 'SchedulingGated' && !spec.schedulingGates?.length) return undefined;
+  const sentMs = Math.max(
+    timeMs(metadata.creationTimestamp),
+    timeMs(conditionOf(home, COPY_CONDITION)?.lastTransitionTime) || 0,
+  );
   // Times are cut to whole seconds, so one more makes sure that all of the timeout has passed.
-  return timeMs(metadata.creationTimestamp) + 1000 + parseDurationMs(cluster.spec.pendingTimeout);
+  return sentMs + 1000 + parseDurationMs(cluster.spec.pendingTimeout);
 }
 
 function withdrawal(home: Pod, copy: Pod, { cluster, nowMs }: Observed): Step | undefined {
-  if (!(nowMs >= (withdrawalTimeMs(copy, cluster) ?? Infinity))) return undefined;
+  if (!(nowMs >= (withdrawalTimeMs(home, copy, cluster) ?? Infinity))) return undefined;
   const last = conditionOf(copy, 'PodScheduled')?.message;
   const message = `${cluster.metadata.name} did not schedule the copy within its pendingTimeout (${cluster.spec.pendingTimeout})`;
   return {
@@ -116,6 +126,11 @@ function withdrawal(home: Pod, copy: Pod, { cluster, nowMs }: Observed): Step | 
     copy,
     cause: { reason: 'PendingTimeout', message: last ? `${message}: ${last}` : message },
   };
+}
+
+function update(home: Pod, copy: Pod): Step | undefined {
+  const updates = isDeleted(copy) || isFinished(copy) ? [] : updatesFor(home, copy);
+  return updates.length > 0 ? { kind: 'update', home, copy, updates } : undefined;
 }
 
 function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefined {
@@ -131,7 +146,7 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
       : write(home, recordedStatus(home, pod, timestamp(observed.nowMs)));
   }
   const news = hasNews(home, pod) ? write(home, statusFrom(home, copy, observed, false)) : undefined;
-  return withdrawal(home, pod, observed) ?? news;
+  return withdrawal(home, pod, observed) ?? news ?? update(home, pod);
 }
 
 /** The next step for one home pod, or nothing if all is as it should be. */

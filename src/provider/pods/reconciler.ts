@@ -7,11 +7,13 @@ import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
+import type { Dependencies } from '../dependencies/dependencies.ts';
 import { avoidForSuchPods } from '../remote/avoid.ts';
 import { unlimitedTolerations, withoutOurClaim } from './holding.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { plan, withdrawalTimeMs, type Observed, type Step } from './plan.ts';
 import { send } from './sending.ts';
+import { applyUpdates } from './updating.ts';
 
 const CONCURRENCY = 16;
 const CACHE_LAG_MS = 1000;
@@ -20,10 +22,12 @@ const CACHE_LAG_MS = 1000;
 export class PodReconciler {
   readonly #context: Context;
   readonly #remote: Remote;
+  readonly #dependencies: Dependencies;
   /** Recorded copies that are gone, until their home pod has heard of it. */
   readonly #gone = new Map<string, NonNullable<Observed['gone']>>();
 
-  constructor(context: Context, remote: Remote) {
+  constructor(context: Context, remote: Remote, dependencies: Dependencies) {
+    this.#dependencies = dependencies;
     this.#context = context;
     this.#remote = remote;
   }
@@ -87,7 +91,7 @@ export class PodReconciler {
     try {
       if (step) return await this.#apply(step);
       const [copy] = view.copies.of(uid);
-      const dueMs = pod && copy && withdrawalTimeMs(copy.pod, cluster);
+      const dueMs = pod && copy && withdrawalTimeMs(pod, copy.pod, cluster);
       return dueMs && Math.max(dueMs - Date.now(), CACHE_LAG_MS);
     } catch (error) {
       if (!pod || !(error instanceof UntranslatableError)) throw error;
@@ -102,7 +106,9 @@ export class PodReconciler {
     const { client } = this.#remote;
     switch (step.kind) {
       case 'create':
-        return send(this.#context, this.#remote, step.home);
+        return send(this.#context, this.#remote, this.#dependencies, step.home);
+      case 'update':
+        return applyUpdates(this.#context, this.#remote, this.#dependencies, step);
       case 'hold':
         return this.#hold(step.home);
       case 'writeStatus':

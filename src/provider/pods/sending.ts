@@ -1,4 +1,5 @@
 import { parseDurationMs } from '../../api/duration.ts';
+import { sameJson } from '../../api/equality.ts';
 import { conditionOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
@@ -6,14 +7,21 @@ import { ApiError } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { destinationOf } from '../../placement/verdict.ts';
 import { copyOf, preferringNode } from '../../translation/copy.ts';
-import { failedStatus } from '../../translation/status.ts';
+import { failedStatus, grantStatus } from '../../translation/status.ts';
+import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
+import type { Dependencies } from '../dependencies/dependencies.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 
 const RECHECK_MS = 2000;
 const NAMESPACE_WAIT_MS = 3000;
 
 /** Creates the pod's copy, or says on the pod why not. Returns when to look again. */
-export async function send(context: Context, remote: Remote, pod: Pod): Promise<number | undefined> {
+export async function send(
+  context: Context,
+  remote: Remote,
+  dependencies: Dependencies,
+  pod: Pod,
+): Promise<number | undefined> {
   const { home } = context;
   const { name, view, holds, keeper, client } = remote;
   const wait = async (reason: string, message: string) => {
@@ -50,9 +58,18 @@ export async function send(context: Context, remote: Remote, pod: Pod): Promise<
       : wait('NoRemoteNamespace', `the namespace ${destination.namespace} does not exist: see the policy's status`);
   }
 
+  const tokenKeys = (tokens: Token[]) => tokens.map((token) => token.key);
+  const granted = tokenKeys(tokensIn(travellingVolumes(pod.spec, destination.policy)));
+  if (!sameJson(granted, tokenKeys(grantedTokens(pod)))) {
+    await writeStatus(context, pod, grantStatus(pod, granted, timestamp(Date.now())));
+    return undefined;
+  }
+
   const copy = copyOf(eligibility.pod, destination);
   const node = hold.occupant && view.nodes.get(hold.occupant.nodeName);
   try {
+    const lacking = await dependencies.provide(pod, destination.namespace);
+    if (lacking) return await wait(lacking.reason, lacking.message);
     view.pods.assume(await client.create(Pods, node ? preferringNode(copy, node.name) : copy));
     return undefined;
   } catch (error) {

@@ -1,0 +1,50 @@
+import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
+import { referencesOf, remoteNameFor, type Reference } from '../../translation/references.ts';
+import { grantedTokens, isApiAccessVolume, tokenSecretName } from '../../translation/tokens.ts';
+
+/** A Secret or ConfigMap that a pod needs on the remote. */
+export interface Need extends Reference {
+  /** `Kind/namespace/name`, over there. */
+  key: string;
+  homeNamespace: string;
+  /** Set for a pod's token Secret, which is no copy of anything: the UID of that pod. */
+  tokensOf?: string;
+}
+
+export const needKey = (kind: Reference['kind'], namespace: string, name: string): string =>
+  `${kind}/${namespace}/${name}`;
+
+export function parseNeedKey(key: string): { kind: Reference['kind']; namespace: string; name: string } {
+  const [kind, namespace = '', name = ''] = key.split('/');
+  return { kind: kind as Reference['kind'], namespace, name };
+}
+
+/** From the home pod, never from its copy: a remote must not be able to ask for more. */
+export function needsOf(pod: Pod, remoteNamespace: string): Need[] {
+  const homeNamespace = namespaceOf(pod);
+  const tokens = grantedTokens(pod);
+  const volumes = pod.spec.volumes?.filter(
+    (volume) => !isApiAccessVolume(volume) || tokens.some((token) => token.volume === volume.name),
+  );
+  const needs: Need[] = referencesOf({ ...pod.spec, volumes })
+    // The API server does not check some of these names, and no object has one like this.
+    .filter(({ name }) => !name.includes('/'))
+    .map((reference) => ({
+      ...reference,
+      homeNamespace,
+      key: needKey(reference.kind, remoteNamespace, remoteNameFor(reference)),
+    }));
+  if (tokens.length === 0) return needs;
+  const name = tokenSecretName(pod);
+  return [
+    ...needs,
+    {
+      kind: 'Secret',
+      name,
+      optional: false,
+      homeNamespace,
+      tokensOf: uidOf(pod),
+      key: needKey('Secret', remoteNamespace, name),
+    },
+  ];
+}

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { pickKeys } from '../api/equality.ts';
+import { digestOf, isOwnKey, SENT_ANNOTATION } from '../api/names.ts';
+import { containersOf, type Labels, type Pod, type PodSpec } from '../api/objects.ts';
+import { containerForCopy } from './containers.ts';
+import { copyAnnotations, travellingLabels } from './copy-metadata.ts';
+import { withRemoteNames } from './references.ts';
+
+/**
+ * What the copy was last told, kept in an annotation on it. Comparing home with this, and not with the copy itself,
+ * leaves alone whatever the remote's own webhooks and controllers have changed. Fields may only be added.
+ */
+const sentSchema = z.object({
+  labels: z.array(z.string()),
+  annotations: z.array(z.string()),
+  metadata: z.string(),
+  images: z.record(z.string(), z.string()),
+  resources: z.string(),
+});
+
+type Sent = z.infer<typeof sentSchema>;
+
+/** A strategic merge patch for the copy, or for one of its subresources. */
+export interface Update {
+  subresource?: 'resize' | 'ephemeralcontainers';
+  patch: object;
+  /** To follow, once the patch has been accepted. */
+  receipt?: object;
+}
+
+function sentFor(home: Pod): Sent {
+  const [labels, annotations] = [travellingLabels(home), copyAnnotations(home)];
+  const containers = containersOf(home.spec);
+  return {
+    labels: Object.keys(labels),
+    annotations: Object.keys(annotations).filter((key) => !isOwnKey(key)),
+    metadata: digestOf(JSON.stringify([labels, annotations])),
+    images: Object.fromEntries(containers.map(({ name, image = '' }) => [name, image])),
+    resources: digestOf(JSON.stringify(containers.map(({ resources }) => resources))),
+  };
+}
+
+const noting = (sent: Sent): Labels => ({ [SENT_ANNOTATION]: JSON.stringify(sent) });
+
+export const sentAnnotation = (home: Pod): Labels => noting(sentFor(home));
+
+function lastSent(copy: Pod): Sent | undefined {
+  try {
+    return sentSchema.parse(JSON.parse(copy.metadata.annotations?.[SENT_ANNOTATION] ?? ''));
+  } catch {
+    return undefined;
+  }
+}
+
+function changesTo(spec: PodSpec, field: 'image' | 'resources', isChanged: (name: string) => boolean): object {
+  const lists = { containers: spec.containers, initContainers: spec.initContainers ?? [] };
+  const changed = Object.entries(lists).map(([list, containers]) => {
+    return [
+      list,
+      containers.filter(({ name }) => isChanged(name)).map((each) => ({ name: each.name, [field]: each[field] })),
+    ] as const;
+  });
+  return pickKeys(Object.fromEntries(changed), (_, containers) => containers.length > 0);
+}
+
+function newEphemeralContainers(home: Pod, copy: Pod): Update[] {
+  const missing = home.spec.ephemeralContainers?.filter(
+    ({ name }) => !copy.spec.ephemeralContainers?.some((each) => each.name === name),
+  );
+  if (!missing?.length) return [];
+  const volumeNames = ({ spec }: Pod) => spec.volumes?.map(({ name }) => name) ?? [];
+  const surroundings = {
+    droppedVolumes: volumeNames(home).filter((name) => !volumeNames(copy).includes(name)),
+    env: copy.spec.containers[0]?.env?.filter(({ name }) => name.startsWith('KUBERNETES_SERVICE_')) ?? [],
+  };
+  const translated = missing.map((container) => containerForCopy(container, surroundings));
+  const { ephemeralContainers } = withRemoteNames({ containers: [], ephemeralContainers: translated });
+  return [{ subresource: 'ephemeralcontainers', patch: { spec: { ephemeralContainers } } }];
+}
+
+/** What has changed on the home pod since its copy was last told. */
+export function updatesFor(home: Pod, copy: Pod): Update[] {
+  const now = sentFor(home);
+  const unknown = { ...now, labels: [], annotations: [], metadata: '' };
+  const before =
+    copy.metadata.annotations?.[SENT_ANNOTATION] === JSON.stringify(now) ? now : (lastSent(copy) ?? unknown);
+  const updates: Update[] = [];
+
+  const images = changesTo(home.spec, 'image', (name) => before.images[name] !== now.images[name]);
+  const { activeDeadlineSeconds } = home.spec;
+  const isSooner = (activeDeadlineSeconds ?? Infinity) < (copy.spec.activeDeadlineSeconds ?? Infinity);
+  if (before.metadata !== now.metadata || isSooner || Object.keys(images).length > 0) {
+    const removing = (keys: string[]) => Object.fromEntries(keys.map((key) => [key, null]));
+    const metadata = {
+      labels: { ...removing(before.labels), ...travellingLabels(home) },
+      annotations: {
+        ...removing(before.annotations),
+        ...copyAnnotations(home),
+        ...noting({ ...now, resources: before.resources }),
+      },
+    };
+    updates.push({ patch: { metadata, spec: { ...images, ...(isSooner && { activeDeadlineSeconds }) } } });
+  }
+  if (before.resources !== now.resources) {
+    // The subresource takes no annotation.
+    const receipt = updates.length > 0 ? undefined : { metadata: { annotations: noting(now) } };
+    updates.push({ subresource: 'resize', patch: { spec: changesTo(home.spec, 'resources', () => true) }, receipt });
+  }
+  return [...updates, ...newEphemeralContainers(home, copy)];
+}
