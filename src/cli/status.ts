@@ -9,7 +9,7 @@ const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed'];
 const MAX_WAITING_ROWS = 50;
 
 /** A message can come from a remote or a tenant, and must neither break the table nor drive the terminal. */
-const cell = (text: string | undefined): string => text?.replace(/[\s\p{Cc}]+/gu, ' ').trim() || '-';
+export const cell = (text: string | undefined): string => text?.replace(/[\s\p{Cc}]+/gu, ' ').trim() || '-';
 
 const troubleOf = ({ ready, reason, message }: { ready: string; reason?: string; message?: string }): string =>
   ready === 'True' ? '' : [reason, message].filter(Boolean).join(': ');

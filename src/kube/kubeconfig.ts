@@ -95,7 +95,7 @@ export function selectContext(sources: KubeconfigSource[], wanted?: string): Acc
 }
 
 /** Windows PowerShell saves redirected output as UTF-16, with a byte order mark. */
-function decode(bytes: Buffer): string {
+export function decode(bytes: Buffer): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
   return new TextDecoder(encoding).decode(bytes);
 }
