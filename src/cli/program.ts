@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { addDemoCommand } from './demo.ts';
+import { addExplainCommand } from './explain.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
 import { addRemoteCommand } from './remote.ts';
@@ -28,6 +29,7 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
   addRemoteCommand(program);
   addOffloadCommand(program);
   addStatusCommand(program);
+  addExplainCommand(program);
   addLabCommand(program);
   addDemoCommand(program);
   try {

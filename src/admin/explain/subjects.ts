@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import { API_VERSION, POLICY_NAME } from '../../api/names.ts';
+import { containersOf, type Metadata, type Pod } from '../../api/objects.ts';
+import { podSchema } from '../../api/pod-schema.ts';
+import { policySpec, type Policy } from '../../api/policy.ts';
+import { QUANTITY_PATTERN } from '../../api/quantity.ts';
+import { dnsLabelOrEmpty } from '../../api/schema-parts.ts';
+import { check, valueAt, type Manifest } from '../manifests.ts';
+import { GENERATED, WORKLOAD_KINDS, type Workload } from './templates.ts';
+
+/** A pod to explain, and the object that it came from. */
+export interface Subject {
+  kind: string;
+  name: string;
+  pod: Pod;
+  /** Its file and line, unless it was read from the cluster. */
+  source?: string;
+}
+
+export interface Input {
+  subjects: Subject[];
+  /** By namespace. These take the place of the cluster's. */
+  policies: Map<string, Policy>;
+  notes: string[];
+}
+
+export interface NamespaceChoice {
+  /** The one that the user named, with which every object must agree. */
+  given?: string;
+  fallback: string;
+}
+
+const text = z.string().optional();
+const metadataSchema = z.object({ name: text, generateName: text, namespace: dnsLabelOrEmpty.optional() });
+const workloadSchema = z.object({
+  serviceName: text,
+  ordinals: z.object({ start: z.int().optional() }).optional(),
+  volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }) })).optional(),
+});
+
+// What an API server would have refused, had the pod come through one.
+const amount = z.custom((value) => QUANTITY_PATTERN.test(String(value).trim()), 'must not be negative');
+const amounts = z.record(z.string(), amount).optional();
+const container = z.object({
+  name: z.string(),
+  image: text,
+  command: z.array(z.string()).optional(),
+  args: z.array(z.string()).optional(),
+  env: z.array(z.object({ value: text })).optional(),
+  ports: z.array(z.object({ containerPort: z.int() })).optional(),
+  resources: z.strictObject({ requests: amounts, limits: amounts, claims: z.unknown().optional() }).optional(),
+});
+const writtenSpec = z.object({
+  containers: z.array(container).min(1, 'must list at least one container'),
+  initContainers: z.array(container).optional(),
+  serviceAccountName: text,
+  serviceAccount: text,
+  hostNetwork: z.boolean().optional(),
+});
+
+function identify(manifest: Manifest, { given, fallback }: NamespaceChoice): { name: string; namespace: string } {
+  check(manifest, metadataSchema, ['metadata']);
+  const { name, generateName, namespace } = metadataSchema.parse(manifest.object.metadata);
+  if (!name && !generateName) throw new Error(`${manifest.locate(['metadata'])}: metadata.name: is missing`);
+  if (given && namespace && given !== namespace) {
+    const where = manifest.locate(['metadata', 'namespace']);
+    throw new Error(`${where}: the namespace is ${namespace}, but --namespace says ${given}: leave one of them out`);
+  }
+  return { name: name || `${generateName}${GENERATED}`, namespace: namespace || given || fallback };
+}
+
+/** The API server stores `cpu: 2` as "2". */
+function quoteQuantities({ spec }: Pod): void {
+  const all = [spec, ...containersOf(spec)].flatMap(({ resources }) => [resources?.requests, resources?.limits]);
+  for (const each of [...all, spec.overhead] as (Record<string, string | number> | undefined)[])
+    for (const resource in each) each[resource] = String(each[resource]).trim();
+}
+
+function subjectOf(manifest: Manifest, namespaces: NamespaceChoice): Subject | undefined {
+  const { kind, apiVersion, object } = manifest;
+  const known = WORKLOAD_KINDS.get(kind);
+  // A kind of the same name in a custom group is something else.
+  if (!known || apiVersion.includes('.')) return undefined;
+  if (apiVersion !== known.apiVersion)
+    throw new Error(`${manifest.locate(['apiVersion'])}: a ${kind} needs apiVersion ${known.apiVersion}`);
+  const { name, namespace } = identify(manifest, namespaces);
+  if (kind === 'StatefulSet') check(manifest, workloadSchema, ['spec']);
+  check(manifest, podSchema.shape.metadata.optional(), [...known.path, 'metadata']);
+  for (const schema of [podSchema.shape.spec, writtenSpec]) check(manifest, schema, [...known.path, 'spec']);
+
+  const { metadata, spec } = valueAt(object, known.path) as { metadata?: Metadata; spec: Pod['spec'] };
+  const { labels, annotations, ownerReferences, uid } = metadata ?? {};
+  const template: Pod = {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name, namespace, uid: GENERATED, labels, annotations, ownerReferences },
+    // In a pod saved from a cluster, the node is the scheduler's choice and not the author's.
+    spec: uid ? { ...spec, nodeName: undefined } : spec,
+  };
+  quoteQuantities(template);
+  const workload = { spec: object.spec, metadata: { name } } as Workload;
+  return { kind, name, pod: known.stamp(template, workload), source: manifest.locate() };
+}
+
+function policyOf(manifest: Manifest, namespaces: NamespaceChoice): Policy {
+  const metadata = identify(manifest, namespaces);
+  if (metadata.name !== POLICY_NAME)
+    throw new Error(`${manifest.locate(['metadata', 'name'])}: a NamespaceOffloading must be named "${POLICY_NAME}"`);
+  check(manifest, policySpec.strict().optional(), ['spec']);
+  return { metadata, spec: policySpec.parse(manifest.object.spec ?? {}) };
+}
+
+/** Sorts a file's objects into pods to explain, policies to assume, and the rest. */
+export function inputOf(manifests: Manifest[], origin: string, namespaces: NamespaceChoice): Input {
+  const input: Input = { subjects: [], policies: new Map(), notes: [] };
+  for (const manifest of manifests) {
+    const subject = subjectOf(manifest, namespaces);
+    if (subject) {
+      input.subjects.push(subject);
+    } else if (manifest.kind === 'NamespaceOffloading' && manifest.apiVersion === API_VERSION) {
+      const policy = policyOf(manifest, namespaces);
+      const namespace = policy.metadata.namespace ?? namespaces.fallback;
+      input.policies.set(namespace, policy);
+      input.notes.push(`${manifest.locate()}: using this NamespaceOffloading for the namespace ${namespace}`);
+    } else {
+      const name = valueAt(manifest.object, ['metadata', 'name']);
+      const what = typeof name === 'string' ? `${manifest.kind} ${name}` : manifest.kind;
+      input.notes.push(`${manifest.locate()}: skipped ${what} (${manifest.apiVersion})`);
+    }
+  }
+  if (input.subjects.length > 0) return input;
+  const found = [...new Set(manifests.map(({ kind }) => kind))].join(', ');
+  throw new Error(
+    `${origin} ${found ? `holds only ${found}` : 'is empty'}: give one of ${[...WORKLOAD_KINDS.keys()].join(', ')}`,
+  );
+}

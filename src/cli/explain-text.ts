@@ -1,0 +1,53 @@
+import { stringify } from 'yaml';
+import type { Change } from '../admin/explain/changes.ts';
+import type { Current, Departure, Explanation } from '../admin/explain/explanation.ts';
+import { table } from './output.ts';
+import { cell } from './status.ts';
+
+const MAX_VALUE_LENGTH = 100;
+
+const indented = (text: string): string => text.trimEnd().replace(/^/gm, '  ');
+
+function describeCurrent({ phase, cluster, remote, node, waiting }: Current): string {
+  const where = cluster ? `${remote ? `in ${cluster}` : 'at home'}${node ? `, on ${node}` : ''}` : 'and not scheduled';
+  return `Now: ${phase} ${where}${waiting ? `: ${waiting}` : ''}`;
+}
+
+function describeValues({ from, to }: Change): string {
+  const values = [from, to].filter((value) => value !== undefined).map((value) => JSON.stringify(value));
+  return values
+    .map((text) => (text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}...` : text))
+    .join(' -> ');
+}
+
+function describeDeparture({ remote, pod, changes, secrets, configMaps }: Departure, goesThere: boolean): string[] {
+  const names = (references: Departure['secrets']) =>
+    cell(references.map(({ name, optional }) => (optional ? `${name} (optional)` : name)).join(', ') || 'none');
+  const rows = changes.map((change) => [change.change, change.field, describeValues(change)].map(cell));
+  const yaml = stringify(pod, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+  return [
+    `${goesThere ? `The copy for ${remote}` : `The copy, if it went to ${remote}`}:\n${indented(yaml)}`,
+    table(['CHANGE', 'FIELD', 'VALUE'], rows),
+    `Secrets that would leave: ${names(secrets)}\nConfigMaps that would leave: ${names(configMaps)}`,
+  ];
+}
+
+export function formatExplanation(explanation: Explanation): string {
+  const { kind, namespace, name, current, summary, clusters, copy, notes } = explanation;
+  const heading = [
+    `${kind} ${namespace}/${name}`,
+    ...(current ? [describeCurrent(current)] : []),
+    `${current?.cluster ? 'If it were placed again' : 'Verdict'}: ${summary}`,
+    ...notes.map((note) => `Note: ${note}`),
+  ];
+  const rows = clusters.map((each) => [each.name, each.fits ? 'fits' : 'refused', each.rank?.toString(), each.message]);
+  const goesRemote = clusters.some(({ remote, rank }) => remote && rank === 1);
+  return [
+    heading.map(cell).join('\n'),
+    table(
+      ['CLUSTER', 'VERDICT', 'RANK', 'REASON'],
+      rows.map((row) => row.map(cell)),
+    ),
+    ...(copy ? describeDeparture(copy, goesRemote) : ['No copy would be sent, and no Secret would leave.']),
+  ].join('\n\n');
+}

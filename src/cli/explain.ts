@@ -1,0 +1,68 @@
+import { createReadStream } from 'node:fs';
+import { InvalidArgumentError, type Command } from 'commander';
+import { explainInput, explainPod, type Report } from '../admin/explain/explanation.ts';
+import { inputOf } from '../admin/explain/subjects.ts';
+import { readManifests } from '../admin/manifests.ts';
+import { KubeClient } from '../kube/client.ts';
+import { homeAccess, installNamespace } from './connection.ts';
+import { formatExplanation } from './explain-text.ts';
+import { outputOption, timeoutOption } from './flags.ts';
+import { examples, printAs, progress, type Format } from './output.ts';
+import { cell } from './status.ts';
+
+interface Options {
+  filename?: string;
+  namespace?: string;
+  allowKubeconfigExec?: boolean;
+  timeout: number;
+  output?: Format;
+}
+
+function onlyOnce(value: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('Give one file, which may hold several documents.');
+  return value;
+}
+
+async function explain(pod: string | undefined, options: Options, command: Command): Promise<Report> {
+  const { filename, namespace: given } = options;
+  if (!pod === !filename) command.error('error: give either the name of a pod, or a file with -f');
+  const origin = filename === '-' ? 'standard input' : (filename ?? '');
+  const manifests =
+    filename && (await readManifests(filename === '-' ? process.stdin : createReadStream(filename), origin));
+
+  const access = homeAccess(command);
+  const client = new KubeClient(access, { timeoutMs: options.timeout });
+  const fallback = access.namespace || 'default';
+  const rules = { namespace: installNamespace(command), allowLocalAccess: options.allowKubeconfigExec ?? false };
+  if (manifests) return explainInput(client, inputOf(manifests, origin, { given, fallback }), rules);
+  const name = (pod ?? '').replace(/^(po|pods?)\//, '');
+  if (name.includes('/'))
+    throw new Error(`${name} is not a pod's name: give the namespace with -n, or pipe "kubectl get -o yaml" to "-f -"`);
+  return explainPod(client, { namespace: given || fallback, name }, rules);
+}
+
+export function addExplainCommand(program: Command): void {
+  program
+    .command('explain')
+    .description('show where a pod would go and why, and what would be sent; changes nothing')
+    .argument('[pod]', 'the name of a pod at home')
+    .option('-f, --filename <file>', 'a YAML or JSON file of pods or workloads; - for standard input', onlyOnce)
+    .option('-n, --namespace <name>', "the namespace (default: the file's, then the context's)")
+    .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
+    .addOption(timeoutOption("how long to wait for home's API server", '30s'))
+    .addOption(outputOption('print in this format instead of text'))
+    .addHelpText(
+      'after',
+      examples(
+        `${program.name()} explain trainer-x7k2p -n ml`,
+        `${program.name()} explain -f job.yaml`,
+        `kubectl get deployment web -o yaml | ${program.name()} explain -f - -o json`,
+      ),
+    )
+    .action(async (pod: string | undefined, options: Options, command: Command) => {
+      const report = await explain(pod, options, command);
+      if (options.output) return printAs(options.output, report);
+      for (const note of report.notes) progress(cell(note));
+      console.log(report.pods.map(formatExplanation).join('\n\n---\n\n'));
+    });
+}
