@@ -78,7 +78,9 @@ export function parseManifests(text: string, origin: string): Manifest[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => `${origin}:${lineCounter.linePos(offset).line}`;
   const options = { version: '1.1', schema: 'yaml-1.1', prettyErrors: false, logLevel: 'error' } as const;
-  return parseAllDocuments(text, { ...options, customTags: kubernetesTags, lineCounter }).flatMap((document) => {
+  // YAML counts a lone carriage return as a line break, and the parser does not.
+  const lines = text.replace(/\r\n?/g, '\n');
+  return parseAllDocuments(lines, { ...options, customTags: kubernetesTags, lineCounter }).flatMap((document) => {
     const [error] = document.errors;
     if (error) throw new Error(`${lineAt(error.pos[0])}: not valid YAML or JSON: ${error.message.slice(0, 200)}`);
     const locate = (path: Path = []): string => {

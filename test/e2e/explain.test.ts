@@ -75,7 +75,7 @@ describe('explain', () => {
       .to.include('Verdict: it would go to east')
       .and.include(`namespace: ${await tenant.remoteNamespace()}`);
     expect(text).to.match(/dropped +spec.serviceAccountName +"puller"/);
-    expect(/Secrets that would leave: (.*)/.exec(text)[1].split(', ')).to.have.members(['db', 'registry']);
+    expect(/Secrets that would leave: (.*)/.exec(text)[1].split(', ')).to.have.members(['db', 'registry (optional)']);
   });
 
   it('refuses a remote whose virtual node is cordoned', async () => {

@@ -29,6 +29,7 @@ describe('manifests', () => {
   const { metadata, spec } = object;
   const sameAsClean = {
     CRLF: CLEAN.replaceAll('\n', '\r\n'),
+    CR: CLEAN.replaceAll('\n', '\r'),
     'a byte-order mark': `\uFEFF${CLEAN}`,
     'UTF-16': Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'),
     'comments and empty documents': `# top\n---\n---\n${CLEAN}# end\n---\n`,
