@@ -1,0 +1,208 @@
+import { expect } from 'chai';
+import { conditionOf, type Pod } from '../../src/api/objects.ts';
+import { kindOf, LimitRanges, Nodes, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds.ts';
+import { aDeployment, aJob, aPod, type PodOptions } from '../support/builders.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { eventually, type Lab, type NodeOptions } from '../support/lab.ts';
+import { aTenant, changeRemote, create, labWith, type Tenant } from '../support/offloading.ts';
+
+const GPU = 'example.com/gpu';
+// Makes the virtual node large, so that each refusal is Spillway's and not the home scheduler's.
+const RESERVED = { cpu: 1000, pods: 500, taints: [{ key: 'reserved', effect: 'NoSchedule' }] };
+
+const running = (pods: Pod[]) => pods.filter((pod) => pod.status?.phase === 'Running');
+const unbound = (pods: Pod[]) => pods.filter((pod) => !pod.spec.nodeName);
+
+describe('placement', () => {
+  let lab: Lab;
+  const remoteOnly = () => aTenant(lab, { podOffloadingStrategy: 'Remote' });
+  const inPool = (pool: string, options: PodOptions = {}) => ({ nodeSelector: { pool }, ...options });
+
+  /** Resolves once Spillway has seen the node, which then shows in the virtual node's total of a resource of its own. */
+  async function addNode(remote: string, pool: string, suffix: string, options: NodeOptions = {}): Promise<string> {
+    const name = `${pool}-${suffix}`;
+    const marker = `example.com/${name}`;
+    await lab.clusters[remote]!.addNode(name, { labels: { pool }, [marker]: 1, ...options });
+    await eventually(async () => {
+      const node = await lab.home.client.get(Nodes, { name: `spillway-${remote}` });
+      expect(node?.status?.allocatable).to.have.property(marker);
+    });
+    return name;
+  }
+
+  const expectPods = (tenant: Tenant, run: number, wait: number, reason: RegExp, timeoutMs?: number) =>
+    eventually(
+      async () => {
+        const pods = await tenant.pods();
+        expect([running(pods).length, unbound(pods).length], 'running and waiting').to.deep.equal([run, wait]);
+        for (const pod of unbound(pods)) expect(conditionOf(pod, 'PodScheduled')?.message).to.match(reason);
+      },
+      { timeoutMs },
+    );
+
+  describe('in pools of their own', () => {
+    const gpuPool = (pool: string) => ({ labels: { pool }, allocatable: { cpu: '4', [GPU]: '1' }, maxNodes: 1 });
+    const onGpu = (pool: string) => inPool(pool, { container: { resources: { limits: { [GPU]: '1' } } } });
+
+    before(async () => {
+      lab = await labWith({ home: {}, east: RESERVED, west: RESERVED });
+      await changeRemote(lab, 'east', { price: 'high' }, { cost: 2, nodeTemplates: [gpuPool('wakes')] });
+      await changeRemote(lab, 'west', { price: 'low' }, { pendingTimeout: '4s', nodeTemplates: [gpuPool('dead')] });
+    });
+    after(async () => {
+      await lab.home.client.patch(
+        RemoteClusters,
+        { name: 'west' },
+        { status: { avoided: null } },
+        { subresource: 'status' },
+      );
+    });
+
+    concurrently({
+      'runs three replicas that repel each other on three nodes, and tells the fourth why it waits': async () => {
+        const [tenant, nodes] = await Promise.all([
+          remoteOnly(),
+          Promise.all(['a', 'b', 'c'].map((suffix) => addNode('east', 'apart', suffix))),
+        ]);
+        const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
+        const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+        await create(lab.home, aDeployment(inPool('apart', { ...tenant.ref('web'), affinity }), { replicas: 4 }));
+        await expectPods(tenant, 3, 1, /east: .*3 have a pod with app=web in the same kubernetes.io\/hostname/);
+        expect((await tenant.copies()).map((copy) => copy.spec.nodeName)).to.have.members(nodes);
+      },
+
+      'sends a GPU Job to a pool at zero, up to maxNodes, and runs it when the node comes': async () => {
+        const tenant = await remoteOnly();
+        await create(lab.home, aJob({ ...tenant.ref('train'), ...onGpu('wakes') }));
+        const name = await eventually(async () => {
+          const [copy] = await tenant.copies();
+          expect(conditionOf(copy, 'PodScheduled')?.reason).to.equal('Unschedulable');
+          return copy!.metadata.name;
+        });
+        await tenant.createPod('second', onGpu('wakes'));
+        await tenant.expectWaiting('second', /east: .*nodeTemplates\[0\] is at its maxNodes \(1\)/);
+        await addNode('east', 'wakes', 'new', { [GPU]: 1 });
+        await tenant.expectRunsIn(name, 'east');
+        await tenant.expectWaiting('second', /east: /);
+      },
+
+      'withdraws a copy at pendingTimeout, and sends its replacement elsewhere': async () => {
+        const tenant = await remoteOnly();
+        const pod = { ...onGpu('dead'), ...tenant.ref('train') };
+        const podFailurePolicy = { rules: [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget' }] }] };
+        const { client } = lab.home;
+        const { spec } = (await client.get(RemoteClusters, { name: 'east' }))!;
+        // Both need a scale-up, so the cheaper west would win again were it not avoided.
+        await changeRemote(lab, 'east', { pools: 'two' }, { nodeTemplates: [...spec.nodeTemplates!, gpuPool('dead')] });
+        await create(lab.home, aJob(pod, { podFailurePolicy }));
+        const copyOn = (cluster: string) =>
+          eventually(
+            async () => {
+              const copies = await tenant.copies();
+              expect(copies.map((copy) => copy.cluster)).to.deep.equal([cluster]);
+              return copies[0]!.metadata.name;
+            },
+            { timeoutMs: 40_000 },
+          );
+        const failed = await tenant.expectPhase(await copyOn('west'), 'Failed');
+        expect(conditionOf(failed, 'DisruptionTarget')?.message).to.include('pendingTimeout (4s)');
+        const replacement = await copyOn('east');
+        await addNode('east', 'dead', 'new', { [GPU]: 1 });
+        await tenant.expectRunsIn(replacement, 'east');
+        expect(
+          (await client.get(kindOf('batch/v1', 'Job'), tenant.ref('train'))) as object,
+        ).not.to.have.nested.property('status.failed');
+      },
+
+      'fills the cheaper remote first, unless the pod prefers another': async () => {
+        const [tenant] = await Promise.all([
+          remoteOnly(),
+          addNode('east', 'priced', 'e', { cpu: 8 }),
+          addNode('west', 'priced', 'w', { cpu: 1 }),
+        ]);
+        const preference = { matchExpressions: [{ key: 'price', operator: 'In', values: ['high'] }] };
+        const affinity = {
+          nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, preference }] },
+        };
+        const steps = [
+          ['choosy', 'east', { affinity }],
+          ['cheap', 'west', {}],
+          ['overflow', 'east', {}],
+        ] as const;
+        for (const [name, remote, options] of steps) {
+          await tenant.createPod(name, inPool('priced', { cpu: '1', ...(options as PodOptions) }));
+          await tenant.expectRunsIn(name, remote);
+        }
+      },
+
+      'keeps within a remote ResourceQuota, counting LimitRange defaults, and goes on when it is raised': async () => {
+        const tenant = await remoteOnly();
+        const metadata = { namespace: await tenant.remoteNamespace(), name: 'team' };
+        const { client } = lab.east;
+        await client.create(LimitRanges, {
+          metadata,
+          spec: { limits: [{ type: 'Container', defaultRequest: { cpu: '1' } }] },
+        });
+        await client.create(ResourceQuotas, { metadata, spec: { hard: { 'requests.cpu': '2' } } });
+        await addNode('east', 'quota', 'a', { cpu: 3 });
+        await create(lab.home, aDeployment(inPool('quota', tenant.ref('web')), { replicas: 4 }));
+        await expectPods(tenant, 2, 2, /ResourceQuota team .* has 0 of 2 requests.cpu left, and the pod needs 1/);
+        await client.patch(ResourceQuotas, metadata, { spec: { hard: { 'requests.cpu': '9' } } });
+        await expectPods(tenant, 3, 1, /1 has less than 1 cpu free/);
+        expect(await tenant.copies()).to.have.length(3);
+      },
+
+      'steers a pod of 2 CPUs to the node of 2, which leaves the node of 4 for a pod of 4': async () => {
+        const [tenant, ...nodes] = await Promise.all([
+          remoteOnly(),
+          addNode('east', 'packed', 'two', { cpu: 2 }),
+          addNode('east', 'packed', 'four', { cpu: 4 }),
+        ]);
+        for (const [index, cpu] of ['2', '4'].entries()) {
+          await tenant.createPod(`cpu-${cpu}`, inPool('packed', { cpu }));
+          await tenant.expectRunsIn(`cpu-${cpu}`, 'east');
+          expect((await tenant.copy(`cpu-${cpu}`)).spec.nodeName).to.equal(nodes[index]);
+        }
+      },
+
+      'vetoes preemption on virtual nodes, and at home for a remote-only pod': async () => {
+        const victims = { Pods: [{ UID: 'victim' }], NumPDBViolations: 0 };
+        const preempt = async ({ namespace }: Tenant) => {
+          const response = await fetch(`${lab.info().spillway!.extenderUrl}/preempt`, {
+            method: 'POST',
+            headers: { 'content-type': 'application/json' },
+            body: JSON.stringify({
+              Pod: aPod({ namespace }),
+              NodeNameToMetaVictims: { 'home-1': victims, 'spillway-east': victims },
+            }),
+          });
+          return response.json();
+        };
+        expect(await preempt(await aTenant(lab, {}))).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
+        expect(await preempt(await remoteOnly())).to.deep.equal({ NodeNameToMetaVictims: {} });
+      },
+    });
+  });
+
+  describe('under a burst', () => {
+    it('runs exactly the 200 of 300 pods that fit, and the rest when room appears', async function () {
+      this.timeout(150_000);
+      lab = await labWith({ east: RESERVED, west: RESERVED });
+      const [tenant] = await Promise.all([
+        remoteOnly(),
+        ...['east', 'west'].flatMap((remote) =>
+          ['a', 'b'].map((suffix) => addNode(remote, 'burst', suffix, { cpu: '5090m' })),
+        ),
+      ]);
+      await create(lab.home, aJob({ ...tenant.ref('burst'), cpu: '100m' }, { parallelism: 300, completions: 300 }));
+      await expectPods(tenant, 200, 100, /2 have less than 100m cpu free \(most: 90m\)/, 90_000);
+      for (const { client } of [lab.east, lab.west]) {
+        expect((await client.list(Pods)).map((copy) => copy.status?.phase)).to.deep.equal(Array(100).fill('Running'));
+      }
+
+      // Without a prompt, the scheduler would try them again only after five minutes.
+      await addNode('west', 'burst', 'c', { cpu: 10 });
+      await expectPods(tenant, 300, 0, /^$/, 30_000);
+    });
+  });
+});
