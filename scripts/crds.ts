@@ -43,6 +43,8 @@ const column = (name: string, jsonPath: string, type = 'string', priority?: numb
 });
 const ready = (field: string) => `.status.conditions[?(@.type=="Ready")].${field}`;
 const commonColumns = [
+  column('Pods', '.status.usage.pods'),
+  column('CPU', '.status.usage.cpu'),
   column('Ready', ready('status')),
   column('Reason', ready('reason')),
   column('Message', ready('message'), 'string', 1),

@@ -28,6 +28,12 @@ spec:
         - name: Remote namespace
           type: string
           jsonPath: .status.remoteNamespaceName
+        - name: Pods
+          type: string
+          jsonPath: .status.usage.pods
+        - name: CPU
+          type: string
+          jsonPath: .status.usage.cpu
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -174,6 +180,801 @@ spec:
                   enum:
                     - LocalFirst
                     - RemoteFirst
+                podDefaults:
+                  description: Shapes the copies of this namespace's pods.
+                  type: object
+                  properties:
+                    tolerations:
+                      description: Added to the copy's tolerations.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The taint's key. Empty, with Exists, matches every taint.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: Equal, the default, also compares the value.
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            description: The taint's value.
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                          effect:
+                            description: Empty matches every effect.
+                            type: string
+                            enum:
+                              - ""
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                          tolerationSeconds:
+                            description: For how long a NoExecute taint is tolerated.
+                            type: integer
+                    affinity:
+                      description: The copy's affinity. A pod's own replaces the policy's, which replaces the RemoteCluster's.
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: What the node must meet.
+                              type: object
+                              properties:
+                                nodeSelectorTerms:
+                                  minItems: 1
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                  description: Terms, of which one must hold.
+                              required:
+                                - nodeSelectorTerms
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  preference:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - preference
+                        podAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                        podAntiAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                budget:
+                  description: The most requests that this namespace runs remotely at once, such as cpu, memory and pods.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                volumeClaims:
+                  description: Claims whose storage a remote reaches too. A pod with any other claim cannot travel.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The claim at home.
+                      remoteName:
+                        description: "The claim in the remote namespace. Default: the same name."
+                        type: string
+                        maxLength: 253
+                      cluster:
+                        description: "The RemoteCluster that has it. Default: every remote."
+                        type: string
+                        maxLength: 253
+                    required:
+                      - name
                 apiAccess:
                   default: None
                   description: "Home: a copy gets its home service account's API token, and talks to home."
@@ -220,6 +1021,11 @@ spec:
                     required:
                       - name
                       - namespace
+                usage:
+                  description: The requests of the namespace's unfinished pods that are on a remote, or on their way.
+                  type: object
+                  additionalProperties:
+                    type: string
                 conditions:
                   description: "Ready: the namespace exists on every selected, reachable remote."
                   type: array

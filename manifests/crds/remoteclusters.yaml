@@ -26,6 +26,12 @@ spec:
           type: string
           jsonPath: .status.clusterId
           priority: 1
+        - name: Pods
+          type: string
+          jsonPath: .status.usage.pods
+        - name: CPU
+          type: string
+          jsonPath: .status.usage.cpu
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -71,6 +77,11 @@ spec:
                   required:
                     - name
                   description: The Secret, in Spillway's namespace, that holds the credential for this cluster.
+                namespace:
+                  description: Set when the credential covers this one remote namespace only. Immutable.
+                  type: string
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 namespaceSelector:
                   description: "The home namespaces that may use this cluster. Default: all."
                   type: object
@@ -116,6 +127,828 @@ spec:
                         x-kubernetes-validations:
                           - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
                             message: Exists and DoesNotExist take no values; every other operator needs some
+                nodeSelector:
+                  description: "The remote nodes that Spillway may use. Default: all."
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                taints:
+                  description: Put on the virtual node, so that only pods which tolerate them come here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                        description: The taint's key.
+                      value:
+                        description: The taint's value.
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                      effect:
+                        type: string
+                        enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        description: What becomes of pods that do not tolerate it.
+                    required:
+                      - key
+                      - effect
+                budget:
+                  description: The most requests that Spillway runs here at once, such as cpu, memory and pods.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                podDefaults:
+                  description: Shapes every copy sent here.
+                  type: object
+                  properties:
+                    tolerations:
+                      description: Added to the copy's tolerations.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The taint's key. Empty, with Exists, matches every taint.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: Equal, the default, also compares the value.
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            description: The taint's value.
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                          effect:
+                            description: Empty matches every effect.
+                            type: string
+                            enum:
+                              - ""
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                          tolerationSeconds:
+                            description: For how long a NoExecute taint is tolerated.
+                            type: integer
+                    affinity:
+                      description: The copy's affinity. A pod's own replaces the policy's, which replaces the RemoteCluster's.
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: What the node must meet.
+                              type: object
+                              properties:
+                                nodeSelectorTerms:
+                                  minItems: 1
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                  description: Terms, of which one must hold.
+                              required:
+                                - nodeSelectorTerms
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  preference:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - preference
+                        podAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                        podAntiAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                    priorityClassName:
+                      description: The remote PriorityClass of every copy.
+                      type: string
+                      maxLength: 253
+                    runtimeClassName:
+                      description: The remote RuntimeClass of a copy whose pod has none of its own.
+                      type: string
+                      maxLength: 253
+                network:
+                  default: Isolated
+                  description: "Routed: pod IPs are reachable both ways."
+                  type: string
+                  enum:
+                    - Isolated
+                    - Routed
                 cost:
                   default: 1
                   description: The relative price of running a pod here. Lower wins.
@@ -198,6 +1031,9 @@ spec:
                     - Privileged
               required:
                 - kubeconfigSecretRef
+              x-kubernetes-validations:
+                - rule: "(has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')"
+                  message: "namespace is immutable: remove the remote and add it again"
               description: How to reach the cluster, and what may run there.
             status:
               type: object
@@ -205,6 +1041,11 @@ spec:
                 clusterId:
                   description: The identity of the cluster that the credential first led to.
                   type: string
+                usage:
+                  description: The requests of the unfinished pods that are here, or on their way.
+                  type: object
+                  additionalProperties:
+                    type: string
                 avoided:
                   description: Kinds of pod that are kept away, since one was not scheduled in time.
                   type: array

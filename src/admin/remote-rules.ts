@@ -6,7 +6,12 @@ export const REMOTE_RULES = [
   { apiGroups: [''], resources: ['nodes', 'resourcequotas', 'limitranges', 'events'], verbs: WATCH },
   { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
   { apiGroups: [''], resources: ['namespaces', 'pods'], verbs: MANAGE },
-  { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: [...WATCH, 'create', 'update', 'delete'] },
+  {
+    apiGroups: [''],
+    resources: ['secrets', 'configmaps', 'services'],
+    verbs: [...WATCH, 'create', 'update', 'delete'],
+  },
+  { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: [...WATCH, 'create', 'update', 'delete'] },
   { apiGroups: [''], resources: ['pods/resize', 'pods/ephemeralcontainers'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
   { apiGroups: [''], resources: ['pods/exec', 'pods/attach', 'pods/portforward'], verbs: ['get', 'create'] },

@@ -58,10 +58,14 @@ export function admissionApp({ home, log, metrics }: Context, schedulerName: str
     pod.metadata.namespace ||= namespace;
     // The policy may have been created an instant ago, by the same `kubectl apply`.
     const policy = home.policyOf(namespace) ?? (await home.client.get(Policies, { namespace, name: POLICY_NAME }));
-    return answerTo(
-      pod,
-      admitPod(pod, home.eligibilityOf(pod, policy), { schedulerName, earlier: originalsOf(pod), nowMs: Date.now() }),
-    );
+    const eligibility = home.eligibilityOf(pod, policy);
+    const options = {
+      schedulerName,
+      earlier: originalsOf(pod),
+      nowMs: Date.now(),
+      gated: home.isBudgeted(eligibility),
+    };
+    return answerTo(pod, admitPod(pod, eligibility, options));
   }
 
   /** Labels the namespace before the policy exists, so that no pod created after it can miss the webhook. */

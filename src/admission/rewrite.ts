@@ -1,6 +1,7 @@
 import { pickKeys, unlessEmpty } from '../api/equality.ts';
-import { ORIGINALS_ANNOTATION, VIRTUAL_NODE } from '../api/names.ts';
+import { BUDGET_GATE, ORIGINALS_ANNOTATION, VIRTUAL_NODE } from '../api/names.ts';
 import type { NodeSelectorTerm, Pod, PodSpec } from '../api/objects.ts';
+import { hasBudgetGate } from '../clusters/budget-line.ts';
 import { bothTerms, isEmptyTerm, requirementsOf } from '../matching/selectors.ts';
 import { isTolerated } from '../matching/tolerations.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
@@ -12,6 +13,8 @@ export interface RewriteOptions {
   /** What an earlier invocation saved. */
   earlier: Originals | undefined;
   nowMs: number;
+  /** The pod must wait its turn for a budget. */
+  gated?: boolean;
 }
 
 const DEFAULT_SCHEDULER = 'default-scheduler';
@@ -51,7 +54,7 @@ export function keptHome(pod: Pod): Pod {
  * For a pod that may or must leave. The scheduler would hold the pod's own constraints against the virtual node, and
  * never ask the extender, so they are saved for the copy and made to bind physical nodes only.
  */
-export function offloadable(eligibility: Eligibility, { schedulerName, earlier, nowMs }: RewriteOptions): Pod {
+export function offloadable(eligibility: Eligibility, { schedulerName, earlier, nowMs, gated }: RewriteOptions): Pod {
   const { pod, forced, notHome, pinnedTo } = eligibility;
   const { spec } = pod;
   const wrote = [...(notHome ? [] : physicalTerms(spec)), ...virtualTerms(eligibility)];
@@ -82,6 +85,8 @@ export function offloadable(eligibility: Eligibility, { schedulerName, earlier, 
       nodeSelector: unlessEmpty(pickKeys(spec.nodeSelector, staysInPlace)),
       affinity: withRequiredTerms(notHome ? nodeAffinityOnly : spec.affinity, wrote),
       topologySpreadConstraints: notHome ? undefined : spec.topologySpreadConstraints,
+      schedulingGates:
+        gated && !hasBudgetGate(pod) ? [...(spec.schedulingGates ?? []), { name: BUDGET_GATE }] : spec.schedulingGates,
       tolerations: [...(spec.tolerations ?? []), ...toleration],
     },
   };

@@ -34,3 +34,19 @@ export function pickKeys<V>(
 ): Record<string, V> {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key, value]) => keep(key, value)));
 }
+
+/** Usage changes all the time, and bears on nothing else. */
+export function sameApartFromUsage(
+  first: { metadata: object; status?: object } | undefined,
+  second: typeof first,
+): boolean {
+  const essence = (object: typeof first) =>
+    object && {
+      ...object,
+      apiVersion: undefined,
+      kind: undefined,
+      metadata: { ...object.metadata, resourceVersion: undefined },
+      status: { ...object.status, usage: undefined },
+    };
+  return sameJson(essence(first), essence(second));
+}

@@ -36,8 +36,10 @@ export const ORIGINALS_ANNOTATION = `${GROUP}/original-scheduling`;
 /** The pod condition that records which copy may run. Tenants can edit a pod's annotations, but not its status. */
 export const COPY_CONDITION = `${GROUP}/Copied`;
 export const TOKENS_CONDITION = `${GROUP}/TokensGranted`;
+export const BUDGET_GATE = `${GROUP}/budget`;
 export const COPY_GATE = `${GROUP}/recorded`;
 
+export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const OS_LABEL = 'kubernetes.io/os';
 

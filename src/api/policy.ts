@@ -1,6 +1,16 @@
 import { z } from 'zod';
 import type { KubeObject } from './objects.ts';
-import { conditions, dnsLabelOrEmpty, nodeSelectorTerm, rules } from './schema-parts.ts';
+import { podDefaults } from './pod-defaults.ts';
+import {
+  conditions,
+  dnsLabelOrEmpty,
+  dnsName,
+  immutable,
+  nodeSelectorTerm,
+  quantities,
+  rules,
+  usage,
+} from './schema-parts.ts';
 
 export const STRATEGIES = ['LocalAndRemote', 'Local', 'Remote'] as const;
 export const MAPPINGS = ['DefaultName', 'EnforceSameName', 'SelectedName'] as const;
@@ -30,6 +40,25 @@ export const policySpec = z
       .enum(PREFERENCES)
       .default('LocalFirst')
       .describe('Under LocalAndRemote, where a pod goes when it fits both at home and remotely.'),
+    podDefaults: podDefaults.optional().describe("Shapes the copies of this namespace's pods."),
+    budget: quantities
+      .optional()
+      .describe('The most requests that this namespace runs remotely at once, such as cpu, memory and pods.'),
+    volumeClaims: z
+      .array(
+        z.object({
+          name: dnsName.describe('The claim at home.'),
+          remoteName: z
+            .string()
+            .max(253)
+            .optional()
+            .describe('The claim in the remote namespace. Default: the same name.'),
+          cluster: z.string().max(253).optional().describe('The RemoteCluster that has it. Default: every remote.'),
+        }),
+      )
+      .max(256)
+      .optional()
+      .describe('Claims whose storage a remote reaches too. A pod with any other claim cannot travel.'),
     apiAccess: z
       .enum(['None', 'Home'])
       .default('None')
@@ -46,10 +75,7 @@ export const policySpec = z
         rule: "self.namespaceMappingStrategy != 'SelectedName' || (has(self.remoteNamespaceName) && self.remoteNamespaceName != '')",
         message: 'SelectedName needs a remoteNamespaceName',
       },
-      {
-        rule: "(has(self.remoteNamespaceName) ? self.remoteNamespaceName : '') == (has(oldSelf.remoteNamespaceName) ? oldSelf.remoteNamespaceName : '')",
-        message: 'remoteNamespaceName is immutable: delete the policy and create it again',
-      },
+      immutable('remoteNamespaceName', 'remoteNamespaceName is immutable: delete the policy and create it again'),
     ),
   );
 
@@ -64,6 +90,7 @@ export const policyStatus = z.object({
     )
     .optional()
     .describe('The selected remotes.'),
+  usage: usage.describe("The requests of the namespace's unfinished pods that are on a remote, or on their way."),
   conditions: conditions.optional().describe('Ready: the namespace exists on every selected, reachable remote.'),
 });
 

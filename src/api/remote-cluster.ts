@@ -1,6 +1,19 @@
 import { z } from 'zod';
 import type { KubeObject } from './objects.ts';
-import { conditions, dnsName, duration, labelSelector, quantities, taint } from './schema-parts.ts';
+import { podDefaults } from './pod-defaults.ts';
+import {
+  conditions,
+  dnsLabelOrEmpty,
+  dnsName,
+  duration,
+  immutable,
+  labelSelector,
+  labelValue,
+  quantities,
+  rules,
+  taint,
+  usage,
+} from './schema-parts.ts';
 
 const nodeTemplate = z.object({
   labels: z
@@ -28,34 +41,66 @@ const avoidance = z.object({
   until: z.string().describe('When such pods are tried again.'),
 });
 
-export const remoteClusterSpec = z.object({
-  kubeconfigSecretRef: z
-    .object({
-      name: dnsName.describe("The Secret's name."),
-      key: z.string().min(1).default('kubeconfig').describe('The key that holds the kubeconfig.'),
-    })
-    .describe("The Secret, in Spillway's namespace, that holds the credential for this cluster."),
-  namespaceSelector: labelSelector.optional().describe('The home namespaces that may use this cluster. Default: all.'),
-  cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
-  nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
-  pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
-  homeApiServer: z
-    .string()
-    .max(2048)
-    .regex(
-      /^(https:\/\/([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?\/?)?$/,
-      'must be https://HOST or https://HOST:PORT',
-    )
-    .optional()
-    .describe("Home's API server as pods over there reach it, for apiAccess."),
-  podSecurity: z
-    .enum(['Baseline', 'Privileged'])
-    .default('Baseline')
-    .describe('The Pod Security Standard that a pod must meet to be sent here.'),
-});
+export const remoteClusterSpec = z
+  .object({
+    kubeconfigSecretRef: z
+      .object({
+        name: dnsName.describe("The Secret's name."),
+        key: z.string().min(1).default('kubeconfig').describe('The key that holds the kubeconfig.'),
+      })
+      .describe("The Secret, in Spillway's namespace, that holds the credential for this cluster."),
+    namespace: dnsLabelOrEmpty
+      .optional()
+      .describe('Set when the credential covers this one remote namespace only. Immutable.'),
+    namespaceSelector: labelSelector
+      .optional()
+      .describe('The home namespaces that may use this cluster. Default: all.'),
+    nodeSelector: z
+      .record(z.string(), labelValue)
+      .optional()
+      .describe('The remote nodes that Spillway may use. Default: all.'),
+    taints: z
+      .array(taint)
+      .max(64)
+      .optional()
+      .describe('Put on the virtual node, so that only pods which tolerate them come here.'),
+    budget: quantities
+      .optional()
+      .describe('The most requests that Spillway runs here at once, such as cpu, memory and pods.'),
+    podDefaults: podDefaults
+      .extend({
+        priorityClassName: z.string().max(253).optional().describe('The remote PriorityClass of every copy.'),
+        runtimeClassName: z
+          .string()
+          .max(253)
+          .optional()
+          .describe('The remote RuntimeClass of a copy whose pod has none of its own.'),
+      })
+      .optional()
+      .describe('Shapes every copy sent here.'),
+    network: z.enum(['Isolated', 'Routed']).default('Isolated').describe('Routed: pod IPs are reachable both ways.'),
+    cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
+    nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
+    pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
+    homeApiServer: z
+      .string()
+      .max(2048)
+      .regex(
+        /^(https:\/\/([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?\/?)?$/,
+        'must be https://HOST or https://HOST:PORT',
+      )
+      .optional()
+      .describe("Home's API server as pods over there reach it, for apiAccess."),
+    podSecurity: z
+      .enum(['Baseline', 'Privileged'])
+      .default('Baseline')
+      .describe('The Pod Security Standard that a pod must meet to be sent here.'),
+  })
+  .meta(rules(immutable('__namespace__', 'namespace is immutable: remove the remote and add it again')));
 
 export const remoteClusterStatus = z.object({
   clusterId: z.string().optional().describe('The identity of the cluster that the credential first led to.'),
+  usage: usage.describe('The requests of the unfinished pods that are here, or on their way.'),
   avoided: z
     .array(avoidance)
     .optional()

@@ -5,6 +5,12 @@ import { QUANTITY_PATTERN } from './quantity.ts';
 /** CEL rules, which the API server checks. */
 export const rules = (...list: { rule: string; message: string }[]) => ({ 'x-kubernetes-validations': list });
 
+/** For an optional text field, on the object that has it. Absent and empty are the same. */
+export const immutable = (field: string, message: string) => ({
+  rule: `(has(self.${field}) ? self.${field} : '') == (has(oldSelf.${field}) ? oldSelf.${field} : '')`,
+  message,
+});
+
 export const dnsLabel = z
   .string()
   .max(63)
@@ -102,3 +108,5 @@ export const taint = z.object({
     .enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute'])
     .describe('What becomes of pods that do not tolerate it.'),
 });
+
+export const usage = z.record(z.string(), z.string()).optional();

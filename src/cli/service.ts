@@ -1,6 +1,7 @@
 import { collectDefaultMetrics } from 'prom-client';
 import { admissionApp } from '../admission/app.ts';
 import { WebhookCertificate } from '../admission/certificate.ts';
+import { BudgetLine } from '../clusters/budget-line.ts';
 import type { Context } from '../clusters/context.ts';
 import { identify } from '../clusters/credential.ts';
 import { Fleet } from '../clusters/fleet.ts';
@@ -13,7 +14,9 @@ import { KubeClient } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause } from '../kube/pause.ts';
+import { runGates } from '../namespaces/gates.ts';
 import { runPolicies } from '../namespaces/policies.ts';
+import { explainUnasked } from '../namespaces/unasked.ts';
 import { runProvider, type ProviderOptions } from '../provider/provider.ts';
 import { httpServer, httpsServer, listen, type Address } from '../serving/listen.ts';
 import { operationsApp, type Check } from '../serving/operations.ts';
@@ -82,12 +85,19 @@ async function serve(access: Access, options: ServiceOptions, log: Logger, signa
   starting = "reading home's resources";
   const home = new Home({ client, id: identity.id, namespace: options.namespace, log });
   const fleet = new Fleet({ home, log, allowLocalAccess: options.allowKubeconfigExec ?? false }, metrics);
-  const context: Context = { home, fleet, metrics, log, events: new EventRecorder(client, log) };
+  const context: Context = {
+    home,
+    fleet,
+    line: new BudgetLine(home, fleet),
+    metrics,
+    log,
+    events: new EventRecorder(client, log),
+  };
   const tasks = [home.run(signal), context.events.run(signal)];
   await home.whenSynced(signal);
   if (signal.aborted) return;
   reportViews(context);
-  tasks.push(fleet.run(signal));
+  tasks.push(fleet.run(signal), context.line.run(signal));
 
   const prompter = new RetryPrompter(context);
   const extender = httpServer(extenderApp(context, new Verbs(context, (remote) => prompter.refused(remote))));
@@ -100,8 +110,10 @@ async function serve(access: Access, options: ServiceOptions, log: Logger, signa
     prompter.run(signal),
     certificate.run(signal),
     runPolicies(context, signal),
+    runGates(context, signal),
     runProvider(context, providerOptions(options, identity.version, log), signal),
   );
+  explainUnasked(context, signal);
   starting = undefined;
   log.info({ home: identity.id }, 'started');
   await Promise.all(tasks);

@@ -87,7 +87,10 @@ export class Connection {
     if (access instanceof CredentialError) return problemOf(access);
     const client = new KubeClient((this.access = access));
     try {
-      const wrong = wrongCluster(cluster(), await identify(client.with({ timeoutMs: PROBE_TIMEOUT_MS })));
+      const wrong = wrongCluster(
+        cluster(),
+        await identify(client.with({ timeoutMs: PROBE_TIMEOUT_MS }), cluster().spec.namespace),
+      );
       if (!wrong) await Promise.all(caches.map((cache) => cache.list(client)));
       return wrong;
     } catch (error) {
@@ -114,7 +117,10 @@ export class Connection {
   async #probe(signal: AbortSignal): Promise<boolean> {
     const client = await this.#currentClient();
     if (!client) return false;
-    const id = await identify(client.with({ signal, timeoutMs: PROBE_TIMEOUT_MS }));
+    const id = await identify(
+      client.with({ signal, timeoutMs: PROBE_TIMEOUT_MS }),
+      this.#options.cluster().spec.namespace,
+    );
     this.#answeredMs = Date.now();
     const wrong = wrongCluster(this.#options.cluster(), id);
     if (wrong || id !== this.clusterId) await this.#endSession();

@@ -2,6 +2,7 @@ import type { EventRecorder } from '../kube/events.ts';
 import { WorkQueue, type QueueOptions } from '../kube/work-queue.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import type { BudgetLine } from './budget-line.ts';
 import type { Fleet } from './fleet.ts';
 import type { Home } from './home.ts';
 
@@ -9,6 +10,7 @@ import type { Home } from './home.ts';
 export interface Context {
   home: Home;
   fleet: Fleet;
+  line: BudgetLine;
   events: EventRecorder;
   metrics: Metrics;
   log: Logger;

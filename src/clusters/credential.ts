@@ -2,7 +2,7 @@ import { uidOf } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CredentialError } from '../kube/errors.ts';
-import { Namespaces, Secrets } from '../kube/kinds.ts';
+import { ConfigMaps, Namespaces, Secrets } from '../kube/kinds.ts';
 import { selectContext, type Access } from '../kube/kubeconfig.ts';
 
 export interface CredentialRules {
@@ -37,9 +37,15 @@ export async function readCredential(
   return access;
 }
 
-/** A cluster's identity: the UID of an object that lasts as long as the cluster does. */
-export async function identify(client: KubeClient): Promise<string> {
-  const anchor = await client.get(Namespaces, { name: 'kube-system' });
-  if (!anchor) throw new CredentialError('the server has no kube-system namespace: is it a Kubernetes API server?');
-  return uidOf(anchor);
+/** A cluster's identity: the UID of an object that lasts as long as the cluster, or the given namespace of it, does. */
+export async function identify(client: KubeClient, namespace?: string): Promise<string> {
+  const anchor = await (namespace
+    ? client.get(ConfigMaps, { namespace, name: 'kube-root-ca.crt' })
+    : client.get(Namespaces, { name: 'kube-system' }));
+  if (anchor) return uidOf(anchor);
+  throw new CredentialError(
+    namespace
+      ? `the remote has no namespace ${namespace}, or no ConfigMap kube-root-ca.crt in it`
+      : 'the server has no kube-system namespace: is it a Kubernetes API server?',
+  );
 }

@@ -1,9 +1,14 @@
-import { uidOf } from '../api/objects.ts';
+import { uidOf, type Pod } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { childOf, whenAborted } from '../kube/pause.ts';
+import type { Offer } from '../placement/verdict.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { holdFor } from './hold-keeper.ts';
 import { Remote, type RemoteOptions } from './remote.ts';
+
+/** Far longer than a binding takes, and short enough that a failed one does not keep room from others. */
+export const HOLD_MS = 30_000;
 
 /** A Remote for each RemoteCluster, for as long as that exists. */
 export class Fleet {
@@ -15,6 +20,12 @@ export class Fleet {
   constructor(options: RemoteOptions, metrics: Metrics) {
     this.#options = options;
     this.#metrics = metrics;
+  }
+
+  /** Holds the offered room for a pod that is not bound yet. */
+  offer(key: string, pod: Pod, { remote, view, node }: Offer): void {
+    const { holds } = this.remotes.get(remote) ?? {};
+    if (!holds?.get(key)) holds?.take(key, { ...holdFor(pod, view), expiresAtMs: Date.now() + HOLD_MS }, node);
   }
 
   /** Runs the task for every remote, present and future, with a signal that aborts when the remote goes. */

@@ -3,9 +3,8 @@ import { Listeners } from '../kube/listeners.ts';
 import { chooseAmong, type NoRoom } from '../placement/choice.ts';
 import type { NodeView } from '../placement/inventory.ts';
 import { viewOf, type PodView } from '../placement/pod-view.ts';
-import { findRoom, realNodes } from '../placement/room.ts';
-import { poolsOf } from '../placement/templates.ts';
-import { isOffer, judge, type Offer, type RemoteFacts } from '../placement/verdict.ts';
+import { realNodes } from '../placement/room.ts';
+import { chooseNode, isOffer, judge, type RemoteFacts } from '../placement/verdict.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { recordOf } from '../translation/status.ts';
 import type { Copy } from './copies.ts';
@@ -19,10 +18,10 @@ interface Kept extends RemoteFacts {
   holds: Holds;
 }
 
-export const holdFor = (pod: Pod, offer: Offer): Hold => ({
+export const holdFor = (pod: Pod, view: PodView): Hold => ({
   homeNamespace: namespaceOf(pod),
   controllerUid: controllerOf(pod)?.uid,
-  view: offer.view,
+  view,
 });
 
 /** Keeps one remote's holds in step with the watches, from which they can always be rebuilt. */
@@ -52,21 +51,30 @@ export class HoldKeeper {
   }
 
   sync(uid: string): void {
-    const { view, holds, name, unavailable } = this.#remote;
-    if (unavailable) return;
+    const { view, name, unavailable } = this.#remote;
     const pod = this.#home.podsByUid.get(uid);
+    const unfinished = pod && !isFinished(pod) ? pod : undefined;
+    const isHere = unfinished && this.#home.remoteOf(unfinished.spec.nodeName) === name;
+    const isWanted = unfinished && !unfinished.metadata.deletionTimestamp;
     const copies = view.copies.of(uid);
     const running = copies.find((copy) => !isFinished(copy.pod));
-    const isLive = pod && !pod.metadata.deletionTimestamp && !isFinished(pod);
-    const awaitsCopy =
-      isLive && this.#home.remoteOf(pod.spec.nodeName) === name && copies.length === 0 && !recordOf(pod);
+    const awaitsCopy = isHere && isWanted && copies.length === 0 && !recordOf(unfinished);
     if (!awaitsCopy) this.refused.delete(uid);
 
-    if (running) this.#follow(uid, running, pod);
-    else if (awaitsCopy) this.#secure(uid, pod);
-    // The scheduler may still bind it here.
-    else if (isLive && !pod.spec.nodeName) return;
-    else if (holds.release(uid)) view.roomChanges.emit();
+    if (running && !unavailable) this.#follow(uid, running, pod);
+    else if (awaitsCopy) this.#secure(uid, unfinished);
+    else if (isHere) this.#keepCounting(uid, unfinished);
+    // An unbound pod keeps its hold, as the scheduler may still bind it here.
+    else if (!isWanted || unfinished.spec.nodeName) this.release(uid);
+  }
+
+  release(uid: string): void {
+    const { holds, view } = this.#remote;
+    const namespace = holds.get(uid)?.homeNamespace;
+    if (!holds.release(uid)) return;
+    // A namespace's budget is shared by every remote.
+    if (namespace && this.#home.policyOf(namespace)?.spec.budget) this.#home.ruleChanges.emit();
+    else view.roomChanges.emit();
   }
 
   /** A node that has just joined is spoken for by the pods that have been waiting for it. */
@@ -83,10 +91,16 @@ export class HoldKeeper {
   }
 
   expire(nowMs: number): void {
-    const { holds, view } = this.#remote;
-    for (const [uid, { expiresAtMs = Infinity }] of holds.entries()) {
-      if (expiresAtMs <= nowMs && holds.release(uid)) view.roomChanges.emit();
-    }
+    for (const [uid, { expiresAtMs = Infinity }] of this.#remote.holds.entries())
+      if (expiresAtMs <= nowMs) this.release(uid);
+  }
+
+  /** Its copy has ended, or cannot be seen. It counts against the budgets until home, too, says that it has ended. */
+  #keepCounting(uid: string, pod: Pod): void {
+    const { holds, unavailable } = this.#remote;
+    const hold = holds.get(uid);
+    if (hold && !unavailable) holds.unseat(hold);
+    if (!hold && recordOf(pod)) holds.take(uid, holdFor(pod, viewOf(pod)), undefined);
   }
 
   #secure(uid: string, pod: Pod): void {
@@ -96,13 +110,14 @@ export class HoldKeeper {
       hold.expiresAtMs = undefined;
       return;
     }
+    if (this.#remote.unavailable) return;
     holds.release(uid);
     const earlier = this.refused.get(uid);
     try {
       const verdict = judge(this.#home.eligibilityOf(pod), this.#remote);
       if (isOffer(verdict)) {
         this.refused.delete(uid);
-        holds.take(uid, holdFor(pod, verdict), verdict.node);
+        holds.take(uid, holdFor(pod, verdict.view), verdict.node);
       } else {
         this.refused.set(uid, verdict);
       }
@@ -115,7 +130,8 @@ export class HoldKeeper {
   #follow(uid: string, copy: Copy, pod: Pod | undefined): void {
     const { holds, inventory } = this.#remote;
     const earlier = holds.get(uid);
-    const isBound = !!copy.pod.spec.nodeName;
+    // With no nodes to read, a copy keeps its planned seat for as long as it runs.
+    const isBound = !!copy.pod.spec.nodeName && !this.#remote.cluster.spec.namespace;
     const { uid: copyUid, generation } = copy.pod.metadata;
     if (earlier?.copy && earlier.copy.metadata.uid === copyUid && earlier.copy.metadata.generation === generation) {
       if (isBound) holds.unseat(earlier);
@@ -131,7 +147,7 @@ export class HoldKeeper {
   }
 
   #choose(view: PodView): NodeView | undefined {
-    const choice = findRoom(view, this.#remote.inventory, poolsOf(this.#remote.cluster));
+    const choice = chooseNode(view, this.#remote);
     return 'node' in choice ? choice.node : undefined;
   }
 }

@@ -1,8 +1,12 @@
 import type { Pod } from '../api/objects.ts';
+import { addTo, type Resources } from '../matching/requests.ts';
 import type { Inventory, NodeView, Occupant } from '../placement/inventory.ts';
 import type { PodView } from '../placement/pod-view.ts';
 
-/** A pod that counts against one remote: from the moment the extender passes it, until its copy has finished. */
+/** Usage changes with every pod, so a status takes it at this pace. */
+export const USAGE_SAMPLE_MS = 2000;
+
+/** A pod that counts against one remote: from the moment the extender passes it, until it has finished. */
 export interface Hold {
   homeNamespace: string;
   controllerUid: string | undefined;
@@ -17,11 +21,16 @@ export interface Hold {
 
 /** One remote's holds, by the UID of the home pod. */
 export class Holds {
+  /** The requests of them all. */
+  readonly used: Resources = new Map();
+  readonly #usedByNamespace: Map<string, Resources>;
   readonly #inventory: Inventory;
   readonly #holds = new Map<string, Hold>();
   readonly #byController = new Map<string, number>();
 
-  constructor(inventory: Inventory) {
+  /** Every remote adds to the same totals by namespace. */
+  constructor(inventory: Inventory, usedByNamespace: Map<string, Resources>) {
+    this.#usedByNamespace = usedByNamespace;
     this.#inventory = inventory;
   }
 
@@ -65,7 +74,11 @@ export class Holds {
     return this.#holds.delete(uid);
   }
 
-  #tally({ controllerUid }: Hold, change: 1 | -1): void {
+  #tally({ controllerUid, homeNamespace, view }: Hold, change: 1 | -1): void {
+    addTo(this.used, view.requests, BigInt(change));
+    const used = addTo(this.#usedByNamespace.get(homeNamespace) ?? new Map(), view.requests, BigInt(change));
+    if (used.get('pods')) this.#usedByNamespace.set(homeNamespace, used);
+    else this.#usedByNamespace.delete(homeNamespace);
     if (!controllerUid) return;
     const count = this.podsOf(controllerUid) + change;
     if (count > 0) this.#byController.set(controllerUid, count);

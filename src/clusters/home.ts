@@ -1,6 +1,8 @@
+import { sameApartFromUsage } from '../api/equality.ts';
 import {
   CLUSTER_LABEL,
   FORCING_CLASS,
+  MANAGEMENT_CORES,
   ORIGINALS_ANNOTATION,
   POLICY_NAME,
   remoteNameOf,
@@ -9,11 +11,13 @@ import {
 import {
   namespaceOf,
   uidOf,
+  type EndpointSlice,
   type KubeObject,
   type Namespace,
   type Node,
   type Pod,
   type RuntimeClass,
+  type Service,
 } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -21,6 +25,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
 import {
   ConfigMaps,
+  EndpointSlices,
   Namespaces,
   Nodes,
   Pods,
@@ -28,12 +33,16 @@ import {
   RemoteClusters,
   RuntimeClasses,
   Secrets,
+  Services,
 } from '../kube/kinds.ts';
 import { SERVICE_ACCOUNT_DIR } from '../kube/kubeconfig.ts';
 import { Listeners } from '../kube/listeners.ts';
+import type { Resources } from '../matching/requests.ts';
+import { hasBudget } from '../placement/budget.ts';
 import { whoMayGo, type Eligibility } from '../placement/eligibility.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { originalsOf, restore } from '../translation/originals.ts';
+import { restore } from '../translation/originals.ts';
+import { AT_HOME, JobPlaces, jobToKeepTogether } from './job-places.ts';
 import { homeStamp, type HomeStamp } from './stamps.ts';
 
 export interface HomeOptions {
@@ -45,9 +54,10 @@ export interface HomeOptions {
   log: Logger;
 }
 
-function concernsSpillway({ metadata, spec }: Pod): boolean {
+function concernsSpillway(pod: Pod): boolean {
+  const { metadata, spec } = pod;
   return spec.nodeName
-    ? remoteNameOf(spec.nodeName) !== undefined
+    ? remoteNameOf(spec.nodeName) !== undefined || jobToKeepTogether(pod) !== undefined
     : metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined;
 }
 
@@ -64,7 +74,9 @@ export class Home {
   readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, HomeStamp>>;
   /** Those whose name is like a virtual node's. */
   readonly nodes: Informer<Node>;
-  /** Those on a virtual node, and those that may yet go to one. */
+  readonly services: Informer<Service>;
+  readonly endpointSlices: Informer<EndpointSlice>;
+  /** Those on a virtual node, those that may yet go to one, and those that their Job's other pods must stay with. */
   readonly pods: Informer<Pod>;
   readonly podsByUid = new Map<string, Pod>();
   /** `pod` is undefined once it is deleted, or bound to a physical node. */
@@ -72,6 +84,14 @@ export class Home {
   /** Something changed that bears on who may go where. */
   readonly ruleChanges = new Listeners();
 
+  readonly jobPlaces = new JobPlaces();
+  /** The requests that each namespace has on remotes, or holds for. */
+  readonly usage = new Map<string, Resources>();
+  /** Home's nodes have OpenShift's management cores, and then every new node must. */
+  isPartitioned = false;
+  readonly partitioned = new Listeners();
+
+  readonly #restored = new WeakMap<Pod, Pod>();
   readonly #url: string | undefined;
 
   constructor({ client, id, namespace, log }: HomeOptions) {
@@ -90,21 +110,29 @@ export class Home {
       Secret: new Informer<KubeObject, HomeStamp>(Secrets, stamps),
       ConfigMap: new Informer<KubeObject, HomeStamp>(ConfigMaps, stamps),
     };
-    this.nodes = new Informer(Nodes, { log, keep: (node) => (remoteNameOf(node.metadata.name) ? node : undefined) });
+    this.services = new Informer(Services, { log });
+    this.endpointSlices = new Informer(EndpointSlices, { log });
+    this.nodes = new Informer(Nodes, { log, keep: (node) => this.#keepNode(node) });
     this.pods = new Informer(Pods, { log, keep: (pod) => (concernsSpillway(pod) ? pod : undefined) });
 
     this.pods.changes.on((pod, previous) => {
       const isSame = pod && previous && uidOf(pod) === uidOf(previous);
       if (previous && !isSame) {
         this.podsByUid.delete(uidOf(previous));
+        this.jobPlaces.note(previous, undefined);
         this.podChanges.emit(uidOf(previous), undefined, previous);
       }
       if (!pod) return;
       this.podsByUid.set(uidOf(pod), pod);
+      const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? AT_HOME);
+      if (pod.spec.nodeName) this.jobPlaces.note(pod, place);
       this.podChanges.emit(uidOf(pod), pod, isSame ? previous : undefined);
     });
-    for (const { changes } of [this.clusters, this.policies, this.namespaces, this.runtimeClasses]) {
-      changes.on(() => this.ruleChanges.emit());
+    for (const { changes } of [this.clusters, this.policies, this.namespaces, this.runtimeClasses, this.services]) {
+      changes.on(
+        (next: KubeObject | undefined, previous: KubeObject | undefined) =>
+          sameApartFromUsage(next, previous) || this.ruleChanges.emit(),
+      );
     }
   }
 
@@ -115,6 +143,8 @@ export class Home {
       this.namespaces,
       this.runtimeClasses,
       ...Object.values(this.data),
+      this.services,
+      this.endpointSlices,
       this.nodes,
       this.pods,
     ];
@@ -156,9 +186,25 @@ export class Home {
     );
   }
 
+  hasAnyBudget(): boolean {
+    return [...this.clusters.values(), ...this.policies.values()].some(({ spec }) => hasBudget(spec));
+  }
+
+  /** Whether the pod waits its turn in the line. One that may run at home never does. */
+  isBudgeted(eligibility: Eligibility): boolean {
+    const { notHome, notRemote, policy } = eligibility;
+    if (!notHome || notRemote || !policy) return false;
+    return (
+      hasBudget(policy.spec) ||
+      [...this.clusters.values()].some((cluster) => hasBudget(cluster.spec) && !eligibility.barredFrom(cluster))
+    );
+  }
+
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, policy = this.policyOf(namespaceOf(stored))): Eligibility {
-    const pod = restore(stored, originalsOf(stored));
+    const pod = this.#restored.get(stored) ?? restore(stored);
+    this.#restored.set(stored, pod);
+    const peersAt = this.jobPlaces.placeOfPeers(stored);
     const nodeName = stored.spec.nodeName || pod.spec.nodeName;
     return whoMayGo({
       pod,
@@ -167,7 +213,17 @@ export class Home {
       forced: this.isForced(pod),
       isAccountToken: (name) => this.data.Secret.get(`${namespaceOf(pod)}/${name}`)?.isAccountToken ?? false,
       homeUrl: this.#url,
+      services: this.services.inNamespace(namespaceOf(pod)),
+      peers: peersAt === undefined ? undefined : { cluster: this.clusters.get(peersAt) },
       pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
     });
+  }
+
+  #keepNode(node: Node): Node | undefined {
+    if (!this.isPartitioned && node.status?.capacity?.[MANAGEMENT_CORES] !== undefined) {
+      this.isPartitioned = true;
+      this.partitioned.emit();
+    }
+    return remoteNameOf(node.metadata.name) ? node : undefined;
   }
 }

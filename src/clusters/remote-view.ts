@@ -1,6 +1,7 @@
-import { VIRTUAL_NODE } from '../api/names.ts';
+import { HOME_LABEL, VIRTUAL_NODE } from '../api/names.ts';
 import {
   isFinished,
+  type EndpointSlice,
   type Event,
   type KubeObject,
   type LimitRange,
@@ -9,10 +10,12 @@ import {
   type Pod,
   type ResourceQuota,
   type RuntimeClass,
+  type Service,
 } from '../api/objects.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
 import {
   ConfigMaps,
+  EndpointSlices,
   Events,
   LimitRanges,
   Namespaces,
@@ -21,6 +24,7 @@ import {
   ResourceQuotas,
   RuntimeClasses,
   Secrets,
+  Services,
 } from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { Inventory, type Occupant } from '../placement/inventory.ts';
@@ -60,21 +64,26 @@ export class RemoteView {
   readonly roomChanges = new Listeners();
   /** Metadata only. */
   readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, RemoteStamp>>;
+  /** This home's only, as is the next. */
+  readonly services: Informer<Service>;
+  readonly endpointSlices: Informer<EndpointSlice>;
   /** Heard, and not kept. */
   readonly podEvents = new Listeners<[Event]>();
   readonly placementCaches: Cache[];
   readonly caches: Cache[];
 
-  constructor(remote: string, homeId: string, log: Logger) {
+  /** Given a namespace, the credential covers that one only, and the caches of cluster-wide kinds stay empty. */
+  constructor(remote: string, homeId: string, log: Logger, namespace?: string) {
     const { inventory } = this;
     this.nodes = new Informer(Nodes, { log, keep: keepNode });
     this.namespaces = new Informer(Namespaces, { log });
-    this.quotas = new Informer(ResourceQuotas, { log });
-    this.limitRanges = new Informer(LimitRanges, { log });
+    this.quotas = new Informer(ResourceQuotas, { log, namespace });
+    this.limitRanges = new Informer(LimitRanges, { log, namespace });
     this.runtimeClasses = new Informer(RuntimeClasses, { log });
     // One watch for our pods and everyone else's, so that a copy takes its room in the same step as its hold goes.
     this.pods = new Informer<Pod, RemotePod>(Pods, {
       log,
+      namespace,
       keep: (pod, previous) => {
         const copy = asCopy(pod, homeId, previous?.copy);
         const { nodeName } = pod.spec;
@@ -85,21 +94,26 @@ export class RemoteView {
         return (occupant ?? copy) && { occupant, copy };
       },
     });
-    this.placementCaches = [this.nodes, this.pods, this.namespaces, this.quotas, this.limitRanges, this.runtimeClasses];
+    const clusterWide = namespace ? [] : [this.nodes, this.namespaces, this.runtimeClasses];
+    this.placementCaches = [...clusterWide, this.pods, this.quotas, this.limitRanges];
     for (const { changes } of [this.quotas, this.limitRanges, this.runtimeClasses])
       changes.on(() => this.roomChanges.emit());
 
-    const stamps = { log, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
+    const stamps = { log, namespace, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
     this.data = {
       Secret: new Informer<KubeObject, RemoteStamp>(Secrets, stamps),
       ConfigMap: new Informer<KubeObject, RemoteStamp>(ConfigMaps, stamps),
     };
     const events = new Informer(Events, {
       log,
+      namespace,
       fieldSelector: 'involvedObject.kind=Pod',
       keep: (event) => this.podEvents.emit(event),
     });
-    this.caches = [...this.placementCaches, ...Object.values(this.data), events];
+    const ours = { log, namespace, labelSelector: `${HOME_LABEL}=${homeId}` };
+    this.services = new Informer(Services, ours);
+    this.endpointSlices = new Informer(EndpointSlices, ours);
+    this.caches = [...this.placementCaches, ...Object.values(this.data), events, this.services, this.endpointSlices];
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
     this.pods.changes.on((pod, previous) => {
@@ -112,8 +126,8 @@ export class RemoteView {
       else inventory.removeNode(name);
       this.roomChanges.emit();
     });
-    this.namespaces.changes.on((namespace, _, name) => {
-      if (namespace) inventory.namespaceLabels.set(name, namespace.metadata.labels ?? {});
+    this.namespaces.changes.on((object, _, name) => {
+      if (object) inventory.namespaceLabels.set(name, object.metadata.labels ?? {});
       else inventory.namespaceLabels.delete(name);
       this.roomChanges.emit();
     });

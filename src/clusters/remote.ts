@@ -1,12 +1,24 @@
-import type { KubeObject, LimitRange, ResourceQuota, RuntimeClass } from '../api/objects.ts';
+import { sameApartFromUsage } from '../api/equality.ts';
+import {
+  namespaceOf,
+  type KubeObject,
+  type LimitRange,
+  type ResourceQuota,
+  type RuntimeClass,
+} from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { ClientOptions, KubeClient } from '../kube/client.ts';
 import { UnreachableError } from '../kube/errors.ts';
 import { Listeners } from '../kube/listeners.ts';
-import { coalesced, pause } from '../kube/pause.ts';
+import { coalesced, repeat } from '../kube/pause.ts';
+import type { Resources } from '../matching/requests.ts';
+import { whyNotSelected } from '../placement/eligibility.ts';
 import type { Inventory } from '../placement/inventory.ts';
-import type { RemoteFacts } from '../placement/verdict.ts';
+import { firstClaimant } from '../placement/one-namespace.ts';
+import { namespaceProblem, type RemoteFacts } from '../placement/verdict.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { namespaceOn } from '../translation/remote-namespace.ts';
 import { Connection } from './connection.ts';
 import type { CredentialRules } from './credential.ts';
 import { HoldKeeper } from './hold-keeper.ts';
@@ -46,9 +58,9 @@ export class Remote implements RemoteFacts {
     this.name = cluster.metadata.name;
     this.homeId = options.home.id;
     this.log = options.log.child({ remote: this.name });
-    this.view = new RemoteView(this.name, this.homeId, this.log);
+    this.view = new RemoteView(this.name, this.homeId, this.log, cluster.spec.namespace || undefined);
     this.inventory = this.view.inventory;
-    this.holds = new Holds(this.inventory);
+    this.holds = new Holds(this.inventory, options.home.usage);
     this.keeper = new HoldKeeper(options.home, this);
     this.connection = new Connection({
       ...options,
@@ -88,12 +100,45 @@ export class Remote implements RemoteFacts {
     return this.holds.podsOf(controllerUid);
   }
 
+  get used(): Resources {
+    return this.holds.used;
+  }
+
+  usedBy(homeNamespace: string): Resources | undefined {
+    return this.#home.usage.get(homeNamespace);
+  }
+
+  /** The namespace's policy, if it has one and that may use this remote. */
+  policyFor(homeNamespace: string): Policy | undefined {
+    const policy = this.#home.policyOf(homeNamespace);
+    return policy && !whyNotSelected(policy, this.#home.namespaces.get(homeNamespace), this.cluster)
+      ? policy
+      : undefined;
+  }
+
+  /** Whoever has pods there keeps it. */
+  tenant(): string | undefined {
+    for (const [, hold] of this.holds.entries()) return hold.homeNamespace;
+    for (const uid of this.view.copies.homeUids()) return this.view.copies.of(uid)[0]?.homeRef.namespace;
+    return firstClaimant([...this.#home.policies.values()].filter((policy) => this.policyFor(namespaceOf(policy))));
+  }
+
+  /** The remote namespace of a home one, once it exists and is that one's to use. */
+  readyNamespaceFor(homeNamespace: string): string | undefined {
+    const policy = this.policyFor(homeNamespace);
+    const name = policy && namespaceOn(this.cluster, policy, this.homeId);
+    if (!name || namespaceProblem(homeNamespace, name, this)) return undefined;
+    const existing = this.namespace(name);
+    return this.cluster.spec.namespace || (existing && !existing.metadata.deletionTimestamp) ? name : undefined;
+  }
+
   update(cluster: RemoteCluster): void {
     const { metadata, status } = this.cluster;
+    const isSame = sameApartFromUsage(this.cluster, cluster);
     this.cluster = cluster;
     if (metadata.generation !== cluster.metadata.generation || status?.clusterId !== cluster.status?.clusterId)
       this.connection.wake();
-    this.#assess(true);
+    this.#assess(!isSame);
   }
 
   /** Reads the remote once, with no watch, for a command. Home must have been listed. */
@@ -124,11 +169,10 @@ export class Remote implements RemoteFacts {
       signal,
     );
 
+    keeper.syncAll();
     const connected = connection.run(signal);
-    while (!signal.aborted) {
-      keeper.expire(Date.now());
-      await pause(EXPIRY_CHECK_MS, signal);
-    }
+    await repeat(EXPIRY_CHECK_MS, () => keeper.expire(Date.now()), signal);
+    for (const [uid] of this.holds.entries()) keeper.release(uid);
     await connected;
   }
 

@@ -1,6 +1,7 @@
 import { keyOf, type Pod } from '../api/objects.ts';
 import type { Context } from '../clusters/context.ts';
-import { holdFor } from '../clusters/hold-keeper.ts';
+import { HOLD_MS } from '../clusters/fleet.ts';
+import { AT_HOME, jobToKeepTogether } from '../clusters/job-places.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkNode } from '../placement/fit.ts';
 import { factsOf } from '../placement/node-view.ts';
@@ -10,8 +11,6 @@ import { isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import type { Candidates } from './protocol.ts';
 
-/** Far longer than a binding takes, and short enough that a failed one does not keep room from others. */
-const HOLD_MS = 30_000;
 const TOP_SCORE = 10;
 
 const holdKey = ({ metadata }: Pod): string => metadata.uid || keyOf(metadata);
@@ -31,38 +30,30 @@ export class Verbs {
   /** The reason for each node that is refused. */
   filter(candidates: Candidates): Map<string, string> {
     const { pod, names } = candidates;
-    const { fleet, metrics } = this.#context;
-    const key = holdKey(pod);
+    const { home, fleet } = this.#context;
     const virtual = this.#virtualAmong(names);
     const eligibility = this.#eligibilityOf(pod);
     if (typeof eligibility === 'string') return new Map(names.map((name) => [name, eligibility]));
-    this.#releaseTentative(key);
-    this.#last = undefined;
-
     const refusals = this.#refusePhysical(candidates, virtual, eligibility);
     const fitsAtHome = names.length - virtual.size > refusals.size;
-    if (fitsAtHome && !eligibility.notRemote && eligibility.policy?.spec.preference !== 'RemoteFirst') {
-      for (const [name, remote] of virtual)
-        refusals.set(name, `${remote}: the pod fits at home, and the policy's preference is LocalFirst`);
-      return refusals;
-    }
+    const staysHome = fitsAtHome && !eligibility.notRemote && eligibility.policy?.spec.preference !== 'RemoteFirst';
 
-    const verdicts: Verdict[] = [];
+    const verdicts = this.#judgeAndHold(pod, eligibility, staysHome ? [] : [...virtual.values()]);
+    const [best] = this.#last?.ranked ?? [];
     for (const [name, remote] of virtual) {
-      const verdict = this.#judge(eligibility, remote);
-      verdicts.push(verdict);
-      metrics.count('decisions_total', { remote, reason: isOffer(verdict) ? 'fits' : verdict.reason });
-      if (!isOffer(verdict)) refusals.set(name, `${remote}: ${verdict.message}`);
+      const verdict = verdicts.find((each) => each.remote === remote);
+      if (!verdict) refusals.set(name, `${remote}: the pod fits at home, and the policy's preference is LocalFirst`);
+      else if (!isOffer(verdict)) refusals.set(name, `${remote}: ${verdict.message}`);
     }
-    const offers = rank(verdicts);
-    const [best] = offers;
-    if (best) {
-      const { holds } = fleet.remotes.get(best.remote) ?? {};
-      if (!holds?.get(key)) holds?.take(key, { ...holdFor(pod, best), expiresAtMs: Date.now() + HOLD_MS }, best.node);
-    } else if (!fitsAtHome) {
+    if (best === undefined && !fitsAtHome) {
       for (const remote of virtual.size > 0 ? virtual.values() : fleet.remotes.keys()) this.#onRefusal(remote);
+    } else if (jobToKeepTogether(pod)) {
+      // Its Job's next pod is judged before this one is seen bound, so the choice is made here, and not left to scores.
+      const place = best ?? AT_HOME;
+      home.jobPlaces.note(pod, place, Date.now() + HOLD_MS);
+      const elsewhere = names.filter((name) => (virtual.get(name) ?? AT_HOME) !== place && !refusals.has(name));
+      for (const name of elsewhere) refusals.set(name, 'its Job sets spec.subdomain, and stays in one cluster');
     }
-    this.#last = { key, ranked: offers.map((offer) => offer.remote) };
     return refusals;
   }
 
@@ -113,14 +104,29 @@ export class Verbs {
     }
   }
 
-  #releaseTentative(key: string): void {
-    for (const { holds } of this.#context.fleet.remotes.values()) if (holds.get(key)?.expiresAtMs) holds.release(key);
+  /** Moves the pod's hold to the best of these remotes, or lets go of it. */
+  #judgeAndHold(pod: Pod, eligibility: Eligibility, remotes: string[]): Verdict[] {
+    const { fleet, line, metrics } = this.#context;
+    const key = holdKey(pod);
+    const holder = [...fleet.remotes.values()].find(({ holds }) => holds.get(key)?.expiresAtMs);
+    holder?.holds.release(key);
+    line.noteAsked(key);
+    // A pod that has a hold has had its turn in the line.
+    const verdicts = remotes.map((remote) => this.#judge(eligibility, remote, !holder));
+    for (const verdict of verdicts) {
+      metrics.count('decisions_total', { remote: verdict.remote, reason: isOffer(verdict) ? 'fits' : verdict.reason });
+    }
+    const offers = rank(verdicts);
+    if (offers[0]) fleet.offer(key, pod, offers[0]);
+    if (holder && holder.name !== offers[0]?.remote) holder.view.roomChanges.emit();
+    this.#last = { key, ranked: offers.map((offer) => offer.remote) };
+    return verdicts;
   }
 
   #refusePhysical(
     { pod, names, nodes }: Candidates,
     virtual: Map<string, string>,
-    { notHome }: Eligibility,
+    { notHomeNow: notHome }: Eligibility,
   ): Map<string, string> {
     const refusals = new Map<string, string>();
     if (notHome) {
@@ -135,10 +141,9 @@ export class Verbs {
     return refusals;
   }
 
-  #judge(eligibility: Eligibility, name: string): Verdict {
+  #judge(eligibility: Eligibility, name: string, inLine = false): Verdict {
     const remote = this.#context.fleet.remotes.get(name);
-    return remote
-      ? judge(eligibility, remote)
-      : { remote: name, reason: 'unavailable', message: 'there is no such RemoteCluster' };
+    if (!remote) return { remote: name, reason: 'unavailable', message: 'there is no such RemoteCluster' };
+    return inLine ? this.#context.line.judge(eligibility, remote) : judge(eligibility, remote);
   }
 }

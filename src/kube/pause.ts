@@ -41,3 +41,11 @@ export function coalesced(task: () => void): () => void {
     });
   };
 }
+
+/** Runs the task now, and again after each period, until the signal aborts. */
+export async function repeat(periodMs: number, task: () => void, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    task();
+    await pause(periodMs, signal);
+  }
+}

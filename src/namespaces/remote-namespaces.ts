@@ -4,7 +4,6 @@ import { namedQueue, type Context } from '../clusters/context.ts';
 import type { Remote } from '../clusters/remote.ts';
 import { ApiError } from '../kube/errors.ts';
 import { Claims, Namespaces } from '../kube/kinds.ts';
-import { whyNotSelected } from '../placement/eligibility.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../translation/remote-namespace.ts';
 
 const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
@@ -60,10 +59,9 @@ export class RemoteNamespaces {
     const { home } = this.#context;
     const { view, cluster, name, unavailable } = this.#remote;
     this.#onChange(homeNamespace);
-    if (unavailable) return;
-    const policy = home.policyOf(homeNamespace);
-    const selected = policy && !whyNotSelected(policy, home.namespaces.get(homeNamespace), cluster);
-    const wanted = selected ? remoteNamespaceName(policy, home.id) : undefined;
+    if (unavailable || cluster.spec.namespace) return;
+    const policy = this.#remote.policyFor(homeNamespace);
+    const wanted = policy && remoteNamespaceName(policy, home.id);
     if (wanted) await this.#ensure(wanted, homeNamespace);
     else this.refusals.delete(homeNamespace);
     const made = [...view.namespaces.values()].filter(

@@ -15,6 +15,8 @@ export interface Choice {
 export interface NoRoom {
   reason: string;
   message: string;
+  /** The budget that is spent, if that is the cause. */
+  budgetId?: string;
 }
 
 /** How many such pods the node has resources for, with the fraction. */

@@ -1,9 +1,12 @@
 import { POLICY_NAME, virtualNodeName } from '../api/names.ts';
-import { controllerOf, namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
+import { controllerOf, namespaceOf, type KubeObject, type Pod, type Service } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-import { describeRequirement, matchesSelector, matchesTerm } from '../matching/selectors.ts';
+import { describeRequirement, labelOf, matchesSelector, matchesTerm } from '../matching/selectors.ts';
+import { describeTaint, isHard, isTolerated } from '../matching/tolerations.ts';
 import { identityOf, settle } from '../translation/cluster-labels.ts';
+import { affinityFor } from '../translation/defaults.ts';
+import { isHeadless, selectsPod } from '../translation/services.ts';
 import { obstacleAnywhere, obstacleAt } from './obstacles.ts';
 
 /** A pod, with all that home knows which bears on where it may go. */
@@ -20,6 +23,10 @@ export interface Subject {
   isAccountToken?: (secret: string) => boolean;
   /** Home's API server, if Spillway knows an address for it that works outside the cluster. */
   homeUrl?: string;
+  /** The Services of its namespace. */
+  services?: Service[];
+  /** Where the other pods of its Job are, if they find each other by `subdomain`. No cluster is home. */
+  peers?: { cluster?: RemoteCluster };
 }
 
 export interface Eligibility extends Subject {
@@ -27,13 +34,26 @@ export interface Eligibility extends Subject {
   leftAlone: boolean;
   /** Why it may not run at home. */
   notHome?: string;
+  /** The same, or a passing cause that the webhook must not write into the pod. */
+  notHomeNow?: string;
   /** Why it may not run on any remote. */
   notRemote?: string;
   /** Why it may not run on this remote. */
   barredFrom(cluster: RemoteCluster): string | undefined;
 }
 
-function whyLeftAlone({ pod }: Subject): string | undefined {
+/** The pod's annotation has effect only where its namespace has opted in. */
+function isManagementPod({ pod, namespace }: Subject): boolean {
+  const allowed = namespace?.metadata.annotations?.['workload.openshift.io/allowed']?.split(',') ?? [];
+  return (
+    pod.metadata.annotations?.['target.workload.openshift.io/management'] !== undefined &&
+    allowed.some((each) => each.trim() === 'management')
+  );
+}
+
+function whyLeftAlone(subject: Subject): string | undefined {
+  const { pod } = subject;
+  if (isManagementPod(subject)) return 'OpenShift management pods are never offloaded';
   if (controllerOf(pod)?.kind === 'DaemonSet') return 'DaemonSet pods are never offloaded';
   if (pod.metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined) return 'mirror pods are never offloaded';
   return undefined;
@@ -72,23 +92,58 @@ function whyNotHome({ pod, policy, forced, pinnedTo }: Subject): string | undefi
   return undefined;
 }
 
-function whyBarred({ pod, policy, namespace, pinnedTo, homeUrl }: Subject, cluster: RemoteCluster): string | undefined {
-  const unselected = policy && whyNotSelected(policy, namespace, cluster);
-  if (unselected) return unselected;
-  if (pinnedTo && pinnedTo !== virtualNodeName(cluster.metadata.name)) return `spec.nodeName names ${pinnedTo}`;
-  const { unmet } = settle(pod.spec.nodeSelector, pod.spec.affinity, cluster);
+const isIsolated = (cluster: RemoteCluster | undefined): boolean =>
+  cluster !== undefined && cluster.spec.network !== 'Routed';
+
+/** No cluster is home. */
+function whyApartFromPeers({ peers, pinnedTo }: Subject, cluster: RemoteCluster | undefined): string | undefined {
+  if (!peers || pinnedTo || peers.cluster?.metadata.name === cluster?.metadata.name) return undefined;
+  if (!isIsolated(cluster) && !isIsolated(peers.cluster)) return undefined;
+  return `its Job sets spec.subdomain, and its other pods are ${peers.cluster ? `on ${peers.cluster.metadata.name}` : 'at home'}`;
+}
+
+function whyCutOff(subject: Subject, cluster: RemoteCluster): string | undefined {
+  const { pod, services } = subject;
+  const mayStay = isIsolated(cluster) && !whyNotHome(subject);
+  const service = mayStay && services?.find((each) => !isHeadless(each) && selectsPod(each, pod.metadata.labels));
+  if (service)
+    return `the Service ${service.metadata.name} selects the pod, and could not reach it on an Isolated network`;
+  return whyApartFromPeers(subject, cluster);
+}
+
+function whyNoMatch({ pod, policy }: Subject, cluster: RemoteCluster): string | undefined {
+  const taint = cluster.spec.taints?.find((each) => isHard(each) && !isTolerated(each, pod.spec.tolerations));
+  if (taint) return `the RemoteCluster has the untolerated taint ${describeTaint(taint)}`;
+  const { unmet, nodeSelector } = settle(pod.spec.nodeSelector, affinityFor(pod, policy?.spec, cluster), cluster);
   if (unmet) return `the cluster's labels do not match ${describeRequirement(unmet)}`;
-  return policy && obstacleAt(pod, policy.spec, cluster, homeUrl);
+  const clash = Object.entries(cluster.spec.nodeSelector ?? {}).find(
+    ([key, value]) => (labelOf(nodeSelector, key) ?? value) !== value,
+  );
+  return clash && `spec.nodeSelector contradicts the RemoteCluster's nodeSelector ${clash.join('=')}`;
+}
+
+function whyBarred(subject: Subject, cluster: RemoteCluster): string | undefined {
+  const { pod, policy, namespace, pinnedTo, homeUrl } = subject;
+  const isPinnedElsewhere = pinnedTo && pinnedTo !== virtualNodeName(cluster.metadata.name);
+  return (
+    (policy && whyNotSelected(policy, namespace, cluster)) ??
+    (isPinnedElsewhere ? `spec.nodeName names ${pinnedTo}` : undefined) ??
+    whyNoMatch(subject, cluster) ??
+    (policy && obstacleAt(pod, policy.spec, cluster, homeUrl)) ??
+    whyCutOff(subject, cluster)
+  );
 }
 
 /** Who may go where. The webhook, the extender, the provider and `explain` all ask here. */
 export function whoMayGo(subject: Subject): Eligibility {
   const exemption = whyLeftAlone(subject);
   const notRemote = exemption ?? whyNotRemote(subject);
+  const notHome = exemption ? undefined : whyNotHome(subject);
   return {
     ...subject,
     leftAlone: exemption !== undefined,
-    notHome: exemption ? undefined : whyNotHome(subject),
+    notHome,
+    notHomeNow: notHome ?? whyApartFromPeers(subject, undefined),
     notRemote,
     barredFrom: (cluster) => notRemote ?? whyBarred(subject, cluster),
   };

@@ -7,7 +7,7 @@ import type { PodView } from './pod-view.ts';
 import { countByDomain, groupsSelected } from './topology.ts';
 
 // More than one preferred term can weigh, as in kube-scheduler, where a taint outweighs node affinity.
-const SOFT_TAINT_PENALTY = 150;
+export const SOFT_TAINT_PENALTY = 150;
 
 /** The weights of the preferred node affinity that the node meets, less a penalty for each PreferNoSchedule taint. */
 export function nodePreference({ pod, tolerations }: PodView, node: NodeFacts): number {

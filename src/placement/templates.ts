@@ -2,7 +2,7 @@ import { HOSTNAME_LABEL, OS_LABEL } from '../api/names.ts';
 import type { Labels } from '../api/objects.ts';
 import type { NodeTemplate, RemoteCluster } from '../api/remote-cluster.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
-import { labelOf } from '../matching/selectors.ts';
+import { labelOf, matchesSelector } from '../matching/selectors.ts';
 import { emptyNode, type Inventory, type NodeView } from './inventory.ts';
 import { factsOf, type NodeFacts } from './node-view.ts';
 
@@ -66,10 +66,12 @@ export function nextNodes(pool: Pool, inventory: Inventory): NodeView[] {
   );
 }
 
-/** The total of the real nodes, and of those that the pools can still add. */
-export function totalAllocatable(realNodes: NodeView[], pools: Pool[]): Resources {
+/** The total of the real nodes that Spillway may use, and of those that the pools can still add. */
+export function totalAllocatable(realNodes: NodeView[], pools: Pool[], nodeSelector?: Labels): Resources {
+  const isUsable = (labels: Labels) => matchesSelector(labels, { matchLabels: nodeSelector });
   const total: Resources = new Map();
-  for (const node of realNodes) addTo(total, node.allocatable);
-  for (const pool of pools) addTo(total, pool.shape.allocatable, BigInt(spareNodes(pool, realNodes)));
+  for (const node of realNodes) if (isUsable(node.labels)) addTo(total, node.allocatable);
+  for (const pool of pools.filter(({ variants }) => variants.some(isUsable)))
+    addTo(total, pool.shape.allocatable, BigInt(spareNodes(pool, realNodes)));
   return total;
 }

@@ -8,14 +8,20 @@ import {
   type RuntimeClass,
 } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { Resources } from '../matching/requests.ts';
+import { isTolerated } from '../matching/tolerations.ts';
 import { settle } from '../translation/cluster-labels.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
-import { ownershipProblem, remoteNamespaceName } from '../translation/remote-namespace.ts';
+import { affinityFor } from '../translation/defaults.ts';
+import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import { avoidanceOf } from './avoidance.ts';
-import { compareScores, type NoRoom } from './choice.ts';
+import { checkBudget, checkEverFits, clusterBudget, namespaceBudget, type Budget } from './budget.ts';
+import { compareScores, type Choice, type NoRoom } from './choice.ts';
 import type { Eligibility } from './eligibility.ts';
 import type { Inventory, NodeView } from './inventory.ts';
+import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
 import { viewOf, type PodView } from './pod-view.ts';
+import { SOFT_TAINT_PENALTY } from './preferences.ts';
 import { checkQuota, type Charged } from './quota.ts';
 import { asAdmitted } from './remote-admission.ts';
 import { findRoom } from './room.ts';
@@ -36,6 +42,12 @@ export interface RemoteFacts {
   podsIn(namespace: string): Iterable<Charged>;
   /** How many pods of this controller run there, or hold room. */
   podsOf(controllerUid: string): number;
+  /** The requests of all that Spillway runs there, or holds room for. */
+  used: Resources;
+  /** The same for one home namespace, over every remote. */
+  usedBy(homeNamespace: string): Resources | undefined;
+  /** The home namespace that has the remote to itself, if its credential covers one namespace. */
+  tenant(): string | undefined;
 }
 
 export interface Offer {
@@ -54,6 +66,17 @@ export type Verdict = Offer | Refused;
 
 export const isOffer = (verdict: Verdict): verdict is Offer => 'node' in verdict;
 
+/** Why the home namespace may not use that namespace of the remote. */
+export function namespaceProblem(homeNamespace: string, namespace: string, facts: RemoteFacts): string | undefined {
+  if (facts.cluster.spec.namespace) {
+    const tenant = facts.tenant() ?? homeNamespace;
+    if (tenant === homeNamespace) return undefined;
+    return `its one namespace, ${namespace}, belongs to the home namespace ${tenant}: the RemoteCluster's namespaceSelector can choose another`;
+  }
+  const existing = facts.namespace(namespace);
+  return existing && ownershipProblem(existing, facts.homeId, homeNamespace);
+}
+
 /** Where the pod's copy would go on this remote, or why it may not go there. Room is not considered. */
 export function destinationOf(eligibility: Eligibility, facts: RemoteFacts): Destination | NoRoom {
   const { cluster, homeId } = facts;
@@ -61,11 +84,10 @@ export function destinationOf(eligibility: Eligibility, facts: RemoteFacts): Des
   const barred = eligibility.barredFrom(cluster);
   if (barred || !policy) return { reason: 'policy', message: barred ?? '' };
   if (facts.unavailable) return { reason: 'unavailable', message: facts.unavailable };
-  const namespace = remoteNamespaceName(policy, homeId);
-  const existing = facts.namespace(namespace);
-  const problem = existing?.metadata.deletionTimestamp
+  const namespace = namespaceOn(cluster, policy, homeId);
+  const problem = facts.namespace(namespace)?.metadata.deletionTimestamp
     ? `the remote namespace ${namespace} is being deleted, and will then be made again`
-    : existing && ownershipProblem(existing, homeId, namespaceOf(pod));
+    : namespaceProblem(namespaceOf(pod), namespace, facts);
   if (problem) return { reason: 'namespace', message: problem };
   return {
     homeId,
@@ -82,8 +104,9 @@ function admit(copy: Pod, facts: RemoteFacts): PodView | NoRoom {
   const namespace = namespaceOf(copy);
   const className = copy.spec.runtimeClassName;
   const runtimeClass = className ? facts.runtimeClass(className) : undefined;
-  if (className && !runtimeClass)
+  if (className && !runtimeClass && !facts.cluster.spec.namespace) {
     return { reason: 'runtimeClass', message: `the remote has no RuntimeClass ${className}` };
+  }
   const view = viewOf(asAdmitted(copy, facts.limitRanges(namespace), runtimeClass));
   for (const quota of facts.quotas(namespace)) {
     const message = checkQuota(view, quota, facts.podsIn(namespace));
@@ -92,34 +115,62 @@ function admit(copy: Pod, facts: RemoteFacts): PodView | NoRoom {
   return view;
 }
 
-/** Judges the pod exactly as the provider would send it. */
-export function judge(eligibility: Eligibility, facts: RemoteFacts): Verdict {
-  const { cluster, inventory } = facts;
-  const { pod } = eligibility;
-  const remote = cluster.metadata.name;
-  const destination = destinationOf(eligibility, facts);
-  if ('reason' in destination) return { remote, ...destination };
+export function budgetsOf({ pod, policy }: Eligibility, facts: RemoteFacts): Budget[] {
+  const { metadata, spec } = facts.cluster;
+  return [
+    ...namespaceBudget(namespaceOf(pod), policy?.spec.budget, facts.usedBy(namespaceOf(pod))),
+    ...clusterBudget(metadata.name, spec.budget, facts.used),
+  ];
+}
 
-  const view = admit(copyForPlacement(pod, destination), facts);
-  if ('reason' in view) return { remote, ...view };
-  const choice = findRoom(view, inventory, poolsOf(cluster));
-  if ('reason' in choice) return { remote, ...choice };
-  const needsScaleUp = choice.node.template !== undefined;
+export function chooseNode(view: PodView, { cluster, inventory }: RemoteFacts): Choice | NoRoom {
+  return hasUnknownNodes(cluster)
+    ? { node: UNKNOWN_NODE, preference: 0, room: 0 }
+    : findRoom(view, inventory, poolsOf(cluster));
+}
+
+export const existsNow = (node: NodeView): boolean => node.template === undefined && node !== UNKNOWN_NODE;
+
+function checkAvoidance(pod: Pod, cluster: RemoteCluster, node: NodeView): NoRoom | undefined {
   const avoided = avoidanceOf(pod, cluster);
-  if (avoided && (needsScaleUp || avoided.scope === 'All')) {
-    const message = `avoided until ${avoided.until}, since the like pod ${avoided.pod} was not scheduled there within pendingTimeout`;
-    return { remote, reason: 'avoided', message };
-  }
+  if (!avoided || (existsNow(node) && avoided.scope === 'ScaleUp')) return undefined;
+  const message = `avoided until ${avoided.until}, since the like pod ${avoided.pod} was not scheduled there within pendingTimeout`;
+  return { reason: 'avoided', message };
+}
 
+function scoresOf({ pod, policy }: Eligibility, facts: RemoteFacts, choice: Choice): number[] {
+  const { cluster } = facts;
   const job = controllerOf(pod);
-  const scores = [
-    needsScaleUp ? 0 : 1,
-    choice.preference + settle(undefined, pod.spec.affinity, cluster).preference,
+  const softTaints = cluster.spec.taints?.filter((taint) => !isTolerated(taint, pod.spec.tolerations)).length ?? 0;
+  const clusterPreference = settle(undefined, affinityFor(pod, policy?.spec, cluster), cluster).preference;
+  return [
+    existsNow(choice.node) ? 1 : 0,
+    choice.preference + clusterPreference - softTaints * SOFT_TAINT_PENALTY,
     -cluster.spec.cost,
     job?.kind === 'Job' ? facts.podsOf(job.uid) : 0,
     choice.room,
   ];
-  return { remote, view, node: choice.node, scores };
+}
+
+/** Judges the pod exactly as the provider would send it. */
+export function judge(eligibility: Eligibility, facts: RemoteFacts): Verdict {
+  const { pod } = eligibility;
+  const remote = facts.cluster.metadata.name;
+  const destination = destinationOf(eligibility, facts);
+  if ('reason' in destination) return { remote, ...destination };
+  const view = admit(copyForPlacement(pod, destination), facts);
+  if ('reason' in view) return { remote, ...view };
+
+  const budgets = budgetsOf(eligibility, facts);
+  const choice = budgets.map((budget) => checkEverFits(view.requests, budget)).find(Boolean) ?? chooseNode(view, facts);
+  if ('reason' in choice) return { remote, ...choice };
+  // A spent budget comes last: a pod that is refused for it makes others wait, and so must be able to run.
+  const refusal =
+    checkAvoidance(pod, facts.cluster, choice.node) ??
+    budgets.map((budget) => checkBudget(view.requests, budget)).find(Boolean);
+  return refusal
+    ? { remote, ...refusal }
+    : { remote, view, node: choice.node, scores: scoresOf(eligibility, facts, choice) };
 }
 
 /** The best first. */

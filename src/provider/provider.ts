@@ -7,6 +7,7 @@ import { KubeletPorts, runVirtualNodes } from './node/virtual-nodes.ts';
 import { reflectEvents } from './pods/events.ts';
 import { PodReconciler } from './pods/reconciler.ts';
 import { runRemoteStatus } from './remote/status.ts';
+import { ServiceMirror } from './services/services.ts';
 
 export interface ProviderOptions extends TransferOptions {
   /** Home's Kubernetes version. */
@@ -26,6 +27,7 @@ export async function runProvider(context: Context, options: ProviderOptions, si
     return Promise.all([
       runRemoteStatus(context, remote, remoteSignal),
       dependencies.run(remoteSignal),
+      new ServiceMirror(context, remote).run(remoteSignal),
       new PodReconciler(context, remote, dependencies).run(remoteSignal),
       kubelet && runKubelet(context, remote, kubelet, (port) => ports.set(remote, port), remoteSignal),
     ]);

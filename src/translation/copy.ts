@@ -1,11 +1,12 @@
 import { unlessEmpty } from '../api/equality.ts';
-import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL, isOwnKey } from '../api/names.ts';
+import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL } from '../api/names.ts';
 import { controllerOf, namespaceOf, type Pod, type PodSpec } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settle } from './cluster-labels.ts';
 import { apiServerEnv, containerForCopy, withHomeFields } from './containers.ts';
 import { copyAnnotations, travellingLabels } from './copy-metadata.ts';
+import { affinityFor, tolerationsFor, withMappedClaim } from './defaults.ts';
 import { DROPPED_FIELDS } from './fields.ts';
 import { podAffinityForCopy, spreadForCopy } from './pod-affinity.ts';
 import { withRemoteNames } from './references.ts';
@@ -28,17 +29,18 @@ export const isReplaceable = (pod: Pod): boolean => controllerOf(pod)?.kind === 
 const DROPPED = Object.fromEntries(Object.keys(DROPPED_FIELDS).map((field) => [field, undefined]));
 
 /** The copy, as far as a scheduler can tell. The pod must have its originals restored, and shares structure with it. */
-export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, forced }: Destination): Pod {
+export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy, forced }: Destination): Pod {
   const { labels, name } = pod.metadata;
-  const settled = settle(pod.spec.nodeSelector, pod.spec.affinity, cluster);
+  const settled = settle(pod.spec.nodeSelector, affinityFor(pod, policy, cluster), cluster);
+  const defaults = cluster.spec.podDefaults;
   const spec: PodSpec = {
     ...pod.spec,
     ...DROPPED,
-    priorityClassName: undefined,
-    runtimeClassName: forced ? undefined : pod.spec.runtimeClassName,
-    nodeSelector: settled.nodeSelector,
+    priorityClassName: defaults?.priorityClassName || undefined,
+    runtimeClassName: (!forced && pod.spec.runtimeClassName) || defaults?.runtimeClassName || undefined,
+    nodeSelector: unlessEmpty({ ...settled.nodeSelector, ...cluster.spec.nodeSelector }),
     affinity: podAffinityForCopy(settled.affinity, labels, { home: namespaceOf(pod), remote: namespace }),
-    tolerations: unlessEmpty(pod.spec.tolerations?.filter((toleration) => !isOwnKey(toleration.key ?? ''))),
+    tolerations: tolerationsFor(pod, policy, cluster),
     topologySpreadConstraints: pod.spec.topologySpreadConstraints?.map((constraint) =>
       spreadForCopy(constraint, labels),
     ),
@@ -51,7 +53,7 @@ export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, forced 
 export function copyOf(pod: Pod, destination: Destination): Pod {
   const { metadata, spec } = copyForPlacement(pod, destination);
   const volumes = travellingVolumes(spec, destination.policy);
-  const { homeApiServer } = destination;
+  const { homeApiServer, policy, cluster } = destination;
   const talksToHome = homeApiServer && tokensIn(volumes).some((token) => token.audience === undefined);
   const surroundings = {
     droppedVolumes: (spec.volumes ?? []).filter((volume) => !volumes?.includes(volume)).map((volume) => volume.name),
@@ -68,7 +70,9 @@ export function copyOf(pod: Pod, destination: Destination): Pod {
       containers: spec.containers.map((container) => containerForCopy(container, surroundings)),
       initContainers: spec.initContainers?.map((container) => containerForCopy(container, surroundings)),
       ephemeralContainers: undefined,
-      volumes: volumes?.map((volume) => withHomeTokens(withHomeFields(volume), pod)),
+      volumes: volumes?.map((volume) =>
+        withMappedClaim(withHomeTokens(withHomeFields(volume), pod), policy, cluster.metadata.name),
+      ),
     }),
   };
 }

@@ -1,6 +1,7 @@
 import { CLUSTER_LABEL, HOME_LABEL, HOME_NAMESPACE, shortened } from '../api/names.ts';
 import { namespaceOf, type KubeObject, type Labels } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
 
 export function remoteNamespaceName(policy: Policy, homeId: string): string {
   const { namespaceMappingStrategy, remoteNamespaceName: selected } = policy.spec;
@@ -8,6 +9,9 @@ export function remoteNamespaceName(policy: Policy, homeId: string): string {
   if (namespaceMappingStrategy === 'EnforceSameName') return namespaceOf(policy);
   return `${shortened(namespaceOf(policy), 54)}-${homeId.slice(0, 8)}`;
 }
+
+export const namespaceOn = (cluster: RemoteCluster, policy: Policy, homeId: string): string =>
+  cluster.spec.namespace || remoteNamespaceName(policy, homeId);
 
 /** On a remote namespace, these give it to a home namespace. */
 export const ownerLabels = (homeId: string, homeNamespace: string): Labels => ({

@@ -111,11 +111,13 @@ function pendingCause(copy: Pod, remote: string): Partial<Cause> {
 
 export interface Mirror {
   remote: string;
+  /** At home, the address of a pod on an isolated network leads nowhere, or to some other pod. */
+  isRouted?: boolean;
   now: string;
 }
 
 /** Field by field, because much of a status is only true of the cluster that wrote it. */
-export function mirroredStatus(home: Pod, copy: Pod, { remote, now }: Mirror): PodStatus {
+export function mirroredStatus(home: Pod, copy: Pod, { remote, isRouted, now }: Mirror): PodStatus {
   const from = copy.status ?? {};
   const own = (
     containers: { name: string }[] | undefined,
@@ -128,13 +130,15 @@ export function mirroredStatus(home: Pod, copy: Pod, { remote, now }: Mirror): P
     .map(({ observedGeneration, lastProbeTime, ...condition }) => condition)
     .map((condition) => (condition.type === 'Ready' ? readiness(home, condition) : condition));
   const kept = home.status?.conditions?.filter(({ type }) => !MIRRORED.includes(type) || conditionOf(copy, type));
+  const { podIP, podIPs, ...before } = home.status ?? {};
   const status: PodStatus = {
-    ...home.status,
+    ...before,
     conditions: kept,
     phase: from.phase ?? 'Pending',
     reason: from.reason,
     message: from.message,
     ...pendingCause(copy, remote),
+    ...(isRouted && { podIP: from.podIP, podIPs: from.podIPs }),
     startTime: from.startTime ?? home.status?.startTime,
     initContainerStatuses: own(home.spec.initContainers, 'initContainerStatuses'),
     containerStatuses: own(home.spec.containers, 'containerStatuses'),

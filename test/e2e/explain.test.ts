@@ -131,7 +131,15 @@ describe('explain', () => {
 
     const apiGroup = 'rbac.authorization.k8s.io';
     const metadata = { name: namespace };
-    const resources = ['namespaces', 'nodes', 'pods', 'runtimeclasses', 'remoteclusters', 'namespaceoffloadings'];
+    const resources = [
+      'namespaces',
+      'nodes',
+      'pods',
+      'services',
+      'runtimeclasses',
+      'remoteclusters',
+      'namespaceoffloadings',
+    ];
     const rules = [{ apiGroups: ['*'], resources, verbs: ['get', 'list'] }];
     await create(lab.home, { apiVersion: `${apiGroup}/v1`, kind: 'ClusterRole', metadata, rules });
     await client.create(kindOf(`${apiGroup}/v1`, 'ClusterRoleBinding'), {

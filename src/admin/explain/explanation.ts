@@ -4,7 +4,7 @@ import type { Policy } from '../../api/policy.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { whoMayGo, type Eligibility } from '../../placement/eligibility.ts';
-import { destinationOf } from '../../placement/verdict.ts';
+import { destinationOf, existsNow } from '../../placement/verdict.ts';
 import { copyOf, preferringNode } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { referencesOf } from '../../translation/references.ts';
@@ -74,7 +74,7 @@ function departureOf({ remotes }: Snapshot, eligibility: Eligibility, { offers }
     const destination = destinationOf(eligibility, remote);
     if ('reason' in destination) continue;
     const plain = copyOf(pod, destination);
-    const copy = best && best.node.template === undefined ? preferringNode(plain, best.node.name) : plain;
+    const copy = best && existsNow(best.node) ? preferringNode(plain, best.node.name) : plain;
     const referenced = (wanted: string) =>
       referencesOf(copy.spec).flatMap(({ kind, name, optional }) => (kind === wanted ? [{ name, optional }] : []));
     return {

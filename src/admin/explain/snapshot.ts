@@ -4,7 +4,7 @@ import { Home } from '../../clusters/home.ts';
 import { RemoteView } from '../../clusters/remote-view.ts';
 import { Remote } from '../../clusters/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
+import { ConfigMaps, EndpointSlices, Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
 import type { Inventory, Occupant } from '../../placement/inventory.ts';
 import { createLogger } from '../../telemetry/logger.ts';
 import { readClusterId, requireInstalled } from '../installation.ts';
@@ -61,7 +61,11 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
   const id = await identifying.catch(() => '');
   const home = new Home({ client, id, namespace, log });
   const physical = new RemoteView('', id, log);
-  const caches = [...home.caches.filter((cache) => cache.kind !== Secrets), physical.nodes, physical.pods];
+  const caches = [
+    ...home.caches.filter((cache) => ![Secrets, ConfigMaps, EndpointSlices].includes(cache.kind as never)),
+    physical.nodes,
+    physical.pods,
+  ];
   await allPermitted([
     identifying,
     ...[RemoteClusters, Policies].map((kind) => needing('list', kind, undefined, requireInstalled(client, kind))),

@@ -46,9 +46,9 @@ function withLabelKeysResolved(pod: Pod): Pod {
 const physicalPin = ({ pod, pinnedTo }: Eligibility) => (pinnedTo ? undefined : pod.spec.nodeName || undefined);
 
 function judgeHome(eligibility: Eligibility, inventory: Inventory): ClusterVerdict {
-  const { pod, notHome, pinnedTo } = eligibility;
+  const { pod, notHomeNow, pinnedTo } = eligibility;
   const home = { name: 'home', remote: false };
-  const barred = notHome ?? (pinnedTo && `spec.nodeName names the virtual node ${pinnedTo}`);
+  const barred = notHomeNow ?? (pinnedTo && `spec.nodeName names the virtual node ${pinnedTo}`);
   if (barred) return { ...home, fits: false, reason: 'policy', message: barred };
   const pin = physicalPin(eligibility);
   if (pin && !inventory.nodes.has(pin))

@@ -1,5 +1,5 @@
 import { mapPatch, pickKeys, sameJson } from '../../api/equality.ts';
-import { GROUP, UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
+import { GROUP, MANAGEMENT_CORES, UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
 import { conditionOf, type Labels, type Node, type Taint } from '../../api/objects.ts';
 import { formatUnits } from '../../api/quantity.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
@@ -28,6 +28,8 @@ export interface NodeWish {
   allocatable: Resources | undefined;
   address: string | undefined;
   port?: number;
+  /** Home then rejects a node that lacks the key for management cores. */
+  isPartitioned?: boolean;
   version: string;
   now: string;
 }
@@ -36,7 +38,14 @@ const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 function wantedTaints({ cluster }: NodeWish): Taint[] {
   const isDown = conditionOf(cluster, 'Ready')?.status === 'False';
-  return [VIRTUAL_NODE, ...(isDown ? [UNREACHABLE_TAINT] : [])].map((key) => ({ key, effect: 'NoSchedule' }));
+  const own = [VIRTUAL_NODE, ...(isDown ? [UNREACHABLE_TAINT] : [])].map((key) => ({ key, effect: 'NoSchedule' }));
+  const given = (cluster.spec.taints ?? []).map(({ key, value, effect }) => ({
+    key,
+    value: value || undefined,
+    effect,
+  }));
+  // A node may not have the same key and effect twice.
+  return [...new Map([...given, ...own].map((taint) => [taintId(taint), taint])).values()];
 }
 
 /** The node's labels, annotation and taints, beside what others have set on it. */
@@ -62,6 +71,8 @@ function statusOf(node: Node | undefined, wish: NodeWish): NonNullable<Node['sta
     ['pods', 0n],
     ...(allocatable ?? resourcesOf(node?.status?.allocatable)),
   ]);
+  if (wish.isPartitioned) amounts.set(MANAGEMENT_CORES, 0n);
+  else amounts.delete(MANAGEMENT_CORES);
   const quantities = Object.fromEntries([...amounts].map(([name, amount]) => [name, formatUnits(name, amount)]));
   const { status = 'Unknown', reason, message } = conditionOf(cluster, 'Ready') ?? {};
   // Always Ready, even in an outage: a cloud's controller deletes a NotReady node that has no machine.

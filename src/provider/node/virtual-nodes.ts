@@ -5,6 +5,7 @@ import type { Remote } from '../../clusters/remote.ts';
 import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
 import { Listeners } from '../../kube/listeners.ts';
 import type { Resources } from '../../matching/requests.ts';
+import { hasUnknownNodes, unknownAllocatable } from '../../placement/one-namespace.ts';
 import { realNodes } from '../../placement/room.ts';
 import { poolsOf, totalAllocatable } from '../../placement/templates.ts';
 import { newNode, shapePatch, statusPatch, type NodeWish } from './shape.ts';
@@ -35,8 +36,10 @@ export interface NodeOptions {
   version: string;
 }
 
-function allocatableOf({ inventory, cluster, unavailable }: Remote): Resources | undefined {
-  return unavailable ? undefined : totalAllocatable([...realNodes(inventory)], poolsOf(cluster));
+function allocatableOf({ inventory, cluster, unavailable, view }: Remote): Resources | undefined {
+  if (unavailable) return undefined;
+  if (hasUnknownNodes(cluster)) return unknownAllocatable(cluster, [...view.quotas.values()]);
+  return totalAllocatable([...realNodes(inventory)], poolsOf(cluster), cluster.spec.nodeSelector);
 }
 
 async function reconcileNode(context: Context, name: string, options: NodeOptions): Promise<void> {
@@ -56,6 +59,7 @@ async function reconcileNode(context: Context, name: string, options: NodeOption
   const wish: NodeWish = {
     ...options,
     cluster: remote.cluster,
+    isPartitioned: home.isPartitioned,
     port: options.ports.get(remote),
     allocatable: allocatableOf(remote),
     now: timestamp(Date.now()),
@@ -104,15 +108,17 @@ export async function runVirtualNodes(context: Context, options: NodeOptions, si
     nodes.add(name);
     if (node?.metadata.uid !== previous?.metadata.uid) leases.add(name);
   };
+  home.partitioned.on(() => nodes.addAll(fleet.remotes.keys()), signal);
   options.ports.changes.on((name) => nodes.add(name), signal);
   home.nodes.changes.on(onNode, signal);
-  home.clusters.changes.on((_, __, name) => nodes.add(name), signal);
+  home.clusters.changes.on((cluster, _, name) => cluster ?? nodes.add(name), signal);
   for (const node of home.nodes.values()) onNode(node, undefined, node.metadata.name);
 
   const watching = fleet.forEach(signal, (remote, remoteSignal) => {
     const check = () => nodes.add(remote.name);
     remote.stateChanges.on(check, remoteSignal);
     remote.view.nodes.changes.on(check, remoteSignal);
+    if (remote.cluster.spec.namespace) remote.view.quotas.changes.on(check, remoteSignal);
     check();
   });
   await Promise.all([nodes.run(signal), leases.run(signal), watching]);

@@ -17,6 +17,8 @@ export interface Observed {
   /** The recorded copy is known to be gone. This has its last state, if that was seen. */
   gone?: { copy?: Copy; cause?: Cause };
   cluster: RemoteCluster;
+  /** The pod's namespace may no longer use this remote. */
+  isRetired?: boolean;
   nowMs: number;
 }
 
@@ -53,6 +55,7 @@ function lostStatus(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
 function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean): PodStatus {
   const status = mirroredStatus(home, copy.pod, {
     remote: observed.cluster.metadata.name,
+    isRouted: observed.cluster.spec.network === 'Routed',
     now: timestamp(observed.nowMs),
   });
   // A container that is told to stop may well exit 0, and a Job must not take that for success.
@@ -82,9 +85,9 @@ function deleteCopy(home: Pod, copy: Pod): Step | undefined {
   return !isDeleted(copy) || isShorter ? { kind: 'deleteCopy', copy, graceSeconds } : undefined;
 }
 
-function planFinished(home: Pod, copy: Copy | undefined): Step | undefined {
-  // A finished copy stays as long as its home pod does, for the logs.
-  if (copy && !isFinished(copy.pod)) return deleteCopy(home, copy.pod);
+function planFinished(home: Pod, copy: Copy | undefined, { isRetired }: Observed): Step | undefined {
+  // A finished copy stays as long as its home pod does, for the logs, unless the namespace has left the remote.
+  if (copy && (!isFinished(copy.pod) || (isRetired && !isDeleted(copy.pod)))) return deleteCopy(home, copy.pod);
   const isDue = isDeleted(home)
     ? home.metadata.deletionGracePeriodSeconds !== 0
     : home.status?.phase === 'Failed' && isReplaceable(home);
@@ -161,6 +164,6 @@ export function plan(observed: Observed): Step | undefined {
   const stray = copies.find((each) => each !== copy && !isDeleted(each.pod));
   // Until one is recorded, any of them may be the one that another leader is about to record.
   if (stray && (record || isFinished(home))) return { kind: 'deleteCopy', copy: stray.pod };
-  if (isFinished(home)) return planFinished(home, copy);
+  if (isFinished(home)) return planFinished(home, copy, observed);
   return copy ? planWithCopy(home, copy, observed) : planWithoutCopy(home, observed);
 }

@@ -1,5 +1,5 @@
 import { COPY_GATE } from '../../api/names.ts';
-import { isFinished, keyOf, uidOf, type Pod } from '../../api/objects.ts';
+import { isFinished, keyOf, namespaceOf, refOf, uidOf, type Pod } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Copy } from '../../clusters/copies.ts';
 import type { Remote } from '../../clusters/remote.ts';
@@ -53,6 +53,12 @@ export class PodReconciler {
       if (!copy && previous) this.#remember(uid, previous);
       queue.add(uid);
     }, signal);
+    const addRetired = (namespace = '') => {
+      if (!this.#remote.policyFor(namespace))
+        queue.addAll(home.pods.inNamespace(namespace).filter(isFinished).map(uidOf));
+    };
+    home.policies.changes.on((_, __, key) => addRetired(refOf(key).namespace), signal);
+    home.namespaces.changes.on((_, __, namespace) => home.policyOf(namespace) && addRetired(namespace), signal);
     keeper.changes.on((uid) => queue.add(uid), signal);
     stateChanges.on(addAll, signal);
     addAll();
@@ -81,7 +87,9 @@ export class PodReconciler {
       }
       return undefined;
     }
+    const isRetired = pod && isFinished(pod) && !this.#remote.policyFor(namespaceOf(pod));
     const step = plan({
+      isRetired,
       home: pod,
       copies: view.copies.of(uid),
       gone: this.#gone.get(uid),

@@ -50,7 +50,7 @@ export async function send(
     keeper.sync(uidOf(pod));
     return 0;
   }
-  const hasNamespace = () => remote.namespace(destination.namespace) !== undefined;
+  const hasNamespace = () => !!remote.cluster.spec.namespace || remote.namespace(destination.namespace) !== undefined;
   if (!hasNamespace()) {
     await view.namespaces.changes.until(hasNamespace, AbortSignal.timeout(NAMESPACE_WAIT_MS));
     return hasNamespace()

@@ -33,6 +33,9 @@ export function verdictOn(pod: Pod, facts: Partial<RemoteFacts> = {}) {
     runtimeClass: () => undefined,
     podsIn: () => [],
     podsOf: () => 0,
+    used: new Map(),
+    usedBy: () => undefined,
+    tenant: () => undefined,
     ...facts,
   });
 }

@@ -36,7 +36,7 @@ describe('findRoom', () => {
 
   it('packs planned nodes up to maxNodes, and forgets them with their holds', () => {
     const inventory = inventoryOf();
-    const holds = new Holds(inventory);
+    const holds = new Holds(inventory, new Map());
     const view = asking('3');
     for (const uid of 'abcd') {
       const choice = findRoom(view, inventory, pools);

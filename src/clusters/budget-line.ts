@@ -1,0 +1,171 @@
+import { BUDGET_GATE } from '../api/names.ts';
+import { namespaceOf, timeMs, uidOf, type Pod } from '../api/objects.ts';
+import { Listeners } from '../kube/listeners.ts';
+import { pause } from '../kube/pause.ts';
+import { podRequests } from '../matching/requests.ts';
+import { checkEverFits } from '../placement/budget.ts';
+import type { NoRoom } from '../placement/choice.ts';
+import type { Eligibility } from '../placement/eligibility.ts';
+import { budgetsOf, isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
+import { originalsOf, UntranslatableError } from '../translation/originals.ts';
+import type { Fleet } from './fleet.ts';
+import type { Home } from './home.ts';
+import type { Remote } from './remote.ts';
+
+/** A pod that the scheduler did not bind when it had its turn, for some reason of its own, lets others go first. */
+const SIT_OUT_MS = 120_000;
+
+interface Member {
+  pod: Pod;
+  eligibility: Eligibility;
+}
+
+export const hasBudgetGate = (pod: Pod): boolean =>
+  pod.spec.schedulingGates?.some((gate) => gate.name === BUDGET_GATE) ?? false;
+
+const admissionTimes = new WeakMap<Pod, number>();
+
+function admittedMs(pod: Pod): number {
+  if (!admissionTimes.has(pod)) admissionTimes.set(pod, originalsOf(pod)?.admittedMs ?? 0);
+  return admissionTimes.get(pod) ?? 0;
+}
+
+/** Negative if the first pod goes first: by priority, and then by age. */
+function order(first: Pod, second: Pod): number {
+  return (
+    (second.spec.priority ?? 0) - (first.spec.priority ?? 0) ||
+    timeMs(first.metadata.creationTimestamp) - timeMs(second.metadata.creationTimestamp) ||
+    admittedMs(first) - admittedMs(second)
+  );
+}
+
+/**
+ * The remote-only pods that wait for a budget, gated or not. When its turn comes, a pod gets a hold, so that no other
+ * can take its share. Every replica keeps the same line; only the leader lifts gates.
+ */
+export class BudgetLine {
+  /** Why each pod in the line waits. A gated pod that is in `cleared` may go. */
+  waiting = new Map<string, NoRoom>();
+  cleared = new Set<string>();
+  readonly changes = new Listeners();
+
+  readonly #home: Home;
+  readonly #fleet: Fleet;
+  readonly #unbound = new Set<string>();
+  readonly #turnsMs = new Map<string, number>();
+  /** By budget: the first pod that waits for it. Nobody behind that pod may use it. */
+  #heads = new Map<string, { pod: Pod; refusal: NoRoom }>();
+  readonly #stirs = new Listeners();
+  #isStale = true;
+
+  constructor(home: Home, fleet: Fleet) {
+    this.#home = home;
+    this.#fleet = fleet;
+  }
+
+  /** The verdict, unless the pod would jump the line. */
+  judge(eligibility: Eligibility, remote: Remote): Verdict {
+    if (eligibility.notHome && this.#heads.size > 0 && !eligibility.barredFrom(remote.cluster)) {
+      const budgets = budgetsOf(eligibility, remote);
+      const head = budgets
+        .map(({ id }) => this.#heads.get(id))
+        .find((each) => each && order(each.pod, eligibility.pod) <= 0 && uidOf(each.pod) !== uidOf(eligibility.pod));
+      const requests = head && podRequests(eligibility.pod);
+      const refusal =
+        requests && (budgets.map((budget) => checkEverFits(requests, budget)).find(Boolean) ?? head.refusal);
+      if (refusal) return { remote: remote.name, ...refusal };
+    }
+    return judge(eligibility, remote);
+  }
+
+  /** The scheduler has asked about the pod, so it is not the scheduler that holds it up. */
+  noteAsked(uid: string): void {
+    this.#turnsMs.delete(uid);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const stir = () => {
+      this.#isStale = this.#unbound.size > 0 || this.waiting.size > 0 || this.cleared.size > 0;
+      if (this.#isStale) this.#stirs.emit();
+    };
+    const track = (uid: string, pod: Pod | undefined) => {
+      if (pod && !pod.spec.nodeName && !pod.metadata.deletionTimestamp) this.#unbound.add(uid);
+      else if (this.#unbound.delete(uid)) this.#turnsMs.delete(uid);
+      else return;
+      stir();
+    };
+    this.#home.podsByUid.forEach((pod, uid) => track(uid, pod));
+    this.#home.podChanges.on(track, signal);
+    this.#home.ruleChanges.on(stir, signal);
+    const watching = this.#fleet.forEach(signal, (remote, remoteSignal) =>
+      remote.view.roomChanges.on(stir, remoteSignal),
+    );
+    while (!signal.aborted) {
+      await this.#stirs.until(() => this.#isStale, signal);
+      const startMs = performance.now();
+      this.#isStale = false;
+      this.#advance();
+      // However long the line, it takes at most a fifth of the time that the extender needs too.
+      await pause((performance.now() - startMs) * 4, signal);
+    }
+    await watching;
+  }
+
+  #members(): Member[] {
+    const members: Member[] = [];
+    const anyBudget = this.#home.hasAnyBudget();
+    for (const uid of this.#unbound) {
+      const pod = this.#home.podsByUid.get(uid);
+      if (!pod || !(anyBudget || hasBudgetGate(pod))) continue;
+      try {
+        const eligibility = this.#home.eligibilityOf(pod);
+        // Behind someone else's gate, it could not use its turn.
+        const isReady = (pod.spec.schedulingGates ?? []).every((gate) => gate.name === BUDGET_GATE);
+        if (!this.#home.isBudgeted(eligibility)) this.cleared.add(uid);
+        else if (isReady) members.push({ pod, eligibility });
+      } catch (error) {
+        if (!(error instanceof UntranslatableError)) throw error;
+        // The extender will say what is wrong with it.
+        this.cleared.add(uid);
+      }
+    }
+    return members.sort((first, second) => order(first.pod, second.pod));
+  }
+
+  #advance(): void {
+    this.waiting = new Map();
+    this.cleared = new Set();
+    this.#heads = new Map();
+    const remotes = [...this.#fleet.remotes.values()];
+    for (const member of this.#members()) {
+      const uid = uidOf(member.pod);
+      if (remotes.some(({ holds }) => holds.get(uid))) this.cleared.add(uid);
+      else if (hasBudgetGate(member.pod) || Date.now() > (this.#turnsMs.get(uid) ?? 0) + SIT_OUT_MS)
+        this.#offerTurn(member, remotes);
+    }
+    this.changes.emit();
+  }
+
+  #offerTurn({ pod, eligibility }: Member, remotes: Remote[]): void {
+    const verdicts = remotes.map((remote) => this.judge(eligibility, remote));
+    const [best] = rank(verdicts);
+    if (best) {
+      this.#fleet.offer(uidOf(pod), pod, best);
+      this.#turnsMs.set(uidOf(pod), Date.now());
+      this.cleared.add(uidOf(pod));
+      return;
+    }
+    const refusals = verdicts.flatMap((verdict) => (isOffer(verdict) ? [] : [verdict]));
+    for (const { budgetId, reason, message } of refusals) {
+      if (budgetId && !this.#heads.has(budgetId))
+        this.#heads.set(budgetId, { pod, refusal: { budgetId, reason, message } });
+    }
+    const reason =
+      ['budget', 'exceedsBudget'].find((each) => refusals.some((refusal) => refusal.reason === each)) ?? 'room';
+    const message = refusals.map((refusal) => `${refusal.remote}: ${refusal.message}`).join('; ');
+    this.waiting.set(uidOf(pod), {
+      reason,
+      message: message || `no remote is registered for the namespace ${namespaceOf(pod)}`,
+    });
+  }
+}

@@ -1,0 +1,73 @@
+import type { Quantities } from '../api/objects.ts';
+import { formatUnits } from '../api/quantity.ts';
+import { resourcesOf, type Resources } from '../matching/requests.ts';
+import type { NoRoom } from './choice.ts';
+
+export interface Budget {
+  /** Tells this budget from every other. */
+  id: string;
+  owner: string;
+  limits: Resources;
+  used: Resources | undefined;
+}
+
+const parsed = new WeakMap<Quantities, Resources>();
+
+/** A budget is on requests, so a ResourceQuota's way of naming them works too. */
+export function limitsOf(budget: Quantities): Resources {
+  let limits = parsed.get(budget);
+  if (!limits) {
+    const entries = Object.entries(budget).map(([name, amount]) => [name.replace(/^requests\./, ''), amount] as const);
+    parsed.set(budget, (limits = resourcesOf(Object.fromEntries(entries))));
+  }
+  return limits;
+}
+
+export const hasBudget = ({ budget }: { budget?: Quantities }): boolean => Object.keys(budget ?? {}).length > 0;
+
+export function namespaceBudget(
+  namespace: string,
+  budget: Quantities | undefined,
+  used: Resources | undefined,
+): Budget[] {
+  return budget
+    ? [{ id: `namespace/${namespace}`, owner: `the namespace ${namespace}`, limits: limitsOf(budget), used }]
+    : [];
+}
+
+export function clusterBudget(remote: string, budget: Quantities | undefined, used: Resources): Budget[] {
+  return budget
+    ? [{ id: `cluster/${remote}`, owner: `the RemoteCluster ${remote}`, limits: limitsOf(budget), used }]
+    : [];
+}
+
+export function checkEverFits(requests: Resources, { owner, limits }: Budget): NoRoom | undefined {
+  for (const [resource, limit] of limits) {
+    const wanted = requests.get(resource) ?? 0n;
+    if (wanted <= limit) continue;
+    const [needs, allows] = [wanted, limit].map((amount) => formatUnits(resource, amount));
+    const message = `the pod can never fit the budget of ${owner}: it needs ${needs} ${resource}, and the whole budget is ${allows}`;
+    return { reason: 'exceedsBudget', message };
+  }
+  return undefined;
+}
+
+/** The message leaves out what is in use, so that it stays the same for as long as the pod waits. */
+export function checkBudget(requests: Resources, { id, owner, limits, used }: Budget): NoRoom | undefined {
+  for (const [resource, limit] of limits) {
+    const wanted = requests.get(resource);
+    if (!wanted || (used?.get(resource) ?? 0n) + wanted <= limit) continue;
+    return {
+      reason: 'budget',
+      budgetId: id,
+      message: `the budget of ${owner} (${formatUnits(resource, limit)} ${resource}) is spent`,
+    };
+  }
+  return undefined;
+}
+
+export function usageStatus(used: Resources | undefined): Record<string, string> {
+  const amounts = [...new Map([['cpu', 0n], ['memory', 0n], ['pods', 0n], ...(used ?? [])])];
+  const shown = amounts.filter(([name, amount]) => amount > 0n || ['cpu', 'memory', 'pods'].includes(name));
+  return Object.fromEntries(shown.map(([name, amount]) => [name, formatUnits(name, amount)]));
+}

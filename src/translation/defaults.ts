@@ -1,0 +1,36 @@
+import { sameJson, unlessEmpty } from '../api/equality.ts';
+import { isOwnKey } from '../api/names.ts';
+import type { Affinity, Pod, Toleration, Volume } from '../api/objects.ts';
+import type { PolicySpec } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+
+/** Charts often write `affinity: {}`, or a few empty maps inside it. */
+const saysAnything = (value: unknown): boolean =>
+  typeof value === 'object' ? Object.values(value ?? {}).some(saysAnything) : value !== undefined;
+
+/** The most specific affinity wins whole. */
+export function affinityFor(pod: Pod, policy: PolicySpec | undefined, cluster: RemoteCluster): Affinity | undefined {
+  return [pod.spec.affinity, policy?.podDefaults?.affinity, cluster.spec.podDefaults?.affinity].find(saysAnything);
+}
+
+/** They add up. */
+export function tolerationsFor(pod: Pod, policy: PolicySpec, cluster: RemoteCluster): Toleration[] | undefined {
+  const tolerations = pod.spec.tolerations?.filter((toleration) => !isOwnKey(toleration.key ?? '')) ?? [];
+  for (const added of [...(policy.podDefaults?.tolerations ?? []), ...(cluster.spec.podDefaults?.tolerations ?? [])]) {
+    if (!tolerations.some((toleration) => sameJson(toleration, added))) tolerations.push(added);
+  }
+  return unlessEmpty(tolerations);
+}
+
+/** The claim's name on that remote. An entry for the remote beats one for every remote. */
+export function remoteClaimName(claim: string, policy: PolicySpec, remote: string): string | undefined {
+  const entries = policy.volumeClaims?.filter(({ name }) => name === claim) ?? [];
+  const entry = entries.find(({ cluster }) => cluster === remote) ?? entries.find(({ cluster }) => !cluster);
+  return entry && (entry.remoteName || claim);
+}
+
+export function withMappedClaim(volume: Volume, policy: PolicySpec, remote: string): Volume {
+  const source = volume.persistentVolumeClaim;
+  const claimName = source && remoteClaimName(source.claimName, policy, remote);
+  return claimName ? { ...volume, persistentVolumeClaim: { ...source, claimName } } : volume;
+}
