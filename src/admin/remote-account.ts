@@ -1,17 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { CLUSTER_LABEL, HOME_LABEL } from '../api/names.ts';
-import type { Labels, Secret } from '../api/objects.ts';
+import type { KubeObject, Labels, Secret } from '../api/objects.ts';
 import { KubeClient } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/errors.ts';
 import { kindOf, Namespaces, Secrets, ServiceAccounts } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { readClusterId } from './installation.ts';
-import { REMOTE_RULES } from './remote-rules.ts';
+import { REMOTE_RULES, STATS_RULE } from './remote-rules.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
-const ClusterRoles = kindOf(`${RBAC}/v1`, 'ClusterRole');
+const ClusterRoles = kindOf<KubeObject & { rules?: object[] }>(`${RBAC}/v1`, 'ClusterRole');
 const ClusterRoleBindings = kindOf(`${RBAC}/v1`, 'ClusterRoleBinding');
 
 /** Shared by every home that uses the remote. It carries no home's ID, so that none sweeps it away. */
@@ -27,11 +28,16 @@ export function accountOf(homeId: string, remoteName: string): Account {
   return { name: `spillway-${remoteName}-${homeId}`, labels: { [HOME_LABEL]: homeId, [CLUSTER_LABEL]: remoteName } };
 }
 
-export async function ensureAccount(remote: KubeClient, { name, labels }: Account): Promise<void> {
+/** With `stats` unset, the account keeps that right if it has it, so that rotating a token changes nothing else. */
+export async function ensureAccount(remote: KubeClient, { name, labels }: Account, stats?: boolean): Promise<void> {
+  stats ??= (await remote.get(ClusterRoles, { name }))?.rules?.some((rule) => isDeepStrictEqual(rule, STATS_RULE));
   const namespace = ACCOUNT_NAMESPACE;
   await remote.create(Namespaces, { metadata: { name: namespace } }).catch(ignoring(409));
   await remote.apply(ServiceAccounts, { metadata: { name, namespace, labels }, automountServiceAccountToken: false });
-  await remote.apply(ClusterRoles, { metadata: { name, labels }, rules: REMOTE_RULES });
+  await remote.apply(ClusterRoles, {
+    metadata: { name, labels },
+    rules: stats ? [...REMOTE_RULES, STATS_RULE] : REMOTE_RULES,
+  });
   await remote.apply(ClusterRoleBindings, {
     metadata: { name, labels },
     roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name },

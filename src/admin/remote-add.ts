@@ -17,6 +17,8 @@ export interface Registration {
   namespace: string;
   labels: Labels;
   podSecurity?: RemoteClusterSpec['podSecurity'];
+  /** Whether the account may read pods' usage. Unset: as before. */
+  stats?: boolean;
 }
 
 /** Where at home the credential goes, and the Secret as it was before. */
@@ -98,7 +100,7 @@ export async function addRemote(
 
   const account = accountOf(homeId, name);
   patience.report(`setting up ServiceAccount ${account.name} on the remote`);
-  await ensureAccount(remote, account).catch(onRemote);
+  await ensureAccount(remote, account, registration.stats).catch(onRemote);
   const oldTokens = await listTokens(remote, account).catch(onRemote);
   const token = await requestToken(remote, account).catch(onRemote);
   // Should this fail too, the next run revokes the token with the other old ones.

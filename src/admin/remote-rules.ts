@@ -18,3 +18,6 @@ export const REMOTE_RULES = [
   // A namespace that holds a claim is never deleted.
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['list'] },
 ];
+
+/** Only on request: this reaches every kubelet's API, which can also run commands in any pod. */
+export const STATS_RULE = { apiGroups: [''], resources: ['nodes/proxy'], verbs: ['get'] };

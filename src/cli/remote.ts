@@ -16,6 +16,7 @@ interface AddOptions {
   remoteContext?: string;
   label?: Labels;
   podSecurity?: Registration['podSecurity'];
+  stats?: boolean;
   wait: boolean;
   timeout: number;
   output?: Format;
@@ -41,14 +42,14 @@ function remoteAccess(command: Command, { remoteKubeconfig, remoteContext }: Add
 }
 
 async function add(name: string, options: AddOptions, command: Command): Promise<void> {
-  const { label: labels = {}, podSecurity, timeout: timeoutMs } = options;
+  const { label: labels = {}, podSecurity, stats, timeout: timeoutMs } = options;
   const remote = new KubeClient(remoteAccess(command, options), { timeoutMs });
   const home = new KubeClient(homeAccess(command), { timeoutMs });
   if (remote.transport.access.cluster['insecure-skip-tls-verify']) {
     progress("warning: the remote kubeconfig skips checking the server's certificate, so Spillway will too");
   }
   const patience = { timeoutMs, report: progress };
-  const registration = { name, namespace: installNamespace(command), labels, podSecurity };
+  const registration = { name, namespace: installNamespace(command), labels, podSecurity, stats };
   const { cluster, created } = await addRemote(home, remote, registration, patience);
   if (!options.output) console.log(`remotecluster.${GROUP}/${name} ${created ? 'created' : 'configured'}`);
   const latest = options.wait ? await whenReady(home, RemoteClusters, cluster, patience) : cluster;
@@ -77,6 +78,8 @@ export function addRemoteCommand(program: Command): void {
         'Privileged',
       ]),
     )
+    .option('--stats', "for kubectl top: grant get on nodes/proxy there, which opens every kubelet's API to Spillway")
+    .option('--no-stats', 'take that grant back')
     .option('--no-wait', 'do not wait for the remote to be Ready')
     .addOption(timeoutOption('how long to wait at each step', '1m'))
     .addOption(outputOption('print the resulting RemoteCluster'))

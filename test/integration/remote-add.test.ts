@@ -50,6 +50,24 @@ describe('remote add', () => {
     expect(await failureOf(client.delete(Nodes, { name: 'any' }))).to.include({ code: 403 });
   });
 
+  it('grants nodes/proxy only with --stats, keeps it through a rotation, and takes it back', async () => {
+    const account = `--as=system:serviceaccount:${ACCOUNT_NAMESPACE}:${accountOf(homeId, 'usage').name}`;
+    for (const [flag, answer] of [
+      ['', 'no'],
+      ['--stats', 'yes'],
+      ['', 'yes'],
+      ['--no-stats', 'no'],
+    ]) {
+      const args = ['remote', 'add', 'usage', '--remote-kubeconfig', lab.east.kubeconfig, '--no-wait', flag];
+      const result = await lab.cli(args.filter(Boolean));
+      expect(result.code, result.stderr).to.equal(0);
+      await eventually(async () => {
+        const { stdout } = await lab.east.kubectl(['auth', 'can-i', 'get', 'nodes', '--subresource=proxy', account]);
+        expect(stdout.trim(), flag).to.equal(answer);
+      });
+    }
+  });
+
   it("finds the remote among home's contexts, and says so when Spillway never answers", async () => {
     const env = { KUBECONFIG: [lab.east.kubeconfig, join(lab.dir, 'absent'), lab.home.kubeconfig].join(delimiter) };
     const args = ['remote', 'add', 'listed', '--context=home', '--remote-context=east', '--timeout=3s'];
