@@ -59,7 +59,7 @@ export class Transfer {
       await this.remove(key);
       return { reason: 'MissingDependency', message: `the ${kind} ${name} does not exist at home` };
     }
-    if (content.isAccountToken && !stamp && this.#home.policyOf(homeNamespace)?.spec.apiAccess !== 'Home') {
+    if (content.isAccountToken && this.#home.policyOf(homeNamespace)?.spec.apiAccess !== 'Home') {
       return {
         reason: 'NotOffloadable',
         message: `the Secret ${name} holds a service account token, which needs apiAccess: Home`,
