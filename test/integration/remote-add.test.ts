@@ -45,8 +45,8 @@ describe('remote add', () => {
     expect(access.cluster).to.deep.equal(cluster);
     expect(Object.keys(access.user).filter((field) => access.user[field])).to.deep.equal(['token']);
     const client = new KubeClient(access);
-    for (const kind of [Nodes, Pods]) expect(await client.list(kind)).to.be.an('array');
-    expect(await failureOf(client.list(Secrets))).to.include({ code: 403 });
+    for (const kind of [Nodes, Pods, Secrets]) expect(await client.list(kind)).to.be.an('array');
+    expect(await failureOf(client.list(ServiceAccounts))).to.include({ code: 403 });
     expect(await failureOf(client.delete(Nodes, { name: 'any' }))).to.include({ code: 403 });
   });
 
