@@ -1017,6 +1017,12 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
+                failoverAfter:
+                  default: 5m
+                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.
+                  type: string
+                  maxLength: 32
+                  pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
                 homeApiServer:
                   description: Home's API server as pods over there reach it, for apiAccess.
                   type: string

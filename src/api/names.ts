@@ -7,6 +7,7 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 export const DEFAULT_NAMESPACE = 'spillway-system';
 export const POLICY_NAME = 'offloading';
 export const SCHEDULER_NAME = 'spillway-scheduler';
+export const LEADER_LEASE = 'spillway';
 export const WEBHOOK_CONFIGURATION = 'spillway';
 export const WEBHOOK_CA_SECRET = 'spillway-webhook-ca';
 
@@ -40,6 +41,10 @@ export const BUDGET_GATE = `${GROUP}/budget`;
 export const COPY_GATE = `${GROUP}/recorded`;
 
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
+export const CLEANUP_FINALIZER = `${GROUP}/cleanup`;
+/** On a RemoteCluster that is being deleted: do not wait for the remote. */
+export const ABANDON_ANNOTATION = `${GROUP}/abandon`;
+
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const OS_LABEL = 'kubernetes.io/os';
 

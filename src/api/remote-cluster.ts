@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DURATION_PATTERN } from './duration.ts';
 import type { KubeObject } from './objects.ts';
 import { podDefaults } from './pod-defaults.ts';
 import {
@@ -82,6 +83,14 @@ export const remoteClusterSpec = z
     cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
     nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
     pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
+    failoverAfter: z
+      .string()
+      .max(32)
+      .regex(new RegExp(`^Never$|${DURATION_PATTERN.source}`), 'must be Never, or a duration such as 5m')
+      .default('5m')
+      .describe(
+        'How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.',
+      ),
     homeApiServer: z
       .string()
       .max(2048)

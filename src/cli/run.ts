@@ -25,19 +25,39 @@ function parsePort(text: string): number {
   return Number(text);
 }
 
-function parsePeriod(text: string): number {
-  if (!DURATION_PATTERN.test(text) || parseDurationMs(text) < 1000)
-    throw new InvalidArgumentError('Give a duration of 1s or more, such as 30m.');
-  return parseDurationMs(text);
+function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
+  const parse = (text: string) => {
+    if (DURATION_PATTERN.test(text) && parseDurationMs(text) >= leastSeconds * 1000) return parseDurationMs(text);
+    throw new InvalidArgumentError(`Give a duration of ${leastSeconds}s or more, such as 30m.`);
+  };
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
 }
-
-const period = (flag: string, description: string, standard: string) =>
-  new Option(`${flag} <duration>`, description).argParser(parsePeriod).default(parsePeriod(standard), standard);
 
 const address = (name: string, description: string, standard: string) =>
   new Option(`--${name}-address <host:port>`, description)
     .argParser(parseAddress)
     .default(parseAddress(standard), standard);
+
+interface RunFlags extends ServiceOptions {
+  logLevel: string;
+  extenderTlsCert?: string;
+  extenderTlsKey?: string;
+  extenderClientCa?: string;
+}
+
+function extenderTls({
+  extenderAddress: { host = '' },
+  extenderTlsCert: cert,
+  extenderTlsKey: key,
+  extenderClientCa: ca,
+}: RunFlags) {
+  if (cert && key && ca) return { cert, key, ca };
+  const all = '--extender-tls-cert, --extender-tls-key and --extender-client-ca';
+  if (cert ?? key ?? ca) throw new Error(`give all of ${all}, or none`);
+  const isLoopback = host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'));
+  if (!isLoopback) throw new Error(`the extender listens on loopback only, unless it is given ${all}`);
+  return undefined;
+}
 
 export function addRunCommand(program: Command): void {
   program
@@ -45,6 +65,9 @@ export function addRunCommand(program: Command): void {
     .description('run the webhooks, the scheduler extender and the provider')
     .option('--namespace <name>', "Spillway's own namespace, with the remotes' credentials", DEFAULT_NAMESPACE)
     .addOption(address('extender', 'where the scheduler calls', '127.0.0.1:8888'))
+    .option('--extender-tls-cert <file>', "the extender's certificate, needed off loopback")
+    .option('--extender-tls-key <file>', 'its key')
+    .option('--extender-client-ca <file>', "the authority of the scheduler's client certificate")
     .addOption(address('webhook', 'where the API server calls', ':9443'))
     .addOption(address('metrics', 'where /metrics, /healthz and /readyz are served', ':8080'))
     .addOption(
@@ -74,10 +97,12 @@ export function addRunCommand(program: Command): void {
     .addOption(
       period('--token-renewal', "renew a pod's tokens after this long, or at half their life if that is sooner", '12h'),
     )
+    .addOption(period('--shutdown-delay', 'how long to go on answering after SIGTERM', '0s', 0))
     .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
     .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
     .addHelpText('after', examples('spillway run --kubeconfig home.yaml --node-address 127.0.0.1'))
-    .action(async (options: ServiceOptions & { logLevel: string }, command: Command) => {
+    .action(async (flags: RunFlags, command: Command) => {
+      const options = { ...flags, extenderTls: extenderTls(flags) };
       const signal = interruption();
       const { runService } = await import('./service.ts');
       await runService(homeAccess(command), options, createLogger(options.logLevel), signal);

@@ -1,6 +1,9 @@
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
 import { collectDefaultMetrics } from 'prom-client';
 import { admissionApp } from '../admission/app.ts';
 import { WebhookCertificate } from '../admission/certificate.ts';
+import { LEADER_LEASE } from '../api/names.ts';
 import { BudgetLine } from '../clusters/budget-line.ts';
 import type { Context } from '../clusters/context.ts';
 import { identify } from '../clusters/credential.ts';
@@ -9,11 +12,13 @@ import { reportViews } from '../clusters/gauges.ts';
 import { Home } from '../clusters/home.ts';
 import { extenderApp } from '../extender/app.ts';
 import { RetryPrompter } from '../extender/retry.ts';
+import { serveExtender, type TlsFiles } from '../extender/server.ts';
 import { Verbs } from '../extender/verbs.ts';
 import { KubeClient } from '../kube/client.ts';
+import { Election } from '../kube/election.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { Access } from '../kube/kubeconfig.ts';
-import { childOf, pause } from '../kube/pause.ts';
+import { childOf, pause, whenAborted } from '../kube/pause.ts';
 import { runGates } from '../namespaces/gates.ts';
 import { runPolicies } from '../namespaces/policies.ts';
 import { explainUnasked } from '../namespaces/unasked.ts';
@@ -31,7 +36,9 @@ export interface ServiceOptions {
   nodeAddress?: string;
   kubeletPort: number;
   kubeletSigner?: string;
-  /** In milliseconds, as is the next. */
+  extenderTls?: TlsFiles;
+  /** In milliseconds, as are the next two. */
+  shutdownDelay: number;
   kubeletCertificateLifetime: number;
   tokenRenewal: number;
   schedulerName: string;
@@ -39,6 +46,8 @@ export interface ServiceOptions {
 }
 
 const RETRY_MS = 1000;
+const HOME_SILENCE_MS = 20_000;
+const STUCK_WATCH_MS = 600_000;
 
 async function meetHome(client: KubeClient, report: (problem: string) => void, signal: AbortSignal) {
   while (!signal.aborted) {
@@ -62,28 +71,69 @@ function providerOptions(options: ServiceOptions, version: string, log: Logger):
   return { version, kubelet, tokenRenewalMs: options.tokenRenewal };
 }
 
-async function serve(access: Access, options: ServiceOptions, log: Logger, signal: AbortSignal): Promise<void> {
+/** The replica is ready and alive only as far as it can do its work. A remote's trouble counts for neither. */
+function homeChecks(home: Home, election: Election): { live: Check; ready: Check } {
+  const hearsHome = () => performance.now() - election.contactMs < HOME_SILENCE_MS;
+  return {
+    ready: () => (hearsHome() ? undefined : "home's API server does not answer"),
+    // A restart cannot mend an outage, but may mend a watch that stays dead while home answers and refuses nothing.
+    live: () => {
+      const stuck = home.caches.find(
+        ({ lastContactMs, lastError }) => Date.now() - lastContactMs > STUCK_WATCH_MS && !lastError,
+      );
+      return stuck && hearsHome() ? `the watch of ${stuck.kind.plural} is stuck` : undefined;
+    },
+  };
+}
+
+async function lead(context: Context, options: ProviderOptions, signal: AbortSignal): Promise<void> {
+  explainUnasked(context, signal);
+  await Promise.all([runPolicies(context, signal), runGates(context, signal), runProvider(context, options, signal)]);
+}
+
+/** What every replica serves. Resolves once both listen, with the tasks that go on. */
+async function serveRequests(
+  context: Context,
+  options: ServiceOptions,
+  ready: Check[],
+  signal: AbortSignal,
+): Promise<Promise<void>[]> {
+  const prompter = new RetryPrompter(context);
+  const extender = extenderApp(context, new Verbs(context, (remote) => prompter.refused(remote)));
+  const webhook = httpsServer(admissionApp(context, options.schedulerName || undefined), {});
+  const certificate = new WebhookCertificate(context, webhook);
+  ready.push(() => certificate.problem);
+  await serveExtender(extender, options.extenderAddress, options.extenderTls, context.log, signal);
+  await listen('the webhooks', webhook, options.webhookAddress, signal);
+  return [prompter.run(signal), certificate.run(signal)];
+}
+
+/** `stop` begins the hand-over, and `signal` ends everything. */
+async function serve(
+  access: Access,
+  options: ServiceOptions,
+  log: Logger,
+  stop: AbortSignal,
+  signal: AbortSignal,
+): Promise<void> {
   const metrics = new Metrics();
   collectDefaultMetrics({ register: metrics.registry });
   let starting: string | undefined = 'starting';
-  const ready: Check[] = [() => starting];
-  await listen('metrics', httpServer(operationsApp(metrics, { live: [], ready }, log)), options.metricsAddress, signal);
+  const checks: Record<'live' | 'ready', Check[]> = { live: [], ready: [() => (stop.aborted ? 'stopping' : starting)] };
+  const port = await listen('metrics', httpServer(operationsApp(metrics, checks, log)), options.metricsAddress, signal);
 
   const observe = (method: string, code: number) =>
     metrics.count('api_requests_total', { remote: '', method, code: String(code) });
   const client = new KubeClient(access, { signal, observe });
-  const identity = await meetHome(
-    client,
-    (problem) => {
-      if (problem !== starting) log.warn({ cause: problem }, 'waiting for home');
-      starting = problem;
-    },
-    signal,
-  );
-  if (!identity) return;
+  const report = (problem: string) => {
+    if (problem !== starting) log.warn({ cause: problem }, 'waiting for home');
+    starting = problem;
+  };
+  const met = await meetHome(client.with({ signal: stop }), report, stop);
+  if (!met) return;
 
   starting = "reading home's resources";
-  const home = new Home({ client, id: identity.id, namespace: options.namespace, log });
+  const home = new Home({ client, id: met.id, namespace: options.namespace, log });
   const fleet = new Fleet({ home, log, allowLocalAccess: options.allowKubeconfigExec ?? false }, metrics);
   const context: Context = {
     home,
@@ -94,42 +144,46 @@ async function serve(access: Access, options: ServiceOptions, log: Logger, signa
     events: new EventRecorder(client, log),
   };
   const tasks = [home.run(signal), context.events.run(signal)];
-  await home.whenSynced(signal);
-  if (signal.aborted) return;
+  await home.whenSynced(stop);
+  if (stop.aborted) return;
   reportViews(context);
-  tasks.push(fleet.run(signal), context.line.run(signal));
-
-  const prompter = new RetryPrompter(context);
-  const extender = httpServer(extenderApp(context, new Verbs(context, (remote) => prompter.refused(remote))));
-  const webhook = httpsServer(admissionApp(context, options.schedulerName || undefined), {});
-  const certificate = new WebhookCertificate(context, webhook);
-  ready.push(() => certificate.problem);
-  await listen('the extender', extender, options.extenderAddress, signal);
-  await listen('the webhooks', webhook, options.webhookAddress, signal);
   tasks.push(
-    prompter.run(signal),
-    certificate.run(signal),
-    runPolicies(context, signal),
-    runGates(context, signal),
-    runProvider(context, providerOptions(options, identity.version, log), signal),
+    fleet.run(signal),
+    context.line.run(signal),
+    ...(await serveRequests(context, options, checks.ready, signal)),
   );
-  explainUnasked(context, signal);
+
+  // No two live processes on one host can have this address.
+  const identity = `${hostname()}_${options.metricsAddress.host ?? ''}:${port}`;
+  const election = new Election({ client, lease: { namespace: options.namespace, name: LEADER_LEASE }, identity, log });
+  const { live, ready } = homeChecks(home, election);
+  checks.live.push(live);
+  checks.ready.push(ready);
+  metrics.gauge('leader', () => [[{}, Number(election.isLeader)]]);
   starting = undefined;
-  log.info({ home: identity.id }, 'started');
-  await Promise.all(tasks);
+  log.info({ home: met.id, identity }, 'started');
+
+  const provider = providerOptions(options, met.version, log);
+  const handedOver = election.run((term) => lead(context, provider, term), stop);
+  // The API server goes on calling a stopping replica's webhook until it has seen the endpoint go.
+  const drained = whenAborted(stop).then(() => pause(options.shutdownDelay, signal));
+  await Promise.race([Promise.all([handedOver, drained]), ...tasks]);
 }
 
-/** Wires the parts together and runs them until the signal. If one fails, all stop. */
+/** Wires the parts together and runs them until told to stop. If one fails, all stop. */
 export async function runService(
   access: Access,
   options: ServiceOptions,
   log: Logger,
-  signal: AbortSignal,
+  stop: AbortSignal,
 ): Promise<void> {
-  const controller = childOf(signal);
+  const everything = new AbortController();
+  const stopping = childOf(stop);
+  setMaxListeners(0, everything.signal);
   try {
-    await serve(access, options, log, controller.signal);
+    await serve(access, options, log, stopping.signal, everything.signal);
   } finally {
-    controller.abort();
+    stopping.abort();
+    everything.abort();
   }
 }

@@ -7,7 +7,7 @@ import { checkEverFits } from '../placement/budget.ts';
 import type { NoRoom } from '../placement/choice.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { budgetsOf, isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
-import { originalsOf, UntranslatableError } from '../translation/originals.ts';
+import { originalsOf } from '../translation/originals.ts';
 import type { Fleet } from './fleet.ts';
 import type { Home } from './home.ts';
 import type { Remote } from './remote.ts';
@@ -123,8 +123,7 @@ export class BudgetLine {
         const isReady = (pod.spec.schedulingGates ?? []).every((gate) => gate.name === BUDGET_GATE);
         if (!this.#home.isBudgeted(eligibility)) this.cleared.add(uid);
         else if (isReady) members.push({ pod, eligibility });
-      } catch (error) {
-        if (!(error instanceof UntranslatableError)) throw error;
+      } catch {
         // The extender will say what is wrong with it.
         this.cleared.add(uid);
       }

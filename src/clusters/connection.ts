@@ -143,6 +143,8 @@ export class Connection {
     try {
       access = await readCredential(home, cluster(), this.#options);
     } catch (err) {
+      // The Secret is often deleted together with the RemoteCluster, whose clean-up still needs it.
+      if (this.#credential && cluster().metadata.deletionTimestamp) return this.#credential.client;
       if (err instanceof CredentialError) throw err;
       log.warn({ err }, "cannot read the remote's credential from home");
       return this.#credential?.client;

@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { uidOf } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -48,4 +49,16 @@ export async function identify(client: KubeClient, namespace?: string): Promise<
       ? `the remote has no namespace ${namespace}, or no ConfigMap kube-root-ca.crt in it`
       : 'the server has no kube-system namespace: is it a Kubernetes API server?',
   );
+}
+
+/** When the client certificate or token expires, if it says so. */
+export function credentialExpiryMs({ user }: Access): number | undefined {
+  try {
+    const cert = user['client-certificate-data'];
+    if (typeof cert === 'string') return Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo);
+    const claims = JSON.parse(Buffer.from(user.token?.split('.')[1] ?? '', 'base64url').toString()) as { exp?: number };
+    return claims.exp && claims.exp * 1000;
+  } catch {
+    return undefined;
+  }
 }

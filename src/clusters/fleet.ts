@@ -10,6 +10,8 @@ import { Remote, type RemoteOptions } from './remote.ts';
 /** Far longer than a binding takes, and short enough that a failed one does not keep room from others. */
 export const HOLD_MS = 30_000;
 
+const DISRUPTIONS = ['CopyLost', 'PendingTimeout', 'RemoteUnreachable', 'RemoteRemoved'];
+
 /** A Remote for each RemoteCluster, for as long as that exists. */
 export class Fleet {
   readonly remotes = new Map<string, Remote>();
@@ -76,6 +78,9 @@ export class Fleet {
     const observe = (method: string, code: number) =>
       this.#metrics.count('api_requests_total', { remote: name, method, code: String(code) });
     const remote = new Remote(cluster, { ...this.#options, observe });
+    // A counter that appears only with its first event hides that event from rate().
+    this.#metrics.count('orphans_removed_total', { remote: name }, 0);
+    for (const reason of DISRUPTIONS) this.#metrics.count('pods_disrupted_total', { remote: name, reason }, 0);
     this.remotes.set(name, remote);
     this.#changes.emit(remote, true);
   }

@@ -21,6 +21,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import { namespaceOn } from '../translation/remote-namespace.ts';
 import { Connection } from './connection.ts';
 import type { CredentialRules } from './credential.ts';
+import { trackDepartures, type Departure } from './departures.ts';
 import { HoldKeeper } from './hold-keeper.ts';
 import { Holds, type Hold } from './holds.ts';
 import type { Home } from './home.ts';
@@ -46,6 +47,12 @@ export class Remote implements RemoteFacts {
   readonly connection: Connection;
   /** It has become usable, or stopped being so, or its RemoteCluster has changed. */
   readonly stateChanges = new Listeners();
+  readonly departures = new Map<string, Departure>();
+  /** Namespaces that Spillway made and no longer needs, but must leave, for the claims or strangers' pods in them. */
+  readonly keptNamespaces = new Set<string>();
+  readonly abandonments = new Listeners();
+  /** It is being deleted, and its virtual node must not come back. */
+  isDismantled = false;
   cluster: RemoteCluster;
   /** While this is set the caches may be stale, and nothing may be concluded from them. */
   unavailable: string | undefined = 'Spillway is still connecting to it';
@@ -156,6 +163,7 @@ export class Remote implements RemoteFacts {
     home.data.Secret.changes.on((_, __, key) => {
       if (key === `${home.namespace}/${this.cluster.spec.kubeconfigSecretRef.name}`) connection.wake();
     }, signal);
+    trackDepartures(this.departures, home, view.copies, signal);
     home.podChanges.on((uid) => keeper.sync(uid), signal);
     view.copies.changes.on((uid) => keeper.sync(uid), signal);
     home.ruleChanges.on(() => view.roomChanges.emit(), signal);

@@ -3,9 +3,10 @@ import type { Namespace } from '../api/objects.ts';
 import { namedQueue, type Context } from '../clusters/context.ts';
 import type { Remote } from '../clusters/remote.ts';
 import { ApiError } from '../kube/errors.ts';
-import { Claims, Namespaces } from '../kube/kinds.ts';
+import { Claims, Namespaces, Pods } from '../kube/kinds.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../translation/remote-namespace.ts';
 
+const KEPT_RECHECK_MS = 300_000;
 const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
 
 /** Makes the namespaces that policies need on one remote, and removes those it made once they are done with. */
@@ -55,11 +56,11 @@ export class RemoteNamespaces {
     return queue.run(signal);
   }
 
-  async #reconcile(homeNamespace: string): Promise<void> {
+  async #reconcile(homeNamespace: string): Promise<number | undefined> {
     const { home } = this.#context;
     const { view, cluster, name, unavailable } = this.#remote;
     this.#onChange(homeNamespace);
-    if (unavailable || cluster.spec.namespace) return;
+    if (unavailable || cluster.spec.namespace) return undefined;
     const policy = this.#remote.policyFor(homeNamespace);
     const wanted = policy && remoteNamespaceName(policy, home.id);
     if (wanted) await this.#ensure(wanted, homeNamespace);
@@ -67,7 +68,10 @@ export class RemoteNamespaces {
     const made = [...view.namespaces.values()].filter(
       (each) => ownerOf(each, home.id) === homeNamespace && creatorOf(each) === name,
     );
-    for (const namespace of made) if (namespace.metadata.name !== wanted) await this.#retire(namespace);
+    let againMs: number | undefined;
+    for (const namespace of made)
+      if (namespace.metadata.name !== wanted) againMs = (await this.#retire(namespace)) ?? againMs;
+    return againMs;
   }
 
   async #ensure(name: string, homeNamespace: string): Promise<void> {
@@ -95,15 +99,22 @@ export class RemoteNamespaces {
     }
   }
 
-  /** Deleting a namespace deletes all in it, so one that has any pod or claim stays. */
-  async #retire({ metadata }: Namespace): Promise<void> {
-    const { view, client, log } = this.#remote;
-    const prefix = `${metadata.name}/`;
-    if (metadata.deletionTimestamp) return;
-    for (const key of view.pods.keys()) if (key.startsWith(prefix)) return;
-    const claims = await client.list(Claims, { namespace: metadata.name, metadataOnly: true });
-    if (claims.length > 0)
-      return log.info({ namespace: metadata.name }, 'keeping a remote namespace that holds claims');
+  /** Deleting a namespace deletes all in it, so one that has any pod or claim stays, and only a live read will do. */
+  async #retire({ metadata }: Namespace): Promise<number | undefined> {
+    const { view, client, keptNamespaces, name: remote } = this.#remote;
+    const { name: namespace, deletionTimestamp } = metadata;
+    // The deletion of its last copy brings it round again.
+    if (deletionTimestamp || view.pods.inNamespace(namespace).some(({ copy }) => copy?.remote === remote))
+      return undefined;
+    const contents = await Promise.all(
+      [Claims, Pods].map((kind) => client.list(kind, { namespace, metadataOnly: true })),
+    );
+    if (contents.flat().length > 0) {
+      keptNamespaces.add(namespace);
+      return KEPT_RECHECK_MS;
+    }
     await client.delete(Namespaces, metadata);
+    keptNamespaces.delete(namespace);
+    return undefined;
   }
 }

@@ -1,8 +1,7 @@
-import { conditionOf, type Pod } from '../api/objects.ts';
+import { conditionOf, keyOf, type Pod } from '../api/objects.ts';
 import type { Context } from '../clusters/context.ts';
 import { Pods } from '../kube/kinds.ts';
 import { isOffer, judge } from '../placement/verdict.ts';
-import { UntranslatableError } from '../translation/originals.ts';
 
 function refusalOf(pod: Pod | undefined): string | undefined {
   const scheduled = conditionOf(pod, 'PodScheduled');
@@ -13,7 +12,7 @@ function refusalOf(pod: Pod | undefined): string | undefined {
  * The scheduler refuses some virtual nodes without asking the extender, and then says only "Insufficient cpu" or
  * "didn't match". This adds Spillway's reason, as an event. For the leader.
  */
-export function explainUnasked({ home, fleet, events }: Context, signal: AbortSignal): void {
+export function explainUnasked({ home, fleet, events, log }: Context, signal: AbortSignal): void {
   function reasonsFor(pod: Pod, said: string): string[] {
     const eligibility = home.eligibilityOf(pod);
     if (eligibility.notRemote) return said.includes(eligibility.notRemote) ? [] : [eligibility.notRemote];
@@ -30,8 +29,8 @@ export function explainUnasked({ home, fleet, events }: Context, signal: AbortSi
     try {
       const message = reasonsFor(pod, said).join('; ');
       if (message) events.record(Pods, pod, { type: 'Warning', reason: 'NotOffloaded', message });
-    } catch (error) {
-      if (!(error instanceof UntranslatableError)) throw error;
+    } catch (err) {
+      log.debug({ err, pod: keyOf(pod.metadata) }, 'cannot judge a pod');
     }
   }, signal);
 }

@@ -65,6 +65,7 @@ export function whyNotSelected(
   namespace: KubeObject | undefined,
   cluster: RemoteCluster,
 ): string | undefined {
+  if (cluster.metadata.deletionTimestamp) return 'the RemoteCluster is being removed';
   const terms = policy.spec.clusterSelector?.nodeSelectorTerms ?? [];
   if (terms.length > 0 && !terms.some((term) => matchesTerm(identityOf(cluster), term))) {
     return "not selected by the policy's clusterSelector";

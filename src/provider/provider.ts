@@ -6,6 +6,7 @@ import { runKubelet, type KubeletOptions } from './kubelet/server.ts';
 import { KubeletPorts, runVirtualNodes } from './node/virtual-nodes.ts';
 import { reflectEvents } from './pods/events.ts';
 import { PodReconciler } from './pods/reconciler.ts';
+import { runRemoval } from './remote/removal.ts';
 import { runRemoteStatus } from './remote/status.ts';
 import { ServiceMirror } from './services/services.ts';
 
@@ -26,6 +27,7 @@ export async function runProvider(context: Context, options: ProviderOptions, si
     reflectEvents(context, remote, remoteSignal);
     return Promise.all([
       runRemoteStatus(context, remote, remoteSignal),
+      runRemoval(context, remote, remoteSignal),
       dependencies.run(remoteSignal),
       new ServiceMirror(context, remote).run(remoteSignal),
       new PodReconciler(context, remote, dependencies).run(remoteSignal),

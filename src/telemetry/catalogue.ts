@@ -32,6 +32,59 @@ export const CATALOGUE = {
     help: '1 while the remote answers, accepts the credential and is the pinned cluster.',
     labels: ['remote'],
   },
+  pod_start_duration_seconds: {
+    type: 'histogram',
+    help: 'From binding to a virtual node until the pod reads Running at home. The binding time has whole seconds, so this reads up to one high.',
+    labels: ['remote'],
+    buckets: [1, 2, 5, 10, 30, 60, 120, 300, 900],
+  },
+  pods_disrupted_total: {
+    type: 'counter',
+    help: 'Home pods that Spillway failed with DisruptionTarget.',
+    labels: ['remote', 'reason'],
+  },
+  unscheduled_pods: {
+    type: 'gauge',
+    help: 'Pods that may be offloaded, and wait for the scheduler to find them a place.',
+  },
+  gated_pods: { type: 'gauge', help: 'Pods behind the budget gate.', labels: ['home_namespace'] },
+  holds: {
+    type: 'gauge',
+    help: 'Pods that hold room on a remote, and whose copy is not bound yet.',
+    labels: ['remote'],
+  },
+  remote_allocatable: {
+    type: 'gauge',
+    help: 'The total of the real nodes that Spillway may use, in cores, bytes or items.',
+    labels: ['remote', 'resource'],
+  },
+  remote_free: {
+    type: 'gauge',
+    help: 'What no pod or hold has requested of those nodes.',
+    labels: ['remote', 'resource'],
+  },
+  remote_requests: {
+    type: 'gauge',
+    help: "The requests of Spillway's own unfinished pods and holds.",
+    labels: ['remote', 'resource'],
+  },
+  budget_limit: {
+    type: 'gauge',
+    help: 'A budget, in cores, bytes or items. The scope is "remote" or "namespace".',
+    labels: ['scope', 'name', 'resource'],
+  },
+  budget_used: { type: 'gauge', help: 'How much of that budget is in use.', labels: ['scope', 'name', 'resource'] },
+  credential_expiry_timestamp_seconds: {
+    type: 'gauge',
+    help: "When a remote's credential expires. Absent if it does not say.",
+    labels: ['remote'],
+  },
+  watch_age_seconds: {
+    type: 'gauge',
+    help: 'Time since a watch last heard from its API server, which sends a bookmark every minute for most kinds. The remote label is empty for home.',
+    labels: ['remote', 'kind'],
+  },
+  leader: { type: 'gauge', help: '1 on the replica that runs the provider and the gates.' },
   queue_depth: { type: 'gauge', help: 'Keys waiting for a reconciler.', labels: ['queue', 'remote'] },
   queue_retries_total: {
     type: 'counter',

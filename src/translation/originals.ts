@@ -48,7 +48,7 @@ export function originalsOf(pod: Pod): Originals | undefined {
   if (text === undefined) return undefined;
   let saved: unknown;
   try {
-    saved = JSON.parse(text);
+    saved = JSON.parse(text, (_, value: unknown) => value ?? undefined);
   } catch {
     saved = text;
   }

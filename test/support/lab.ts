@@ -146,7 +146,16 @@ export class Lab {
     const { client } = this.home;
     await this.home.removeAll(kinds.Policies);
     for (const { metadata } of await client.list(kinds.RemoteClusters)) {
-      if (!remotes.some(({ name }) => name === metadata.name)) await client.delete(kinds.RemoteClusters, metadata);
+      if (remotes.some(({ name }) => name === metadata.name)) continue;
+      const abandon = { metadata: { annotations: { 'spillway.dev/abandon': 'true' } } };
+      await client.patch(kinds.RemoteClusters, metadata, abandon).catch(ignoring(404));
+      await client.delete(kinds.RemoteClusters, metadata);
+      await eventually(
+        async () => {
+          if (await client.get(kinds.RemoteClusters, metadata)) throw new Error(`${metadata.name} is still there`);
+        },
+        { timeoutMs: 40_000 },
+      );
     }
     await Promise.all(remotes.map((remote) => eventually(() => this.#restore(remote), { timeoutMs: 40_000 })));
   }

@@ -2,6 +2,8 @@ import { CLUSTER_LABEL, remoteNameOf, virtualNodeName } from '../../api/names.ts
 import { timestamp, uidOf, type Node } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
+import { microTime } from '../../kube/election.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
 import { Listeners } from '../../kube/listeners.ts';
 import type { Resources } from '../../matching/requests.ts';
@@ -51,6 +53,7 @@ async function reconcileNode(context: Context, name: string, options: NodeOption
     if (remote) events.record(RemoteClusters, remote.cluster, { type: 'Warning', reason: 'NodeNameTaken', message });
     return;
   }
+  if (remote?.isDismantled) return;
   if (!remote) {
     // Deleting the node loses its pods, so the cache's word is not enough.
     if (node && !(await home.client.get(RemoteClusters, { name }))) await home.client.delete(Nodes, node.metadata);
@@ -74,14 +77,13 @@ async function reconcileNode(context: Context, name: string, options: NodeOption
 
 async function renewLease({ home }: Context, node: Node): Promise<void> {
   const { name } = node.metadata;
-  const renewTime = new Date().toISOString().replace('Z', '000Z');
   await home.client.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, {
     metadata: {
       name,
       namespace: 'kube-node-lease',
       ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uidOf(node) }],
     },
-    spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime },
+    spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: microTime() },
   });
 }
 
@@ -91,7 +93,18 @@ export async function runVirtualNodes(context: Context, options: NodeOptions, si
   const describe = (remote: string) => ({ remote });
   const nodes = namedQueue(context, { queue: 'nodes' }, signal, {
     describe,
-    reconcile: (name) => reconcileNode(context, name, options),
+    reconcile: (name) =>
+      reconcileNode(context, name, options).catch((error: unknown) => {
+        const cluster = home.clusters.get(name);
+        if (cluster && hasCode(error, 403, 422)) {
+          context.events.record(RemoteClusters, cluster, {
+            type: 'Warning',
+            reason: 'NodeRefused',
+            message: `home refuses the virtual node: ${error.message}`,
+          });
+        }
+        throw error;
+      }),
   });
   const leases = namedQueue(context, { queue: 'node-leases' }, signal, {
     describe,

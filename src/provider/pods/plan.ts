@@ -4,6 +4,7 @@ import { COPY_CONDITION, COPY_GATE } from '../../api/names.ts';
 import { conditionOf, isFinished, timeMs, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Copy } from '../../clusters/copies.ts';
+import type { Departure } from '../../clusters/departures.ts';
 import { isReplaceable } from '../../translation/copy.ts';
 import { failedStatus, mirroredStatus, recordedStatus, recordOf, type Cause } from '../../translation/status.ts';
 import { updatesFor, type Update } from '../../translation/updates.ts';
@@ -15,7 +16,7 @@ export interface Observed {
   /** Every remote pod that names the home pod's UID. */
   copies: Copy[];
   /** The recorded copy is known to be gone. This has its last state, if that was seen. */
-  gone?: { copy?: Copy; cause?: Cause };
+  gone?: Departure;
   cluster: RemoteCluster;
   /** The pod's namespace may no longer use this remote. */
   isRetired?: boolean;
@@ -38,18 +39,22 @@ const isDeleted = (pod: Pod): boolean => pod.metadata.deletionTimestamp !== unde
 export const isGated = (copy: Pod): boolean =>
   copy.spec.schedulingGates?.some((gate) => gate.name === COPY_GATE) ?? false;
 
-function write(home: Pod, status: PodStatus): Step | undefined {
+const mustStop = (home: Pod, { cluster }: Observed): boolean => isDeleted(home) || !!cluster.metadata.deletionTimestamp;
+
+export function write(home: Pod, status: PodStatus): Step | undefined {
   return sameJson(status, home.status) ? undefined : { kind: 'writeStatus', home, status };
 }
+
+export const removedCause = ({ metadata }: RemoteCluster): Cause => ({
+  reason: 'RemoteRemoved',
+  message: `the RemoteCluster ${metadata.name} was removed`,
+});
 
 /** The status of a home pod whose copy will not finish its work. A deletion at home is no disruption of ours. */
 function lostStatus(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
   const message = `the copy on ${cluster.metadata.name} was deleted before it finished`;
-  return failedStatus(
-    home,
-    isDeleted(home) ? undefined : (gone?.cause ?? { reason: 'CopyLost', message }),
-    timestamp(nowMs),
-  );
+  const cause = cluster.metadata.deletionTimestamp ? removedCause(cluster) : { reason: 'CopyLost', message };
+  return failedStatus(home, isDeleted(home) ? undefined : (gone?.cause ?? cause), timestamp(nowMs));
 }
 
 function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean): PodStatus {
@@ -85,20 +90,24 @@ function deleteCopy(home: Pod, copy: Pod): Step | undefined {
   return !isDeleted(copy) || isShorter ? { kind: 'deleteCopy', copy, graceSeconds } : undefined;
 }
 
+/** Whether a finished home pod should now be deleted. */
+export function isSpent(home: Pod): boolean {
+  return isDeleted(home)
+    ? home.metadata.deletionGracePeriodSeconds !== 0
+    : home.status?.phase === 'Failed' && isReplaceable(home);
+}
+
 function planFinished(home: Pod, copy: Copy | undefined, { isRetired }: Observed): Step | undefined {
   // A finished copy stays as long as its home pod does, for the logs, unless the namespace has left the remote.
   if (copy && (!isFinished(copy.pod) || (isRetired && !isDeleted(copy.pod)))) return deleteCopy(home, copy.pod);
-  const isDue = isDeleted(home)
-    ? home.metadata.deletionGracePeriodSeconds !== 0
-    : home.status?.phase === 'Failed' && isReplaceable(home);
-  return isDue ? { kind: 'deleteHome', home } : undefined;
+  return isSpent(home) ? { kind: 'deleteHome', home } : undefined;
 }
 
 function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
   const { gone } = observed;
   if (gone) return write(home, gone.copy ? statusFrom(home, gone.copy, observed, true) : lostStatus(home, observed));
   if (recordOf(home)) return { kind: 'confirmLost', home };
-  return isDeleted(home) ? write(home, lostStatus(home, observed)) : { kind: 'create', home };
+  return mustStop(home, observed) ? write(home, lostStatus(home, observed)) : { kind: 'create', home };
 }
 
 /** When a copy that is not scheduled yet runs out of time. */
@@ -138,7 +147,7 @@ function update(home: Pod, copy: Pod): Step | undefined {
 
 function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefined {
   const { pod } = copy;
-  const stop = isDeleted(home) && !isFinished(pod) && deleteCopy(home, pod);
+  const stop = mustStop(home, observed) && !isFinished(pod) && deleteCopy(home, pod);
   if (stop) return stop;
   if (isGated(pod)) {
     if (isDeleted(pod)) return undefined;

@@ -5,13 +5,16 @@ import type { Copy } from '../../clusters/copies.ts';
 import type { Remote } from '../../clusters/remote.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { isReplaceable } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
 import { avoidForSuchPods } from '../remote/avoid.ts';
+import { isAbandoned } from '../remote/removal.ts';
 import { unlimitedTolerations, withoutOurClaim } from './holding.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
-import { plan, withdrawalTimeMs, type Observed, type Step } from './plan.ts';
+import { failoverTimeMs, planOutage } from './outage.ts';
+import { plan, withdrawalTimeMs, type Step } from './plan.ts';
 import { send } from './sending.ts';
 import { applyUpdates } from './updating.ts';
 
@@ -23,8 +26,6 @@ export class PodReconciler {
   readonly #context: Context;
   readonly #remote: Remote;
   readonly #dependencies: Dependencies;
-  /** Recorded copies that are gone, until their home pod has heard of it. */
-  readonly #gone = new Map<string, NonNullable<Observed['gone']>>();
 
   constructor(context: Context, remote: Remote, dependencies: Dependencies) {
     this.#dependencies = dependencies;
@@ -49,10 +50,7 @@ export class PodReconciler {
       (uid, pod, previous) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && queue.add(uid),
       signal,
     );
-    view.copies.changes.on((uid, copy, previous) => {
-      if (!copy && previous) this.#remember(uid, previous);
-      queue.add(uid);
-    }, signal);
+    view.copies.changes.on((uid) => queue.add(uid), signal);
     const addRetired = (namespace = '') => {
       if (!this.#remote.policyFor(namespace))
         queue.addAll(home.pods.inNamespace(namespace).filter(isFinished).map(uidOf));
@@ -61,51 +59,46 @@ export class PodReconciler {
     home.namespaces.changes.on((_, __, namespace) => home.policyOf(namespace) && addRetired(namespace), signal);
     keeper.changes.on((uid) => queue.add(uid), signal);
     stateChanges.on(addAll, signal);
+    this.#remote.abandonments.on(addAll, signal);
     addAll();
     return queue.run(signal);
   }
 
-  /** A copy may finish and be collected before its turn in the queue comes, and its result must not be lost. */
-  #remember(uid: string, copy: Copy): void {
-    const pod = this.#context.home.podsByUid.get(uid);
-    const record = pod && recordOf(pod);
-    const mattered = record ? record.uid === uidOf(copy.pod) : !!copy.pod.spec.nodeName;
-    if (pod && mattered) this.#gone.set(uid, { ...this.#gone.get(uid), copy });
-  }
-
   async #reconcile(uid: string): Promise<number | void> {
     const { home } = this.#context;
-    const { view, cluster, name, unavailable } = this.#remote;
+    const { name, unavailable } = this.#remote;
     const found = home.podsByUid.get(uid);
     const pod = home.remoteOf(found?.spec.nodeName) === name ? found : undefined;
-    if (!pod || isFinished(pod)) this.#gone.delete(uid);
-    // Unknown is not absent: every key comes round again when the remote is back.
-    if (unavailable) {
-      const isUnsent = pod && !isFinished(pod) && !recordOf(pod) && view.copies.of(uid).length === 0;
-      if (isUnsent && this.#remote.connection.problem) {
-        await reportWaiting(this.#context, pod, { reason: 'RemoteUnavailable', message: `${name}: ${unavailable}` });
-      }
-      return undefined;
-    }
-    const isRetired = pod && isFinished(pod) && !this.#remote.policyFor(namespaceOf(pod));
-    const step = plan({
-      isRetired,
-      home: pod,
-      copies: view.copies.of(uid),
-      gone: this.#gone.get(uid),
-      cluster,
-      nowMs: Date.now(),
-    });
     try {
-      if (step) return await this.#apply(step);
-      const [copy] = view.copies.of(uid);
-      const dueMs = pod && copy && withdrawalTimeMs(pod, copy.pod, cluster);
-      return dueMs && Math.max(dueMs - Date.now(), CACHE_LAG_MS);
+      // Every key comes round again when the remote is back.
+      const next = unavailable || isAbandoned(this.#remote) ? pod && this.#nextInOutage(pod) : this.#next(uid, pod);
+      if (typeof next === 'number') return Math.max(next - Date.now(), CACHE_LAG_MS);
+      return next && (await this.#apply(next));
     } catch (error) {
       if (!pod || !(error instanceof UntranslatableError)) throw error;
-      await reportWaiting(this.#context, pod, { reason: 'NotOffloadable', message: `${name}: ${error.message}` });
-      return undefined;
+      return reportWaiting(this.#context, pod, { reason: 'NotOffloadable', message: `${name}: ${error.message}` });
     }
+  }
+
+  /** A step, or the time at which one will be due. */
+  #next(uid: string, home: Pod | undefined): Step | number | undefined {
+    const { view, cluster, departures } = this.#remote;
+    const copies = view.copies.of(uid);
+    const isRetired = home && isFinished(home) && !this.#remote.policyFor(namespaceOf(home));
+    const step = plan({ home, copies, gone: departures.get(uid), cluster, isRetired, nowMs: Date.now() });
+    return step ?? (home && copies[0] && withdrawalTimeMs(home, copies[0].pod, cluster));
+  }
+
+  #nextInOutage(home: Pod): Step | number | undefined {
+    const { cluster, connection } = this.#remote;
+    const outage = {
+      home,
+      cluster,
+      problem: connection.problem,
+      isAbandoned: isAbandoned(this.#remote),
+      nowMs: Date.now(),
+    };
+    return planOutage(outage) ?? (isReplaceable(home) && !isFinished(home) ? failoverTimeMs(outage) : undefined);
   }
 
   /** Each write comes back through a cache, which puts the key in the queue for its next step. */
@@ -166,11 +159,11 @@ export class PodReconciler {
     const { client, holds, view } = this.#remote;
     const seat = holds.get(uidOf(pod))?.occupant;
     await avoidForSuchPods(this.#context, this.#remote, pod, seat && view.nodes.get(seat.nodeName) ? 'All' : 'ScaleUp');
-    this.#gone.set(uidOf(pod), { cause });
+    this.#remote.departures.set(uidOf(pod), { cause });
     try {
       await client.deleteUnchanged(Pods, copy);
     } catch (error) {
-      this.#gone.delete(uidOf(pod));
+      this.#remote.departures.delete(uidOf(pod));
       throw error;
     }
   }
@@ -183,7 +176,7 @@ export class PodReconciler {
       view.pods.assume(live);
       return CACHE_LAG_MS;
     }
-    this.#gone.set(uidOf(pod), { ...this.#gone.get(uidOf(pod)) });
+    this.#remote.departures.set(uidOf(pod), { ...this.#remote.departures.get(uidOf(pod)) });
     return 0;
   }
 

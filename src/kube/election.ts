@@ -1,0 +1,134 @@
+import type { Lease, Ref } from '../api/objects.ts';
+import type { Logger } from '../telemetry/logger.ts';
+import type { KubeClient } from './client.ts';
+import { hasCode } from './errors.ts';
+import { Leases } from './kinds.ts';
+import { childOf, pause } from './pause.ts';
+
+export interface ElectionTiming {
+  /** How long the others wait for a leader that has gone quiet. It gives up itself after two thirds of this. */
+  leaseMs: number;
+  renewMs: number;
+  retryMs: number;
+}
+
+export interface ElectionOptions {
+  client: KubeClient;
+  lease: Ref;
+  /** The same after a restart, so that the new process need not wait out its own Lease. No two live ones may share it. */
+  identity: string;
+  log: Logger;
+  timing?: ElectionTiming;
+}
+
+const TIMING: ElectionTiming = { leaseMs: 15_000, renewMs: 3000, retryMs: 1000 };
+const WIND_DOWN_MS = 5000;
+
+/** A Lease's times have microseconds. */
+export const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+
+/** Leader election by Lease. Expiry is judged by how long the Lease has not changed, so clocks need not agree. */
+export class Election {
+  isLeader = false;
+  /** When home last answered, on the monotonic clock. */
+  contactMs = performance.now();
+
+  readonly #options: ElectionOptions;
+  readonly #timing: ElectionTiming;
+  readonly #client: KubeClient;
+  #seen: { lease: Lease; atMs: number } | undefined;
+
+  constructor(options: ElectionOptions) {
+    this.#options = options;
+    this.#timing = options.timing ?? TIMING;
+    this.#client = options.client.with({ timeoutMs: this.#timing.leaseMs / 3 });
+  }
+
+  /** Runs `lead` for each term in office, until the signal. It then lets go of the Lease, so that another takes over at once. */
+  async run(lead: (signal: AbortSignal) => Promise<unknown>, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const askedMs = performance.now();
+      if (await this.#claim()) await this.#serveTerm(lead, askedMs, signal);
+      else await pause(this.#timing.retryMs, signal);
+    }
+    const { lease } = this.#seen ?? {};
+    if (lease?.spec?.holderIdentity !== this.#options.identity) return;
+    await this.#client
+      .replace(Leases, { ...lease, spec: { ...lease.spec, holderIdentity: undefined } })
+      .catch((err: unknown) => this.#options.log.warn({ err }, 'cannot release the Lease; it will expire'));
+  }
+
+  async #serveTerm(
+    lead: (signal: AbortSignal) => Promise<unknown>,
+    sinceMs: number,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { log } = this.#options;
+    const { leaseMs, renewMs, retryMs } = this.#timing;
+    const term = childOf(signal);
+    // From when the renewal was asked for. As a timer, it also fires first of all when a paused process wakes.
+    const expiry = (askedMs: number) => setTimeout(() => term.abort(), askedMs + (leaseMs * 2) / 3 - performance.now());
+    let deadline = expiry(sinceMs);
+    this.isLeader = true;
+    term.signal.addEventListener('abort', () => (this.isLeader = false));
+    log.info('leading');
+    const work = lead(term.signal).finally(() => term.abort());
+    work.catch(() => {});
+    for (let waitMs = renewMs; ;) {
+      await pause(waitMs, term.signal);
+      if (term.signal.aborted) break;
+      const askedMs = performance.now();
+      const renewed = await this.#claim();
+      if (renewed === false) term.abort();
+      if (renewed) {
+        clearTimeout(deadline);
+        deadline = expiry(askedMs);
+      }
+      waitMs = renewed ? renewMs : retryMs;
+    }
+    clearTimeout(deadline);
+    this.isLeader = false;
+    log[signal.aborted ? 'info' : 'warn']('no longer leading');
+    const patience = new AbortController();
+    await Promise.race([work, pause(WIND_DOWN_MS, patience.signal)]).finally(() => patience.abort());
+  }
+
+  /** True if the Lease is ours, false if it is another's, and undefined if that is not known. */
+  async #claim(): Promise<boolean | undefined> {
+    const { lease: ref, identity, log } = this.#options;
+    const { leaseMs } = this.#timing;
+    try {
+      const lease = this.isLeader && this.#seen ? this.#seen.lease : await this.#client.get(Leases, ref);
+      const { holderIdentity: holder, leaseDurationSeconds = 0, leaseTransitions = 0 } = lease?.spec ?? {};
+      if (lease) this.#note(lease);
+      const isExpired = performance.now() > (this.#seen?.atMs ?? 0) + leaseDurationSeconds * 1000;
+      if (holder && holder !== identity && !isExpired) return false;
+      const handOver = holder === identity ? {} : { acquireTime: microTime(), leaseTransitions: leaseTransitions + 1 };
+      const spec = {
+        ...lease?.spec,
+        ...handOver,
+        holderIdentity: identity,
+        leaseDurationSeconds: Math.ceil(leaseMs / 1000),
+        renewTime: microTime(),
+      };
+      this.#note(
+        await (lease
+          ? this.#client.replace(Leases, { ...lease, spec })
+          : this.#client.create(Leases, { metadata: ref, spec })),
+      );
+      return true;
+    } catch (err) {
+      // It may have been our own write, whose answer was lost, so the next try reads the Lease.
+      this.#seen = this.#seen?.lease.spec?.holderIdentity === identity ? undefined : this.#seen;
+      log[hasCode(err, 401, 403) ? 'error' : 'debug']({ err }, 'cannot claim the Lease');
+      return undefined;
+    }
+  }
+
+  #note(lease: Lease): void {
+    if (lease === this.#seen?.lease) return;
+    this.contactMs = performance.now();
+    if (lease.metadata.resourceVersion !== this.#seen?.lease.metadata.resourceVersion)
+      this.#seen = { lease, atMs: this.contactMs };
+  }
+}
