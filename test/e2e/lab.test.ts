@@ -150,7 +150,7 @@ describe('spillway lab', function () {
       await create('full', { initContainers });
       const pod = await inPhase('full', 'Running');
       expect(conditionOf(pod, 'Ready')?.status).to.equal('True');
-      expect(pod.status?.podIP).to.match(/^127\./);
+      expect(pod.status?.podIP).to.match(/^198\.19\./);
       const states = pod.status?.initContainerStatuses?.flatMap(({ state }) => Object.keys(state!));
       expect(states).to.deep.equal(['terminated', 'running']);
       expect((await read('foreign')).status?.phase).to.equal('Pending');

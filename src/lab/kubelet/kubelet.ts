@@ -13,7 +13,7 @@ const HEARTBEAT_MS = 10_000;
 export interface KubeletOptions {
   client: KubeClient;
   log: Logger;
-  /** Pods get addresses in 127.<network>.0.0/16. */
+  /** Which /20 of 198.19.0.0/16 pods get their addresses from. EndpointSlices reject loopback ones. */
   network: number;
   /** The kubelet port that nodes announce. Nothing is served there. */
   port: number;
@@ -26,7 +26,10 @@ export async function runSimulatedKubelet(options: KubeletOptions, signal: Abort
   const pods = new Informer(Pods, { log, fieldSelector: 'spec.nodeName!=' });
   const startedMs = new Map<string, number>();
   let addresses = 0;
-  const newIp = () => `127.${network}.${Math.floor(addresses / 254) % 256}.${(addresses++ % 254) + 1}`;
+  const newIp = () => {
+    const block = (network % 16) * 16 + (Math.floor(addresses / 254) % 16);
+    return `198.19.${block}.${(addresses++ % 254) + 1}`;
+  };
   const isOurs = (pod: Pod | undefined): pod is Pod => nodes.get(pod?.spec.nodeName ?? '') !== undefined;
 
   async function reconcileNode(name: string): Promise<number | undefined> {
