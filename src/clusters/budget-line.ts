@@ -2,8 +2,8 @@ import { BUDGET_GATE } from '../api/names.ts';
 import { namespaceOf, timeMs, uidOf, type Pod } from '../api/objects.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { pause } from '../kube/pause.ts';
-import { podRequests } from '../matching/requests.ts';
-import { checkEverFits } from '../placement/budget.ts';
+import { podRequests, type Resources } from '../matching/requests.ts';
+import { checkEverFits, checkSpent, lineOf } from '../placement/budget.ts';
 import type { NoRoom } from '../placement/choice.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { budgetsOf, isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
@@ -25,8 +25,9 @@ export const hasBudgetGate = (pod: Pod): boolean =>
 
 const admissionTimes = new WeakMap<Pod, number>();
 
+/** Tells apart pods created in the same second. One that has no such time goes last. */
 function admittedMs(pod: Pod): number {
-  if (!admissionTimes.has(pod)) admissionTimes.set(pod, originalsOf(pod)?.admittedMs ?? 0);
+  if (!admissionTimes.has(pod)) admissionTimes.set(pod, originalsOf(pod)?.admittedMs ?? Number.MAX_SAFE_INTEGER);
   return admissionTimes.get(pod) ?? 0;
 }
 
@@ -53,8 +54,8 @@ export class BudgetLine {
   readonly #fleet: Fleet;
   readonly #unbound = new Set<string>();
   readonly #turnsMs = new Map<string, number>();
-  /** By budget: the first pod that waits for it. Nobody behind that pod may use it. */
-  #heads = new Map<string, { pod: Pod; refusal: NoRoom }>();
+  /** By resource of a budget: the first pod that waits for it. Nobody behind that pod may use it. */
+  #heads = new Map<string, Pod>();
   readonly #stirs = new Listeners();
   #isStale = true;
 
@@ -65,17 +66,24 @@ export class BudgetLine {
 
   /** The verdict, unless the pod would jump the line. */
   judge(eligibility: Eligibility, remote: Remote): Verdict {
-    if (eligibility.notHome && this.#heads.size > 0 && !eligibility.barredFrom(remote.cluster)) {
-      const budgets = budgetsOf(eligibility, remote);
-      const head = budgets
-        .map(({ id }) => this.#heads.get(id))
-        .find((each) => each && order(each.pod, eligibility.pod) <= 0 && uidOf(each.pod) !== uidOf(eligibility.pod));
-      const requests = head && podRequests(eligibility.pod);
-      const refusal =
-        requests && (budgets.map((budget) => checkEverFits(requests, budget)).find(Boolean) ?? head.refusal);
-      if (refusal) return { remote: remote.name, ...refusal };
-    }
-    return judge(eligibility, remote);
+    const { pod, notHome } = eligibility;
+    if (!notHome || this.#heads.size === 0 || eligibility.barredFrom(remote.cluster)) return judge(eligibility, remote);
+    const budgets = budgetsOf(eligibility, remote);
+    // With its originals restored, a pod has lost its time of admission.
+    const stored = this.#home.podsByUid.get(uidOf(pod)) ?? pod;
+    const checkTurn = (requests: Resources): Verdict | undefined => {
+      const isBehind = (head: Pod | undefined) => !!head && order(head, stored) <= 0 && uidOf(head) !== uidOf(pod);
+      const refusal = [
+        ...budgets.map((budget) => checkEverFits(requests, budget)),
+        ...budgets.map((budget) =>
+          checkSpent(requests, budget, (resource) => isBehind(this.#heads.get(lineOf(budget, resource)))),
+        ),
+      ].find(Boolean);
+      return refusal && { remote: remote.name, ...refusal };
+    };
+    // Most of a long line is spared the search for a node. The remote's LimitRange may add requests, so ask again.
+    const verdict = checkTurn(podRequests(pod)) ?? judge(eligibility, remote);
+    return (isOffer(verdict) && checkTurn(verdict.view.requests)) || verdict;
   }
 
   /** The scheduler has asked about the pod, so it is not the scheduler that holds it up. */
@@ -152,12 +160,13 @@ export class BudgetLine {
       this.#fleet.offer(uidOf(pod), pod, best);
       this.#turnsMs.set(uidOf(pod), Date.now());
       this.cleared.add(uidOf(pod));
+      // With no gate to lift, nothing else would make the scheduler try it again.
+      if (!hasBudgetGate(pod)) this.#fleet.remotes.get(best.remote)?.view.roomChanges.emit();
       return;
     }
     const refusals = verdicts.flatMap((verdict) => (isOffer(verdict) ? [] : [verdict]));
-    for (const { budgetId, reason, message } of refusals) {
-      if (budgetId && !this.#heads.has(budgetId))
-        this.#heads.set(budgetId, { pod, refusal: { budgetId, reason, message } });
+    for (const line of refusals.flatMap(({ lines }) => lines ?? [])) {
+      if (!this.#heads.has(line)) this.#heads.set(line, pod);
     }
     const reason =
       ['budget', 'exceedsBudget'].find((each) => refusals.some((refusal) => refusal.reason === each)) ?? 'room';

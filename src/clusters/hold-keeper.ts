@@ -100,17 +100,19 @@ export class HoldKeeper {
     const { holds, unavailable } = this.#remote;
     const hold = holds.get(uid);
     if (hold && !unavailable) holds.unseat(hold);
-    if (!hold && recordOf(pod)) holds.take(uid, holdFor(pod, viewOf(pod)), undefined);
+    if (!hold && (unavailable || recordOf(pod)))
+      holds.take(uid, { ...holdFor(pod, viewOf(pod)), isUnjudged: true }, undefined);
   }
 
   #secure(uid: string, pod: Pod): void {
     const { holds } = this.#remote;
     const hold = holds.get(uid);
-    if (hold && !hold.copy) {
+    if (hold && !hold.copy && !hold.isUnjudged) {
       hold.expiresAtMs = undefined;
       return;
     }
-    if (this.#remote.unavailable) return;
+    // Or another remote, which has connected sooner, would give its share of the namespace's budget away.
+    if (this.#remote.unavailable) return this.#keepCounting(uid, pod);
     holds.release(uid);
     const earlier = this.refused.get(uid);
     try {

@@ -15,6 +15,8 @@ export interface Hold {
   occupant?: Occupant;
   /** Unset once the home pod is bound. */
   expiresAtMs?: number;
+  /** It counts against the budgets, but gives no right to a copy. */
+  isUnjudged?: boolean;
   /** The copy that `view` was made from, once there is one. */
   copy?: Pod;
 }

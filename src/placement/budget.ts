@@ -52,18 +52,29 @@ export function checkEverFits(requests: Resources, { owner, limits }: Budget): N
   return undefined;
 }
 
+/** Pods wait in one line for each resource of each budget. */
+export const lineOf = ({ id }: Budget, resource: string): string => `${id}/${resource}`;
+
 /** The message leaves out what is in use, so that it stays the same for as long as the pod waits. */
-export function checkBudget(requests: Resources, { id, owner, limits, used }: Budget): NoRoom | undefined {
-  for (const [resource, limit] of limits) {
-    const wanted = requests.get(resource);
-    if (!wanted || (used?.get(resource) ?? 0n) + wanted <= limit) continue;
-    return {
-      reason: 'budget',
-      budgetId: id,
-      message: `the budget of ${owner} (${formatUnits(resource, limit)} ${resource}) is spent`,
-    };
-  }
-  return undefined;
+export function checkSpent(
+  requests: Resources,
+  budget: Budget,
+  isSpent: (resource: string) => boolean,
+): NoRoom | undefined {
+  const spent = [...budget.limits].filter(([resource]) => requests.get(resource) && isSpent(resource));
+  if (spent.length === 0) return undefined;
+  const limits = spent.map(([resource, limit]) => `${formatUnits(resource, limit)} ${resource}`).join(', ');
+  return {
+    reason: 'budget',
+    lines: spent.map(([resource]) => lineOf(budget, resource)),
+    message: `the budget of ${budget.owner} (${limits}) is spent`,
+  };
+}
+
+export function checkBudget(requests: Resources, budget: Budget): NoRoom | undefined {
+  const { limits, used } = budget;
+  const total = (resource: string) => (used?.get(resource) ?? 0n) + (requests.get(resource) ?? 0n);
+  return checkSpent(requests, budget, (resource) => total(resource) > (limits.get(resource) ?? 0n));
 }
 
 export function usageStatus(used: Resources | undefined): Record<string, string> {

@@ -15,8 +15,8 @@ export interface Choice {
 export interface NoRoom {
   reason: string;
   message: string;
-  /** The budget that is spent, if that is the cause. */
-  budgetId?: string;
+  /** The spent parts of a budget that the pod waits for. */
+  lines?: string[];
 }
 
 /** How many such pods the node has resources for, with the fraction. */
