@@ -1,4 +1,4 @@
-import { HOME_LABEL, VIRTUAL_NODE } from '../api/names.ts';
+import { GROUP, HOME_LABEL, VIRTUAL_NODE } from '../api/names.ts';
 import {
   isFinished,
   type EndpointSlice,
@@ -31,6 +31,7 @@ import { Inventory, type Occupant } from '../placement/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/node-view.ts';
 import { footprintOf } from '../placement/pod-view.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy } from './copies.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
@@ -112,7 +113,9 @@ export class RemoteView {
     });
     const ours = { log, namespace, labelSelector: `${HOME_LABEL}=${homeId}` };
     this.services = new Informer(Services, ours);
-    this.endpointSlices = new Informer(EndpointSlices, ours);
+    // The slices that the remote's controller makes for a headless copy inherit its labels, and are not ours.
+    const labelSelector = `${ours.labelSelector},${MANAGED_BY_LABEL}=${GROUP}`;
+    this.endpointSlices = new Informer(EndpointSlices, { ...ours, labelSelector });
     this.caches = [...this.placementCaches, ...Object.values(this.data), events, this.services, this.endpointSlices];
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);

@@ -4,6 +4,7 @@ import { matchesSelector } from '../matching/selectors.ts';
 import { ownerLabels } from './remote-namespace.ts';
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+export const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
 
 export interface Place {
   homeId: string;
@@ -67,7 +68,7 @@ export function sliceCopy(slice: EndpointSlice, place: Place): EndpointSlice {
   }));
   const labels = {
     [SERVICE_NAME_LABEL]: slice.metadata.labels?.[SERVICE_NAME_LABEL] ?? '',
-    'endpointslice.kubernetes.io/managed-by': GROUP,
+    [MANAGED_BY_LABEL]: GROUP,
   };
   return stamped(slice, place, { addressType: slice.addressType, ports: slice.ports, endpoints }, labels);
 }
