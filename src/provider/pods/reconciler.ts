@@ -104,7 +104,6 @@ export class PodReconciler {
   /** Each write comes back through a cache, which puts the key in the queue for its next step. */
   async #apply(step: Step): Promise<number | void> {
     const { home } = this.#context;
-    const { client } = this.#remote;
     switch (step.kind) {
       case 'create':
         return send(this.#context, this.#remote, this.#dependencies, step.home);
@@ -121,7 +120,7 @@ export class PodReconciler {
       case 'withdraw':
         return this.#withdraw(step.home, step.copy, step.cause);
       case 'deleteCopy':
-        return client.delete(Pods, step.copy.metadata, step.graceSeconds);
+        return this.#remote.client.delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
         return this.#removeOrphan(step.copy);
       case 'deleteHome':
