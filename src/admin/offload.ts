@@ -1,8 +1,10 @@
-import { POLICY_NAME } from '../api/names.ts';
+import { OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
 import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Namespaces, Policies } from '../kube/kinds.ts';
+import { Namespaces, Nodes, Policies } from '../kube/kinds.ts';
+import { evictAll, unfinishedPods } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
+import { waitFor, type Patience } from './waiting.ts';
 
 /** A new policy with these fields, and the defaults for the rest. */
 export function policyManifest(namespace: string, given: Partial<PolicySpec>): Policy {
@@ -39,4 +41,17 @@ export async function unoffload(home: KubeClient, namespace: string): Promise<bo
   const policy = await findPolicy(home, namespace, '"spillway status" lists those that are offloaded');
   if (policy) await home.delete(Policies, policy.metadata);
   return policy !== undefined;
+}
+
+/** Evicts the pods that run remotely from a namespace that has no policy any more, and tells how many there were. */
+export async function drainNamespace(home: KubeClient, namespace: string, patience: Patience): Promise<number> {
+  // Until then the webhook could make a replacement remote-only, and that would wait for ever.
+  await waitFor('Spillway to release the namespace', patience, async () =>
+    (await home.get(Namespaces, { name: namespace }))?.metadata.labels?.[OFFLOADING_LABEL] === undefined
+      ? { value: true }
+      : { obstacle: `it still has the label ${OFFLOADING_LABEL}` },
+  );
+  const nodes = await home.list(Nodes, { labelSelector: VIRTUAL_NODE, metadataOnly: true });
+  const names = nodes.map(({ metadata }) => metadata.name);
+  return evictAll(home, () => unfinishedPods(home, names, namespace), patience);
 }

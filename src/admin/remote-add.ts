@@ -1,20 +1,37 @@
 import { stringify } from 'yaml';
-import { CLUSTER_LABEL } from '../api/names.ts';
-import type { Labels, Secret } from '../api/objects.ts';
+import { CLUSTER_LABEL, GROUP } from '../api/names.ts';
+import type { KubeObject, Labels, Secret } from '../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../api/remote-cluster.ts';
+import { identify } from '../clusters/credential.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, hasCode } from '../kube/errors.ts';
+import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts';
 import { Namespaces, pathOf, RemoteClusters, Secrets } from '../kube/kinds.ts';
 import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { readClusterId, requireInstalled } from './installation.ts';
-import { accountOf, ensureAccount, listTokens, requestToken, revokeToken, workingAccess } from './remote-account.ts';
+import {
+  ACCOUNT_NAMESPACE,
+  accountManifests,
+  accountOf,
+  ensureAccount,
+  KEEP_ANNOTATION,
+  listTokens,
+  manifestOf,
+  requestToken,
+  revokeToken,
+  workingAccess,
+} from './remote-account.ts';
 import type { Patience } from './waiting.ts';
+
+/** On the stored Secret, so that the account can be found once its RemoteCluster is gone. */
+export const SCOPE_ANNOTATION = `${GROUP}/remote-namespace`;
 
 export interface Registration {
   name: string;
   /** Spillway's namespace at home. */
   namespace: string;
+  /** The one namespace over there that the credential is to cover. */
+  remoteNamespace?: string;
   labels: Labels;
   podSecurity?: RemoteClusterSpec['podSecurity'];
   /** Whether the account may read pods' usage. Unset: as before. */
@@ -41,7 +58,11 @@ async function findSlot(home: KubeClient, { name, namespace }: Registration, exi
   return { ...ref, secret };
 }
 
-function checkIdentity(homeId: string, remoteId: string, existing: RemoteCluster | undefined): void {
+async function checkIdentity(home: KubeClient, remote: KubeClient, scope?: string, existing?: RemoteCluster) {
+  const remoteId = await identify(remote, scope).catch((error: unknown) => onRemote(error, scope));
+  const homeId = await identify(home, scope).catch((error: unknown) =>
+    error instanceof CredentialError ? undefined : ignoring(403)(error),
+  );
   if (remoteId === homeId) {
     throw new Error('the remote kubeconfig leads to home itself: choose the other cluster with --remote-context');
   }
@@ -54,32 +75,63 @@ function checkIdentity(homeId: string, remoteId: string, existing: RemoteCluster
   }
 }
 
-/** Writes only what was given, so that a RemoteCluster keeps its other fields. */
+/** Only what was given, so that a RemoteCluster keeps its other fields. */
+function clusterManifest({ name, labels, podSecurity, remoteNamespace }: Registration, exists: boolean) {
+  const spec = { kubeconfigSecretRef: exists ? undefined : { name }, namespace: remoteNamespace, podSecurity };
+  return manifestOf(RemoteClusters, { metadata: { name, labels }, spec });
+}
+
 function writeRemoteCluster(home: KubeClient, registration: Registration, exists: boolean, dryRun?: 'All') {
-  const { name, labels, podSecurity } = registration;
-  const { apiVersion, kind } = RemoteClusters;
-  const spec = { podSecurity, kubeconfigSecretRef: exists ? undefined : { name } };
+  const { name } = registration;
   return home.call<RemoteCluster>({
     method: exists ? 'PATCH' : 'POST',
     path: pathOf(RemoteClusters, exists ? { name } : {}),
     contentType: exists ? 'application/merge-patch+json' : undefined,
     query: { dryRun },
-    body: { apiVersion, kind, metadata: { name, labels }, spec },
+    body: clusterManifest(registration, exists),
   });
 }
 
 /** Of two rotations at once, the later write is refused, so neither revokes the token that the other has stored. */
-async function store(home: KubeClient, slot: Slot, remoteName: string, access: Access): Promise<void> {
+async function store(home: KubeClient, slot: Slot, remoteName: string, access: Access, scope = ''): Promise<void> {
   const { name, namespace, key, secret } = slot;
   const kubeconfig = stringify(kubeconfigOf(access, remoteName), { version: '1.1', lineWidth: 0 });
   const data = { ...secret?.data, [key]: Buffer.from(kubeconfig).toString('base64') };
-  if (secret) await home.replace(Secrets, { ...secret, data });
-  else await home.create(Secrets, { metadata: { name, namespace, labels: { [CLUSTER_LABEL]: remoteName } }, data });
+  const annotations = { ...secret?.metadata.annotations, [SCOPE_ANNOTATION]: scope };
+  const labels = { [CLUSTER_LABEL]: remoteName };
+  if (secret) await home.replace(Secrets, { ...secret, metadata: { ...secret.metadata, annotations }, data });
+  else await home.create(Secrets, { metadata: { name, namespace, labels, annotations }, data });
 }
 
-function onRemote(error: unknown): never {
-  const advice = hasCode(error, 401, 403) ? "; use the kubeconfig of one of the remote's admins" : '';
+function onRemote(error: unknown, scope?: string): never {
+  const admins = scope ? `an admin of the namespace ${scope}` : "one of the remote's admins";
+  const advice = hasCode(error, 401, 403)
+    ? `; ${scope ? '' : 'give --namespace, or '}use the kubeconfig of ${admins}`
+    : '';
   throw new Error(`on the remote: ${messageOf(error)}${advice}`);
+}
+
+async function accountFor(home: KubeClient, { name, remoteNamespace, stats }: Registration, existing?: RemoteCluster) {
+  const account = accountOf(await readClusterId(home), name, remoteNamespace ?? existing?.spec.namespace);
+  if (stats && account.scope) throw new Error('--stats reads nodes, which a credential for one namespace may not');
+  return account;
+}
+
+/** What `addRemote` would create on each side, but for the token and the Secret that holds it. It only reads home. */
+export async function remoteManifests(
+  home: KubeClient,
+  registration: Registration,
+): Promise<Record<'remote' | 'home', KubeObject[]>> {
+  const existing = await home.get(RemoteClusters, { name: registration.name });
+  const remoteNamespace = registration.remoteNamespace ?? existing?.spec.namespace;
+  const account = await accountFor(home, { ...registration, remoteNamespace });
+  const namespaces = account.scope
+    ? []
+    : [manifestOf(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE, annotations: { [KEEP_ANNOTATION]: 'true' } } })];
+  return {
+    remote: [...namespaces, ...Object.values(accountManifests(account, registration.stats))],
+    home: [clusterManifest({ ...registration, remoteNamespace }, false)],
+  };
 }
 
 /** Registers a remote, or rotates its token. The admin's credential is used for this call, and never stored. */
@@ -95,28 +147,28 @@ export async function addRemote(
   if (existing?.metadata.deletionTimestamp) throw new Error(`"${name}" is being removed: add it once it is gone`);
   await writeRemoteCluster(home, registration, Boolean(existing), 'All');
   const slot = await findSlot(home, registration, existing);
-  const homeId = await readClusterId(home);
-  checkIdentity(homeId, await readClusterId(remote).catch(onRemote), existing);
+  const account = await accountFor(home, registration, existing);
+  await checkIdentity(home, remote, account.scope, existing);
 
-  const account = accountOf(homeId, name);
+  const refused = (error: unknown) => onRemote(error, account.scope);
   patience.report(`setting up ServiceAccount ${account.name} on the remote`);
-  await ensureAccount(remote, account, registration.stats).catch(onRemote);
-  const oldTokens = await listTokens(remote, account).catch(onRemote);
-  const token = await requestToken(remote, account).catch(onRemote);
+  await ensureAccount(remote, account, patience, registration.stats).catch(refused);
+  const oldTokens = await listTokens(remote, account).catch(refused);
+  const token = await requestToken(remote, account).catch(refused);
   // Should this fail too, the next run revokes the token with the other old ones.
   const withdraw = () => revokeToken(remote, token).catch(() => {});
-  const access = await workingAccess(remote, token, patience).catch(async (error: unknown) => {
+  const access = await workingAccess(remote, account, token, patience).catch(async (error: unknown) => {
     await withdraw();
     throw error;
   });
-  await store(home, slot, name, access).catch(async (error: unknown) => {
+  await store(home, slot, name, access, account.scope).catch(async (error: unknown) => {
     // Without a clear refusal the write may have happened, and then both tokens must stay valid.
     if (error instanceof ApiError && error.code < 500) await withdraw();
     throw error;
   });
   const cluster = await writeRemoteCluster(home, registration, Boolean(existing));
 
-  for (const old of oldTokens) await revokeToken(remote, old).catch(onRemote);
+  for (const old of oldTokens) await revokeToken(remote, old).catch(refused);
   if (oldTokens.length > 0) patience.report('stored a new token, and revoked the old one');
   return { cluster, created: !existing };
 }

@@ -1,22 +1,47 @@
+export interface Rule {
+  apiGroups: string[];
+  resources: string[];
+  verbs: string[];
+  resourceNames?: string[];
+}
+
+export const RBAC = 'rbac.authorization.k8s.io';
 const WATCH = ['list', 'watch'];
 const MANAGE = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+const WRITE = ['create', 'update', 'delete'];
 
-/** All that Spillway may do on a remote. */
-export const REMOTE_RULES = [
-  { apiGroups: [''], resources: ['nodes', 'resourcequotas', 'limitranges', 'events'], verbs: WATCH },
-  { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
-  { apiGroups: [''], resources: ['namespaces', 'pods'], verbs: MANAGE },
-  {
-    apiGroups: [''],
-    resources: ['secrets', 'configmaps', 'services'],
-    verbs: [...WATCH, 'create', 'update', 'delete'],
-  },
-  { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: [...WATCH, 'create', 'update', 'delete'] },
-  { apiGroups: [''], resources: ['pods/resize', 'pods/ephemeralcontainers'], verbs: ['patch'] },
+const NAMESPACED: Rule[] = [
+  { apiGroups: [''], resources: ['resourcequotas', 'limitranges', 'events'], verbs: WATCH },
+  { apiGroups: [''], resources: ['pods'], verbs: MANAGE },
+  { apiGroups: [''], resources: ['secrets', 'configmaps', 'services'], verbs: [...WATCH, ...WRITE] },
+  { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: WATCH },
   { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
   { apiGroups: [''], resources: ['pods/exec', 'pods/attach', 'pods/portforward'], verbs: ['get', 'create'] },
+];
+
+/** By the feature that needs each. The built-in `admin` role lacks them, so a namespace's admin cannot grant them. */
+export const OPTIONAL_RULES: Record<string, Rule> = {
+  'network: Routed': { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: WRITE },
+  'resizing a running pod': { apiGroups: [''], resources: ['pods/resize'], verbs: ['patch'] },
+  'kubectl debug': { apiGroups: [''], resources: ['pods/ephemeralcontainers'], verbs: ['patch'] },
+};
+
+/** All that Spillway may do on a remote. */
+export const REMOTE_RULES: Rule[] = [
+  { apiGroups: [''], resources: ['nodes'], verbs: WATCH },
+  { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
+  { apiGroups: [''], resources: ['namespaces'], verbs: MANAGE },
   // A namespace that holds a claim is never deleted.
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['list'] },
+  ...NAMESPACED,
+  ...Object.values(OPTIONAL_RULES),
+];
+
+/** The same for a credential that covers one namespace. The ConfigMap is its identity. */
+export const ONE_NAMESPACE_RULES: Rule[] = [
+  { apiGroups: [''], resources: ['configmaps'], resourceNames: ['kube-root-ca.crt'], verbs: ['get'] },
+  ...NAMESPACED,
+  ...Object.values(OPTIONAL_RULES),
 ];
 
 /** Only on request: this reaches every kubelet's API, which can also run commands in any pod. */

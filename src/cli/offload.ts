@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { offload, policyManifest, unoffload } from '../admin/offload.ts';
+import { drainNamespace, offload, policyManifest, unoffload } from '../admin/offload.ts';
 import { parseSelector, termsOf } from '../admin/selector-syntax.ts';
 import { whenReady } from '../admin/waiting.ts';
 import { GROUP, POLICY_NAME } from '../api/names.ts';
@@ -22,7 +22,7 @@ interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
   output?: Format;
 }
 
-function namespaceName(name: string): string {
+export function namespaceName(name: string): string {
   if (dnsLabel.safeParse(name).success) return name;
   throw new RangeError(
     `${JSON.stringify(name)} is not a namespace name: use at most 63 lower-case letters, digits and hyphens`,
@@ -70,13 +70,16 @@ async function runOffload(words: string[], options: OffloadOptions, command: Com
   console.log(describeReady(namespace, await whenReady(home, Policies, policy, { timeoutMs, report: progress })));
 }
 
-async function runUnoffload(words: string[], options: { timeout: number }, command: Command): Promise<void> {
+async function runUnoffload(words: string[], options: { timeout: number; drain?: boolean }, command: Command) {
   const namespace = targetOf(words, command);
-  const home = new KubeClient(homeAccess(command), { timeoutMs: options.timeout });
-  if (await unoffload(home, namespace)) {
-    console.log(`${RESOURCE} deleted`);
-    console.log(`new pods in "${namespace}" stay at home; those that run remotely carry on`);
-  } else console.log(`namespace "${namespace}" is not offloaded`);
+  const timeoutMs = options.timeout;
+  const home = new KubeClient(homeAccess(command), { timeoutMs });
+  const hadPolicy = await unoffload(home, namespace);
+  console.log(hadPolicy ? `${RESOURCE} deleted` : `namespace "${namespace}" is not offloaded`);
+  if (options.drain) {
+    const evicted = await drainNamespace(home, namespace, { timeoutMs, report: progress });
+    console.log(`no pod of "${namespace}" runs remotely (${evicted} evicted)`);
+  } else if (hadPolicy) console.log(`new pods in "${namespace}" stay at home; those that run remotely carry on`);
 }
 
 export function addOffloadCommand(program: Command): void {
@@ -114,10 +117,16 @@ export function addOffloadCommand(program: Command): void {
   program
     .command('unoffload')
     .summary("keep a namespace's new pods at home")
-    .description("Delete a namespace's policy, so that its new pods stay at home. Running pods are not touched.")
+    .description(
+      "Delete a namespace's policy, so that its new pods stay at home. Running pods finish, unless you give --drain.",
+    )
     .usage(USAGE)
     .argument('<name...>', 'the namespace')
-    .addOption(timeoutOption('how long to wait for the API server', '1m'))
-    .addHelpText('after', examples(`${program.name()} unoffload batch`, `${program.name()} unoffload namespace batch`))
+    .option('--drain', 'evict the pods that run remotely, honouring disruption budgets, and wait until they are gone')
+    .addOption(timeoutOption('how long to wait at each step', '5m'))
+    .addHelpText(
+      'after',
+      examples(`${program.name()} unoffload batch`, `${program.name()} unoffload namespace batch --drain`),
+    )
     .action(runUnoffload);
 }

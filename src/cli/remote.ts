@@ -1,24 +1,38 @@
 import { Option, type Command } from 'commander';
-import { addRemote, type Registration } from '../admin/remote-add.ts';
+import { addRemote, remoteManifests, type Registration } from '../admin/remote-add.ts';
+import { removeRemote } from '../admin/remote-remove.ts';
 import { whenReady } from '../admin/waiting.ts';
 import { GROUP, isOwnKey } from '../api/names.ts';
 import type { Labels } from '../api/objects.ts';
-import { labelKey, labelValue } from '../api/schema-parts.ts';
+import { dnsLabel, labelKey, labelValue } from '../api/schema-parts.ts';
 import { KubeClient } from '../kube/client.ts';
 import { RemoteClusters } from '../kube/kinds.ts';
 import { readKubeconfigs, type Access } from '../kube/kubeconfig.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { outputOption, parsedBy, timeoutOption } from './flags.ts';
+import { namespaceName } from './offload.ts';
 import { examples, printAs, progress, type Format } from './output.ts';
 
-interface AddOptions {
+interface RemoteOptions {
   remoteKubeconfig?: string;
   remoteContext?: string;
+  timeout: number;
+}
+
+interface RemoveOptions extends RemoteOptions {
+  drain?: boolean;
+  abandon?: boolean;
+}
+
+const SIDES = ['remote', 'home'] as const;
+
+interface AddOptions extends RemoteOptions {
+  namespace?: string;
+  only?: (typeof SIDES)[number];
   label?: Labels;
   podSecurity?: Registration['podSecurity'];
   stats?: boolean;
   wait: boolean;
-  timeout: number;
   output?: Format;
 }
 
@@ -35,33 +49,92 @@ function addLabels(text: string, earlier: Labels | undefined): Labels {
   return labels;
 }
 
-function remoteAccess(command: Command, { remoteKubeconfig, remoteContext }: AddOptions): Access {
+function remoteAccess(command: Command, { remoteKubeconfig, remoteContext }: RemoteOptions): Access | undefined {
   if (remoteKubeconfig) return readKubeconfigs([remoteKubeconfig], remoteContext || undefined);
-  if (remoteContext) return homeAccess(command, remoteContext);
-  return command.error('error: say which cluster to add, with --remote-kubeconfig or --remote-context');
+  return remoteContext ? homeAccess(command, remoteContext) : undefined;
+}
+
+async function printManifests(home: KubeClient, registration: Registration, { output, only }: AddOptions) {
+  const { name } = registration;
+  if (!dnsLabel.safeParse(name).success) {
+    throw new RangeError(`${JSON.stringify(name)} is not a remote's name: use lower-case letters, digits and hyphens`);
+  }
+  const manifests = await remoteManifests(home, registration);
+  const sides = only ? [only] : SIDES;
+  if (output === 'json')
+    printAs(output, { apiVersion: 'v1', kind: 'List', items: sides.flatMap((side) => manifests[side]) });
+  else {
+    for (const side of sides) {
+      for (const manifest of manifests[side]) {
+        console.log(`---\n# Apply ${side === 'home' ? 'at home' : 'on the remote'}.`);
+        printAs('yaml', manifest);
+      }
+    }
+  }
+  progress(
+    'These hold no credential. Once both sides are applied, store one at home with ' +
+      `"spillway remote add ${name} --remote-kubeconfig FILE".`,
+  );
 }
 
 async function add(name: string, options: AddOptions, command: Command): Promise<void> {
-  const { label: labels = {}, podSecurity, stats, timeout: timeoutMs } = options;
-  const remote = new KubeClient(remoteAccess(command, options), { timeoutMs });
-  const home = new KubeClient(homeAccess(command), { timeoutMs });
-  if (remote.transport.access.cluster['insecure-skip-tls-verify']) {
+  const { label: labels = {}, namespace: remoteNamespace, podSecurity, stats, timeout: timeoutMs } = options;
+  const registration = { name, namespace: installNamespace(command), remoteNamespace, labels, podSecurity, stats };
+  const connectHome = () => new KubeClient(homeAccess(command), { timeoutMs });
+  if (options.output) return printManifests(connectHome(), registration, options);
+  if (options.only) command.error('error: --only needs --output');
+  const access =
+    remoteAccess(command, options) ??
+    command.error('error: say which cluster to add, with --remote-kubeconfig or --remote-context');
+  const home = connectHome();
+  if (access.cluster['insecure-skip-tls-verify']) {
     progress("warning: the remote kubeconfig skips checking the server's certificate, so Spillway will too");
   }
   const patience = { timeoutMs, report: progress };
-  const registration = { name, namespace: installNamespace(command), labels, podSecurity, stats };
-  const { cluster, created } = await addRemote(home, remote, registration, patience);
-  if (!options.output) console.log(`remotecluster.${GROUP}/${name} ${created ? 'created' : 'configured'}`);
-  const latest = options.wait ? await whenReady(home, RemoteClusters, cluster, patience) : cluster;
-  if (options.output)
-    printAs(options.output, { ...latest, metadata: { ...latest.metadata, managedFields: undefined } });
-  else if (options.wait) console.log(`remote "${name}" is Ready`);
+  const { cluster, created } = await addRemote(home, new KubeClient(access, { timeoutMs }), registration, patience);
+  console.log(`remotecluster.${GROUP}/${name} ${created ? 'created' : 'configured'}`);
+  if (!options.wait) return;
+  await whenReady(home, RemoteClusters, cluster, patience);
+  console.log(`remote "${name}" is Ready`);
+}
+
+async function remove(name: string, options: RemoveOptions, command: Command): Promise<void> {
+  const { drain, abandon, timeout: timeoutMs } = options;
+  const removal = { name, namespace: installNamespace(command), drain, abandon, admin: remoteAccess(command, options) };
+  const home = new KubeClient(homeAccess(command), { timeoutMs });
+  const left = await removeRemote(home, removal, { timeoutMs, report: progress });
+  console.log(`remotecluster.${GROUP}/${name} deleted`);
+  if (left.length > 0) console.log(['left on the remote:', ...left].join('\n  '));
+}
+
+function addRemoveCommand(remote: Command, programName: string): void {
+  remote
+    .command('remove')
+    .summary('unregister a remote, and delete what Spillway made there')
+    .description(
+      'Unregister a remote, and delete what Spillway made there, its account included. It refuses while pods ' +
+        'run there. Claims, and the namespaces that hold them, are never deleted.',
+    )
+    .argument('<name>', 'the remote')
+    .option('--drain', 'cordon its virtual node and evict its pods first, honouring disruption budgets')
+    .addOption(
+      new Option('--abandon', 'fail its pods, do not wait for the remote to answer, and list what is left').conflicts(
+        'drain',
+      ),
+    )
+    .option('--remote-kubeconfig <file>', "an admin's kubeconfig, to delete the account (default: it deletes itself)")
+    .option('--remote-context <name>', "the remote's context in that kubeconfig, or else in home's")
+    .addOption(timeoutOption('how long to wait at each step', '5m'))
+    .addHelpText(
+      'after',
+      examples(`${programName} remote remove east --drain`, `${programName} remote remove west --abandon`),
+    )
+    .action(remove);
 }
 
 export function addRemoteCommand(program: Command): void {
-  program
-    .command('remote')
-    .description('manage the clusters that pods may be sent to')
+  const remote = program.command('remote').description('manage the clusters that pods may be sent to');
+  remote
     .command('add')
     .summary('register a remote, or rotate its token')
     .description(
@@ -71,6 +144,7 @@ export function addRemoteCommand(program: Command): void {
     .argument('<name>', 'what to call the remote; its virtual node is spillway-<name>')
     .option('--remote-kubeconfig <file>', "an admin's kubeconfig for the remote (default: home's kubeconfig)")
     .option('--remote-context <name>', "the remote's context in that kubeconfig")
+    .option('--namespace <name>', 'confine Spillway to this existing namespace of the remote', parsedBy(namespaceName))
     .option('--label <key=value>', 'a cluster label, for policies to select on; repeatable', parsedBy(addLabels))
     .addOption(
       new Option('--pod-security <level>', 'the most that pods sent there may ask for (at first: Baseline)').choices([
@@ -82,13 +156,17 @@ export function addRemoteCommand(program: Command): void {
     .option('--no-stats', 'take that grant back')
     .option('--no-wait', 'do not wait for the remote to be Ready')
     .addOption(timeoutOption('how long to wait at each step', '1m'))
-    .addOption(outputOption('print the resulting RemoteCluster'))
+    .addOption(outputOption('print the manifests, which hold no token, instead of applying them; reads home only'))
+    .addOption(new Option('--only <side>', "with --output, print one side's manifests").choices(SIDES))
     .addHelpText(
       'after',
       examples(
         `${program.name()} remote add east --remote-kubeconfig east.yaml --label region=eu`,
         `${program.name()} remote add west --context home --remote-context west`,
+        `${program.name()} remote add hpc --remote-kubeconfig hpc.yaml --namespace genomics`,
+        `${program.name()} remote add east -o yaml --only remote > east-account.yaml`,
       ),
     )
     .action(add);
+  addRemoveCommand(remote, program.name());
 }

@@ -1,0 +1,72 @@
+import { CLUSTER_LABEL, HOME_LABEL } from '../api/names.ts';
+import { keyOf, namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ignoring } from '../kube/errors.ts';
+import { Claims, ConfigMaps, Namespaces, Pods, Policies, Secrets, ServiceAccounts, Services } from '../kube/kinds.ts';
+import {
+  ACCOUNT_NAMESPACE,
+  KEEP_ANNOTATION,
+  listTokens,
+  ownedBy,
+  revokeToken,
+  type Account,
+} from './remote-account.ts';
+
+/** Kubernetes puts it in every namespace. */
+const ROOT_CA = 'kube-root-ca.crt';
+
+export function describeAccount({ name, namespace, roles, bindings }: Account): string {
+  return `ServiceAccount ${namespace}/${name}, its tokens, and the ${roles.kind} and ${bindings.kind} of that name`;
+}
+
+/** What home's records say is on the remote, for when that cannot be asked. */
+export async function recordedObjects(home: KubeClient, remoteName: string, pods: Pod[]): Promise<string[]> {
+  const places = new Map<string, string>();
+  for (const policy of await home.list(Policies)) {
+    const place = policy.status?.clusters?.find(({ name }) => name === remoteName);
+    if (place) places.set(namespaceOf(policy), place.namespace);
+  }
+  return [
+    ...[...new Set(places.values())].map((name) => `what Spillway made in the namespace ${name}`),
+    ...pods.map(({ metadata }) => `the copy of the pod ${keyOf(metadata)}, which may still be running`),
+  ];
+}
+
+/** What Spillway made through this RemoteCluster, and is neither gone nor going. */
+export async function remainingObjects(remote: KubeClient, homeId: string, remoteName: string, scope?: string) {
+  const labelSelector = `${HOME_LABEL}=${homeId},${CLUSTER_LABEL}=${remoteName}`;
+  const lines: string[] = [];
+  for (const kind of [...(scope ? [] : [Namespaces]), Pods, Secrets, ConfigMaps, Services]) {
+    const objects = await remote.list<KubeObject>(kind, { namespace: scope, labelSelector, metadataOnly: true });
+    for (const { metadata } of objects) if (!metadata.deletionTimestamp) lines.push(`${kind.kind} ${keyOf(metadata)}`);
+  }
+  return lines;
+}
+
+/** Other accounts show by their tokens. */
+async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> {
+  if ((await remote.get(Namespaces, { name: ACCOUNT_NAMESPACE }))?.metadata.annotations?.[KEEP_ANNOTATION])
+    return false;
+  const isOurs = ({ metadata }: KubeObject) =>
+    Object.entries(account.labels).every(([key, value]) => metadata.labels?.[key] === value);
+  for (const kind of [Secrets, ConfigMaps, Services, Pods, Claims]) {
+    const objects = await remote.list<KubeObject>(kind, { namespace: ACCOUNT_NAMESPACE, metadataOnly: true });
+    if (objects.some((object) => !isOurs(object) && object.metadata.name !== ROOT_CA)) return false;
+  }
+  return true;
+}
+
+/** The account's own credential ends with its role, so that goes last, and the garbage collector does the rest. */
+export async function deleteAccount(remote: KubeClient, account: Account, asAdmin: boolean): Promise<void> {
+  const { name, namespace, scope, roles, bindings } = account;
+  const role = await remote.get(roles, { name, namespace: scope });
+  if (role && !scope && (await isLastIn(remote, account))) {
+    await remote.patch(Namespaces, { name: namespace }, { metadata: ownedBy(account, role) }).catch(ignoring(404));
+  }
+  if (asAdmin) {
+    for (const token of await listTokens(remote, account)) await revokeToken(remote, token);
+    await remote.delete(ServiceAccounts, { name, namespace });
+    await remote.delete(bindings, { name, namespace: scope });
+  }
+  if (role) await remote.delete(roles, role.metadata);
+}
