@@ -1,0 +1,102 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { parseAllDocuments } from 'yaml';
+import { MANAGEMENT_CORES } from '../../src/api/names.ts';
+import { Nodes, RuntimeClasses } from '../../src/kube/kinds.ts';
+import { simulatedNode } from '../../src/lab/kubelet/nodes.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { ROOT } from '../support/lab-process.ts';
+import { eventually } from '../support/lab.ts';
+import { changeRemote, create, labWith, Tenant } from '../support/offloading.ts';
+import { expectRunsVia, finish, namespaceAdmin, succeeds } from '../support/remotes.ts';
+
+/** The page's YAML blocks, in order. */
+function blocksOf(page, count) {
+  const text = readFileSync(join(ROOT, 'docs/tasks', `${page}.md`), 'utf8');
+  const blocks = [...text.matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
+  expect(blocks, `the manifests of ${page}`).to.have.length(count);
+  return blocks;
+}
+
+// A bare pod is refused until its new namespace has a default ServiceAccount.
+const apply = (cluster, input) => eventually(() => succeeds(cluster.kubectl(['apply', '-f-'], { input })));
+
+describe('the task pages', () => {
+  const [remote, cluster, home, task] = blocksOf('nextflow', 4);
+  let lab, hpcKubeconfig;
+  before(async () => (lab = await labWith({ home: { [MANAGEMENT_CORES]: 4000 }, east: { cpu: 32, memory: '64Gi' } })));
+  // First, since a claim that just misses its volume is bound only 15 seconds later.
+  before(async () => {
+    const volume = parseAllDocuments(home)
+      .map((each) => each.toJS())
+      .find(({ kind }) => kind === 'PersistentVolume');
+    await Promise.all([create(lab.east, volume), create(lab.home, volume)]);
+    hpcKubeconfig = await namespaceAdmin(lab, lab.east, 'genomics');
+    await Promise.all([apply(lab.east, remote), apply(lab.home, home)]);
+  });
+  after(() => lab.home.client.delete(RuntimeClasses, { name: 'liqo' }));
+  const add = (name, kubeconfig, ...flags) =>
+    succeeds(lab.cli(['remote', 'add', name, '--remote-kubeconfig', kubeconfig, ...flags]));
+
+  concurrently({
+    'capping a CI team': async () => {
+      for (const block of blocksOf('ci-budget', 2)) await apply(lab.home, block);
+      const tenant = new Tenant(lab, 'ci');
+      const expectStates = (...states) =>
+        eventually(async () => {
+          const found = (await tenant.pods()).map(({ spec, status }) =>
+            spec.schedulingGates ? 'Gated' : status.phase,
+          );
+          expect(found).to.have.members(states);
+          expect((await tenant.policy()).status.usage.cpu).to.equal('6');
+        });
+      await expectStates('Running', 'Running', 'Running', 'Gated', 'Gated');
+      await finish(lab, (await tenant.copies())[0]);
+      await expectStates('Succeeded', 'Running', 'Running', 'Running', 'Gated');
+    },
+
+    'moving from Liqo': async () => {
+      await changeRemote(lab, 'east', { 'topology.liqo.io/region': 'south' });
+      for (const block of blocksOf('from-liqo', 2)) await apply(lab.home, block);
+      const tenant = new Tenant(lab, 'shop');
+      await tenant.expectRunsIn('report', 'east');
+      const copy = await tenant.copy('report');
+      expect(copy.metadata.namespace).to.equal('shop');
+      expect(copy.spec).to.not.have.property('runtimeClassName');
+    },
+
+    OpenShift: async () => {
+      await apply(lab.home, blocksOf('openshift', 1)[0]);
+      const tenant = new Tenant(lab, 'platform');
+      await tenant.expectRunsIn('agent', 'home');
+      await tenant.expectRunsIn('batch', 'east');
+      const { status } = await lab.home.client.get(Nodes, { name: 'spillway-east' });
+      expect(status.allocatable[MANAGEMENT_CORES]).to.equal('0');
+    },
+  });
+
+  it('Nextflow on shared storage', async () => {
+    await add('hpc', hpcKubeconfig, '--namespace', 'genomics');
+    for (const block of [cluster, task]) await apply(lab.home, block);
+    const tenant = new Tenant(lab, 'pipelines');
+    await expectRunsVia(tenant, 'task', 'hpc', 'east');
+    const { metadata, spec } = await tenant.copy('task');
+    expect(metadata.namespace).to.equal('genomics');
+    expect(spec.volumes).to.deep.equal([{ name: 'work', persistentVolumeClaim: { claimName: 'scratch' } }]);
+    await tenant.createPod('head');
+    await tenant.expectRunsIn('head', 'home');
+  });
+
+  it('bursting GPU Jobs', async () => {
+    await add('cloud', lab.west.kubeconfig);
+    for (const block of blocksOf('gpu-burst', 2)) await apply(lab.home, block);
+    const tenant = new Tenant(lab, 'training');
+    const copy = await eventually(async () => (await tenant.copies())[0] ?? expect.fail('no copy'));
+    expect([copy.cluster, copy.status.phase]).to.deep.equal(['west', 'Pending']);
+    const taints = [{ key: 'nvidia.com/gpu', effect: 'NoSchedule' }];
+    const room = { cpu: '15', memory: '56Gi', 'nvidia.com/gpu': '4' };
+    await lab.west.client.create(Nodes, { ...simulatedNode('gpu-1', room, { pool: 'gpu' }), spec: { taints } });
+    await expectRunsVia(tenant, copy.metadata.name, 'cloud', 'west');
+  });
+});
