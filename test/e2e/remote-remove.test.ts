@@ -1,0 +1,161 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { CLEANUP_FINALIZER, DEFAULT_NAMESPACE } from '../../src/api/names.ts';
+import { Claims, Namespaces, Nodes, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
+import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { startRelay } from '../integration/relay.ts';
+import { selecting } from '../support/builders.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { eventually, privateLab } from '../support/lab.ts';
+import { aTenant } from '../support/offloading.ts';
+import { expectRunsVia, storedClient, succeeds } from '../support/remotes.ts';
+
+describe('remote remove', () => {
+  let lab;
+  before(async () => {
+    lab = await privateLab();
+    await Promise.all([lab.east.addNode('east-1'), lab.west.addNode('west-1')]);
+  });
+  after(() => lab.stop());
+
+  const add = (name, cluster) => succeeds(lab.cli(['remote', 'add', name, '--remote-kubeconfig', cluster.kubeconfig]));
+  const remove = (...args) => lab.cli(['remote', 'remove', ...args]);
+  const phaseOf = async (name) => (await lab.east.client.get(Namespaces, { name }))?.status.phase ?? 'Gone';
+  const expectRetired = (name) =>
+    eventually(async () => expect(await phaseOf(name)).to.be.oneOf(['Terminating', 'Gone']));
+
+  async function inUse(name, cluster = lab.east) {
+    await add(name, cluster);
+    const clusterSelector = selecting('spillway.dev/cluster', name);
+    const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote', clusterSelector });
+    await tenant.createPod('work');
+    await expectRunsVia(tenant, 'work', name, cluster.name);
+    return { tenant, namespace: await tenant.remoteNamespace() };
+  }
+
+  async function accountOf(name, cluster) {
+    const kinds = 'clusterroles,clusterrolebindings,serviceaccounts,secrets';
+    return (await succeeds(cluster.kubectl(['get', kinds, '-A', `-lspillway.dev/cluster=${name}`, '-oname']))).stdout;
+  }
+
+  async function expectGoneAtHome(name) {
+    const { client } = lab.home;
+    expect(await client.get(RemoteClusters, { name })).to.equal(undefined);
+    expect(await client.get(Secrets, { name, namespace: DEFAULT_NAMESPACE })).to.equal(undefined);
+    await eventually(async () => expect(await client.get(Nodes, { name: `spillway-${name}` })).to.equal(undefined));
+  }
+
+  async function expectGone(name, cluster = lab.east) {
+    await expectGoneAtHome(name);
+    await eventually(async () => expect(await accountOf(name, cluster)).to.equal(''));
+  }
+
+  describe('beside another account', () => {
+    before(() => add('last', lab.east));
+
+    concurrently({
+      'refuses while pods remain, and evicts them with --drain': async () => {
+        const { tenant, namespace } = await inUse('busy');
+        const refused = await remove('busy');
+        expect(refused.stderr).to.include(`1 unfinished pod (${tenant.namespace}/work)`).and.include('--drain');
+        expect(refused.code).to.equal(1);
+        expect((await lab.home.client.get(Nodes, { name: 'spillway-busy' })).spec).to.not.have.property(
+          'unschedulable',
+        );
+        await expectRunsVia(tenant, 'work', 'busy', 'east');
+
+        expect((await succeeds(remove('busy', '--drain'))).stdout).to.equal(
+          'remotecluster.spillway.dev/busy deleted\n',
+        );
+        await tenant.expectGone('work');
+        await expectRetired(namespace);
+        await expectGone('busy');
+      },
+
+      'keeps a namespace that holds a claim, and says so': async () => {
+        const { namespace } = await inUse('stateful');
+        const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+        await lab.east.client.create(Claims, { metadata: { namespace, name: 'data' }, spec });
+        expect((await succeeds(remove('stateful', '--drain'))).stdout).to.include(`Namespace ${namespace}`);
+        expect(await phaseOf(namespace)).to.equal('Active');
+        await expectGone('stateful');
+      },
+
+      'deletes the account that "kubectl delete" leaves, which is safe too': async () => {
+        const { tenant, namespace } = await inUse('plain');
+        await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--timeout=30s']));
+        await eventually(async () => expect(await tenant.copies()).to.deep.equal([]));
+        expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
+        await expectRetired(namespace);
+        await succeeds(remove('plain'));
+        await expectGone('plain');
+      },
+
+      'takes what -o yaml printed, and an admin of the right cluster': async () => {
+        const print = (...flags) =>
+          succeeds(lab.cli(['remote', 'add', 'git', '--label=a=b', '--output=yaml', ...flags]));
+        const both = await print();
+        expect(both.stdout)
+          .to.include('kind: ClusterRole')
+          .and.include('kind: RemoteCluster')
+          .and.not.include('kind: Secret');
+        expect(both.stderr).to.include('spillway remote add git --remote-kubeconfig');
+        expect(await lab.home.client.get(RemoteClusters, { name: 'git' })).to.equal(undefined);
+        const [remote, home] = await Promise.all([print('--only=remote'), print('--only=home')]);
+        await succeeds(lab.west.kubectl(['apply', '-f-'], { input: remote.stdout }));
+        await succeeds(lab.home.kubectl(['apply', '-f-'], { input: home.stdout }));
+        await add('git', lab.west);
+        await succeeds(lab.west.kubectl(['diff', '-f-'], { input: remote.stdout }));
+
+        expect((await remove('git', '--remote-kubeconfig', lab.east.kubeconfig)).stderr).to.include('another cluster');
+        await succeeds(remove('git', '--remote-kubeconfig', lab.west.kubeconfig));
+        await expectGone('git', lab.west);
+      },
+
+      'abandons a destroyed remote, and lists what it left': async () => {
+        const relay = await startRelay(lab.west.client.transport.access);
+        const kubeconfig = join(lab.dir, 'relayed.kubeconfig');
+        writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(relay.access, 'west')));
+        const { tenant, namespace } = await inUse('lost', { name: 'west', kubeconfig }).finally(() => relay.close());
+
+        const { stdout } = await succeeds(remove('lost', '--abandon'));
+        expect(stdout).to.include(`namespace ${namespace}`).and.include(`pod ${tenant.namespace}/work`);
+        expect(stdout).to.include('ServiceAccount spillway-access/spillway-lost-');
+        expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
+        await expectGoneAtHome('lost');
+      },
+
+      'names a remote that does not exist': async () => {
+        const { code, stderr } = await remove('absent');
+        expect(stderr).to.include('there is no remote "absent"');
+        expect(code).to.equal(1);
+      },
+    });
+  });
+
+  describe('at the end', () => {
+    it('deletes spillway-access with its last account, and no sooner', async () => {
+      expect(await phaseOf('spillway-access')).to.equal('Active');
+      expect(await (await storedClient(lab, 'last')).list(Nodes)).to.have.length(1);
+      await succeeds(remove('last'));
+      await expectGone('last');
+      await expectRetired('spillway-access');
+    });
+
+    it('abandons a remote while Spillway is not running', async () => {
+      await lab.home.client.patch(RemoteClusters, { name: 'west' }, { metadata: { finalizers: [CLEANUP_FINALIZER] } });
+      const { pid } = lab.info().spillway;
+      process.kill(pid, 'SIGSTOP');
+      const { stderr } = await succeeds(remove('west', '--abandon', '--timeout=3s')).finally(() =>
+        process.kill(pid, 'SIGCONT'),
+      );
+      expect(stderr).to.include('removing its finalizer');
+      expect(await lab.home.client.get(RemoteClusters, { name: 'west' })).to.equal(undefined);
+      // The lab wrote this Secret, and "remote add" did not.
+      expect(await lab.home.client.get(Secrets, { name: 'west', namespace: DEFAULT_NAMESPACE })).to.not.equal(
+        undefined,
+      );
+    });
+  });
+});

@@ -1,0 +1,110 @@
+import { expect } from 'chai';
+import { Claims, kindOf, Namespaces, Policies, Secrets } from '../../src/kube/kinds.ts';
+import { aDeployment, selecting } from '../support/builders.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { eventually } from '../support/lab.ts';
+import { aTenant, create, labWith } from '../support/offloading.ts';
+import { finish, succeeds } from '../support/remotes.ts';
+
+const Budgets = kindOf('policy/v1', 'PodDisruptionBudget');
+
+describe('taking a namespace out of offloading', () => {
+  let lab;
+  before(async () => (lab = await labWith({ home: {}, east: { cpu: 16 } })));
+
+  const phaseOf = async (cluster, name) => (await cluster.client.get(Namespaces, { name }))?.status.phase ?? 'Gone';
+  const expectRetired = (cluster, name) =>
+    eventually(async () => expect(await phaseOf(cluster, name)).to.be.oneOf(['Terminating', 'Gone']));
+
+  async function running() {
+    const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
+    await lab.home.client.create(Secrets, { metadata: tenant.ref('key'), data: { key: 'a2V5' } });
+    const container = { envFrom: [{ secretRef: { name: 'key' } }] };
+    await tenant.createPod('work', { restartPolicy: 'Never', labels: { app: 'work' }, container });
+    await tenant.expectRunsIn('work', 'east');
+    return { tenant, namespace: await tenant.remoteNamespace() };
+  }
+
+  async function expectUndisturbed(tenant, namespace) {
+    await tenant.expectRunsIn('work', 'east');
+    expect(await phaseOf(lab.east, namespace)).to.equal('Active');
+    expect(await lab.east.client.get(Secrets, { namespace, name: 'key' })).to.not.equal(undefined);
+    await finish(lab, await tenant.copy('work'));
+    await tenant.expectPhase('work', 'Succeeded');
+  }
+
+  concurrently({
+    'lets running pods finish, and then removes what it made': async () => {
+      const { tenant, namespace } = await running();
+      await succeeds(lab.cli(['unoffload', tenant.namespace]));
+      await expectRetired(lab.west, namespace);
+      await expectUndisturbed(tenant, namespace);
+      await expectRetired(lab.east, namespace);
+      await tenant.expectPhase('work', 'Succeeded');
+    },
+
+    'does the same on a remote that the clusterSelector no longer selects': async () => {
+      const { tenant, namespace } = await running();
+      const spec = { clusterSelector: selecting('spillway.dev/cluster', 'west') };
+      await lab.home.client.patch(Policies, tenant.ref('offloading'), { spec });
+      await eventually(async () =>
+        expect((await tenant.policy()).status.clusters).to.deep.equal([{ name: 'west', namespace }]),
+      );
+      await expectUndisturbed(tenant, namespace);
+      await expectRetired(lab.east, namespace);
+      expect(await phaseOf(lab.west, namespace)).to.equal('Active');
+    },
+
+    'never deletes a claim, or its namespace': async () => {
+      const { tenant, namespace } = await running();
+      const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+      await lab.east.client.create(Claims, { metadata: { namespace, name: 'data' }, spec });
+      await succeeds(lab.cli(['unoffload', tenant.namespace, '--drain']));
+      await tenant.expectGone('work');
+      await eventually(async () => {
+        expect(await lab.east.client.list(Secrets, { namespace })).to.deep.equal([]);
+        expect(lab.log('spillway')).to.match(new RegExp(`${namespace}.*holds claims`));
+      });
+      expect(await phaseOf(lab.east, namespace)).to.equal('Active');
+      expect((await lab.east.client.get(Claims, { namespace, name: 'data' })).metadata).to.not.have.property(
+        'deletionTimestamp',
+      );
+    },
+
+    'with --drain, brings a Deployment home and leaves pods at home alone': async () => {
+      const tenant = await aTenant(lab);
+      await tenant.createPod('local');
+      const local = await tenant.expectRunsIn('local', 'home');
+      await tenant.offload({ podOffloadingStrategy: 'Remote' });
+      await create(lab.home, aDeployment(tenant.ref('web'), { replicas: 2 }));
+      const expectNodes = (...nodes) =>
+        eventually(async () => expect((await tenant.pods()).map(({ spec }) => spec.nodeName)).to.have.members(nodes));
+      await expectNodes('home-1', 'spillway-east', 'spillway-east');
+      const { stdout, stderr } = await succeeds(lab.cli(['unoffload', tenant.namespace, '--drain']));
+      expect(stdout).to.include('(2 evicted)');
+      expect(stderr).to.include(`evicting pod ${tenant.namespace}/web-`);
+      await expectNodes('home-1', 'home-1', 'home-1');
+      expect((await tenant.pod('local')).metadata.uid).to.equal(local.metadata.uid);
+      expect(await tenant.copies()).to.deep.equal([]);
+    },
+
+    'with --drain, honours a disruption budget, and can be run again': async () => {
+      const { tenant } = await running();
+      const spec = { minAvailable: 1, selector: { matchLabels: { app: 'work' } } };
+      await lab.home.client.create(Budgets, { metadata: tenant.ref('keep'), spec });
+      await succeeds(lab.cli(['unoffload', tenant.namespace]));
+      await eventually(async () =>
+        expect(
+          (await lab.home.client.get(Namespaces, { name: tenant.namespace })).metadata.labels,
+        ).to.not.have.property('spillway.dev/offloading'),
+      );
+      const { code, stderr } = await lab.cli(['unoffload', tenant.namespace, '--drain', '--timeout=2s']);
+      expect(stderr).to.match(/error: gave up .*1 unfinished pod .*disruption budget/);
+      expect(code).to.equal(1);
+      await tenant.expectRunsIn('work', 'east');
+      await lab.home.client.delete(Budgets, tenant.ref('keep'));
+      await succeeds(lab.cli(['unoffload', tenant.namespace, '--drain']));
+      await tenant.expectGone('work');
+    },
+  });
+});
