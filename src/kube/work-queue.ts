@@ -86,7 +86,7 @@ export class WorkQueue {
       // A first conflict only means that the cache was a moment behind.
       const routine = !this.#running || (failures === 1 && hasCode(err, 409));
       log[routine ? 'debug' : 'warn']({ err, failures, ...(describe?.(key) ?? { key }) }, 'will retry');
-      onRetry?.();
+      if (!routine) onRetry?.();
     }
     this.#active.delete(key);
     if (this.#changedMeanwhile.delete(key)) this.#waiting.add(key);

@@ -88,7 +88,7 @@ export const CATALOGUE = {
   queue_depth: { type: 'gauge', help: 'Keys waiting for a reconciler.', labels: ['queue', 'remote'] },
   queue_retries_total: {
     type: 'counter',
-    help: 'Reconciliations that failed and will be retried.',
+    help: 'Reconciliations that failed and will be retried, except for a first conflict.',
     labels: ['queue', 'remote'],
   },
   api_requests_total: {
