@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import { collectDefaultMetrics } from 'prom-client';
 import { admissionApp } from '../admission/app.ts';
 import { WebhookCertificate } from '../admission/certificate.ts';
 import { LEADER_LEASE } from '../api/names.ts';
@@ -117,7 +116,7 @@ async function serve(
   signal: AbortSignal,
 ): Promise<void> {
   const metrics = new Metrics();
-  collectDefaultMetrics({ register: metrics.registry });
+  metrics.reportProcess();
   let starting: string | undefined = 'starting';
   const checks: Record<'live' | 'ready', Check[]> = { live: [], ready: [() => (stop.aborted ? 'stopping' : starting)] };
   const port = await listen('metrics', httpServer(operationsApp(metrics, checks, log)), options.metricsAddress, signal);

@@ -58,10 +58,7 @@ export class Fleet {
   /** Call once home is synced. */
   run(signal: AbortSignal): Promise<void> {
     const { clusters } = this.#options.home;
-    const running = this.forEach(signal, async (remote, remoteSignal) => {
-      await remote.run(remoteSignal);
-      if (!this.remotes.has(remote.name)) await this.#metrics.forgetRemote(remote.name);
-    });
+    const running = this.forEach(signal, (remote, remoteSignal) => remote.run(remoteSignal));
     clusters.changes.on((cluster, _, name) => this.#update(name, cluster), signal);
     for (const cluster of clusters.values()) this.#update(cluster.metadata.name, cluster);
     return running;
@@ -80,6 +77,7 @@ export class Fleet {
     const remote = new Remote(cluster, { ...this.#options, observe });
     // A counter that appears only with its first event hides that event from rate().
     this.#metrics.count('orphans_removed_total', { remote: name }, 0);
+    this.#metrics.zero('pod_start_duration_seconds', { remote: name });
     for (const reason of DISRUPTIONS) this.#metrics.count('pods_disrupted_total', { remote: name, reason }, 0);
     this.remotes.set(name, remote);
     this.#changes.emit(remote, true);

@@ -26,6 +26,7 @@ function totalOver({ inventory, cluster }: Remote, field: 'allocatable' | 'free'
 function reportRemotes({ home, fleet, metrics }: Context): void {
   const remotes = () => [...fleet.remotes.values()];
   const usable = () => remotes().filter((remote) => !remote.unavailable);
+  metrics.keepRemotes((name) => fleet.remotes.has(name));
   metrics.gauge('remote_up', () => remotes().map(({ name, unavailable }) => [{ remote: name }, unavailable ? 0 : 1]));
   metrics.gauge('remote_allocatable', () =>
     usable().flatMap((remote) => perResource({ remote: remote.name }, totalOver(remote, 'allocatable'))),
@@ -50,9 +51,12 @@ function reportRemotes({ home, fleet, metrics }: Context): void {
   );
   metrics.gauge('watch_age_seconds', () =>
     [{ name: '', view: home }, ...remotes()].flatMap(({ name, view }) =>
-      view.caches.map(
-        ({ kind, lastContactMs }) => [{ remote: name, kind: kind.kind }, (Date.now() - lastContactMs) / 1000] as const,
-      ),
+      view.caches
+        .filter(({ synced }) => synced)
+        .map(
+          ({ kind, lastContactMs }) =>
+            [{ remote: name, kind: kind.kind }, (Date.now() - lastContactMs) / 1000] as const,
+        ),
     ),
   );
 }

@@ -19,7 +19,7 @@ const answering =
 export function operationsApp(metrics: Metrics, checks: { live: Check[]; ready: Check[] }, log: Logger): Express {
   return createApp(log, (app) => {
     app.get('/metrics', async (_, response) => {
-      response.set('content-type', metrics.registry.contentType).end(await metrics.registry.metrics());
+      response.set('content-type', metrics.contentType).end(await metrics.text());
     });
     app.get('/healthz', answering(checks.live));
     app.get('/readyz', answering(checks.ready));

@@ -1,4 +1,4 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { CATALOGUE, type MetricEntry } from './catalogue.ts';
 
 type Catalogue = typeof CATALOGUE;
@@ -10,19 +10,43 @@ type LabelsOf<Name extends keyof Catalogue> = Catalogue[Name] extends {
   : Record<string, never>;
 type Sample<Labels = Record<string, string>> = readonly [labels: Labels, value: number];
 
+/** Gauges named like counters, which promtool rejects. Each is the sum of another that stays. */
+const MISNAMED = ['nodejs_active_handles_total', 'nodejs_active_requests_total', 'nodejs_active_resources_total'];
+
 export class Metrics {
-  readonly registry = new Registry();
+  readonly #registry = new Registry();
   readonly #counters = new Map<string, Counter>();
   readonly #histograms = new Map<string, Histogram>();
   readonly #sources = new Map<string, Set<() => Iterable<Sample>>>();
+  #exists: (remote: string) => boolean = () => true;
 
   constructor() {
     for (const [key, { type, help, labels = [], buckets = [] }] of Object.entries<MetricEntry>(CATALOGUE)) {
-      const shared = { name: `spillway_${key}`, help, labelNames: labels, registers: [this.registry] };
+      const shared = { name: `spillway_${key}`, help, labelNames: labels, registers: [this.#registry] };
       if (type === 'counter') this.#counters.set(key, new Counter(shared));
       else if (type === 'histogram') this.#histograms.set(key, new Histogram({ ...shared, buckets: [...buckets] }));
       else this.#addGauge(key, shared);
     }
+  }
+
+  get contentType(): string {
+    return this.#registry.contentType;
+  }
+
+  /** The answer to a scrape. */
+  async text(): Promise<string> {
+    await this.#forgetRemovedRemotes();
+    return this.#registry.metrics();
+  }
+
+  reportProcess(): void {
+    collectDefaultMetrics({ register: this.#registry });
+    for (const name of MISNAMED) this.#registry.removeSingleMetric(name);
+  }
+
+  /** Asked at each scrape, since work under way when a remote goes may still count something for it. */
+  keepRemotes(exists: (remote: string) => boolean): void {
+    this.#exists = exists;
   }
 
   count<Name extends NameOf<'counter'>>(name: Name, labels: LabelsOf<Name>, amount = 1): void {
@@ -31,6 +55,10 @@ export class Metrics {
 
   observe<Name extends NameOf<'histogram'>>(name: Name, labels: LabelsOf<Name>, value: number): void {
     this.#histograms.get(name)?.observe(labels, value);
+  }
+
+  zero<Name extends NameOf<'histogram'>>(name: Name, labels: LabelsOf<Name>): void {
+    this.#histograms.get(name)?.zero(labels);
   }
 
   /** A gauge is read from its sources at each scrape, so a series goes when its object does. */
@@ -44,11 +72,11 @@ export class Metrics {
     signal?.addEventListener('abort', () => this.#sources.get(name)?.delete(source), { once: true });
   }
 
-  async forgetRemote(remote: string): Promise<void> {
+  async #forgetRemovedRemotes(): Promise<void> {
     for (const metric of [...this.#counters.values(), ...this.#histograms.values()]) {
       for (const { labels } of (await metric.get()).values) {
         const { le, ...series } = labels;
-        if (series.remote === remote) metric.remove(series);
+        if (series.remote && !this.#exists(String(series.remote))) metric.remove(series);
       }
     }
   }
