@@ -2,8 +2,11 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { stringify } from 'yaml';
+import { alertRules, runbookPage } from './alerts.ts';
 import { crds } from './crds.ts';
+import { dashboards } from './dashboards.ts';
 import { podFieldsPage } from './pod-fields.ts';
+import { referencePages } from './reference.ts';
 
 // Version 1.1, as Kubernetes reads it: there, a bare `on` or `no` is a boolean.
 const yaml = (value: unknown) =>
@@ -11,6 +14,10 @@ const yaml = (value: unknown) =>
 
 const files = new Map(crds.map((crd) => [`manifests/crds/${crd.spec.names.plural}.yaml`, yaml(crd)]));
 files.set('docs/reference/pod-fields.md', podFieldsPage);
+for (const [name, page] of Object.entries(referencePages)) files.set(`docs/reference/${name}.md`, page);
+files.set('manifests/chart/files/alerts.yaml', yaml(alertRules));
+files.set('docs/runbook.md', runbookPage);
+for (const each of dashboards) files.set(`grafana/${each.uid}.json`, `${JSON.stringify(each, null, 2)}\n`);
 
 for (const [path, content] of files) {
   if (existsSync(path) && readFileSync(path, 'utf8') === content) continue;

@@ -15,9 +15,8 @@ const { version } = JSON.parse(readFileSync(new URL('../../package.json', import
   version: string;
 };
 
-/** Returns the exit code, unless the command has set one. */
-export async function runProgram(argv: string[]): Promise<typeof process.exitCode> {
-  const program = new Command(basename(argv[1] ?? '').startsWith('kubectl-') ? 'kubectl spillway' : 'spillway')
+export function createProgram(name: string): Command {
+  const program = new Command(name)
     .description("Run a Kubernetes cluster's pods in other clusters, only where they really fit.")
     .version(version)
     .option('--kubeconfig <file>', "home's kubeconfig (default: $KUBECONFIG, then ~/.kube/config)")
@@ -32,6 +31,12 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
   addExplainCommand(program);
   addLabCommand(program);
   addDemoCommand(program);
+  return program;
+}
+
+/** Returns the exit code, unless the command has set one. */
+export async function runProgram(argv: string[]): Promise<typeof process.exitCode> {
+  const program = createProgram(basename(argv[1] ?? '').startsWith('kubectl-') ? 'kubectl spillway' : 'spillway');
   try {
     await program.parseAsync(argv);
     return process.exitCode;

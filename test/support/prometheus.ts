@@ -1,0 +1,59 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { freePort, LOOPBACK } from '../../src/lab/ports.ts';
+import { ROOT, run, start, type RunOptions } from './lab-process.ts';
+
+export const RULES_FILE = join(ROOT, 'manifests/chart/files/alerts.yaml');
+
+/** For a `before` hook. */
+export function needPrometheus(suite: { skip(): void }): void {
+  const missing = ['prometheus', 'promtool'].filter((program) => spawnSync(program, ['--version']).status !== 0);
+  if (missing.length === 0) return;
+  const reason = `the PATH lacks ${missing.join(' and ')}: see docs/monitoring.md`;
+  if (process.env.REQUIRE_PROMETHEUS) throw new Error(reason);
+  console.log(`    skipped, as ${reason}`);
+  suite.skip();
+}
+
+export async function expectPromtoolToPass(args: string[], options?: RunOptions): Promise<void> {
+  const { code, stdout, stderr } = await run('promtool', args, options);
+  expect(code, stdout + stderr).to.equal(0);
+}
+
+/** A real Prometheus on loopback, with the shipped alerts, that scrapes one target every second. */
+export async function startPrometheus(metricsUrl: string) {
+  const dir = mkdtempSync(join(tmpdir(), 'spillway-prometheus-'));
+  const address = `${LOOPBACK}:${await freePort()}`;
+  const config = {
+    global: { scrape_interval: '1s', evaluation_interval: '1s' },
+    rule_files: [RULES_FILE],
+    scrape_configs: [{ job_name: 'spillway', static_configs: [{ targets: [new URL(metricsUrl).host] }] }],
+  };
+  writeFileSync(join(dir, 'prometheus.yaml'), JSON.stringify(config));
+  const flags = ['--config.file=prometheus.yaml', '--storage.tsdb.path=data', `--web.listen-address=${address}`];
+  const server = start('prometheus', flags, { cwd: dir });
+
+  async function get(path: string, query = {}) {
+    const response = await fetch(`http://${address}/api/v1/${path}?${new URLSearchParams(query).toString()}`).catch(
+      () => {
+        throw new Error(`Prometheus does not answer:\n${server.output.stderr}`);
+      },
+    );
+    const body = await response.text();
+    expect(response.status, `${JSON.stringify(query)}: ${body}`).to.equal(200);
+    return JSON.parse(body).data;
+  }
+  return {
+    get,
+    values: async (query: string): Promise<number[]> =>
+      (await get('query', { query })).result.map(({ value }) => Number(value[1])),
+    async stop() {
+      server.child.kill('SIGKILL');
+      await server.done;
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
