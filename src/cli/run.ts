@@ -97,6 +97,7 @@ export function addRunCommand(program: Command): void {
     .addOption(
       period('--token-renewal', "renew a pod's tokens after this long, or at half their life if that is sooner", '12h'),
     )
+    .addOption(period('--lease-duration', 'how long replicas wait for a leader that has gone quiet', '15s', 3))
     .addOption(period('--shutdown-delay', 'how long to go on answering after SIGTERM', '0s', 0))
     .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
     .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))

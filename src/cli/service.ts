@@ -14,7 +14,7 @@ import { RetryPrompter } from '../extender/retry.ts';
 import { serveExtender, type TlsFiles } from '../extender/server.ts';
 import { Verbs } from '../extender/verbs.ts';
 import { KubeClient } from '../kube/client.ts';
-import { Election } from '../kube/election.ts';
+import { Election, timingFor } from '../kube/election.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause, whenAborted } from '../kube/pause.ts';
@@ -36,8 +36,9 @@ export interface ServiceOptions {
   kubeletPort: number;
   kubeletSigner?: string;
   extenderTls?: TlsFiles;
-  /** In milliseconds, as are the next two. */
+  /** In milliseconds, as are the next three. */
   shutdownDelay: number;
+  leaseDuration: number;
   kubeletCertificateLifetime: number;
   tokenRenewal: number;
   schedulerName: string;
@@ -154,7 +155,13 @@ async function serve(
 
   // No two live processes on one host can have this address.
   const identity = `${hostname()}_${options.metricsAddress.host ?? ''}:${port}`;
-  const election = new Election({ client, lease: { namespace: options.namespace, name: LEADER_LEASE }, identity, log });
+  const election = new Election({
+    client,
+    lease: { namespace: options.namespace, name: LEADER_LEASE },
+    identity,
+    log,
+    timing: timingFor(options.leaseDuration),
+  });
   const { live, ready } = homeChecks(home, election);
   checks.live.push(live);
   checks.ready.push(ready);

@@ -21,7 +21,13 @@ export interface ElectionOptions {
   timing?: ElectionTiming;
 }
 
-const TIMING: ElectionTiming = { leaseMs: 15_000, renewMs: 3000, retryMs: 1000 };
+export const timingFor = (leaseMs: number): ElectionTiming => ({
+  leaseMs,
+  renewMs: leaseMs / 5,
+  retryMs: leaseMs / 15,
+});
+
+const TIMING = timingFor(15_000);
 const WIND_DOWN_MS = 5000;
 
 /** A Lease's times have microseconds. */
