@@ -67,10 +67,10 @@ export async function stopLab(): Promise<void> {
 }
 
 /** One lab at a time, so any other is stopped first. */
-export async function spawnLab(args: string[], givenDir?: string): Promise<LabProcess> {
+export async function spawnLab(args: string[], givenDir?: string, main = MAIN): Promise<LabProcess> {
   await stopLab();
   const dir = givenDir ?? mkdtempSync(join(tmpdir(), 'spillway-test-'));
-  const lab = { ...start(process.execPath, [MAIN, 'lab', '--dir', dir, ...args]), dir, ownsDir: !givenDir };
+  const lab = { ...start(process.execPath, [main, 'lab', '--dir', dir, ...args]), dir, ownsDir: !givenDir };
   current = lab;
   while (!lab.output.stdout.includes('The lab is ready') || !existsSync(join(dir, 'lab.json'))) {
     if (hasExited(lab)) throw new Error(`the lab did not start:\n${(await lab.done).stderr}`);

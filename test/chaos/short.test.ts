@@ -1,0 +1,15 @@
+import { expect } from 'chai';
+import { Stage } from './stage.ts';
+import { LEAST_PODS, runTrial } from './trial.ts';
+
+describe('a short fault run', function () {
+  this.timeout(240_000);
+  const stage = new Stage();
+  before(() => stage.start());
+  after(() => stage.stop());
+
+  it('starts no pod twice, kills none, and leaves nothing behind', async () => {
+    const { problems, summary } = await runTrial(stage, 1, LEAST_PODS);
+    expect(problems, summary).to.deep.equal([]);
+  });
+});
