@@ -1,18 +1,2264 @@
+# Generated from the chart by `npm run generate`. Do not edit.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: spillway-system
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: namespaceoffloadings.spillway.dev
+spec:
+  group: spillway.dev
+  scope: Namespaced
+  names:
+    kind: NamespaceOffloading
+    listKind: NamespaceOffloadingList
+    singular: namespaceoffloading
+    plural: namespaceoffloadings
+    shortNames:
+      - nso
+    categories:
+      - spillway
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Strategy
+          type: string
+          jsonPath: .spec.podOffloadingStrategy
+        - name: Remote namespace
+          type: string
+          jsonPath: .status.remoteNamespaceName
+        - name: Pods
+          type: string
+          jsonPath: .status.usage.pods
+        - name: CPU
+          type: string
+          jsonPath: .status.usage.cpu
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: The policy that lets a namespace's pods run in other clusters.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                podOffloadingStrategy:
+                  default: LocalAndRemote
+                  description: Where ordinary pods may run. A pod with a forcing RuntimeClass always runs remotely.
+                  type: string
+                  enum:
+                    - LocalAndRemote
+                    - Local
+                    - Remote
+                clusterSelector:
+                  description: The remotes that this namespace may use, by their cluster labels. Empty selects all.
+                  type: object
+                  properties:
+                    nodeSelectorTerms:
+                      default: []
+                      description: Terms, of which one must hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          matchExpressions:
+                            description: Requirements on labels, which must all hold.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  description: The label to test.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Lt
+                                  description: How the label relates to the values.
+                                values:
+                                  description: The values to compare with.
+                                  maxItems: 256
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                  message: Gt and Lt take one whole number
+                          matchFields:
+                            description: Requirements on metadata.name, which must all hold.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  description: The label to test.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Lt
+                                  description: How the label relates to the values.
+                                values:
+                                  description: The values to compare with.
+                                  maxItems: 256
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                  message: Gt and Lt take one whole number
+                namespaceMappingStrategy:
+                  default: DefaultName
+                  description: "How the remote namespace is named: this name and home's ID, this name, or remoteNamespaceName. Immutable."
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "is immutable: delete the policy and create it again"
+                  type: string
+                  enum:
+                    - DefaultName
+                    - EnforceSameName
+                    - SelectedName
+                remoteNamespaceName:
+                  description: The remote namespace, with SelectedName. Immutable.
+                  type: string
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                preference:
+                  default: LocalFirst
+                  description: Under LocalAndRemote, where a pod goes when it fits both at home and remotely.
+                  type: string
+                  enum:
+                    - LocalFirst
+                    - RemoteFirst
+                podDefaults:
+                  description: Shapes the copies of this namespace's pods.
+                  type: object
+                  properties:
+                    tolerations:
+                      description: Added to the copy's tolerations.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The taint's key. Empty, with Exists, matches every taint.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: Equal, the default, also compares the value.
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            description: The taint's value.
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                          effect:
+                            description: Empty matches every effect.
+                            type: string
+                            enum:
+                              - ""
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                          tolerationSeconds:
+                            description: For how long a NoExecute taint is tolerated.
+                            type: integer
+                    affinity:
+                      description: The copy's affinity. A pod's own replaces the policy's, which replaces the RemoteCluster's.
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: What the node must meet.
+                              type: object
+                              properties:
+                                nodeSelectorTerms:
+                                  minItems: 1
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                  description: Terms, of which one must hold.
+                              required:
+                                - nodeSelectorTerms
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  preference:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - preference
+                        podAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                        podAntiAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                budget:
+                  description: The most requests that this namespace runs remotely at once, such as cpu, memory and pods.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                volumeClaims:
+                  description: Claims whose storage a remote reaches too. A pod with any other claim cannot travel.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The claim at home.
+                      remoteName:
+                        description: "The claim in the remote namespace. Default: the same name."
+                        type: string
+                        maxLength: 253
+                      cluster:
+                        description: "The RemoteCluster that has it. Default: every remote."
+                        type: string
+                        maxLength: 253
+                    required:
+                      - name
+                apiAccess:
+                  default: None
+                  description: "Home: a copy gets its home service account's API token, and talks to home."
+                  type: string
+                  enum:
+                    - None
+                    - Home
+                tokenAudiences:
+                  description: Other audiences that pods may project tokens for, such as a cloud's IAM.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+              x-kubernetes-validations:
+                - rule: self.namespaceMappingStrategy != 'SelectedName' || (has(self.remoteNamespaceName) && self.remoteNamespaceName != '')
+                  message: SelectedName needs a remoteNamespaceName
+                - rule: "(has(self.remoteNamespaceName) ? self.remoteNamespaceName : '') == (has(oldSelf.remoteNamespaceName) ? oldSelf.remoteNamespaceName : '')"
+                  message: "remoteNamespaceName is immutable: delete the policy and create it again"
+              description: Which pods may leave, and for where.
+              default:
+                podOffloadingStrategy: LocalAndRemote
+                namespaceMappingStrategy: DefaultName
+                preference: LocalFirst
+                apiAccess: None
+            status:
+              type: object
+              properties:
+                remoteNamespaceName:
+                  description: The namespace that holds the copies.
+                  type: string
+                clusters:
+                  description: The selected remotes.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The RemoteCluster.
+                      namespace:
+                        type: string
+                        description: The namespace over there.
+                    required:
+                      - name
+                      - namespace
+                usage:
+                  description: The requests of the namespace's unfinished pods that are on a remote, or on their way.
+                  type: object
+                  additionalProperties:
+                    type: string
+                conditions:
+                  description: "Ready: the namespace exists on every selected, reachable remote."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        description: The cause, in one word.
+                        type: string
+                      message:
+                        description: The cause, and what to do about it.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                      observedGeneration:
+                        description: The generation of the spec that this describes.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: What Spillway observes.
+          x-kubernetes-validations:
+            - rule: self.metadata.name == 'offloading'
+              message: the policy must be named "offloading"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: remoteclusters.spillway.dev
+spec:
+  group: spillway.dev
+  scope: Cluster
+  names:
+    kind: RemoteCluster
+    listKind: RemoteClusterList
+    singular: remotecluster
+    plural: remoteclusters
+    shortNames:
+      - remote
+    categories:
+      - spillway
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: ID
+          type: string
+          jsonPath: .status.clusterId
+          priority: 1
+        - name: Pods
+          type: string
+          jsonPath: .status.usage.pods
+        - name: CPU
+          type: string
+          jsonPath: .status.usage.cpu
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A cluster that may run pods of this one. Its labels are the cluster labels that policies select on.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                kubeconfigSecretRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: The Secret's name.
+                    key:
+                      default: kubeconfig
+                      description: The key that holds the kubeconfig.
+                      type: string
+                      minLength: 1
+                  required:
+                    - name
+                  description: The Secret, in Spillway's namespace, that holds the credential for this cluster.
+                namespace:
+                  description: Set when the credential covers this one remote namespace only. Immutable.
+                  type: string
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                namespaceSelector:
+                  description: "The home namespaces that may use this cluster. Default: all."
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all be present.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                            description: The label to test.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values to compare with.
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                            message: Exists and DoesNotExist take no values; every other operator needs some
+                nodeSelector:
+                  description: "The remote nodes that Spillway may use. Default: all."
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                taints:
+                  description: Put on the virtual node, so that only pods which tolerate them come here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                        description: The taint's key.
+                      value:
+                        description: The taint's value.
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                      effect:
+                        type: string
+                        enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        description: What becomes of pods that do not tolerate it.
+                    required:
+                      - key
+                      - effect
+                budget:
+                  description: The most requests that Spillway runs here at once, such as cpu, memory and pods.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                podDefaults:
+                  description: Shapes every copy sent here.
+                  type: object
+                  properties:
+                    tolerations:
+                      description: Added to the copy's tolerations.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The taint's key. Empty, with Exists, matches every taint.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: Equal, the default, also compares the value.
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            description: The taint's value.
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                          effect:
+                            description: Empty matches every effect.
+                            type: string
+                            enum:
+                              - ""
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                          tolerationSeconds:
+                            description: For how long a NoExecute taint is tolerated.
+                            type: integer
+                    affinity:
+                      description: The copy's affinity. A pod's own replaces the policy's, which replaces the RemoteCluster's.
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: What the node must meet.
+                              type: object
+                              properties:
+                                nodeSelectorTerms:
+                                  minItems: 1
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                  description: Terms, of which one must hold.
+                              required:
+                                - nodeSelectorTerms
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  preference:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        description: Requirements on labels, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                      matchFields:
+                                        description: Requirements on metadata.name, which must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                              message: Gt and Lt take one whole number
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - preference
+                        podAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                        podAntiAffinity:
+                          description: As in a pod.
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    description: The node label whose values are the domains.
+                                  labelSelector:
+                                    description: The other pods.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  namespaces:
+                                    description: "Their namespaces. Default: the copy's own."
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  namespaceSelector:
+                                    description: Their namespaces, by label.
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                              description: The label to test.
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label relates to the values.
+                                            values:
+                                              description: The values to compare with.
+                                              maxItems: 256
+                                              type: array
+                                              items:
+                                                type: string
+                                                maxLength: 63
+                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: Exists and DoesNotExist take no values; every other operator needs some
+                                  matchLabelKeys:
+                                    description: Labels whose values they must share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they must not share with the pod.
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Preferences.
+                              maxItems: 16
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                    description: How much this preference counts.
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                    description: The term.
+                                required:
+                                  - weight
+                                  - podAffinityTerm
+                    priorityClassName:
+                      description: The remote PriorityClass of every copy.
+                      type: string
+                      maxLength: 253
+                    runtimeClassName:
+                      description: The remote RuntimeClass of a copy whose pod has none of its own.
+                      type: string
+                      maxLength: 253
+                network:
+                  default: Isolated
+                  description: "Routed: pod IPs are reachable both ways."
+                  type: string
+                  enum:
+                    - Isolated
+                    - Routed
+                cost:
+                  default: 1
+                  description: The relative price of running a pod here. Lower wins.
+                  type: number
+                  minimum: 0
+                nodeTemplates:
+                  description: Nodes that the remote's autoscaler can add.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      labels:
+                        description: The new node's labels. A label may list several values. Real nodes with these labels count towards maxNodes.
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                      taints:
+                        description: The new node's taints.
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                              description: The taint's key.
+                            value:
+                              description: The taint's value.
+                              type: string
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                            effect:
+                              type: string
+                              enum:
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                              description: What becomes of pods that do not tolerate it.
+                          required:
+                            - key
+                            - effect
+                      allocatable:
+                        default: {}
+                        description: What is left for pods on the new node, once its DaemonSets run. Pods default to 110.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          x-kubernetes-int-or-string: true
+                          minimum: 0
+                          maxLength: 64
+                          pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                      maxNodes:
+                        default: 10
+                        description: The most nodes that the pool can have.
+                        type: integer
+                        minimum: 0
+                        maximum: 100000
+                pendingTimeout:
+                  default: 15m
+                  description: How long a copy may stay unscheduled before it is withdrawn.
+                  type: string
+                  maxLength: 32
+                  pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
+                failoverAfter:
+                  default: 5m
+                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.
+                  type: string
+                  maxLength: 32
+                  pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
+                homeApiServer:
+                  description: Home's API server as pods over there reach it, for apiAccess.
+                  type: string
+                  maxLength: 2048
+                  pattern: ^(https:\/\/([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?\/?)?$
+                podSecurity:
+                  default: Baseline
+                  description: The Pod Security Standard that a pod must meet to be sent here.
+                  type: string
+                  enum:
+                    - Baseline
+                    - Privileged
+              required:
+                - kubeconfigSecretRef
+              x-kubernetes-validations:
+                - rule: "(has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')"
+                  message: "namespace is immutable: remove the remote and add it again"
+              description: How to reach the cluster, and what may run there.
+            status:
+              type: object
+              properties:
+                clusterId:
+                  description: The identity of the cluster that the credential first led to.
+                  type: string
+                usage:
+                  description: The requests of the unfinished pods that are here, or on their way.
+                  type: object
+                  additionalProperties:
+                    type: string
+                avoided:
+                  description: Kinds of pod that are kept away, since one was not scheduled in time.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      shape:
+                        type: string
+                        description: A hash of the namespace, requests and node constraints of the pods to keep away.
+                      pod:
+                        type: string
+                        description: The pod whose copy was withdrawn.
+                      scope:
+                        type: string
+                        enum:
+                          - ScaleUp
+                          - All
+                        description: "ScaleUp: such pods may still use a real node that fits. All: none is sent."
+                      until:
+                        type: string
+                        description: When such pods are tried again.
+                    required:
+                      - shape
+                      - pod
+                      - scope
+                      - until
+                conditions:
+                  description: Ready is False with the reason Unreachable, Unauthorized or WrongCluster.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        description: The cause, in one word.
+                        type: string
+                      message:
+                        description: The cause, and what to do about it.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                      observedGeneration:
+                        description: The generation of the spec that this describes.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: What Spillway observes.
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 54
+              message: the name must be at most 54 characters, as it becomes part of a label value
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: spillway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spillway
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: spillway
-  namespace: spillway-system
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+---
+# Spillway fills it. An upgrade leaves alone the fields that are not named here.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: spillway-webhook-ca
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: spillway-scheduler
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection: { qps: 200, burst: 400 }
+    leaderElection: { leaderElect: true, resourceNamespace: "spillway-system", resourceName: spillway-scheduler }
+    # Below 100, a large cluster's scheduler may never look at the virtual nodes.
+    percentageOfNodesToScore: 100
+    podMaxBackoffSeconds: 3
+    profiles:
+      - schedulerName: spillway-scheduler
+    extenders:
+      - urlPrefix: http://127.0.0.1:8888
+        filterVerb: filter
+        prioritizeVerb: prioritize
+        preemptVerb: preempt
+        # One point of Spillway's rank outweighs all of the scheduler's own scores together.
+        weight: 1000
+        nodeCacheCapable: true
+        httpTimeout: 10s
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: spillway
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [spillway.dev]
     resources: [remoteclusters, namespaceoffloadings]
@@ -71,15 +2317,43 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: spillway
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway }
 subjects:
-  - { kind: ServiceAccount, name: spillway, namespace: spillway-system }
+  - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway-scheduler
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:kube-scheduler' }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway-volume-scheduler
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:volume-scheduler' }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: spillway
-  namespace: spillway-system
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: ['']
     resources: [secrets]
@@ -93,19 +2367,13 @@ rules:
     verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: spillway
-  namespace: spillway-system
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway }
-subjects:
-  - { kind: ServiceAccount, name: spillway, namespace: spillway-system }
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: spillway-node-leases
   namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -114,69 +2382,160 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: spillway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: spillway-node-leases
   namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-node-leases }
 subjects:
-  - { kind: ServiceAccount, name: spillway, namespace: spillway-system }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: spillway-scheduler
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:kube-scheduler' }
-subjects:
-  - { kind: ServiceAccount, name: spillway, namespace: spillway-system }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: spillway-volume-scheduler
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:volume-scheduler' }
-subjects:
-  - { kind: ServiceAccount, name: spillway, namespace: spillway-system }
+  - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
 ---
 apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: spillway-scheduler
-  namespace: spillway-system
-data:
-  config.yaml: |
-    apiVersion: kubescheduler.config.k8s.io/v1
-    kind: KubeSchedulerConfiguration
-    clientConnection: { qps: 200, burst: 400 }
-    leaderElection: { leaderElect: true, resourceNamespace: spillway-system, resourceName: spillway-scheduler }
-    # Below 100, a large cluster's scheduler may never look at the virtual nodes.
-    percentageOfNodesToScore: 100
-    podMaxBackoffSeconds: 3
-    profiles:
-      - schedulerName: spillway-scheduler
-    extenders:
-      - urlPrefix: http://127.0.0.1:8888
-        filterVerb: filter
-        prioritizeVerb: prioritize
-        preemptVerb: preempt
-        # One point of Spillway's rank outweighs all of the scheduler's own scores together.
-        weight: 1000
-        nodeCacheCapable: true
-        httpTimeout: 10s
----
-apiVersion: node.k8s.io/v1
-kind: RuntimeClass
+kind: Service
 metadata:
   name: spillway
-handler: spillway
-scheduling:
-  nodeSelector:
-    spillway.dev/virtual-node: 'true'
-  tolerations:
-    - { key: spillway.dev/virtual-node, operator: Exists, effect: NoSchedule }
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: spillway
+  ports:
+    - { name: webhook, port: 443, targetPort: webhook }
+    - { name: metrics, port: 8080, targetPort: metrics }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: spillway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  # The main webhook fails closed, so a replica goes only once its successor is ready.
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spillway
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: spillway
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        kubectl.kubernetes.io/default-container: spillway
+        target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
+        # kube-scheduler reads its file once.
+        spillway.dev/scheduler-config: "9cdcffb812694d71e99e40aaaedbd7ab7f3e21b8fe27b50773167c991ee26ec2"
+    spec:
+      serviceAccountName: spillway
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: spillway.dev/virtual-node, operator: DoesNotExist }
+                  - { key: type, operator: NotIn, values: [virtual-kubelet] }
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: spillway
+      containers:
+        - name: spillway
+          image: "spillway:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --namespace=spillway-system
+            - --log-level=info
+            - --shutdown-delay=5s
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: { fieldPath: status.podIP }
+          ports:
+            - { name: webhook, containerPort: 9443 }
+            - { name: metrics, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+        - name: scheduler
+          image: "registry.k8s.io/kube-scheduler:v1.34.3"
+          imagePullPolicy: IfNotPresent
+          command: [kube-scheduler, --config=/etc/spillway/scheduler/config.yaml, --secure-port=0]
+          # Both probes ask Spillway: a scheduler whose extender is dead would keep its Lease, and block its standby.
+          startupProbe:
+            httpGet: { path: /healthz, port: 8080 }
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: { path: /healthz, port: 8080 }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: scheduler-config, mountPath: /etc/spillway/scheduler, readOnly: true }
+      volumes:
+        - name: scheduler-config
+          configMap: { name: spillway-scheduler }
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: spillway
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
 webhooks:
   - name: pods.spillway.dev
     admissionReviewVersions: [v1]
@@ -184,20 +2543,20 @@ webhooks:
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     clientConfig:
-      service: { name: spillway, namespace: spillway-system, path: /pods }
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: Exists }
-        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [spillway-system] }
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["spillway-system"] }
   - name: forced.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     clientConfig:
-      service: { name: spillway, namespace: spillway-system, path: /pods }
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
     namespaceSelector:
@@ -215,13 +2574,13 @@ webhooks:
     timeoutSeconds: 2
     reinvocationPolicy: IfNeeded
     clientConfig:
-      service: { name: spillway, namespace: spillway-system, path: /pods }
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: DoesNotExist }
-        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [spillway-system] }
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["spillway-system"] }
     matchConditions:
       - name: tolerates-virtual-nodes
         expression: >-
@@ -233,7 +2592,7 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 2
     clientConfig:
-      service: { name: spillway, namespace: spillway-system, path: /pods }
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [UPDATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
     matchConditions:
@@ -251,6 +2610,40 @@ webhooks:
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     clientConfig:
-      service: { name: spillway, namespace: spillway-system, path: /policies }
+      service: { name: spillway, namespace: "spillway-system", path: /policies }
     rules:
       - { operations: [CREATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
+---
+# Shipped empty, so that it goes with the release.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: spillway-scheduler
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+---
+# Shipped empty, so that it goes with the release.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: spillway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: "spillway"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.1.0"
+handler: spillway
+scheduling:
+  nodeSelector:
+    spillway.dev/virtual-node: 'true'
+  tolerations:
+    - { key: spillway.dev/virtual-node, operator: Exists, effect: NoSchedule }

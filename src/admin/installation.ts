@@ -11,7 +11,7 @@ export async function requireInstalled(home: KubeClient, kind: Kind, namespace?:
     if (!hasCode(error, 404)) throw error;
     throw new Error(
       `the cluster at ${new URL(home.transport.access.cluster.server).origin} has no ${kind.kind} CRD: ` +
-        'install Spillway there (kubectl apply -R -f manifests), or choose home with --context',
+        'install Spillway there (with its Helm chart, or kubectl apply -f manifests/install.yaml), or choose home with --context',
     );
   }
 }

@@ -6,6 +6,8 @@ import type { Lab, LabOptions } from '../lab/lab.ts';
 import { interruption } from './interruption.ts';
 import { examples, progress } from './output.ts';
 
+export const cacheDir = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway');
+
 /** Runs `use` in a lab that is stopped afterwards. An interruption at any point is no error. */
 export async function withLab(
   options: Omit<LabOptions, 'binaries' | 'progress' | 'signal'>,
@@ -16,7 +18,7 @@ export async function withLab(
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   const binaries = {
     ownDir: process.env.SPILLWAY_LAB_BIN,
-    cacheDir: join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway'),
+    cacheDir: cacheDir(),
   };
   // Loaded late, so that the other commands do not pay for it.
   const { startLab } = await import('../lab/lab.ts');

@@ -5,7 +5,7 @@ import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../telemetry/logger.ts';
 
-const KUBERNETES = '1.34.3';
+export const KUBERNETES = '1.34.3';
 const ETCD = '3.4.16';
 const PACKAGES = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, `etcd=${ETCD}`];
 const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl'];
@@ -16,20 +16,42 @@ export interface BinarySource {
   cacheDir: string;
 }
 
-const missingFrom = (dir: string) => PROGRAMS.filter((program) => !existsSync(join(dir, program)));
+/** Pinned conda-forge packages, which are installed together. */
+export interface Toolset {
+  /** For messages. */
+  title: string;
+  /** Its name in the cache. */
+  folder: string;
+  packages: string[];
+  programs: string[];
+  /** What to say if micromamba is missing. */
+  withoutMicromamba?: string;
+}
 
-async function micromambaCreate(prefix: string, signal: AbortSignal): Promise<void> {
-  const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...PACKAGES];
+const CLUSTER_TOOLS: Toolset = {
+  title: `Kubernetes ${KUBERNETES} and etcd ${ETCD}`,
+  folder: `kubernetes-${KUBERNETES}-etcd-${ETCD}`,
+  packages: PACKAGES,
+  programs: PROGRAMS,
+  withoutMicromamba:
+    'the lab needs Kubernetes binaries, and micromamba, which fetches them, is not on the PATH. ' +
+    'Install micromamba (https://mamba.readthedocs.io), ' +
+    `or set SPILLWAY_LAB_BIN to a folder that holds ${PROGRAMS.join(', ')}`,
+};
+
+const missingFrom = (dir: string, programs: string[]) => programs.filter((program) => !existsSync(join(dir, program)));
+
+async function micromambaCreate(tools: Toolset, prefix: string, signal: AbortSignal): Promise<void> {
+  const { title, packages, withoutMicromamba } = tools;
+  const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...packages];
   const child = spawn('micromamba', args, { stdio: ['ignore', 2, 2], signal, killSignal: 'SIGKILL' });
   const [code] = await once(child, 'exit').catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT') throw new Error(`cannot run micromamba: ${messageOf(error)}`);
     throw new Error(
-      'the lab needs Kubernetes binaries, and micromamba, which fetches them, is not on the PATH. ' +
-        'Install micromamba (https://mamba.readthedocs.io), ' +
-        `or set SPILLWAY_LAB_BIN to a folder that holds ${PROGRAMS.join(', ')}`,
+      withoutMicromamba ?? `${title} is fetched by micromamba (https://mamba.readthedocs.io), which is not on the PATH`,
     );
   });
-  if (code !== 0) throw new Error(`micromamba could not install ${PACKAGES.join(' ')}; its output is above`);
+  if (code !== 0) throw new Error(`micromamba could not install ${packages.join(' ')}; its output is above`);
 }
 
 /** The folder that holds the lab's programs, installed first if need be. */
@@ -39,21 +61,31 @@ export async function findBinaries(
   signal: AbortSignal,
 ): Promise<string> {
   if (ownDir) {
-    const missing = missingFrom(ownDir);
+    const missing = missingFrom(ownDir, PROGRAMS);
     if (missing.length > 0) throw new Error(`SPILLWAY_LAB_BIN is ${ownDir}, which lacks ${missing.join(', ')}`);
     return resolve(ownDir);
   }
-  const prefix = resolve(cacheDir, `kubernetes-${KUBERNETES}-etcd-${ETCD}`);
+  return installOnce(CLUSTER_TOOLS, cacheDir, progress, signal);
+}
+
+/** The folder that holds the programs. */
+export async function installOnce(
+  tools: Toolset,
+  cacheDir: string,
+  progress: (message: string) => void,
+  signal: AbortSignal,
+): Promise<string> {
+  const prefix = resolve(cacheDir, tools.folder);
   const binDir = join(prefix, 'bin');
-  const isInstalled = () => missingFrom(binDir).length === 0;
+  const isInstalled = () => missingFrom(binDir, tools.programs).length === 0;
   if (isInstalled()) return binDir;
 
-  progress(`Installing Kubernetes ${KUBERNETES} and etcd ${ETCD} from conda-forge into ${prefix} (once)`);
+  progress(`Installing ${tools.title} from conda-forge into ${prefix} (once)`);
   await mkdir(cacheDir, { recursive: true });
   // Installed aside and then renamed, so that no lab ever sees half an install.
   const staging = await mkdtemp(`${prefix}.partial-`);
   try {
-    await micromambaCreate(join(staging, 'env'), signal);
+    await micromambaCreate(tools, join(staging, 'env'), signal);
     if (existsSync(prefix) && !isInstalled()) await rm(prefix, { recursive: true, force: true });
     await rename(join(staging, 'env'), prefix).catch((error: unknown) => {
       // Another lab may have finished the same install first.

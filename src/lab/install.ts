@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { DEFAULT_NAMESPACE, POLICY_NAME, SCHEDULER_NAME, virtualNodeName, API_VERSION } from '../api/names.ts';
@@ -24,9 +24,7 @@ export interface Endpoints {
 }
 
 function shippedManifests(): Manifest[] {
-  const crds = readdirSync(new URL('manifests/crds', PACKAGE_ROOT)).map((file) => `manifests/crds/${file}`);
-  return [...crds, 'manifests/install.yaml']
-    .flatMap((path) => parseAllDocuments(readFileSync(new URL(path, PACKAGE_ROOT), 'utf8'), { version: '1.1' }))
+  return parseAllDocuments(readFileSync(new URL('manifests/install.yaml', PACKAGE_ROOT), 'utf8'), { version: '1.1' })
     .map((document) => document.toJS() as Manifest)
     .filter((manifest) => !WORKLOAD_KINDS.has(manifest.kind));
 }

@@ -13,7 +13,7 @@ export async function bareLab() {
   if (lab && !hasExited(lab.process)) return lab;
   const started = await privateLab({ remotes: ['east'], spillway: false });
   const { client } = started.home;
-  const applied = await started.home.kubectl(['create', '-f', join(ROOT, 'manifests/crds')]);
+  const applied = await started.home.kubectl(['create', '-f', join(ROOT, 'manifests/chart/crds')]);
   expect(applied.code, applied.stderr).to.equal(0);
   await client.create(Namespaces, { metadata: { name: DEFAULT_NAMESPACE } });
   for (const kind of [Policies, RemoteClusters]) await eventually(() => client.list(kind));

@@ -1,0 +1,40 @@
+{{- define "spillway.selector" -}}
+app.kubernetes.io/name: spillway
+{{- end }}
+
+{{- define "spillway.labels" -}}
+{{ include "spillway.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "spillway.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: { drop: [ALL] }
+{{- end }}
+
+{{- /* Vendors add a suffix to the version, as in v1.33.4-eks-1a2b3c, that no upstream image has. */}}
+{{- define "spillway.schedulerTag" -}}
+{{ .Values.scheduler.image.tag | default (regexFind "^v[0-9]+[.][0-9]+[.][0-9]+" .Capabilities.KubeVersion.Version) | required "cannot tell the cluster's version: set scheduler.image.tag" }}
+{{- end }}
+
+{{- define "spillway.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: { qps: 200, burst: 400 }
+leaderElection: { leaderElect: true, resourceNamespace: {{ .Release.Namespace | quote }}, resourceName: spillway-scheduler }
+# Below 100, a large cluster's scheduler may never look at the virtual nodes.
+percentageOfNodesToScore: 100
+podMaxBackoffSeconds: 3
+profiles:
+  - schedulerName: spillway-scheduler
+extenders:
+  - urlPrefix: http://127.0.0.1:8888
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    preemptVerb: preempt
+    # One point of Spillway's rank outweighs all of the scheduler's own scores together.
+    weight: 1000
+    nodeCacheCapable: true
+    httpTimeout: 10s
+{{- end }}

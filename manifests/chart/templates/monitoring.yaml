@@ -1,0 +1,26 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (include "spillway.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "spillway.selector" . | nindent 6 }}
+  endpoints:
+    - port: metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      # A budget's namespace label names the tenant's namespace, not Spillway's.
+      honorLabels: true
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (include "spillway.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+spec: {{- .Files.Get "files/alerts.yaml" | required "the chart lacks files/alerts.yaml" | nindent 2 }}
+{{- end }}

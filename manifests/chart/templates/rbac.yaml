@@ -1,0 +1,137 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spillway
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [spillway.dev]
+    resources: [remoteclusters, namespaceoffloadings]
+    verbs: [get, list, watch]
+  - apiGroups: [spillway.dev]
+    resources: [remoteclusters]
+    verbs: [patch]
+  - apiGroups: [spillway.dev]
+    resources: [remoteclusters/status, namespaceoffloadings/status]
+    verbs: [update]
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ['']
+    resources: [nodes/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: ['']
+    resources: [pods/status]
+    verbs: [update]
+  - apiGroups: ['']
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: ['']
+    resources: [serviceaccounts/token]
+    verbs: [create]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [spillway]
+    verbs: [get, list, watch, update]
+  {{- with .Values.kubelet.signer }}
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [create, get]
+  {{- if $.Values.kubelet.approve }}
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [{{ quote . }}]
+    verbs: [approve]
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: {{ .Release.Namespace | quote }} }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+rules:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [secrets]
+    resourceNames: [spillway-webhook-ca]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: {{ .Release.Namespace | quote }} }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: spillway-node-leases
+  namespace: kube-node-lease
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spillway-node-leases
+  namespace: kube-node-lease
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-node-leases }
+subjects:
+  - { kind: ServiceAccount, name: spillway, namespace: {{ .Release.Namespace | quote }} }

@@ -1,0 +1,29 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: spillway
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "spillway.selector" . | nindent 4 }}
+  ports:
+    - { name: webhook, port: 443, targetPort: webhook }
+    - { name: metrics, port: 8080, targetPort: metrics }
+{{- if not .Values.scheduler.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: spillway-extender
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "spillway.labels" . | nindent 4 }}
+spec:
+  {{- with .Values.extender.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  # A replica knows only its own holds, so a scheduler must keep to one.
+  sessionAffinity: ClientIP
+  selector: {{- include "spillway.selector" . | nindent 4 }}
+  ports:
+    - { name: extender, port: 8888, targetPort: extender }
+{{- end }}
