@@ -5,6 +5,7 @@ import { whenAborted } from '../kube/pause.ts';
 import type { Lab, LabOptions } from '../lab/lab.ts';
 import { interruption } from './interruption.ts';
 import { examples, progress } from './output.ts';
+import { period } from './run.ts';
 
 export const cacheDir = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway');
 
@@ -49,6 +50,7 @@ interface LabFlags {
   containersOn?: string;
   kubeProxy?: boolean;
   image?: string[];
+  nodeGrace: number;
 }
 
 function realNodesOf({ remotes, containers, containersOn = '', kubeProxy, image }: LabFlags): LabOptions['realNodes'] {
@@ -77,6 +79,7 @@ export function addLabCommand(program: Command): void {
     .requiredOption('--dir <dir>', 'where to keep lab.json, kubeconfigs and logs')
     .option('--remotes <names>', 'comma-separated names of the remotes; "" for none', 'east,west')
     .option('--no-spillway', 'start bare clusters, and install nothing')
+    .addOption(period('--node-grace', "how long home waits for a node's heartbeat, which comes every 10s", '50s', 15))
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
     .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
     .option('--kube-proxy', 'serve ClusterIPs on each real node')
@@ -98,7 +101,14 @@ export function addLabCommand(program: Command): void {
       if (spillwayArgs[0]?.startsWith('-') === false) {
         throw new Error(`unexpected argument "${spillwayArgs[0]}": separate remotes with commas, as in east,west`);
       }
-      const options = { dir, remotes: nameList(flags.remotes), spillway, spillwayArgs, realNodes: realNodesOf(flags) };
+      const options = {
+        dir,
+        remotes: nameList(flags.remotes),
+        spillway,
+        spillwayArgs,
+        nodeGraceMs: flags.nodeGrace,
+        realNodes: realNodesOf(flags),
+      };
       await withLab(options, async (lab, signal) => {
         console.log(`The lab is ready: see ${resolve(dir, 'lab.json')}. Ctrl-C stops it.`);
         for (const { name, kubeconfig } of [lab.home, ...lab.remotes]) {

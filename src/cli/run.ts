@@ -25,7 +25,7 @@ function parsePort(text: string): number {
   return Number(text);
 }
 
-function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
+export function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
   const parse = (text: string) => {
     if (DURATION_PATTERN.test(text) && parseDurationMs(text) >= leastSeconds * 1000) return parseDurationMs(text);
     throw new InvalidArgumentError(`Give a duration of ${leastSeconds}s or more, such as 30m.`);

@@ -101,7 +101,7 @@ async function startEtcd(site: Site, name: string): Promise<string> {
 }
 
 /** Resolves once the API server is ready. The controllers follow: see `whenControllersRun`. */
-export async function startControlPlane(site: Site, name: string): Promise<Cluster> {
+export async function startControlPlane(site: Site, name: string, nodeGraceMs?: number): Promise<Cluster> {
   const port = await freePort();
   const [{ access, kubeconfig, ca, serving, kubeletClient, tokenKey }, etcdUrl] = await Promise.all([
     writeCredentials(site, name, `https://${LOOPBACK}:${port}`),
@@ -145,6 +145,12 @@ export async function startControlPlane(site: Site, name: string): Promise<Clust
     'cluster-signing-key-file': ca.key,
     // The default is a system folder, which it would try to create.
     'flex-volume-plugin-dir': site.folder.statePath('clusters', name, 'volume-plugins'),
+    ...(nodeGraceMs && {
+      'node-monitor-grace-period': `${nodeGraceMs}ms`,
+      'node-monitor-period': '1s',
+      // The default taints one node in ten seconds.
+      'node-eviction-rate': 10,
+    }),
   });
   run('kube-scheduler', { ...CLIENT_FLAGS, kubeconfig });
   await client.call({

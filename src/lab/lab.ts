@@ -25,6 +25,8 @@ export interface LabOptions {
   /** Added to `spillway run`. */
   spillwayArgs?: string[];
   realNodes?: RealNodeOptions;
+  /** How long home waits for a node's heartbeat before it evicts the node's pods. */
+  nodeGraceMs?: number;
   progress?: (message: string) => void;
   /** Ends the lab, even while it starts. */
   signal: AbortSignal;
@@ -61,8 +63,8 @@ function checkRemoteNames(names: string[]): void {
   }
 }
 
-async function startCluster(site: Site, name: string, index: number): Promise<Cluster> {
-  const cluster = await startControlPlane(site, name);
+async function startCluster(site: Site, name: string, index: number, nodeGraceMs?: number): Promise<Cluster> {
+  const cluster = await startControlPlane(site, name, nodeGraceMs);
   const dest = site.folder.logPath(partName(name, 'kubelet'));
   const log = pino({ base: undefined, serializers: { err: messageOf } }, pino.destination({ dest, append: false }));
   const options = { client: cluster.client, log, network: index + 1, port: await freePort() };
@@ -84,7 +86,7 @@ async function startRealNodes(site: Site, clusters: Cluster[], options?: RealNod
 
 async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'stop'>> {
   const { supervisor, folder } = site;
-  const homeStarted = startCluster(site, HOME, 0);
+  const homeStarted = startCluster(site, HOME, 0, options.nodeGraceMs);
   const [home, remotes, endpoints] = await Promise.all([
     homeStarted,
     Promise.all(options.remotes.map((name, index) => startCluster(site, name, index + 1))),
