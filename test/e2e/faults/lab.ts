@@ -1,0 +1,98 @@
+import { expect } from 'chai';
+import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
+import { conditionOf } from '../../../src/api/objects.ts';
+import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
+import { Nodes, RemoteClusters, Secrets } from '../../../src/kube/kinds.ts';
+import { freePort } from '../../../src/lab/ports.ts';
+import { selecting } from '../../support/builders.ts';
+import { hasExited, MAIN, spawnLab, start } from '../../support/lab-process.ts';
+import { eventually, Lab } from '../../support/lab.ts';
+
+let lab;
+
+/** One lab for this folder, emptied, with a node in each cluster. It evicts early, renews often and logs everything. */
+export async function faultLab(): Promise<Lab> {
+  if (!lab || hasExited(lab.process))
+    lab = new Lab(await spawnLab(['--node-grace=16s', '--', '--log-level=debug', '--token-renewal=2s']));
+  await lab.reset();
+  await Promise.all(['home', 'east', 'west'].map((name) => lab.clusters[name].addNode(`${name}-1`)));
+  for (const name of ['east', 'west'])
+    await eventually(async () => expect(Number((await virtualNode(name)).status.allocatable.pods)).to.be.above(0));
+  return lab;
+}
+
+export const onlyOn = (...remotes) =>
+  ({ podOffloadingStrategy: 'Remote', clusterSelector: selecting('spillway.dev/cluster', ...remotes) }) as const;
+
+export const virtualNode = (remote) => lab.home.client.get(Nodes, { name: `spillway-${remote}` });
+export const taintsOf = async (remote) => (await virtualNode(remote)).spec.taints.map(({ key }) => key);
+export const metrics = async () => (await fetch(lab.info().spillway.metricsUrl)).text();
+
+/** Resolves with the RemoteCluster's Ready condition, once that has the reason and says this. */
+export const expectReason = (name, reason, message = /./) =>
+  eventually(async () => {
+    const ready = conditionOf(await lab.home.client.get(RemoteClusters, { name }), 'Ready');
+    expect(ready?.reason, ready?.message).to.equal(reason);
+    expect(ready?.message).to.match(message);
+    return ready!;
+  });
+
+export const kubeconfigText = (access) => JSON.stringify(kubeconfigOf(access, 'remote'));
+
+export const storeKubeconfig = (name, content) =>
+  lab.home.client.apply(Secrets, {
+    metadata: { name, namespace: DEFAULT_NAMESPACE },
+    data: { kubeconfig: Buffer.from(content).toString('base64') },
+  });
+
+/** Resolves with the pid of the process that the lab starts in its place. */
+export function endSpillway(signal) {
+  const { pid } = lab.info().spillway;
+  process.kill(pid, signal);
+  return eventually(() => {
+    const next = lab.info().spillway.pid;
+    expect(next).not.to.equal(pid);
+    return next;
+  });
+}
+
+export const expectLeads = (metricsUrl = lab.info().spillway.metricsUrl) =>
+  eventually(async () => expect(await (await fetch(metricsUrl)).text()).to.match(/^spillway_leader 1$/m));
+
+/** One more `spillway run`, beside the lab's. */
+export async function startReplica(kubeconfig, ...flags) {
+  const [extender, webhook, operations] = await Promise.all([1, 2, 3].map(async () => `127.0.0.1:${await freePort()}`));
+  const started = start(process.execPath, [
+    MAIN,
+    'run',
+    `--kubeconfig=${kubeconfig}`,
+    `--extender-address=${extender}`,
+    `--webhook-address=${webhook}`,
+    `--metrics-address=${operations}`,
+    '--node-address=127.0.0.2',
+    '--kubelet-port=0',
+    ...flags,
+  ]);
+  const probe = async (path) => {
+    const response = await fetch(`http://${operations}${path}`);
+    return `${response.status} ${(await response.text()).trim()}`;
+  };
+  return { ...started, extender, metricsUrl: `http://${operations}/metrics`, probe };
+}
+
+/** What would differ had the pods, or their copies, been replaced, restarted or deleted. */
+export async function livesOf(tenant) {
+  return [...(await tenant.pods()), ...(await tenant.copies())].map(({ metadata, status }) => ({
+    uid: metadata.uid,
+    deleted: metadata.deletionTimestamp,
+    phase: status.phase,
+    containers: status.containerStatuses?.map(({ state, restartCount }) => ({ state, restartCount })),
+  }));
+}
+
+export const expectRunning = (tenant, count) =>
+  eventually(async () => {
+    const pods = await tenant.pods();
+    expect(pods.map(({ status }) => status.phase)).to.deep.equal(Array(count).fill('Running'));
+    return pods;
+  });

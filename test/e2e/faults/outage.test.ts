@@ -1,0 +1,185 @@
+import { expect } from 'chai';
+import { conditionOf, timeMs } from '../../../src/api/objects.ts';
+import { kindOf, Nodes, Pods } from '../../../src/kube/kinds.ts';
+import { aDeployment, aJob } from '../../support/builders.ts';
+import { eventually } from '../../support/lab.ts';
+import { aTenant, changeRemote, create } from '../../support/offloading.ts';
+import {
+  endSpillway,
+  expectLeads,
+  expectReason,
+  expectRunning,
+  faultLab,
+  livesOf,
+  metrics,
+  onlyOn,
+  taintsOf,
+  virtualNode,
+} from './lab.ts';
+
+const UNREACHABLE = 'spillway.dev/unreachable';
+
+describe('a frozen remote', () => {
+  let lab, held, web, either, lives, first, frozenMs;
+  const signalEast = (signal) => process.kill(lab.info().clusters.east.apiServerPid, signal);
+
+  before(async () => {
+    lab = await faultLab();
+    await changeRemote(lab, 'east', { price: 'low' }, { failoverAfter: '2s', cost: 1 });
+    await changeRemote(lab, 'west', { price: 'high' }, { cost: 9 });
+    [held, web, either] = await Promise.all([1, 2, 3].map(() => aTenant(lab, onlyOn('east', 'west'))));
+    await create(lab.home, aJob({ namespace: held.namespace }));
+    await held.createPod('bare');
+    await create(lab.home, aDeployment({ namespace: web.namespace }));
+    [first] = await expectRunning(web, 1);
+    for (const { spec } of [first, ...(await expectRunning(held, 2))]) expect(spec.nodeName).to.equal('spillway-east');
+    lives = await livesOf(held);
+    signalEast('SIGSTOP');
+    frozenMs = Date.now();
+  });
+  after(() => signalEast('SIGCONT'));
+
+  it('slows neither the other remote nor other namespaces, before it is noticed', async () => {
+    const [western, local] = [await aTenant(lab, onlyOn('west')), await aTenant(lab)];
+    for (const tenant of [western, local]) await tenant.createPod('pod');
+    expect((await western.expectPhase('pod', 'Running')).spec.nodeName).to.equal('spillway-west');
+    expect((await local.expectPhase('pod', 'Running')).spec.nodeName).to.equal('home-1');
+    expect(await taintsOf('east')).not.to.include(UNREACHABLE);
+    await either.createPod('caught');
+  });
+
+  it('is tainted within 30 s, while its node and Spillway stay ready', async () => {
+    await eventually(async () => expect(await taintsOf('east')).to.include(UNREACHABLE), { timeoutMs: 30_000 });
+    expect(Date.now() - frozenMs).to.be.below(30_000);
+    await expectReason('east', 'Unreachable');
+    expect(conditionOf(await virtualNode('east'), 'Ready')?.status).to.equal('True');
+    expect(await taintsOf('west')).not.to.include(UNREACHABLE);
+    expect(await metrics())
+      .to.include('spillway_remote_up{remote="east"} 0')
+      .and.include('spillway_remote_up{remote="west"} 1');
+    expect((await fetch(new URL('/readyz', lab.info().spillway.metricsUrl))).status).to.equal(200);
+  });
+
+  it('is passed over by new pods, and named on one that was already bound to it', async () => {
+    await either.createPod('new');
+    expect((await either.expectPhase('new', 'Running')).spec.nodeName).to.equal('spillway-west');
+    await eventually(async () => expect((await either.pod('caught')).status.message).to.include('east: Unreachable'));
+  });
+
+  it('loses its ReplicaSet pods after failoverAfter, and keeps Job and bare pods', async () => {
+    const second = await eventually(async () => {
+      const [pod] = await expectRunning(web, 1);
+      expect(pod.spec.nodeName).to.equal('spillway-west');
+      return pod;
+    });
+    const { lastTransitionTime } = await expectReason('east', 'Unreachable');
+    expect(timeMs(second.metadata.creationTimestamp) - timeMs(lastTransitionTime)).to.be.at.least(2000);
+    expect((await expectRunning(held, 2)).map(({ metadata }) => metadata.uid)).to.deep.equal(
+      lives.slice(0, 2).map(({ uid }) => uid),
+    );
+  });
+
+  it('has its duplicates removed when it returns, and the rest go on', async () => {
+    signalEast('SIGCONT');
+    await eventually(async () => expect(await taintsOf('east')).not.to.include(UNREACHABLE));
+    await eventually(async () => expect((await web.copies()).map(({ cluster }) => cluster)).to.deep.equal(['west']));
+    await either.expectRunsIn('caught', 'east');
+    expect(await livesOf(held)).to.deep.equal(lives);
+  });
+});
+
+describe('an outage of Spillway', () => {
+  const tolerations = ['not-ready', 'unreachable'].map((name) => ({
+    key: `node.kubernetes.io/${name}`,
+    operator: 'Exists',
+    effect: 'NoExecute',
+    tolerationSeconds: 1,
+  }));
+  let lab, batch, control, forced, local, lives, pid;
+
+  before(async () => {
+    lab = await faultLab();
+    [batch, control, forced] = await Promise.all([1, 2, 3].map(() => aTenant(lab, onlyOn('east'))));
+    local = await aTenant(lab);
+    await create(lab.home, aJob({ namespace: batch.namespace, tolerations }));
+    await create(lab.home, aDeployment({ namespace: control.namespace, tolerations }));
+    await forced.createPod('pod');
+    for (const tenant of [batch, control, forced]) await expectRunning(tenant, 1);
+    lives = await livesOf(batch);
+    ({ pid } = lab.info().spillway);
+    process.kill(pid, 'SIGSTOP');
+  });
+  after(() => lab.info().spillway.pid === pid && endSpillway('SIGKILL'));
+
+  it('leaves other namespaces working, even for a pod that tolerates everything', async () => {
+    await local.createPod('plain');
+    await local.createPod('tolerant', {
+      tolerations: [{ operator: 'Exists' }],
+      nodeSelector: { 'kubernetes.io/hostname': 'home-1' },
+    });
+    for (const name of ['plain', 'tolerant']) await local.expectRunsIn(name, 'home');
+  });
+
+  it('lets home evict a ReplicaSet pod, but not a Job pod with the same tolerations', async () => {
+    await lab.home.client.delete(Pods, forced.ref('pod'), 0);
+    await eventually(
+      async () =>
+        expect(conditionOf((await control.pods())[0], 'DisruptionTarget')?.reason).to.equal('DeletionByTaintManager'),
+      { timeoutMs: 40_000 },
+    );
+    expect(await livesOf(batch)).to.deep.equal(lives);
+  });
+
+  it('is followed by a sweep of the copy whose pod was deleted by force', async () => {
+    expect(await forced.copies()).to.have.length(1);
+    await endSpillway('SIGKILL');
+    await forced.expectGone('pod');
+  });
+
+  it('is outlived by the Job, which is Ready again and completes with its first pod', async () => {
+    await eventually(async () => expect(conditionOf((await batch.pods())[0], 'Ready')?.status).to.equal('True'));
+    expect(await livesOf(batch)).to.deep.equal(lives);
+    const [copy] = await batch.copies();
+    await lab.east.client.patch(Pods, copy.metadata, {
+      metadata: { annotations: { 'lab.spillway.dev/run-for': '1ms' } },
+    });
+    await eventually(async () => {
+      const job = await lab.home.client.get(kindOf('batch/v1', 'Job'), batch.ref('job'));
+      expect(conditionOf(job, 'Complete')?.status).to.equal('True');
+    });
+    expect((await batch.pods()).map(({ metadata }) => metadata.uid)).to.deep.equal([lives[0].uid]);
+  });
+});
+
+describe('a running Spillway', () => {
+  let lab, running, lives;
+  before(async () => {
+    lab = await faultLab();
+    running = await aTenant(lab, onlyOn('east'));
+    await create(lab.home, aJob({ namespace: running.namespace }, { parallelism: 10, completions: 10 }));
+    await expectRunning(running, 10);
+    lives = await livesOf(running);
+  });
+
+  it('registers a deleted virtual node again, with its pods untouched', async () => {
+    const { metadata } = await virtualNode('east');
+    await lab.home.client.delete(Nodes, metadata);
+    await eventually(async () => {
+      const node = await virtualNode('east');
+      expect(node.metadata.uid).not.to.equal(metadata.uid);
+      expect(node.spec.taints.map(({ key }) => key)).to.deep.equal(['spillway.dev/virtual-node']);
+    });
+    expect(await livesOf(running)).to.deep.equal(lives);
+  });
+
+  it('touches no running pod when it is killed under load', async () => {
+    const burst = await aTenant(lab, onlyOn('east'));
+    await Promise.all(Array.from({ length: 30 }, (_, index) => burst.createPod(`pod-${index}`)));
+    await eventually(async () => expect(await burst.copies()).not.to.have.length(0));
+    await endSpillway('SIGKILL');
+    await expectLeads();
+    await expectRunning(burst, 30);
+    expect(await burst.copies()).to.have.length(30);
+    expect(await livesOf(running)).to.deep.equal(lives);
+  });
+});
