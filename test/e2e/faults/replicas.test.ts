@@ -142,7 +142,7 @@ describe('several replicas', () => {
   it('of two homes keep namespaces of one name apart on one remote', async () => {
     const other = lab.west;
     const { namespace } = team;
-    expect((await other.kubectl(['create', '-f', join(ROOT, 'manifests/crds')])).code).to.equal(0);
+    expect((await other.kubectl(['create', '-f', join(ROOT, 'manifests/chart/crds')])).code).to.equal(0);
     for (const name of [DEFAULT_NAMESPACE, namespace]) await other.client.create(Namespaces, { metadata: { name } });
     const { data } = await lab.home.client.get(Secrets, { namespace: DEFAULT_NAMESPACE, name: 'east' });
     await other.client.create(Secrets, { metadata: { namespace: DEFAULT_NAMESPACE, name: 'east' }, data });
