@@ -6,7 +6,7 @@ import { whenAborted } from '../kube/pause.ts';
 import { DEMO_NAMESPACE, DEMO_REMOTES, playDemo } from '../lab/demo.ts';
 import type { Lab } from '../lab/lab.ts';
 import { kubectlCommand, withLab } from './lab.ts';
-import { table } from './output.ts';
+import { examples, table } from './output.ts';
 
 function printWaysToExplore(lab: Lab): void {
   const home = kubectlCommand(lab, lab.home.kubeconfig);
@@ -24,6 +24,7 @@ export function addDemoCommand(program: Command): void {
     .command('demo')
     .description('watch pods spill from a small home to two remotes, all on this machine')
     .option('--keep', 'stay up afterwards, and print kubectl commands to explore with')
+    .addHelpText('after', examples(`${program.name()} demo`, `${program.name()} demo --keep`))
     .action(async ({ keep }: { keep?: boolean }) => {
       const dir = mkdtempSync(join(tmpdir(), 'spillway-demo-'));
       // As a shell reports an interrupted command, until the demo has played to its end.

@@ -4,9 +4,11 @@ import { Command } from 'commander';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { addDemoCommand } from './demo.ts';
+import { addDoctorCommand } from './doctor.ts';
 import { addExplainCommand } from './explain.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
+import { examples } from './output.ts';
 import { addRemoteCommand } from './remote.ts';
 import { addRunCommand } from './run.ts';
 import { addStatusCommand } from './status.ts';
@@ -23,12 +25,22 @@ export function createProgram(name: string): Command {
     .option('--context <name>', "the kubeconfig's context to use")
     .option('--spillway-namespace <name>', 'the namespace that Spillway is installed in', DEFAULT_NAMESPACE)
     .configureHelp({ showGlobalOptions: true })
+    .addHelpText(
+      'after',
+      examples(
+        `${name} remote add east --remote-kubeconfig east.yaml`,
+        `${name} offload batch`,
+        `${name} status`,
+        `${name} doctor`,
+      ),
+    )
     .showHelpAfterError('(add --help for usage)');
   addRunCommand(program);
   addRemoteCommand(program);
   addOffloadCommand(program);
   addStatusCommand(program);
   addExplainCommand(program);
+  addDoctorCommand(program);
   addLabCommand(program);
   addDemoCommand(program);
   return program;

@@ -133,7 +133,16 @@ function addRemoveCommand(remote: Command, programName: string): void {
 }
 
 export function addRemoteCommand(program: Command): void {
-  const remote = program.command('remote').description('manage the clusters that pods may be sent to');
+  const remote = program
+    .command('remote')
+    .description('manage the clusters that pods may be sent to')
+    .addHelpText(
+      'after',
+      examples(
+        `${program.name()} remote add east --remote-kubeconfig east.yaml`,
+        `${program.name()} remote remove east`,
+      ),
+    );
   remote
     .command('add')
     .summary('register a remote, or rotate its token')

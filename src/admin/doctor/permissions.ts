@@ -1,0 +1,117 @@
+import { readFileSync } from 'node:fs';
+import { DEFAULT_NAMESPACE } from '../../api/names.ts';
+import type { KubeObject } from '../../api/objects.ts';
+import type { RemoteCluster } from '../../api/remote-cluster.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { kindOf, ServiceAccounts } from '../../kube/kinds.ts';
+import { parseManifests } from '../manifests.ts';
+import { ONE_NAMESPACE_RULES, OPTIONAL_RULES, RBAC, REMOTE_RULES, type Rule } from '../remote-rules.ts';
+import { ok, problem, REINSTALL, warning, type Patient, type Result } from './findings.ts';
+
+export const SERVICE_ACCOUNT = 'spillway';
+const INSTALL_MANIFEST = new URL('../../../manifests/install.yaml', import.meta.url);
+const REVIEWS_AT_ONCE = 8;
+
+type RbacObject = KubeObject & { rules?: Partial<Rule>[]; roleRef?: { name: string } };
+const ClusterRoles = kindOf<RbacObject>(`${RBAC}/v1`, 'ClusterRole');
+
+/** The `resourceAttributes` of an access review. */
+export interface Permission {
+  verb: string;
+  group: string;
+  resource: string;
+  subresource?: string;
+  name?: string;
+  namespace?: string;
+}
+
+export function permissionsOf(rules: Partial<Rule>[], namespace?: string): Permission[] {
+  return rules.flatMap(({ apiGroups = [], resources = [], verbs = [], resourceNames = [undefined] }) =>
+    apiGroups.flatMap((group) =>
+      resources.flatMap((path) => {
+        const [resource = '', subresource] = path.split('/');
+        return resourceNames.flatMap((name) =>
+          verbs.map((verb) => ({ verb, group, resource, subresource, name, namespace })),
+        );
+      }),
+    ),
+  );
+}
+
+/** Such as `get/list pods, create leases.coordination.k8s.io in kube-node-lease`. */
+export function describePermissions(permissions: Permission[]): string {
+  const verbs = new Map<string, Set<string>>();
+  for (const { verb, group, resource, subresource, name, namespace } of permissions) {
+    const parts = [resource, group && `.${group}`, subresource && `/${subresource}`, name && ` named ${name}`];
+    const target = [...parts, namespace && ` in ${namespace}`].join('');
+    verbs.set(target, (verbs.get(target) ?? new Set<string>()).add(verb));
+  }
+  return [...verbs].map(([target, each]) => `${[...each].join('/')} ${target}`).join(', ');
+}
+
+/** What the shipped roles grant, and the names of the built-in roles that are bound for the second scheduler. */
+export function shippedPermissions(namespace: string): { granted: Permission[]; builtInRoles: string[] } {
+  const objects = parseManifests(readFileSync(INSTALL_MANIFEST, 'utf8'), 'install.yaml')
+    .filter(({ apiVersion }) => apiVersion === ClusterRoles.apiVersion)
+    .map(({ object }) => object as unknown as RbacObject);
+  return {
+    granted: objects.flatMap(({ rules = [], metadata }) =>
+      permissionsOf(rules, metadata.namespace === DEFAULT_NAMESPACE ? namespace : metadata.namespace),
+    ),
+    builtInRoles: objects.flatMap(({ kind, roleRef }) =>
+      kind === 'ClusterRoleBinding' && roleRef?.name.startsWith('system:') ? roleRef.name : [],
+    ),
+  };
+}
+
+/** Those of the permissions that the user lacks, or without one, that the client itself does. */
+async function lacking(client: KubeClient, permissions: Permission[], user?: object): Promise<Permission[]> {
+  const path = `/apis/authorization.k8s.io/v1/${user ? '' : 'self'}subjectaccessreviews`;
+  const allowed = new Set<Permission>();
+  const queue = permissions.values();
+  async function review(): Promise<void> {
+    for (const resourceAttributes of queue) {
+      const body = { spec: { ...user, resourceAttributes } };
+      const { status } = await client.call<{ status?: { allowed?: boolean } }>({ method: 'POST', path, body });
+      if (status?.allowed) allowed.add(resourceAttributes);
+    }
+  }
+  await Promise.all(Array.from({ length: REVIEWS_AT_ONCE }, review));
+  return permissions.filter((permission) => !allowed.has(permission));
+}
+
+export async function checkHomePermissions({ home, namespace }: Patient, hasScheduler: boolean): Promise<Result> {
+  const account = `the ServiceAccount ${namespace}/${SERVICE_ACCOUNT}`;
+  if (!(await home.get(ServiceAccounts, { namespace, name: SERVICE_ACCOUNT })))
+    return problem(`${account} does not exist`, `name Spillway's namespace with --spillway-namespace, or ${REINSTALL}`);
+  const { granted, builtInRoles } = shippedPermissions(namespace);
+  const roles = await Promise.all((hasScheduler ? builtInRoles : []).map((name) => home.get(ClusterRoles, { name })));
+  const needed = [...granted, ...roles.flatMap((role) => permissionsOf(role?.rules ?? []))];
+  const missing = await lacking(home, needed, {
+    user: `system:serviceaccount:${namespace}:${SERVICE_ACCOUNT}`,
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
+  });
+  return missing.length > 0
+    ? problem(`${account} may not ${describePermissions(missing)}`, `restore its roles and bindings: ${REINSTALL}`)
+    : ok(`${account} passes all ${needed.length} access reviews`);
+}
+
+export async function checkRemotePermissions(remote: KubeClient, { metadata, spec }: RemoteCluster): Promise<Result[]> {
+  const namespace = spec.namespace || undefined;
+  const rules = namespace ? ONE_NAMESPACE_RULES : REMOTE_RULES;
+  const optional = Object.entries(OPTIONAL_RULES).filter(
+    ([, rule]) => spec.network !== 'Routed' || !rule.resources.includes('endpointslices'),
+  );
+  const required = rules.filter((rule) => !optional.some(([, each]) => each === rule));
+  const remedy = `run "spillway remote add ${metadata.name}" again with a credential that can grant this`;
+  const results: Result[] = [];
+  const missing = await lacking(remote, permissionsOf(required, namespace));
+  if (missing.length > 0)
+    results.push(problem(`the stored credential may not ${describePermissions(missing)}`, remedy));
+  for (const [feature, rule] of optional) {
+    const unmet = describePermissions(await lacking(remote, permissionsOf([rule], namespace)));
+    if (unmet) results.push(warning(`${feature} will not work: the stored credential may not ${unmet}`, remedy));
+  }
+  if (results.length > 0) return results;
+  return [ok(`the stored credential passes all ${permissionsOf(rules).length} access reviews`)];
+}

@@ -1,0 +1,69 @@
+import { FORCING_CLASS, ORIGINALS_ANNOTATION, POLICY_NAME, WEBHOOK_CONFIGURATION } from '../../api/names.ts';
+import type { KubeObject } from '../../api/objects.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { pathOf, Pods, Policies, type Kind } from '../../kube/kinds.ts';
+import { couldNotRun, ok, problem, REINSTALL, warning, type Patient, type Result } from './findings.ts';
+
+const PROBE_NAMESPACE = 'default';
+const RESTORE = `restore the MutatingWebhookConfiguration ${WEBHOOK_CONFIGURATION}: ${REINSTALL}`;
+
+/** It meets the Restricted standard and the usual quotas, so that little else refuses it. */
+const PROBE_POD = {
+  metadata: { generateName: 'spillway-doctor-' },
+  spec: {
+    runtimeClassName: FORCING_CLASS,
+    automountServiceAccountToken: false,
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+    containers: [
+      {
+        name: 'probe',
+        image: 'never-pulled',
+        resources: { limits: { cpu: '10m', memory: '16Mi' } },
+        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+      },
+    ],
+  },
+};
+
+/** The object as admitted, or the API server's refusal. */
+async function dryRun({ home }: Patient, kind: Kind, namespace: string, object: object) {
+  const body = { apiVersion: kind.apiVersion, kind: kind.kind, ...object };
+  return home
+    .call<KubeObject>({ method: 'POST', path: pathOf(kind, { namespace }), query: { dryRun: 'All' }, body })
+    .catch((error: unknown) => {
+      if (error instanceof ApiError) return error;
+      throw error;
+    });
+}
+
+function failedCall({ message }: ApiError, { namespace }: Patient): Result | undefined {
+  if (!/failed calling webhook "[\w.-]+\.spillway\.dev"/.test(message)) return undefined;
+  return problem(
+    message,
+    `see that a pod in ${namespace} is Ready, and that no firewall or NetworkPolicy keeps the API server from its webhook port`,
+  );
+}
+
+export async function checkPodWebhook(patient: Patient): Promise<Result> {
+  const probe = `a dry-run pod with the RuntimeClass ${FORCING_CLASS}, in the namespace ${PROBE_NAMESPACE},`;
+  const answer = await dryRun(patient, Pods, PROBE_NAMESPACE, PROBE_POD);
+  if (answer instanceof ApiError) {
+    const remedy = 'try "kubectl create --dry-run=server" with a pod of your own, in an offloaded namespace';
+    return failedCall(answer, patient) ?? warning(`not checked: ${probe} was refused: ${answer.message}`, remedy);
+  }
+  return answer.metadata.annotations?.[ORIGINALS_ANNOTATION]
+    ? ok(`${probe} came back rewritten`)
+    : problem(`${probe} never met the webhook`, RESTORE);
+}
+
+/** The webhook refuses a policy in Spillway's own namespace, and that refusal proves that it was reached. */
+export async function checkPolicyWebhook(patient: Patient): Promise<Result> {
+  const answer = await dryRun(patient, Policies, patient.namespace, { metadata: { name: POLICY_NAME }, spec: {} });
+  if (!(answer instanceof ApiError))
+    return problem(
+      `a dry-run policy in ${patient.namespace} was not refused, as the webhook does in its own namespace`,
+      `check --spillway-namespace, or ${RESTORE}`,
+    );
+  if (answer.message.includes('spillway.dev" denied the request')) return ok('the webhook answered a dry-run policy');
+  return failedCall(answer, patient) ?? couldNotRun(answer);
+}
