@@ -49,7 +49,7 @@ describe('doctor', () => {
   }
 
   before(async () => {
-    lab = await labWith({ home: {} });
+    lab = await labWith({ home: {}, east: {}, west: {} });
     namespace = await lab.namespace('doctor');
   });
   after(() => lab.reset());
@@ -113,7 +113,7 @@ describe('doctor', () => {
     );
     const { apiServerPid } = lab.info().clusters.west;
     try {
-      await client.patch(Roles, role, { rules: [{ ...rules[0], verbs: ['patch'] }] });
+      await client.patch(Roles, role, { rules: [{ ...rules[0], verbs: ['create'] }] });
       await client.patch(kinds.WebhookConfigurations, hooks, { webhooks: misdirected });
       await client.create(kinds.RuntimeClasses, { metadata: { name: namespace }, handler: 'spillway' });
       await storeWeakCredential(lab.east);
@@ -129,7 +129,7 @@ describe('doctor', () => {
         'remote west',
       ]);
       const said = (check, subject) => about(findings, check, subject).message;
-      expect(said('permissions', 'home')).to.match(/may not create leases.coordination.k8s.io in kube-node-lease$/);
+      expect(said('permissions', 'home')).to.match(/may not patch leases.coordination.k8s.io in kube-node-lease$/);
       expect(said('webhook', 'policies')).to.include('failed calling webhook');
       expect(said('permissions', 'east')).to.match(/may not get pods\/log$/);
       expect(said('remote', 'west')).to.include('no answer in 3 s');
