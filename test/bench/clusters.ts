@@ -1,0 +1,45 @@
+import { Informer } from '../../src/kube/informer.ts';
+import { Nodes, Pods } from '../../src/kube/kinds.ts';
+import { isSchedulable, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
+import type { Pod } from '../../src/api/objects.ts';
+import { createLogger } from '../../src/telemetry/logger.ts';
+import { eventually, type LabCluster } from '../support/lab.ts';
+
+const PATIENCE_MS = 900_000;
+
+export async function inParallel(count: number, task: (index: number) => Promise<unknown>): Promise<void> {
+  let next = 0;
+  const worker = async () => {
+    while (next < count) await task(next++);
+  };
+  await Promise.all(Array.from({ length: 16 }, worker));
+}
+
+export async function addNodes({ client, name }: LabCluster, count: number): Promise<void> {
+  await inParallel(count, (index) => client.create(Nodes, simulatedNode(`${name}-${index}`, { cpu: '32', memory: '128Gi' })));
+  await eventually(
+    async () => {
+      if (!(await client.list(Nodes)).every(isSchedulable)) throw new Error(`${name}'s nodes are not ready`);
+    },
+    { timeoutMs: 120_000 },
+  );
+}
+
+/** Watches a namespace. `times` resolves with when each of the first `count` pods met the test. */
+export async function watchPods({ client }: LabCluster, namespace: string, count: number, test: (pod: Pod) => unknown) {
+  const stop = new AbortController();
+  const timesMs = new Map<string, number>();
+  const pods = new Informer(Pods, { log: createLogger('error'), namespace, keep: (pod) => (test(pod) ? true : undefined) });
+  pods.changes.on((met, _, key) => {
+    if (met && !timesMs.has(key)) timesMs.set(key, performance.now());
+    if (timesMs.size >= count) stop.abort();
+  });
+  const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
+  const times = pods.run(client, stop.signal).then(() => {
+    clearTimeout(timer);
+    if (timesMs.size < count) throw new Error(`only ${timesMs.size} of ${count} pods got there`);
+    return [...timesMs.values()];
+  });
+  await pods.whenSynced(stop.signal);
+  return { times };
+}

@@ -1,0 +1,76 @@
+import http from 'node:http';
+import { text } from 'node:stream/consumers';
+import { offloadable } from '../../src/admission/rewrite.ts';
+import { whoMayGo } from '../../src/placement/eligibility.ts';
+import { aPolicy } from '../support/builders.ts';
+import { interleave, quantile, reportRatio, round } from './figures.ts';
+import { candidatePod, NAMESPACE, REMOTES, SHAPES } from './fleet-objects.js';
+import { residentMb, startServer } from './processes.ts';
+
+/** Asking about a pod again moves its hold, so this many hold room at any time. */
+const PODS = SHAPES * 3;
+const PASSES = 5;
+const agent = new http.Agent({ keepAlive: true });
+
+function post(port: number, path: string, body: Buffer): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const headers = { 'content-type': 'application/json', 'content-length': body.length };
+    const request = http.request({ host: '127.0.0.1', port, path, method: 'POST', agent, headers }, (response) => {
+      text(response).then((answer) => (response.statusCode === 200 ? resolve(answer) : reject(new Error(answer))), reject);
+    });
+    request.on('error', reject).end(body);
+  });
+}
+
+function requestFor(index: number, NodeNames: string[]): Buffer {
+  const policy = aPolicy({ namespace: NAMESPACE, podOffloadingStrategy: 'Remote' });
+  const eligibility = whoMayGo({ pod: candidatePod(index), policy, namespace: undefined, forced: false });
+  const Pod = offloadable(eligibility, { schedulerName: 'spillway-scheduler', earlier: undefined, nowMs: index });
+  return Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames }));
+}
+
+/** As the scheduler would send them: prioritize gets the nodes that filter passed, and only if there are several. */
+async function recordRequests(port: number) {
+  const requests: { filter: Buffer; prioritize?: Buffer }[] = [];
+  for (let index = 0; index < PODS; index++) {
+    const filter = requestFor(index, REMOTES.map((remote) => `spillway-${remote}`));
+    const passed = JSON.parse(await post(port, '/filter', filter)).NodeNames;
+    requests.push({ filter, prioritize: passed.length > 1 ? requestFor(index, passed) : undefined });
+  }
+  console.error(`  ${requests.filter(({ prioritize }) => !prioritize).length} of ${PODS} pods fit nowhere`);
+  return requests;
+}
+
+export async function benchLatency(rounds: number): Promise<void> {
+  const servers = {
+    full: await startServer('fleet-extender.js', '5000'),
+    tenth: await startServer('fleet-extender.js', '500'),
+    idle: await startServer('idle-extender.js'),
+  };
+  const requests = await recordRequests(servers.full.port);
+  const measure = (name: keyof typeof servers) => async () => {
+    for (const [other, { child }] of Object.entries(servers)) child.kill(other === name ? 'SIGCONT' : 'SIGSTOP');
+    const timesMs: number[] = [];
+    for (let pass = 0; pass < PASSES; pass++) {
+      for (const { filter, prioritize } of requests) {
+        const startMs = performance.now();
+        await post(servers[name].port, '/filter', filter);
+        if (prioritize) await post(servers[name].port, '/prioritize', prioritize);
+        timesMs.push(performance.now() - startMs);
+      }
+    }
+    return { p50: quantile(timesMs, 0.5), p99: quantile(timesMs, 0.99) };
+  };
+  const arms = { full: measure('full'), tenth: measure('tenth'), idle: measure('idle') };
+  try {
+    for (const warmUp of Object.values(arms)) await warmUp();
+    const results = await interleave(rounds, arms);
+    reportRatio('Large fleet, p50', 'ms', 'at most 2', results.map(({ full, idle }) => [full.p50, idle.p50]));
+    reportRatio('Large fleet, p99', 'ms', 'at most 5', results.map(({ full, idle }) => [full.p99, idle.p99]));
+    reportRatio('Large fleet against a tenth, p50', 'ms', 'at most 3', results.map(({ full, tenth }) => [full.p50, tenth.p50]));
+    console.log(`Large fleet, peak resident memory: ${round(residentMb(servers.full.child.pid!, 'VmHWM'))} MB (target: at most 600)`);
+  } finally {
+    agent.destroy();
+    await Promise.all(Object.values(servers).map((server) => server.stop()));
+  }
+}

@@ -1,0 +1,22 @@
+// npm run bench -- [--rounds N] [NAME...]
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { benchLatency } from './latency.ts';
+import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
+import { benchScheduling } from './scheduling.ts';
+
+const BENCHMARKS = new Map(
+  Object.entries({ latency: benchLatency, scheduling: benchScheduling, offloading: benchOffloading, scale: benchScale, idle: benchIdle }),
+);
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: 'string', default: '5' } } });
+const names = positionals.length > 0 ? positionals : [...BENCHMARKS.keys()];
+if (!names.every((name) => BENCHMARKS.has(name)) || !/^[1-9]\d*$/.test(values.rounds)) {
+  console.error(`usage: npm run bench -- [--rounds N] [${[...BENCHMARKS.keys()].join('|')}]...`);
+  process.exit(2);
+}
+console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}`);
+for (const name of names) {
+  console.error(`${name}:`);
+  await BENCHMARKS.get(name)!(Number(values.rounds));
+}
