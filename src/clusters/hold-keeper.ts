@@ -1,9 +1,9 @@
 import { controllerOf, isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import { Listeners } from '../kube/listeners.ts';
-import { chooseAmong, type NoRoom } from '../placement/choice.ts';
+import type { NoRoom } from '../placement/choice.ts';
 import type { NodeView } from '../placement/inventory.ts';
 import { viewOf, type PodView } from '../placement/pod-view.ts';
-import { realNodes } from '../placement/room.ts';
+import { chooseRealNode } from '../placement/scan.ts';
 import { chooseNode, isOffer, judge, type RemoteFacts } from '../placement/verdict.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { recordOf } from '../translation/status.ts';
@@ -84,7 +84,7 @@ export class HoldKeeper {
       const seat = hold.occupant && inventory.nodes.get(hold.occupant.nodeName);
       if (!hold.occupant || (seat && seat.template === undefined)) continue;
       holds.unseat(hold);
-      const choice = chooseAmong(realNodes(inventory), hold.view, inventory);
+      const choice = chooseRealNode(hold.view, inventory);
       const node = Array.isArray(choice) ? (seat ?? this.#choose(hold.view)) : choice.node;
       if (node) holds.seat(hold, node);
     }

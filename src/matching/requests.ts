@@ -1,3 +1,4 @@
+import { Memo } from '../api/memo.ts';
 import { conditionOf, type Container, type Pod, type Quantities } from '../api/objects.ts';
 import { divideUp, parseNanos, toUnits } from '../api/quantity.ts';
 
@@ -6,10 +7,15 @@ export type Resources = Map<string, bigint>;
 
 const MILLI = 1_000_000n;
 
+const amountsSeen = new Memo<bigint>(4096);
+
 /** In billionths. The API server rounds each amount up to a thousandth, which a manifest has not been through. */
 function exact(quantities: Quantities | undefined): Resources {
   const amounts: Resources = new Map();
-  for (const name in quantities) amounts.set(name, divideUp(parseNanos(quantities[name] ?? 0), MILLI) * MILLI);
+  for (const name in quantities) {
+    const text = String(quantities[name] ?? 0);
+    amounts.set(name, amountsSeen.get(text, () => divideUp(parseNanos(text), MILLI) * MILLI));
+  }
   return amounts;
 }
 

@@ -27,13 +27,10 @@ function roomOn(pod: PodView, node: NodeView): number {
   return room;
 }
 
-function replicasOn(pod: PodView, node: NodeView): number {
-  const hash = pod.labels['pod-template-hash'] ?? pod.labels['controller-revision-hash'];
-  if (hash === undefined) return 0;
+export function replicasOn({ revision }: PodView, node: NodeView): number {
+  if (revision === undefined) return 0;
   let replicas = 0;
-  for (const { group } of node.occupants) {
-    if ((group.labels['pod-template-hash'] ?? group.labels['controller-revision-hash']) === hash) replicas++;
-  }
+  for (const { group } of node.occupants) if (group.revision === revision) replicas++;
   return replicas;
 }
 

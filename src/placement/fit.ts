@@ -16,16 +16,16 @@ export function checkNode(pod: PodView, node: NodeFacts): Refusal | undefined {
   return checkCordon(pod, node) ?? checkTaints(pod, node) ?? checkNodeAffinity(pod, node);
 }
 
-/** Every rule, in kube-scheduler's order. The result holds until the inventory changes. */
-export function prepareFit(pod: PodView, inventory: Inventory): (node: NodeView) => Refusal | undefined {
+/** The rules that read the pods on other nodes too, or nothing if none applies. It holds until the inventory changes. */
+export function prepareNeighbourRules(pod: PodView, inventory: Inventory): ((node: NodeFacts) => Refusal | undefined) | undefined {
   const spread = prepareSpread(pod, inventory);
   const affinity = preparePodAffinity(pod, inventory);
   const antiAffinity = preparePodAntiAffinity(pod, inventory);
-  return (node) =>
-    checkNode(pod, node) ??
-    checkHostPorts(pod, node) ??
-    checkResources(pod, node) ??
-    spread?.(node) ??
-    affinity?.(node) ??
-    antiAffinity?.(node);
+  return (spread ?? affinity ?? antiAffinity) && ((node) => spread?.(node) ?? affinity?.(node) ?? antiAffinity?.(node));
+}
+
+/** Every rule, in kube-scheduler's order. */
+export function prepareFit(pod: PodView, inventory: Inventory): (node: NodeView) => Refusal | undefined {
+  const checkNeighbours = prepareNeighbourRules(pod, inventory);
+  return (node) => checkNode(pod, node) ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node);
 }

@@ -1,7 +1,11 @@
+import { Memo } from '../api/memo.ts';
 import type { Labels } from '../api/objects.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
-import { signatureOf, type NodeFacts } from './node-view.ts';
+import { Columns } from './columns.ts';
+import type { NodeFacts } from './node-view.ts';
 import type { Footprint } from './pod-view.ts';
+
+const MOST_MEMOS = 64;
 
 /** Pods with equal footprints. A selector is matched once for the group, not once for each pod. */
 export interface Group extends Footprint {
@@ -35,17 +39,22 @@ export const emptyNode = (facts: NodeFacts, template?: number): NodeView => ({
   template,
 });
 
-const reachesOtherNamespaces = ({ antiAffinity }: Footprint): boolean =>
-  antiAffinity.some((term) => term.namespaceSelector || term.namespaces?.length);
+const ANY_NAMESPACE = '*';
+
+const reachOf = ({ antiAffinity, namespace }: Footprint): string =>
+  antiAffinity.some((term) => term.namespaceSelector || term.namespaces?.length) ? ANY_NAMESPACE : namespace;
 
 /** One cluster's nodes, and what is on them. */
 export class Inventory {
   readonly nodes = new Map<string, NodeView>();
+  readonly columns = new Columns();
+  /** For what depends on the nodes' labels and taints alone. */
+  readonly byNodes = new Memo<Set<string>>(MOST_MEMOS);
   readonly namespaceLabels = new Map<string, Labels>();
   /** By namespace, and then by signature. */
   readonly groups = new Map<string, Map<string, Group>>();
-  /** Groups whose anti-affinity may repel pods of other namespaces. */
-  readonly farRepelling = new Set<Group>();
+  /** Groups that have anti-affinity, by the namespace whose pods it may repel. */
+  readonly #repelling = new Map<string, Set<Group>>();
   /** Gives each planned node a name of its own. */
   nodesEverAdded = 0;
   /** Pods are often seen before their node, or after it. */
@@ -58,12 +67,16 @@ export class Inventory {
     for (const { group } of node.occupants) addTo(node.free, group.requests, -1n);
     this.nodes.set(facts.name, node);
     this.nodesEverAdded++;
+    this.byNodes.clear();
+    if (template === undefined) this.columns.set(node);
   }
 
   removeNode(name: string): void {
     const occupants = this.nodes.get(name)?.occupants;
     if (occupants?.size) this.#nodeless.set(name, occupants);
     this.nodes.delete(name);
+    this.byNodes.clear();
+    this.columns.remove(name);
   }
 
   add(footprint: Footprint, nodeName: string, terminating = false): Occupant {
@@ -73,6 +86,7 @@ export class Inventory {
     if (node) {
       node.occupants.add(occupant);
       addTo(node.free, footprint.requests, -1n);
+      this.columns.refresh(node, footprint.requests);
     } else {
       this.#nodeless.set(nodeName, (this.#nodeless.get(nodeName) ?? new Set()).add(occupant));
     }
@@ -87,6 +101,7 @@ export class Inventory {
     if (node) {
       node.occupants.delete(occupant);
       addTo(node.free, group.requests);
+      this.columns.refresh(node, group.requests);
       if (node.template !== undefined && node.occupants.size === 0) this.removeNode(nodeName);
     } else {
       const waiting = this.#nodeless.get(nodeName);
@@ -95,21 +110,25 @@ export class Inventory {
     }
   }
 
+  groupsThatMayRepel(namespace: string): Group[] {
+    return [...(this.#repelling.get(namespace) ?? []), ...(this.#repelling.get(ANY_NAMESPACE) ?? [])];
+  }
+
   groupsIn(namespace: string): Iterable<Group> {
     return this.groups.get(namespace)?.values() ?? [];
   }
 
-  #groupOf({ namespace, labels, requests, hostPorts, antiAffinity }: Footprint): Group {
-    const signature = signatureOf([labels, requests, hostPorts, antiAffinity]);
+  #groupOf({ namespace, labels, requests, hostPorts, antiAffinity, revision }: Footprint): Group {
+    const signature = JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity]);
     let groups = this.groups.get(namespace);
     if (!groups) this.groups.set(namespace, (groups = new Map()));
     let group = groups.get(signature);
     if (!group) {
       groups.set(
         signature,
-        (group = { namespace, labels, requests, hostPorts, antiAffinity, signature, members: new Set() }),
+        (group = { namespace, labels, requests, hostPorts, antiAffinity, revision, signature, members: new Set() }),
       );
-      if (reachesOtherNamespaces(group)) this.farRepelling.add(group);
+      if (antiAffinity.length > 0) this.#repelling.set(reachOf(group), (this.#repelling.get(reachOf(group)) ?? new Set<Group>()).add(group));
     }
     return group;
   }
@@ -118,6 +137,7 @@ export class Inventory {
     const groups = this.groups.get(group.namespace);
     groups?.delete(group.signature);
     if (groups?.size === 0) this.groups.delete(group.namespace);
-    this.farRepelling.delete(group);
+    const repelling = this.#repelling.get(reachOf(group));
+    if (repelling?.delete(group) && repelling.size === 0) this.#repelling.delete(reachOf(group));
   }
 }

@@ -1,3 +1,4 @@
+import { perObject } from '../api/memo.ts';
 import type { Pod, Volume } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -41,8 +42,10 @@ export function obstacleAnywhere(
     .find(Boolean);
 }
 
+const beyondBaselineOnce = perObject(beyondBaseline);
+
 export function securityObstacle(pod: Pod, cluster: RemoteCluster): string | undefined {
-  const field = cluster.spec.podSecurity === 'Privileged' ? undefined : beyondBaseline(pod);
+  const field = cluster.spec.podSecurity === 'Privileged' ? undefined : beyondBaselineOnce(pod);
   return field && `${field} is more than the RemoteCluster's podSecurity (Baseline) allows`;
 }
 

@@ -1,3 +1,4 @@
+import { perObject } from '../api/memo.ts';
 import type { LabelSelector, PodAffinityTerm, Requirement, SpreadConstraint, Taint } from '../api/objects.ts';
 import { formatUnits } from '../api/quantity.ts';
 import { describeRequirement, describeSelector } from '../matching/selectors.ts';
@@ -50,6 +51,8 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
   }
 }
 
+const phraseOnce = perObject(phraseOf);
+
 function shortagePhrase({ resource, wanted, free }: Shortage): string {
   if (resource === 'pods') return 'is at the pod limit';
   const most = formatUnits(resource, free > 0n ? free : 0n);
@@ -62,7 +65,7 @@ export function summarize(refusals: Refusal[]): string {
   const shortages = new Map<string, Shortage & { nodes: number }>();
   for (const refusal of refusals) {
     if (refusal.rule !== 'resources') {
-      const phrase = phraseOf(refusal);
+      const phrase = phraseOnce(refusal);
       counts.set(phrase, (counts.get(phrase) ?? 0) + 1);
       continue;
     }

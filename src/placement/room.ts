@@ -2,6 +2,7 @@ import { chooseAmong, noRoom, type Choice, type NoRoom } from './choice.ts';
 import type { Inventory, NodeView } from './inventory.ts';
 import type { PodView } from './pod-view.ts';
 import { summarize } from './refusal.ts';
+import { chooseRealNode } from './scan.ts';
 import { MAX_VARIANTS, nextNodes, type Pool } from './templates.ts';
 
 export function* realNodes(inventory: Inventory): Iterable<NodeView> {
@@ -18,7 +19,7 @@ function whyNoPool(pod: PodView, inventory: Inventory, pool: Pool): string {
 
 /** A real node if one fits, or else one that the remote's autoscaler can add. */
 export function findRoom(pod: PodView, inventory: Inventory, pools: Pool[]): Choice | NoRoom {
-  const now = chooseAmong(realNodes(inventory), pod, inventory);
+  const now = chooseRealNode(pod, inventory);
   if (!Array.isArray(now)) return now;
   const refused = noRoom(now);
   if (pools.length === 0) return refused;

@@ -22,11 +22,8 @@ export function preparePodAntiAffinity(
   };
 
   for (const term of pod.antiAffinity) close('podAntiAffinity', term, groupsSelected(term, pod.namespace, inventory));
-  for (const groups of [inventory.groupsIn(pod.namespace), inventory.farRepelling]) {
-    for (const group of groups) {
-      for (const term of group.antiAffinity)
-        if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
-    }
+  for (const group of inventory.groupsThatMayRepel(pod.namespace)) {
+    for (const term of group.antiAffinity) if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
   }
   if (closed.size === 0) return undefined;
 

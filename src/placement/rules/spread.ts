@@ -14,22 +14,24 @@ function countPods(
   inventory: Inventory,
 ): Map<string, number> {
   const { topologyKey, labelSelector, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
-  const counts = new Map<string, number>();
-  const domainOfNode = new Map<string, string>();
-  for (const node of inventory.nodes.values()) {
-    if (all.some((each) => labelOf(node.labels, each.topologyKey) === undefined)) continue;
-    if (nodeAffinityPolicy !== 'Ignore' && checkNodeAffinity(pod, node)) continue;
-    if (nodeTaintsPolicy === 'Honor' && checkTaints(pod, node)) continue;
-    const domain = labelOf(node.labels, topologyKey) ?? '';
-    domainOfNode.set(node.name, domain);
-    counts.set(domain, 0);
-  }
+  const keys = all.map((each) => each.topologyKey);
+  /** Nothing for a node that takes no part in the spread. */
+  const domainOf = (node: NodeFacts | undefined): string | undefined => {
+    if (!node || keys.some((key) => labelOf(node.labels, key) === undefined)) return undefined;
+    if (nodeAffinityPolicy !== 'Ignore' && checkNodeAffinity(pod, node)) return undefined;
+    return nodeTaintsPolicy === 'Honor' && checkTaints(pod, node) ? undefined : labelOf(node.labels, topologyKey);
+  };
+  const domains = inventory.byNodes.get(
+    JSON.stringify([topologyKey, keys, nodeAffinityPolicy, nodeTaintsPolicy, pod.nodeConstraints]),
+    () => new Set([...inventory.nodes.values()].map(domainOf).filter((domain) => domain !== undefined)),
+  );
+  const counts = new Map([...domains].map((domain) => [domain, 0]));
   // Here alone, kube-scheduler takes an empty selector to count no pod.
   if (!labelSelector || isEmptySelector(labelSelector)) return counts;
   for (const group of inventory.groupsIn(pod.namespace)) {
     if (!matchesSelector(group.labels, labelSelector)) continue;
     for (const { nodeName, terminating } of group.members) {
-      const domain = domainOfNode.get(nodeName);
+      const domain = domainOf(inventory.nodes.get(nodeName));
       if (domain !== undefined && !terminating) counts.set(domain, (counts.get(domain) ?? 0) + 1);
     }
   }
@@ -46,14 +48,15 @@ export function prepareSpread(
     const counts = countPods(constraint, hard, pod, inventory);
     const fewest = counts.size < (constraint.minDomains ?? 1) ? 0 : Math.min(...counts.values());
     const itself = matchesSelector(pod.labels, constraint.labelSelector) ? 1 : 0;
-    return { constraint, counts, most: fewest + constraint.maxSkew - itself };
+    const refusal: Refusal = { rule: 'spread', constraint };
+    return { constraint, refusal, counts, most: fewest + constraint.maxSkew - itself };
   });
 
   return (node) => {
-    for (const { constraint, counts, most } of limits) {
+    for (const { constraint, refusal, counts, most } of limits) {
       const domain = labelOf(node.labels, constraint.topologyKey);
       if (domain === undefined) return { rule: 'topologyKey', key: constraint.topologyKey };
-      if ((counts.get(domain) ?? 0) > most) return { rule: 'spread', constraint };
+      if ((counts.get(domain) ?? 0) > most) return refusal;
     }
     return undefined;
   };

@@ -1,0 +1,31 @@
+/** Remembers results by a key of text. When full it starts afresh, which is cheaper than tracking use. */
+export class Memo<Value> {
+  readonly #values = new Map<string, Value>();
+  readonly #limit: number;
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  get(key: string, compute: () => Value): Value {
+    let value = this.#values.get(key);
+    if (value === undefined) {
+      if (this.#values.size >= this.#limit) this.#values.clear();
+      this.#values.set(key, (value = compute()));
+    }
+    return value;
+  }
+
+  clear(): void {
+    this.#values.clear();
+  }
+}
+
+/** The function, computed once for each object that it is given. For objects that are never changed. */
+export function perObject<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const values = new WeakMap<Key, Value>();
+  return (key) => {
+    if (!values.has(key)) values.set(key, compute(key));
+    return values.get(key) as Value;
+  };
+}
