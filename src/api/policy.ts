@@ -2,12 +2,12 @@ import { z } from 'zod';
 import type { KubeObject } from './objects.ts';
 import { podDefaults } from './pod-defaults.ts';
 import {
+  budget,
   conditions,
   dnsLabelOrEmpty,
   dnsName,
   immutable,
   nodeSelectorTerm,
-  quantities,
   rules,
   usage,
 } from './schema-parts.ts';
@@ -41,7 +41,7 @@ export const policySpec = z
       .default('LocalFirst')
       .describe('Under LocalAndRemote, where a pod goes when it fits both at home and remotely.'),
     podDefaults: podDefaults.optional().describe("Shapes the copies of this namespace's pods."),
-    budget: quantities
+    budget: budget
       .optional()
       .describe('The most requests that this namespace runs remotely at once, such as cpu, memory and pods.'),
     volumeClaims: z

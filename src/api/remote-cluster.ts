@@ -3,6 +3,7 @@ import { DURATION_PATTERN } from './duration.ts';
 import type { KubeObject } from './objects.ts';
 import { podDefaults } from './pod-defaults.ts';
 import {
+  budget,
   conditions,
   dnsLabelOrEmpty,
   dnsName,
@@ -65,7 +66,7 @@ export const remoteClusterSpec = z
       .max(64)
       .optional()
       .describe('Put on the virtual node, so that only pods which tolerate them come here.'),
-    budget: quantities
+    budget: budget
       .optional()
       .describe('The most requests that Spillway runs here at once, such as cpu, memory and pods.'),
     podDefaults: podDefaults

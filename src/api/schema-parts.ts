@@ -101,6 +101,14 @@ const quantity = z
   .meta({ 'x-kubernetes-int-or-string': true, minimum: 0, maxLength: 64 });
 export const quantities = z.record(z.string(), quantity);
 
+export const budget = quantities.meta({
+  maxProperties: 64,
+  ...rules({
+    rule: "self.all(name, !name.startsWith('limits.') && !name.startsWith('count/'))",
+    message: 'a budget is on requests: use names such as cpu, memory and pods',
+  }),
+});
+
 export const taint = z.object({
   key: labelKey.describe("The taint's key."),
   value: labelValue.optional().describe("The taint's value."),

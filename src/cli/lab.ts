@@ -46,6 +46,7 @@ interface LabFlags {
   dir: string;
   remotes: string;
   spillway: boolean;
+  audit?: boolean;
   containers?: boolean;
   containersOn?: string;
   kubeProxy?: boolean;
@@ -80,6 +81,7 @@ export function addLabCommand(program: Command): void {
     .option('--remotes <names>', 'comma-separated names of the remotes; "" for none', 'east,west')
     .option('--no-spillway', 'start bare clusters, and install nothing')
     .addOption(period('--node-grace', "how long home waits for a node's heartbeat, which comes every 10s", '50s', 15))
+    .option('--audit', "log Spillway's requests to each API server in DIR/logs/CLUSTER.audit.log")
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
     .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
     .option('--kube-proxy', 'serve ClusterIPs on each real node')
@@ -96,7 +98,7 @@ export function addLabCommand(program: Command): void {
       ),
     )
     .action(async (spillwayArgs: string[], flags: LabFlags) => {
-      const { dir, spillway } = flags;
+      const { dir, spillway, audit } = flags;
       if (!dir) throw new Error('--dir is empty: name a folder');
       if (spillwayArgs[0]?.startsWith('-') === false) {
         throw new Error(`unexpected argument "${spillwayArgs[0]}": separate remotes with commas, as in east,west`);
@@ -107,6 +109,7 @@ export function addLabCommand(program: Command): void {
         spillway,
         spillwayArgs,
         nodeGraceMs: flags.nodeGrace,
+        audit,
         realNodes: realNodesOf(flags),
       };
       await withLab(options, async (lab, signal) => {

@@ -1,9 +1,11 @@
+import { sameJson } from '../api/equality.ts';
+import { perObject } from '../api/memo.ts';
 import { BUDGET_GATE } from '../api/names.ts';
-import { namespaceOf, timeMs, uidOf, type Pod } from '../api/objects.ts';
+import { namespaceOf, timeMs, uidOf, type Pod, type Quantities } from '../api/objects.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { pause } from '../kube/pause.ts';
 import { podRequests, type Resources } from '../matching/requests.ts';
-import { checkEverFits, checkSpent, lineOf } from '../placement/budget.ts';
+import { checkEverFits, checkSpent, hasBudget, lineOf } from '../placement/budget.ts';
 import type { NoRoom } from '../placement/choice.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { budgetsOf, isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
@@ -15,6 +17,8 @@ import type { Remote } from './remote.ts';
 /** A pod that the scheduler did not bind when it had its turn, for some reason of its own, lets others go first. */
 const SIT_OUT_MS = 120_000;
 
+type Budgeted = { spec: { budget?: Quantities } };
+
 interface Member {
   pod: Pod;
   eligibility: Eligibility;
@@ -23,13 +27,8 @@ interface Member {
 export const hasBudgetGate = (pod: Pod): boolean =>
   pod.spec.schedulingGates?.some((gate) => gate.name === BUDGET_GATE) ?? false;
 
-const admissionTimes = new WeakMap<Pod, number>();
-
 /** Tells apart pods created in the same second. One that has no such time goes last. */
-function admittedMs(pod: Pod): number {
-  if (!admissionTimes.has(pod)) admissionTimes.set(pod, originalsOf(pod)?.admittedMs ?? Number.MAX_SAFE_INTEGER);
-  return admissionTimes.get(pod) ?? 0;
-}
+const admittedMs = perObject((pod: Pod) => originalsOf(pod)?.admittedMs ?? Number.MAX_SAFE_INTEGER);
 
 /** Negative if the first pod goes first: by priority, and then by age. */
 function order(first: Pod, second: Pod): number {
@@ -52,6 +51,7 @@ export class BudgetLine {
 
   readonly #home: Home;
   readonly #fleet: Fleet;
+  /** The unbound pods that are gated, or that a budget may apply to. */
   readonly #unbound = new Set<string>();
   readonly #turnsMs = new Map<string, number>();
   /** By resource of a budget: the first pod that waits for it. Nobody behind that pod may use it. */
@@ -96,13 +96,25 @@ export class BudgetLine {
       this.#isStale = this.#unbound.size > 0 || this.waiting.size > 0 || this.cleared.size > 0;
       if (this.#isStale) this.#stirs.emit();
     };
+    const mayBeBudgeted = (pod: Pod) =>
+      [this.#home.policyOf(namespaceOf(pod)), ...this.#home.clusters.values()].some(
+        (owner) => owner && hasBudget(owner.spec),
+      );
     const track = (uid: string, pod: Pod | undefined) => {
-      if (pod && !pod.spec.nodeName && !pod.metadata.deletionTimestamp) this.#unbound.add(uid);
+      if (pod && !pod.spec.nodeName && !pod.metadata.deletionTimestamp && (hasBudgetGate(pod) || mayBeBudgeted(pod)))
+        this.#unbound.add(uid);
       else if (this.#unbound.delete(uid)) this.#turnsMs.delete(uid);
       else return;
       stir();
     };
-    this.#home.podsByUid.forEach((pod, uid) => track(uid, pod));
+    const trackAll = () => this.#home.podsByUid.forEach((pod, uid) => track(uid, pod));
+    for (const { changes } of [this.#home.policies, this.#home.clusters]) {
+      changes.on(
+        (next?: Budgeted, previous?: Budgeted) => sameJson(next?.spec.budget, previous?.spec.budget) || trackAll(),
+        signal,
+      );
+    }
+    trackAll();
     this.#home.podChanges.on(track, signal);
     this.#home.ruleChanges.on(stir, signal);
     const watching = this.#fleet.forEach(signal, (remote, remoteSignal) =>
@@ -121,10 +133,9 @@ export class BudgetLine {
 
   #members(): Member[] {
     const members: Member[] = [];
-    const anyBudget = this.#home.hasAnyBudget();
     for (const uid of this.#unbound) {
       const pod = this.#home.podsByUid.get(uid);
-      if (!pod || !(anyBudget || hasBudgetGate(pod))) continue;
+      if (!pod) continue;
       try {
         const eligibility = this.#home.eligibilityOf(pod);
         // Behind someone else's gate, it could not use its turn.

@@ -1,4 +1,5 @@
 import { sameApartFromUsage } from '../api/equality.ts';
+import { perObject } from '../api/memo.ts';
 import {
   CLUSTER_LABEL,
   FORCING_CLASS,
@@ -54,6 +55,8 @@ export interface HomeOptions {
   log: Logger;
 }
 
+const restoreOnce = perObject((pod: Pod) => restore(pod));
+
 function concernsSpillway(pod: Pod): boolean {
   const { metadata, spec } = pod;
   return spec.nodeName
@@ -91,7 +94,6 @@ export class Home {
   isPartitioned = false;
   readonly partitioned = new Listeners();
 
-  readonly #restored = new WeakMap<Pod, Pod>();
   readonly #url: string | undefined;
 
   constructor({ client, id, namespace, log }: HomeOptions) {
@@ -186,10 +188,6 @@ export class Home {
     );
   }
 
-  hasAnyBudget(): boolean {
-    return [...this.clusters.values(), ...this.policies.values()].some(({ spec }) => hasBudget(spec));
-  }
-
   /** Whether the pod waits its turn in the line. One that may run at home never does. */
   isBudgeted(eligibility: Eligibility): boolean {
     const { notHome, notRemote, policy } = eligibility;
@@ -202,8 +200,7 @@ export class Home {
 
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, policy = this.policyOf(namespaceOf(stored))): Eligibility {
-    const pod = this.#restored.get(stored) ?? restore(stored);
-    this.#restored.set(stored, pod);
+    const pod = restoreOnce(stored);
     const peersAt = this.jobPlaces.placeOfPeers(stored);
     const nodeName = stored.spec.nodeName || pod.spec.nodeName;
     return whoMayGo({

@@ -7,11 +7,24 @@ import { checkNode } from '../placement/fit.ts';
 import { factsOf } from '../placement/node-view.ts';
 import { viewOf } from '../placement/pod-view.ts';
 import { summarize } from '../placement/refusal.ts';
-import { isOffer, judge, rank, type Verdict } from '../placement/verdict.ts';
+import { isOffer, judge, rank, type Offer, type Verdict } from '../placement/verdict.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import type { Candidates } from './protocol.ts';
 
 const TOP_SCORE = 10;
+/** The scheduler scores a node 0 if it is left out, and past this many it spends real time reading the zeros. */
+const LONG_LIST = 100;
+
+interface Ranking {
+  /** Remotes, the best first. */
+  ranked: string[];
+  homeFirst: boolean;
+}
+
+const rankingOf = ({ notHome, policy }: Eligibility, offers: Offer[]): Ranking => ({
+  ranked: offers.map((offer) => offer.remote),
+  homeFirst: !notHome && policy?.spec.preference !== 'RemoteFirst',
+});
 
 const holdKey = ({ metadata }: Pod): string => metadata.uid || keyOf(metadata);
 
@@ -20,7 +33,7 @@ export class Verbs {
   readonly #context: Context;
   readonly #onRefusal: (remote: string) => void;
   /** The scheduler asks one pod at a time, so prioritize is nearly always about the pod just filtered. */
-  #last: { key: string; ranked: string[] } | undefined;
+  #last: (Ranking & { key: string }) | undefined;
 
   constructor(context: Context, onRefusal: (remote: string) => void) {
     this.#context = context;
@@ -59,23 +72,18 @@ export class Verbs {
 
   prioritize({ pod, names }: Candidates): { Host: string; Score: number }[] {
     const virtual = this.#virtualAmong(names);
-    const eligibility = virtual.size > 0 ? this.#eligibilityOf(pod) : undefined;
-    if (typeof eligibility !== 'object') return names.map((Host) => ({ Host, Score: 0 }));
-    const last = this.#last;
-    this.#last = undefined;
-    const offered = new Set(virtual.values());
-    const ranked =
-      last?.key === holdKey(pod) && [...offered].every((remote) => last.ranked.includes(remote))
-        ? last.ranked.filter((remote) => offered.has(remote))
-        : rank([...offered].map((remote) => this.#judge(eligibility, remote))).map((offer) => offer.remote);
-    const homeFirst = !eligibility.notHome && eligibility.policy?.spec.preference !== 'RemoteFirst';
+    const ranking = virtual.size > 0 ? this.#rankingFor(pod, [...virtual.values()]) : undefined;
+    const isLong = names.length > LONG_LIST;
+    if (!ranking) return isLong ? [] : names.map((Host) => ({ Host, Score: 0 }));
+    const { ranked, homeFirst } = ranking;
     const topRemote = homeFirst && names.length > virtual.size ? TOP_SCORE - 1 : TOP_SCORE;
-    return names.map((Host) => {
+    const scores = names.map((Host) => {
       const remote = virtual.get(Host);
       if (remote === undefined) return { Host, Score: homeFirst ? TOP_SCORE : 0 };
       const place = ranked.indexOf(remote);
       return { Host, Score: place < 0 ? 0 : Math.max(1, topRemote - place) };
     });
+    return isLong ? scores.filter(({ Score }) => Score > 0) : scores;
   }
 
   /** Evicting a pod from a virtual node frees no room that the scheduler can see, nor does one at home help a remote-only pod. */
@@ -83,6 +91,17 @@ export class Verbs {
     const eligibility = this.#eligibilityOf(pod);
     const mayRunAtHome = typeof eligibility === 'object' && !eligibility.notHome;
     return (node) => mayRunAtHome && this.#context.home.remoteOf(node) === undefined;
+  }
+
+  #rankingFor(pod: Pod, remotes: string[]): Ranking | undefined {
+    const last = this.#last;
+    this.#last = undefined;
+    if (last?.key === holdKey(pod) && remotes.every((remote) => last.ranked.includes(remote))) {
+      return { ...last, ranked: last.ranked.filter((remote) => remotes.includes(remote)) };
+    }
+    const eligibility = this.#eligibilityOf(pod);
+    if (typeof eligibility === 'string') return undefined;
+    return rankingOf(eligibility, rank(remotes.map((remote) => this.#judge(eligibility, remote))));
   }
 
   #virtualAmong(names: string[]): Map<string, string> {
@@ -119,7 +138,7 @@ export class Verbs {
     const offers = rank(verdicts);
     if (offers[0]) fleet.offer(key, pod, offers[0]);
     if (holder && holder.name !== offers[0]?.remote) holder.view.roomChanges.emit();
-    this.#last = { key, ranked: offers.map((offer) => offer.remote) };
+    this.#last = { key, ...rankingOf(eligibility, offers) };
     return verdicts;
   }
 

@@ -2,6 +2,8 @@ import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
+import { ACCOUNT_NAMESPACE } from '../admin/remote-account.ts';
+import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { KubeClient } from '../kube/client.ts';
 import { ServiceAccounts } from '../kube/kinds.ts';
 import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
@@ -19,6 +21,8 @@ const CLIENT_FLAGS = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 
 
 /** What every part of one lab shares. */
 export interface Site {
+  /** Each API server logs the requests of Spillway's service accounts. */
+  audit?: boolean;
   binDir: string;
   folder: LabFolder;
   supervisor: Supervisor;
@@ -100,6 +104,20 @@ async function startEtcd(site: Site, name: string): Promise<string> {
   return url;
 }
 
+function auditFlags({ folder }: Site, name: string): Record<string, string> {
+  const userGroups = [DEFAULT_NAMESPACE, ACCOUNT_NAMESPACE].map((namespace) => `system:serviceaccounts:${namespace}`);
+  const policy = {
+    apiVersion: 'audit.k8s.io/v1',
+    kind: 'Policy',
+    omitStages: ['RequestReceived'],
+    rules: [{ level: 'Metadata', userGroups }],
+  };
+  return {
+    'audit-policy-file': folder.writeState(join('clusters', name, 'audit.yaml'), stringify(policy)),
+    'audit-log-path': folder.logPath(partName(name, 'audit')),
+  };
+}
+
 /** Resolves once the API server is ready. The controllers follow: see `whenControllersRun`. */
 export async function startControlPlane(site: Site, name: string, nodeGraceMs?: number): Promise<Cluster> {
   const port = await freePort();
@@ -112,6 +130,7 @@ export async function startControlPlane(site: Site, name: string, nodeGraceMs?: 
 
   const network = site.networks.get(name);
   run('kube-apiserver', {
+    ...(site.audit && auditFlags(site, name)),
     'etcd-servers': etcdUrl,
     'bind-address': LOOPBACK,
     'advertise-address': network?.hostAddress ?? LOOPBACK,

@@ -22,6 +22,7 @@ export interface LabOptions {
   remotes: string[];
   /** False gives bare clusters, with nothing of Spillway installed. */
   spillway?: boolean;
+  audit?: boolean;
   /** Added to `spillway run`. */
   spillwayArgs?: string[];
   realNodes?: RealNodeOptions;
@@ -141,7 +142,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   };
   try {
     progress(`Starting real Kubernetes control planes: ${[HOME, ...options.remotes].join(', ')}`);
-    return { ...(await assemble({ binDir, folder, supervisor, networks }, options)), stop };
+    return { ...(await assemble({ audit: options.audit, binDir, folder, supervisor, networks }, options)), stop };
   } catch (error) {
     await stop();
     throw error;

@@ -14,7 +14,10 @@ function exact(quantities: Quantities | undefined): Resources {
   const amounts: Resources = new Map();
   for (const name in quantities) {
     const text = String(quantities[name] ?? 0);
-    amounts.set(name, amountsSeen.get(text, () => divideUp(parseNanos(text), MILLI) * MILLI));
+    amounts.set(
+      name,
+      amountsSeen.get(text, () => divideUp(parseNanos(text), MILLI) * MILLI),
+    );
   }
   return amounts;
 }

@@ -1,3 +1,4 @@
+import { perObject } from '../api/memo.ts';
 import type { Quantities } from '../api/objects.ts';
 import { formatUnits } from '../api/quantity.ts';
 import { resourcesOf, type Resources } from '../matching/requests.ts';
@@ -11,17 +12,12 @@ export interface Budget {
   used: Resources | undefined;
 }
 
-const parsed = new WeakMap<Quantities, Resources>();
-
 /** A budget is on requests, so a ResourceQuota's way of naming them works too. */
-export function limitsOf(budget: Quantities): Resources {
-  let limits = parsed.get(budget);
-  if (!limits) {
-    const entries = Object.entries(budget).map(([name, amount]) => [name.replace(/^requests\./, ''), amount] as const);
-    parsed.set(budget, (limits = resourcesOf(Object.fromEntries(entries))));
-  }
-  return limits;
-}
+export const limitsOf = perObject((budget: Quantities): Resources =>
+  resourcesOf(
+    Object.fromEntries(Object.entries(budget).map(([name, amount]) => [name.replace(/^requests\./, ''), amount])),
+  ),
+);
 
 export const hasBudget = ({ budget }: { budget?: Quantities }): boolean => Object.keys(budget ?? {}).length > 0;
 

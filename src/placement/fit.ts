@@ -17,7 +17,10 @@ export function checkNode(pod: PodView, node: NodeFacts): Refusal | undefined {
 }
 
 /** The rules that read the pods on other nodes too, or nothing if none applies. It holds until the inventory changes. */
-export function prepareNeighbourRules(pod: PodView, inventory: Inventory): ((node: NodeFacts) => Refusal | undefined) | undefined {
+export function prepareNeighbourRules(
+  pod: PodView,
+  inventory: Inventory,
+): ((node: NodeFacts) => Refusal | undefined) | undefined {
   const spread = prepareSpread(pod, inventory);
   const affinity = preparePodAffinity(pod, inventory);
   const antiAffinity = preparePodAntiAffinity(pod, inventory);
@@ -27,5 +30,6 @@ export function prepareNeighbourRules(pod: PodView, inventory: Inventory): ((nod
 /** Every rule, in kube-scheduler's order. */
 export function prepareFit(pod: PodView, inventory: Inventory): (node: NodeView) => Refusal | undefined {
   const checkNeighbours = prepareNeighbourRules(pod, inventory);
-  return (node) => checkNode(pod, node) ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node);
+  return (node) =>
+    checkNode(pod, node) ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node);
 }

@@ -128,7 +128,8 @@ export class Inventory {
         signature,
         (group = { namespace, labels, requests, hostPorts, antiAffinity, revision, signature, members: new Set() }),
       );
-      if (antiAffinity.length > 0) this.#repelling.set(reachOf(group), (this.#repelling.get(reachOf(group)) ?? new Set<Group>()).add(group));
+      if (antiAffinity.length > 0)
+        this.#repelling.set(reachOf(group), (this.#repelling.get(reachOf(group)) ?? new Set<Group>()).add(group));
     }
     return group;
   }

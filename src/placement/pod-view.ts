@@ -1,4 +1,14 @@
-import { containersOf, namespaceOf, type Labels, type NodeSelectorTerm, type Pod, type PodAffinityTerm, type PodSpec, type Requirement, type Toleration } from '../api/objects.ts';
+import {
+  containersOf,
+  namespaceOf,
+  type Labels,
+  type NodeSelectorTerm,
+  type Pod,
+  type PodAffinityTerm,
+  type PodSpec,
+  type Requirement,
+  type Toleration,
+} from '../api/objects.ts';
 import { isSidecar, podRequests, type Resources } from '../matching/requests.ts';
 import { requirementsOf } from '../matching/selectors.ts';
 import { requiredTermsOf } from '../translation/originals.ts';

@@ -1,3 +1,4 @@
+import { perObject } from '../api/memo.ts';
 import { containersOf, type Pod, type Requirement, type ResourceQuota } from '../api/objects.ts';
 import { formatUnits, parseNanos, toUnits } from '../api/quantity.ts';
 import { addTo, podLimits, type Resources } from '../matching/requests.ts';
@@ -11,21 +12,16 @@ export interface Charged {
   copy?: Pod;
 }
 
-const charges = new WeakMap<PodView, Resources>();
-
 /** What the pod adds to a quota, under each name that a quota can use for it. */
-function chargeOf(view: PodView): Resources {
-  let charge = charges.get(view);
-  if (charge) return charge;
-  charge = new Map([['count/pods', 1n]]);
+const chargeOf = perObject((view: PodView): Resources => {
+  const charge: Resources = new Map([['count/pods', 1n]]);
   for (const [name, amount] of view.requests) {
     charge.set(`requests.${name}`, amount);
     if (!name.includes('/')) charge.set(name, amount);
   }
   for (const [name, amount] of podLimits(view.pod)) if (!name.includes('/')) charge.set(`limits.${name}`, amount);
-  charges.set(view, charge);
   return charge;
-}
+});
 
 function isBestEffort({ spec }: Pod): boolean {
   const amounts = [spec, ...containersOf(spec)].flatMap(({ resources }) => [resources?.requests, resources?.limits]);

@@ -48,13 +48,19 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
   const { columns } = inventory;
   const { nodes } = columns;
   for (const amount of pod.requests.values()) {
-    if (amount > EXACT_UP_TO || amount <= 0n) return chooseAmong(nodes.filter((node) => node !== undefined), pod, inventory);
+    if (amount > EXACT_UP_TO || amount <= 0n)
+      return chooseAmong(
+        nodes.filter((node) => node !== undefined),
+        pod,
+        inventory,
+      );
   }
   const { preferences, refusals } = screenFor(pod, columns);
   const rooms = roomBySlot(pod, columns);
   const checkNeighbours = prepareNeighbourRules(pod, inventory);
   const neighbourPreference = prepareNeighbourPreference(pod, inventory);
-  const readsNeighbours = pod.hostPorts.length > 0 || checkNeighbours !== undefined || neighbourPreference !== undefined;
+  const readsNeighbours =
+    pod.hostPorts.length > 0 || checkNeighbours !== undefined || neighbourPreference !== undefined;
 
   let [bestSlot, bestPreference, bestReplicas, bestRoom, total] = [-1, -Infinity, Infinity, Infinity, 0];
   for (let slot = 0; slot < nodes.length; slot++) {
@@ -67,10 +73,12 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
       preference += neighbourPreference?.(node) ?? 0;
     }
     total += Math.floor(room);
-    if (preference < bestPreference || (preference === bestPreference && bestReplicas === 0 && room >= bestRoom)) continue;
+    if (preference < bestPreference || (preference === bestPreference && bestReplicas === 0 && room >= bestRoom))
+      continue;
     const node = nodes[slot];
     const replicas = node ? replicasOn(pod, node) : 0;
-    if (preference === bestPreference && (replicas > bestReplicas || (replicas === bestReplicas && room >= bestRoom))) continue;
+    if (preference === bestPreference && (replicas > bestReplicas || (replicas === bestReplicas && room >= bestRoom)))
+      continue;
     bestSlot = slot;
     bestPreference = preference;
     bestReplicas = replicas;
@@ -81,7 +89,8 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
 
   const refused: Refusal[] = [];
   for (const [slot, node] of nodes.entries()) {
-    const refusal = node && (refusals[slot] ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node));
+    const refusal =
+      node && (refusals[slot] ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node));
     if (refusal) refused.push(refusal);
   }
   return refused;

@@ -1,3 +1,4 @@
+import { perObject } from '../api/memo.ts';
 import { HOSTNAME_LABEL, OS_LABEL } from '../api/names.ts';
 import type { Labels } from '../api/objects.ts';
 import type { NodeTemplate, RemoteCluster } from '../api/remote-cluster.ts';
@@ -35,13 +36,7 @@ function poolOf(template: NodeTemplate, index: number): Pool {
   return { index, maxNodes: template.maxNodes, labels, shape, variants };
 }
 
-const prepared = new WeakMap<RemoteCluster, Pool[]>();
-
-export function poolsOf(cluster: RemoteCluster): Pool[] {
-  let pools = prepared.get(cluster);
-  if (!pools) prepared.set(cluster, (pools = (cluster.spec.nodeTemplates ?? []).map(poolOf)));
-  return pools;
-}
+export const poolsOf = perObject(({ spec }: RemoteCluster): Pool[] => (spec.nodeTemplates ?? []).map(poolOf));
 
 function belongsTo(pool: Pool, node: NodeView): boolean {
   if (node.template !== undefined) return node.template === pool.index;

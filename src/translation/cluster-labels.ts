@@ -1,4 +1,5 @@
 import { pickKeys, unlessEmpty } from '../api/equality.ts';
+import { perObject } from '../api/memo.ts';
 import {
   CLUSTER_LABEL,
   HOSTNAME_LABEL,
@@ -22,23 +23,18 @@ import {
 import { requiredTermsOf, withRequiredTerms } from './originals.ts';
 
 const VIRTUAL_TYPE = 'virtual-kubelet';
-const identities = new WeakMap<RemoteCluster, Labelled>();
 
 /** The virtual node's name and labels, which are what a `clusterSelector` selects on. */
-export function identityOf(cluster: RemoteCluster): Labelled {
-  let identity = identities.get(cluster);
-  if (!identity) {
-    const labels = {
-      // With either of these, the node would draw DaemonSets and count as one host for anti-affinity.
-      ...pickKeys(cluster.metadata.labels, (key) => key !== HOSTNAME_LABEL && key !== OS_LABEL),
-      type: VIRTUAL_TYPE,
-      [CLUSTER_LABEL]: cluster.metadata.name,
-      [VIRTUAL_NODE]: 'true',
-    };
-    identities.set(cluster, (identity = { name: virtualNodeName(cluster.metadata.name), labels }));
-  }
-  return identity;
-}
+export const identityOf = perObject(({ metadata }: RemoteCluster): Labelled => ({
+  name: virtualNodeName(metadata.name),
+  labels: {
+    // With either of these, the node would draw DaemonSets and count as one host for anti-affinity.
+    ...pickKeys(metadata.labels, (key) => key !== HOSTNAME_LABEL && key !== OS_LABEL),
+    type: VIRTUAL_TYPE,
+    [CLUSTER_LABEL]: metadata.name,
+    [VIRTUAL_NODE]: 'true',
+  },
+}));
 
 function isAboutCluster({ key, values }: Requirement, { labels }: Labelled): boolean {
   // Real nodes often have a `type` label too, with other values.
@@ -66,6 +62,24 @@ export interface Settled {
   preference: number;
 }
 
+/** Few pods do, and the rest are spared the work. */
+function mentionsCluster(
+  nodeSelector: Labels | undefined,
+  affinity: Affinity | undefined,
+  identity: Labelled,
+): boolean {
+  const inTerm = (term: NodeSelectorTerm) =>
+    term.matchExpressions?.some((requirement) => isAboutCluster(requirement, identity)) ||
+    term.matchFields?.some(namesVirtualNode);
+  return !!(
+    (nodeSelector && inTerm({ matchExpressions: requirementsOf(nodeSelector) })) ||
+    requiredTermsOf(affinity)?.some(inTerm) ||
+    affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.some(({ preference }) =>
+      inTerm(preference),
+    )
+  );
+}
+
 /** Decides the requirements on cluster labels, which mean nothing to the remote's scheduler. */
 export function settle(
   nodeSelector: Labels | undefined,
@@ -73,6 +87,7 @@ export function settle(
   cluster: RemoteCluster,
 ): Settled {
   const identity = identityOf(cluster);
+  if (!mentionsCluster(nodeSelector, affinity, identity)) return { nodeSelector, affinity, preference: 0 };
   const aboutCluster = requirementsOf(nodeSelector).filter((requirement) => isAboutCluster(requirement, identity));
   let unmet = aboutCluster.find((requirement) => !meets(identity.labels, requirement));
 

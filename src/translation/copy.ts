@@ -1,4 +1,5 @@
 import { unlessEmpty } from '../api/equality.ts';
+import { perObject } from '../api/memo.ts';
 import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL } from '../api/names.ts';
 import { controllerOf, namespaceOf, type Pod, type PodSpec } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
@@ -7,7 +8,7 @@ import { settle } from './cluster-labels.ts';
 import { apiServerEnv, containerForCopy, withHomeFields } from './containers.ts';
 import { copyAnnotations, travellingLabels } from './copy-metadata.ts';
 import { affinityFor, tolerationsFor, withMappedClaim } from './defaults.ts';
-import { DROPPED_FIELDS } from './fields.ts';
+import { DROPPED_FIELDS, REWRITTEN_FIELDS } from './fields.ts';
 import { podAffinityForCopy, spreadForCopy } from './pod-affinity.ts';
 import { withRemoteNames } from './references.ts';
 import { tokensIn, travellingVolumes, withHomeTokens } from './tokens.ts';
@@ -26,7 +27,13 @@ export interface Destination {
 /** A ReplicaSet replaces its pods at will, so running one a second time breaks no promise. */
 export const isReplaceable = (pod: Pod): boolean => controllerOf(pod)?.kind === 'ReplicaSet';
 
-const DROPPED = Object.fromEntries(Object.keys(DROPPED_FIELDS).map((field) => [field, undefined]));
+const unset = (fields: object) => Object.fromEntries(Object.keys(fields).map((field) => [field, undefined]));
+const DROPPED = unset(DROPPED_FIELDS);
+const BLANK = unset(REWRITTEN_FIELDS);
+
+// These are the same for every remote. With all of its keys already there, the spec is also quick to clone.
+const labelsOnce = perObject(travellingLabels);
+const specWithoutDropped = perObject(({ spec }: Pod): PodSpec => Object.assign({ ...BLANK }, spec, DROPPED));
 
 /** The copy, as far as a scheduler can tell. The pod must have its originals restored, and shares structure with it. */
 export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy, forced }: Destination): Pod {
@@ -34,8 +41,7 @@ export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy,
   const settled = settle(pod.spec.nodeSelector, affinityFor(pod, policy, cluster), cluster);
   const defaults = cluster.spec.podDefaults;
   const spec: PodSpec = {
-    ...pod.spec,
-    ...DROPPED,
+    ...specWithoutDropped(pod),
     priorityClassName: defaults?.priorityClassName || undefined,
     runtimeClassName: (!forced && pod.spec.runtimeClassName) || defaults?.runtimeClassName || undefined,
     nodeSelector: unlessEmpty({ ...settled.nodeSelector, ...cluster.spec.nodeSelector }),
@@ -46,7 +52,7 @@ export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy,
     ),
   };
   const own = { [HOME_LABEL]: homeId, [CLUSTER_LABEL]: cluster.metadata.name };
-  return { metadata: { name, namespace, labels: { ...travellingLabels(pod), ...own } }, spec };
+  return { metadata: { name, namespace, labels: { ...labelsOnce(pod), ...own } }, spec };
 }
 
 /** The whole copy. */

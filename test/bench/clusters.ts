@@ -16,7 +16,9 @@ export async function inParallel(count: number, task: (index: number) => Promise
 }
 
 export async function addNodes({ client, name }: LabCluster, count: number): Promise<void> {
-  await inParallel(count, (index) => client.create(Nodes, simulatedNode(`${name}-${index}`, { cpu: '32', memory: '128Gi' })));
+  await inParallel(count, (index) =>
+    client.create(Nodes, simulatedNode(`${name}-${index}`, { cpu: '32', memory: '128Gi' })),
+  );
   await eventually(
     async () => {
       if (!(await client.list(Nodes)).every(isSchedulable)) throw new Error(`${name}'s nodes are not ready`);
@@ -29,7 +31,11 @@ export async function addNodes({ client, name }: LabCluster, count: number): Pro
 export async function watchPods({ client }: LabCluster, namespace: string, count: number, test: (pod: Pod) => unknown) {
   const stop = new AbortController();
   const timesMs = new Map<string, number>();
-  const pods = new Informer(Pods, { log: createLogger('error'), namespace, keep: (pod) => (test(pod) ? true : undefined) });
+  const pods = new Informer(Pods, {
+    log: createLogger('error'),
+    namespace,
+    keep: (pod) => (test(pod) ? true : undefined),
+  });
   pods.changes.on((met, _, key) => {
     if (met && !timesMs.has(key)) timesMs.set(key, performance.now());
     if (timesMs.size >= count) stop.abort();

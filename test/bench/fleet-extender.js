@@ -22,7 +22,9 @@ const pods = nodes * PODS_PER_NODE;
 
 let version = 0;
 function feed(cache, object) {
-  cache.assume(JSON.parse(JSON.stringify({ ...object, metadata: { ...object.metadata, resourceVersion: String(++version) } })));
+  cache.assume(
+    JSON.parse(JSON.stringify({ ...object, metadata: { ...object.metadata, resourceVersion: String(++version) } })),
+  );
 }
 
 const log = createLogger('warn');
@@ -55,8 +57,10 @@ function change() {
 }
 let dueMs = performance.now();
 setInterval(() => {
+  const nowMs = performance.now();
   // The benchmark pauses this process while it measures the others, and those changes are not made up for.
-  for (dueMs = Math.max(dueMs, performance.now() - 100); dueMs < performance.now(); dueMs += 1000 / CHANGES_PER_SECOND) change();
+  for (dueMs = Math.max(dueMs, nowMs - 100); dueMs < nowMs; dueMs += 1000 / CHANGES_PER_SECOND)
+    change();
 }, 2);
 
 const context = { home, fleet, line: new BudgetLine(home, fleet), metrics, log };

@@ -16,7 +16,10 @@ function post(port: number, path: string, body: Buffer): Promise<string> {
   return new Promise((resolve, reject) => {
     const headers = { 'content-type': 'application/json', 'content-length': body.length };
     const request = http.request({ host: '127.0.0.1', port, path, method: 'POST', agent, headers }, (response) => {
-      text(response).then((answer) => (response.statusCode === 200 ? resolve(answer) : reject(new Error(answer))), reject);
+      text(response).then(
+        (answer) => (response.statusCode === 200 ? resolve(answer) : reject(new Error(answer))),
+        reject,
+      );
     });
     request.on('error', reject).end(body);
   });
@@ -33,7 +36,10 @@ function requestFor(index: number, NodeNames: string[]): Buffer {
 async function recordRequests(port: number) {
   const requests: { filter: Buffer; prioritize?: Buffer }[] = [];
   for (let index = 0; index < PODS; index++) {
-    const filter = requestFor(index, REMOTES.map((remote) => `spillway-${remote}`));
+    const filter = requestFor(
+      index,
+      REMOTES.map((remote) => `spillway-${remote}`),
+    );
     const passed = JSON.parse(await post(port, '/filter', filter)).NodeNames;
     requests.push({ filter, prioritize: passed.length > 1 ? requestFor(index, passed) : undefined });
   }
@@ -65,10 +71,27 @@ export async function benchLatency(rounds: number): Promise<void> {
   try {
     for (const warmUp of Object.values(arms)) await warmUp();
     const results = await interleave(rounds, arms);
-    reportRatio('Large fleet, p50', 'ms', 'at most 2', results.map(({ full, idle }) => [full.p50, idle.p50]));
-    reportRatio('Large fleet, p99', 'ms', 'at most 5', results.map(({ full, idle }) => [full.p99, idle.p99]));
-    reportRatio('Large fleet against a tenth, p50', 'ms', 'at most 3', results.map(({ full, tenth }) => [full.p50, tenth.p50]));
-    console.log(`Large fleet, peak resident memory: ${round(residentMb(servers.full.child.pid!, 'VmHWM'))} MB (target: at most 600)`);
+    reportRatio(
+      'Large fleet, p50',
+      'ms',
+      'at most 2',
+      results.map(({ full, idle }) => [full.p50, idle.p50]),
+    );
+    reportRatio(
+      'Large fleet, p99',
+      'ms',
+      'at most 5',
+      results.map(({ full, idle }) => [full.p99, idle.p99]),
+    );
+    reportRatio(
+      'Large fleet against a tenth, p50',
+      'ms',
+      'at most 3',
+      results.map(({ full, tenth }) => [full.p50, tenth.p50]),
+    );
+    console.log(
+      `Large fleet, peak resident memory: ${round(residentMb(servers.full.child.pid!, 'VmHWM'))} MB (target: at most 600)`,
+    );
   } finally {
     agent.destroy();
     await Promise.all(Object.values(servers).map((server) => server.stop()));

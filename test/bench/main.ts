@@ -6,10 +6,19 @@ import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
 import { benchScheduling } from './scheduling.ts';
 
 const BENCHMARKS = new Map(
-  Object.entries({ latency: benchLatency, scheduling: benchScheduling, offloading: benchOffloading, scale: benchScale, idle: benchIdle }),
+  Object.entries({
+    latency: benchLatency,
+    scheduling: benchScheduling,
+    offloading: benchOffloading,
+    scale: benchScale,
+    idle: benchIdle,
+  }),
 );
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: 'string', default: '5' } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '5' } },
+});
 const names = positionals.length > 0 ? positionals : [...BENCHMARKS.keys()];
 if (!names.every((name) => BENCHMARKS.has(name)) || !/^[1-9]\d*$/.test(values.rounds)) {
   console.error(`usage: npm run bench -- [--rounds N] [${[...BENCHMARKS.keys()].join('|')}]...`);

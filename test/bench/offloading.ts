@@ -14,7 +14,8 @@ const IDLE_MS = 60_000;
 
 const WORKLOADS = {
   Deployment: (namespace: string, count: number) => aDeployment({ namespace, cpu: '100m' }, { replicas: count }),
-  Job: (namespace: string, count: number) => aJob({ namespace, cpu: '100m' }, { parallelism: count, completions: count }),
+  Job: (namespace: string, count: number) =>
+    aJob({ namespace, cpu: '100m' }, { parallelism: count, completions: count }),
 };
 
 /** A fresh lab for each run, which is quicker than deleting the last one's pods, and leaves nothing of them. */
@@ -25,7 +26,8 @@ async function inLab<T>(pods: number, task: (lab: Lab) => Promise<T>): Promise<T
     await addNodes(lab.east, nodes);
     await eventually(async () => {
       const node = await lab.home.client.get(Nodes, { name: 'spillway-east' });
-      if (Number(node?.status?.allocatable?.pods) !== nodes * PODS_PER_NODE) throw new Error('the virtual node is not ready');
+      if (Number(node?.status?.allocatable?.pods) !== nodes * PODS_PER_NODE)
+        throw new Error('the virtual node is not ready');
     });
     return await task(lab);
   } finally {
@@ -43,7 +45,10 @@ function run(workload: keyof typeof WORKLOADS, route: 'direct' | 'offloaded', co
   return () =>
     inLab(count, async (lab) => {
       const cluster = route === 'direct' ? lab.east : lab.home;
-      const namespace = route === 'direct' ? await directNamespace(lab) : (await aTenant(lab, { podOffloadingStrategy: 'Remote' })).namespace;
+      const namespace =
+        route === 'direct'
+          ? await directNamespace(lab)
+          : (await aTenant(lab, { podOffloadingStrategy: 'Remote' })).namespace;
       const pid = lab.info().spillway!.pid!;
       const { times } = await watchPods(cluster, namespace, count, (pod) => pod.status?.phase === 'Running');
       const [startMs, startCpu] = [performance.now(), cpuSeconds(pid)];
@@ -54,21 +59,44 @@ function run(workload: keyof typeof WORKLOADS, route: 'direct' | 'offloaded', co
 }
 
 export async function benchOffloading(rounds: number): Promise<void> {
-  for (const [workload, target] of [['Deployment', 'at most 3'], ['Job', 'at most 4.5']] as const) {
-    const results = await interleave(rounds, { direct: run(workload, 'direct', PODS), offloaded: run(workload, 'offloaded', PODS) });
-    reportRatio(`${PODS} ${workload} pods until Running`, 's', target, results.map(({ offloaded, direct }) => [offloaded.seconds, direct.seconds]));
+  for (const [workload, target] of [
+    ['Deployment', 'at most 3'],
+    ['Job', 'at most 4.5'],
+  ] as const) {
+    const results = await interleave(rounds, {
+      direct: run(workload, 'direct', PODS),
+      offloaded: run(workload, 'offloaded', PODS),
+    });
+    reportRatio(
+      `${PODS} ${workload} pods until Running`,
+      's',
+      target,
+      results.map(({ offloaded, direct }) => [offloaded.seconds, direct.seconds]),
+    );
   }
 }
 
 export async function benchScale(rounds: number): Promise<void> {
-  const results = await interleave(rounds, { small: run('Deployment', 'offloaded', PODS), large: run('Deployment', 'offloaded', PODS * 10) });
-  reportRatio(`CPU per pod, ${PODS * 10} against ${PODS}`, 'ms', 'at most 1.2', results.map(({ large, small }) => [large.cpuMsPerPod, small.cpuMsPerPod]));
-  console.log(`Resident memory with ${PODS * 10} offloaded pods: ${round(median(results.map(({ large }) => large.mb)))} MB`);
+  const results = await interleave(rounds, {
+    small: run('Deployment', 'offloaded', PODS),
+    large: run('Deployment', 'offloaded', PODS * 10),
+  });
+  reportRatio(
+    `CPU per pod, ${PODS * 10} against ${PODS}`,
+    'ms',
+    'at most 1.2',
+    results.map(({ large, small }) => [large.cpuMsPerPod, small.cpuMsPerPod]),
+  );
+  console.log(
+    `Resident memory with ${PODS * 10} offloaded pods: ${round(median(results.map(({ large }) => large.mb)))} MB`,
+  );
 }
 
 export async function benchIdle(): Promise<void> {
   const lab = await privateLab();
   await pause(IDLE_MS);
-  console.log(`Idle with two remotes, resident memory: ${round(residentMb(lab.info().spillway!.pid!))} MB (target: at most 150)`);
+  console.log(
+    `Idle with two remotes, resident memory: ${round(residentMb(lab.info().spillway!.pid!))} MB (target: at most 150)`,
+  );
   await lab.stop();
 }

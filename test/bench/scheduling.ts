@@ -27,12 +27,34 @@ export async function benchScheduling(rounds: number): Promise<void> {
 
     const podsPerSecond = (extenders: object[]) => async () => {
       const schedulerName = `bench-${run++}`;
-      await inParallel(PODS, (index) => lab.home.client.create(Pods, aPod({ name: `${schedulerName}-${index}`, namespace, cpu: '100m', schedulerName })));
+      await inParallel(PODS, (index) =>
+        lab.home.client.create(
+          Pods,
+          aPod({ name: `${schedulerName}-${index}`, namespace, cpu: '100m', schedulerName }),
+        ),
+      );
       const config = join(lab.dir, 'bench-scheduler.json');
       const clientConnection = { kubeconfig: lab.home.kubeconfig, qps: 5000, burst: 5000 };
-      writeFileSync(config, JSON.stringify({ ...shipped, clientConnection, leaderElection: { leaderElect: false }, profiles: [{ schedulerName }], extenders }));
-      const { times } = await watchPods(lab.home, namespace, PODS, ({ spec }) => spec.schedulerName === schedulerName && spec.nodeName);
-      const scheduler = start(join(dirname(lab.info().kubectl), 'kube-scheduler'), [`--config=${config}`, '--secure-port=0']);
+      writeFileSync(
+        config,
+        JSON.stringify({
+          ...shipped,
+          clientConnection,
+          leaderElection: { leaderElect: false },
+          profiles: [{ schedulerName }],
+          extenders,
+        }),
+      );
+      const { times } = await watchPods(
+        lab.home,
+        namespace,
+        PODS,
+        ({ spec }) => spec.schedulerName === schedulerName && spec.nodeName,
+      );
+      const scheduler = start(join(dirname(lab.info().kubectl), 'kube-scheduler'), [
+        `--config=${config}`,
+        '--secure-port=0',
+      ]);
       const boundMs = await times.finally(() => scheduler.child.kill());
       await scheduler.done;
       await lab.home.removeAll(Pods);
@@ -43,8 +65,18 @@ export async function benchScheduling(rounds: number): Promise<void> {
       idle: podsPerSecond([{ ...extender, urlPrefix: `http://127.0.0.1:${idle.port}` }]),
       none: podsPerSecond([]),
     });
-    reportRatio('Scheduling rate, against a do-nothing extender', 'pods/s', 'at least 1', results.map((each) => [each.spillway, each.idle]));
-    reportRatio('Scheduling rate, against no extender', 'pods/s', 'none', results.map((each) => [each.spillway, each.none]));
+    reportRatio(
+      'Scheduling rate, against a do-nothing extender',
+      'pods/s',
+      'at least 1',
+      results.map((each) => [each.spillway, each.idle]),
+    );
+    reportRatio(
+      'Scheduling rate, against no extender',
+      'pods/s',
+      'none',
+      results.map((each) => [each.spillway, each.none]),
+    );
   } finally {
     await idle.stop();
     await lab.stop();

@@ -953,6 +953,10 @@ spec:
                     minimum: 0
                     maxLength: 64
                     pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                  maxProperties: 64
+                  x-kubernetes-validations:
+                    - rule: self.all(name, !name.startsWith('limits.') && !name.startsWith('count/'))
+                      message: "a budget is on requests: use names such as cpu, memory and pods"
                 volumeClaims:
                   description: Claims whose storage a remote reaches too. A pod with any other claim cannot travel.
                   maxItems: 256

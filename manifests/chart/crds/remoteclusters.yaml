@@ -172,6 +172,10 @@ spec:
                     minimum: 0
                     maxLength: 64
                     pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                  maxProperties: 64
+                  x-kubernetes-validations:
+                    - rule: self.all(name, !name.startsWith('limits.') && !name.startsWith('count/'))
+                      message: "a budget is on requests: use names such as cpu, memory and pods"
                 podDefaults:
                   description: Shapes every copy sent here.
                   type: object

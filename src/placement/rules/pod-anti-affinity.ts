@@ -23,7 +23,8 @@ export function preparePodAntiAffinity(
 
   for (const term of pod.antiAffinity) close('podAntiAffinity', term, groupsSelected(term, pod.namespace, inventory));
   for (const group of inventory.groupsThatMayRepel(pod.namespace)) {
-    for (const term of group.antiAffinity) if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
+    for (const term of group.antiAffinity)
+      if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
   }
   if (closed.size === 0) return undefined;
 

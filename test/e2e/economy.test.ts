@@ -1,0 +1,95 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { Nodes, RemoteClusters } from '../../src/kube/kinds.ts';
+import { aDeployment, aJob } from '../support/builders.ts';
+import { spawnLab } from '../support/lab-process.ts';
+import { eventually, Lab } from '../support/lab.ts';
+import { aTenant, create, type Tenant } from '../support/offloading.ts';
+
+const PODS = 100;
+
+describe("Spillway's requests, by the API servers' audit logs", () => {
+  let lab: Lab;
+
+  /** Those answered so far, and the watches begun. The second scheduler shares the account, but not the user agent. */
+  const requests = () =>
+    ['home', 'east'].flatMap((cluster) =>
+      readFileSync(join(lab.dir, 'logs', `${cluster}.audit.log`), 'utf8')
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => ({ ...JSON.parse(line), cluster }))
+        .filter(
+          ({ userAgent, verb, stage }) =>
+            userAgent === 'spillway' && (verb === 'watch') === (stage === 'ResponseStarted'),
+        )
+        .map(({ auditID, verb, objectRef = {} }) => ({ id: auditID, cluster, verb, ...objectRef })),
+    );
+  const since = () => {
+    const earlier = new Set(requests().map(({ id }) => id));
+    return () => requests().filter(({ id }) => !earlier.has(id));
+  };
+  const isWrite = ({ verb }) => !['get', 'list', 'watch'].includes(verb);
+  const isProbe = ({ verb, resource, name }) => verb === 'get' && resource === 'namespaces' && name === 'kube-system';
+  const shown = (list) =>
+    list.map(({ cluster, verb, resource, subresource = '' }) => `${cluster} ${verb} ${resource}/${subresource}`);
+
+  async function runPods(tenant: Tenant, workload: Parameters<typeof create>[1]) {
+    await create(lab.home, workload);
+    await eventually(
+      async () => {
+        expect((await tenant.pods()).filter((pod) => pod.status?.phase === 'Running')).to.have.length(PODS);
+        expect((await tenant.policy()).status?.usage?.pods).to.equal(String(PODS));
+      },
+      { timeoutMs: 45_000 },
+    );
+  }
+
+  before(async function () {
+    this.timeout(120_000);
+    lab = new Lab(await spawnLab(['--remotes', 'east', '--audit']));
+    // So that the remote, too, can tell Spillway from the test.
+    const added = await lab.cli(['remote', 'add', 'east', '--remote-kubeconfig', lab.east.kubeconfig]);
+    expect(added.code, added.stderr).to.equal(0);
+    await lab.east.addNode('east-1', { pods: 500 });
+    await eventually(async () =>
+      expect((await lab.home.client.get(Nodes, { name: 'spillway-east' }))?.status?.allocatable?.pods).to.equal('500'),
+    );
+  });
+  after(() => lab?.stop());
+
+  for (const [kind, most, workloadIn] of [
+    ['Deployment', 3, (namespace) => aDeployment({ namespace }, { replicas: PODS })],
+    ['Job', 5, (namespace) => aJob({ namespace }, { parallelism: PODS, completions: PODS })],
+  ] as const) {
+    it(`a ${kind} pod costs at most ${most} writes, no read and no watch`, async () => {
+      const made = since();
+      const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
+      await runPods(tenant, workloadIn(tenant.namespace));
+      const writes = made().filter((request) => isWrite(request) && request.resource === 'pods');
+      console.log(`      ${writes.length / PODS} writes a pod`);
+      expect(writes.length).to.be.within(PODS * 2, PODS * most);
+      const others = made().filter(
+        (request) => !['pods', 'events', 'leases'].includes(request.resource) && isWrite(request),
+      );
+      // The namespace, its label and the statuses, which do not grow with the pods.
+      const expected = ['namespaces', 'namespaceoffloadings', 'remoteclusters'];
+      expect(shown(others.filter(({ resource }) => !expected.includes(resource)))).to.deep.equal([]);
+      expect(shown(made().filter((request) => !isWrite(request) && !isProbe(request)))).to.deep.equal([]);
+    });
+  }
+
+  it('writes only heartbeats when idle', async () => {
+    await eventually(async () =>
+      expect((await lab.home.client.get(RemoteClusters, { name: 'east' }))?.status?.usage?.pods).to.equal(
+        String(PODS * 2),
+      ),
+    );
+    const heartbeats = (made) => made().filter(({ namespace }) => namespace === 'kube-node-lease').length;
+    const nextHeartbeat = (made) => eventually(() => expect(heartbeats(made)).to.be.above(0));
+    await nextHeartbeat(since());
+    const made = since();
+    await nextHeartbeat(made);
+    expect(shown(made().filter((request) => isWrite(request) && request.resource !== 'leases'))).to.deep.equal([]);
+  });
+});
