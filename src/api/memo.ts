@@ -29,3 +29,9 @@ export function perObject<Key extends object, Value>(compute: (key: Key) => Valu
     return values.get(key) as Value;
   };
 }
+
+/** The same for the latest object only, which costs the garbage collector far less where objects are short-lived. */
+export function perLatest<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  let latest: { key: Key; value: Value } | undefined;
+  return (key) => (latest?.key === key ? latest : (latest = { key, value: compute(key) })).value;
+}

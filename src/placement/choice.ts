@@ -27,12 +27,8 @@ function roomOn(pod: PodView, node: NodeView): number {
   return room;
 }
 
-export function replicasOn({ revision }: PodView, node: NodeView): number {
-  if (revision === undefined) return 0;
-  let replicas = 0;
-  for (const { group } of node.occupants) if (group.revision === revision) replicas++;
-  return replicas;
-}
+export const replicasOn = ({ revision }: PodView, node: NodeView): number =>
+  (revision && node.replicas.get(revision)) || 0;
 
 /** Positive if the first list is the greater, comparing item by item. */
 export function compareScores(first: number[], second: number[]): number {

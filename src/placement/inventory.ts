@@ -4,6 +4,7 @@ import { addTo, type Resources } from '../matching/requests.ts';
 import { Columns } from './columns.ts';
 import type { NodeFacts } from './node-view.ts';
 import type { Footprint } from './pod-view.ts';
+import { Repellers } from './repellers.ts';
 
 const MOST_MEMOS = 64;
 
@@ -23,6 +24,8 @@ export interface Occupant {
 export interface NodeView extends NodeFacts {
   free: Resources;
   occupants: Set<Occupant>;
+  /** How many of them are of each revision. */
+  replicas: Map<string, number>;
   /** Set on a node that does not exist yet: the index of the template that it would be made from. */
   template?: number;
 }
@@ -36,13 +39,17 @@ export const emptyNode = (facts: NodeFacts, template?: number): NodeView => ({
   allocatable: facts.allocatable,
   free: new Map(facts.allocatable),
   occupants: new Set(),
+  replicas: new Map(),
   template,
 });
 
-const ANY_NAMESPACE = '*';
-
-const reachOf = ({ antiAffinity, namespace }: Footprint): string =>
-  antiAffinity.some((term) => term.namespaceSelector || term.namespaces?.length) ? ANY_NAMESPACE : namespace;
+function charge(node: NodeView, { requests, revision }: Footprint, pods: 1 | -1): void {
+  addTo(node.free, requests, BigInt(-pods));
+  if (!revision) return;
+  const replicas = (node.replicas.get(revision) ?? 0) + pods;
+  if (replicas > 0) node.replicas.set(revision, replicas);
+  else node.replicas.delete(revision);
+}
 
 /** One cluster's nodes, and what is on them. */
 export class Inventory {
@@ -53,8 +60,7 @@ export class Inventory {
   readonly namespaceLabels = new Map<string, Labels>();
   /** By namespace, and then by signature. */
   readonly groups = new Map<string, Map<string, Group>>();
-  /** Groups that have anti-affinity, by the namespace whose pods it may repel. */
-  readonly #repelling = new Map<string, Set<Group>>();
+  readonly repellers = new Repellers<Group>();
   /** Gives each planned node a name of its own. */
   nodesEverAdded = 0;
   /** Pods are often seen before their node, or after it. */
@@ -64,7 +70,7 @@ export class Inventory {
     const node = emptyNode(facts, template);
     node.occupants = this.nodes.get(facts.name)?.occupants ?? this.#nodeless.get(facts.name) ?? node.occupants;
     this.#nodeless.delete(facts.name);
-    for (const { group } of node.occupants) addTo(node.free, group.requests, -1n);
+    for (const { group } of node.occupants) charge(node, group, 1);
     this.nodes.set(facts.name, node);
     this.nodesEverAdded++;
     this.byNodes.clear();
@@ -85,7 +91,7 @@ export class Inventory {
     const node = this.nodes.get(nodeName);
     if (node) {
       node.occupants.add(occupant);
-      addTo(node.free, footprint.requests, -1n);
+      charge(node, occupant.group, 1);
       this.columns.refresh(node, footprint.requests);
     } else {
       this.#nodeless.set(nodeName, (this.#nodeless.get(nodeName) ?? new Set()).add(occupant));
@@ -100,7 +106,7 @@ export class Inventory {
     const node = this.nodes.get(nodeName);
     if (node) {
       node.occupants.delete(occupant);
-      addTo(node.free, group.requests);
+      charge(node, group, -1);
       this.columns.refresh(node, group.requests);
       if (node.template !== undefined && node.occupants.size === 0) this.removeNode(nodeName);
     } else {
@@ -108,10 +114,6 @@ export class Inventory {
       waiting?.delete(occupant);
       if (waiting?.size === 0) this.#nodeless.delete(nodeName);
     }
-  }
-
-  groupsThatMayRepel(namespace: string): Group[] {
-    return [...(this.#repelling.get(namespace) ?? []), ...(this.#repelling.get(ANY_NAMESPACE) ?? [])];
   }
 
   groupsIn(namespace: string): Iterable<Group> {
@@ -128,8 +130,7 @@ export class Inventory {
         signature,
         (group = { namespace, labels, requests, hostPorts, antiAffinity, revision, signature, members: new Set() }),
       );
-      if (antiAffinity.length > 0)
-        this.#repelling.set(reachOf(group), (this.#repelling.get(reachOf(group)) ?? new Set<Group>()).add(group));
+      this.repellers.add(group);
     }
     return group;
   }
@@ -138,7 +139,6 @@ export class Inventory {
     const groups = this.groups.get(group.namespace);
     groups?.delete(group.signature);
     if (groups?.size === 0) this.groups.delete(group.namespace);
-    const repelling = this.#repelling.get(reachOf(group));
-    if (repelling?.delete(group) && repelling.size === 0) this.#repelling.delete(reachOf(group));
+    this.repellers.delete(group);
   }
 }

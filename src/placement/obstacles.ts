@@ -1,4 +1,4 @@
-import { perObject } from '../api/memo.ts';
+import { perLatest } from '../api/memo.ts';
 import type { Pod, Volume } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -42,7 +42,7 @@ export function obstacleAnywhere(
     .find(Boolean);
 }
 
-const beyondBaselineOnce = perObject(beyondBaseline);
+const beyondBaselineOnce = perLatest(beyondBaseline);
 
 export function securityObstacle(pod: Pod, cluster: RemoteCluster): string | undefined {
   const field = cluster.spec.podSecurity === 'Privileged' ? undefined : beyondBaselineOnce(pod);

@@ -84,13 +84,33 @@ export function footprintOf(pod: Pod): Footprint {
   };
 }
 
+let latest: { tolerations: Toleration[]; parts: unknown[]; text: string } | undefined;
+
+/** Likewise. Handing back the same string also spares each remote from hashing it again. */
+function nodeConstraintsOf(tolerations: Toleration[], { nodeSelector, affinity }: PodSpec): string {
+  const parts = [nodeSelector, affinity?.nodeAffinity];
+  const same = (first: unknown[], second: unknown[]) =>
+    first.length === second.length && first.every((item, at) => item === second[at]);
+  if (!latest || !same(latest.tolerations, tolerations) || !same(latest.parts, parts)) {
+    latest = { tolerations, parts, text: JSON.stringify([tolerations, parts]) };
+  }
+  return latest.text;
+}
+
 export function viewOf(pod: Pod): PodView {
-  const { tolerations, nodeSelector, affinity } = pod.spec;
-  return Object.assign(footprintOf(pod), {
+  const { namespace, labels, requests, hostPorts, antiAffinity, revision } = footprintOf(pod);
+  const tolerations = pod.spec.tolerations ?? [];
+  return {
+    namespace,
+    labels,
+    requests,
+    hostPorts,
+    antiAffinity,
+    revision,
     pod,
-    tolerations: tolerations ?? [],
-    nodeSelector: requirementsOf(nodeSelector),
-    requiredTerms: requiredTermsOf(affinity),
-    nodeConstraints: JSON.stringify([tolerations, nodeSelector, affinity?.nodeAffinity]),
-  });
+    tolerations,
+    nodeSelector: requirementsOf(pod.spec.nodeSelector),
+    requiredTerms: requiredTermsOf(pod.spec.affinity),
+    nodeConstraints: nodeConstraintsOf(tolerations, pod.spec),
+  };
 }

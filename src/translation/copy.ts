@@ -1,5 +1,5 @@
 import { unlessEmpty } from '../api/equality.ts';
-import { perObject } from '../api/memo.ts';
+import { perLatest } from '../api/memo.ts';
 import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL } from '../api/names.ts';
 import { controllerOf, namespaceOf, type Pod, type PodSpec } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
@@ -8,7 +8,7 @@ import { settle } from './cluster-labels.ts';
 import { apiServerEnv, containerForCopy, withHomeFields } from './containers.ts';
 import { copyAnnotations, travellingLabels } from './copy-metadata.ts';
 import { affinityFor, tolerationsFor, withMappedClaim } from './defaults.ts';
-import { DROPPED_FIELDS, REWRITTEN_FIELDS } from './fields.ts';
+import { DROPPED_FIELDS } from './fields.ts';
 import { podAffinityForCopy, spreadForCopy } from './pod-affinity.ts';
 import { withRemoteNames } from './references.ts';
 import { tokensIn, travellingVolumes, withHomeTokens } from './tokens.ts';
@@ -27,37 +27,39 @@ export interface Destination {
 /** A ReplicaSet replaces its pods at will, so running one a second time breaks no promise. */
 export const isReplaceable = (pod: Pod): boolean => controllerOf(pod)?.kind === 'ReplicaSet';
 
-const unset = (fields: object) => Object.fromEntries(Object.keys(fields).map((field) => [field, undefined]));
-const DROPPED = unset(DROPPED_FIELDS);
-const BLANK = unset(REWRITTEN_FIELDS);
+const DROPPED = Object.fromEntries(Object.keys(DROPPED_FIELDS).map((field) => [field, undefined]));
+const labelsOnce = perLatest(travellingLabels);
 
-// These are the same for every remote. With all of its keys already there, the spec is also quick to clone.
-const labelsOnce = perObject(travellingLabels);
-const specWithoutDropped = perObject(({ spec }: Pod): PodSpec => Object.assign({ ...BLANK }, spec, DROPPED));
-
-/** The copy, as far as a scheduler can tell. The pod must have its originals restored, and shares structure with it. */
+/** The fields of the copy that a scheduler or a quota reads. The pod must have its originals restored. */
 export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy, forced }: Destination): Pod {
-  const { labels, name } = pod.metadata;
-  const settled = settle(pod.spec.nodeSelector, affinityFor(pod, policy, cluster), cluster);
-  const defaults = cluster.spec.podDefaults;
+  const { metadata, spec: given } = pod;
+  const settled = settle(given.nodeSelector, affinityFor(pod, policy, cluster), cluster);
+  const { podDefaults: defaults, nodeSelector: clusterSelector } = cluster.spec;
   const spec: PodSpec = {
-    ...specWithoutDropped(pod),
+    containers: given.containers,
+    initContainers: given.initContainers,
+    resources: given.resources,
+    hostNetwork: given.hostNetwork,
+    activeDeadlineSeconds: given.activeDeadlineSeconds,
     priorityClassName: defaults?.priorityClassName || undefined,
-    runtimeClassName: (!forced && pod.spec.runtimeClassName) || defaults?.runtimeClassName || undefined,
-    nodeSelector: unlessEmpty({ ...settled.nodeSelector, ...cluster.spec.nodeSelector }),
-    affinity: podAffinityForCopy(settled.affinity, labels, { home: namespaceOf(pod), remote: namespace }),
+    runtimeClassName: (!forced && given.runtimeClassName) || defaults?.runtimeClassName || undefined,
+    nodeSelector: unlessEmpty(clusterSelector ? { ...settled.nodeSelector, ...clusterSelector } : settled.nodeSelector),
+    affinity: podAffinityForCopy(settled.affinity, metadata.labels, { home: namespaceOf(pod), remote: namespace }),
     tolerations: tolerationsFor(pod, policy, cluster),
-    topologySpreadConstraints: pod.spec.topologySpreadConstraints?.map((constraint) =>
-      spreadForCopy(constraint, labels),
+    topologySpreadConstraints: given.topologySpreadConstraints?.map((constraint) =>
+      spreadForCopy(constraint, metadata.labels),
     ),
   };
-  const own = { [HOME_LABEL]: homeId, [CLUSTER_LABEL]: cluster.metadata.name };
-  return { metadata: { name, namespace, labels: { ...labelsOnce(pod), ...own } }, spec };
+  const labels = { ...labelsOnce(pod) };
+  labels[HOME_LABEL] = homeId;
+  labels[CLUSTER_LABEL] = cluster.metadata.name;
+  return { metadata: { name: metadata.name, namespace, labels }, spec };
 }
 
-/** The whole copy. */
+/** The whole copy. It shares structure with the pod: change neither. */
 export function copyOf(pod: Pod, destination: Destination): Pod {
-  const { metadata, spec } = copyForPlacement(pod, destination);
+  const { metadata, spec: placed } = copyForPlacement(pod, destination);
+  const spec = { ...pod.spec, ...DROPPED, ...placed };
   const volumes = travellingVolumes(spec, destination.policy);
   const { homeApiServer, policy, cluster } = destination;
   const talksToHome = homeApiServer && tokensIn(volumes).some((token) => token.audience === undefined);

@@ -59,8 +59,7 @@ let dueMs = performance.now();
 setInterval(() => {
   const nowMs = performance.now();
   // The benchmark pauses this process while it measures the others, and those changes are not made up for.
-  for (dueMs = Math.max(dueMs, nowMs - 100); dueMs < nowMs; dueMs += 1000 / CHANGES_PER_SECOND)
-    change();
+  for (dueMs = Math.max(dueMs, nowMs - 100); dueMs < nowMs; dueMs += 1000 / CHANGES_PER_SECOND) change();
 }, 2);
 
 const context = { home, fleet, line: new BudgetLine(home, fleet), metrics, log };

@@ -11,6 +11,8 @@ export function preparePodAntiAffinity(
   pod: PodView,
   inventory: Inventory,
 ): ((node: NodeFacts) => Refusal | undefined) | undefined {
+  const repellers = inventory.repellers.thatMayRepel(pod.namespace, pod.labels);
+  if (repellers.length === 0 && pod.antiAffinity.length === 0) return undefined;
   /** By topology key, and then by domain. */
   const closed = new Map<string, Map<string, Refusal>>();
   const close = (rule: 'podAntiAffinity' | 'repelled', term: PodAffinityTerm, groups: Group[]) => {
@@ -22,7 +24,7 @@ export function preparePodAntiAffinity(
   };
 
   for (const term of pod.antiAffinity) close('podAntiAffinity', term, groupsSelected(term, pod.namespace, inventory));
-  for (const group of inventory.groupsThatMayRepel(pod.namespace)) {
+  for (const group of repellers) {
     for (const term of group.antiAffinity)
       if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
   }
