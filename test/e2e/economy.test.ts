@@ -1,35 +1,41 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { Nodes, RemoteClusters } from '../../src/kube/kinds.ts';
+import { Nodes, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { spawnLab } from '../support/lab-process.ts';
 import { eventually, Lab } from '../support/lab.ts';
 import { aTenant, create, type Tenant } from '../support/offloading.ts';
 
 const PODS = 100;
+const HOME_WATCHES = 11;
+const REMOTE_WATCHES = 11;
 
 describe("Spillway's requests, by the API servers' audit logs", () => {
   let lab: Lab;
 
-  /** Those answered so far, and the watches begun. The second scheduler shares the account, but not the user agent. */
-  const requests = () =>
+  /** The second scheduler shares the account, but not the user agent. */
+  const logged = () =>
     ['home', 'east'].flatMap((cluster) =>
       readFileSync(join(lab.dir, 'logs', `${cluster}.audit.log`), 'utf8')
         .split('\n')
         .slice(0, -1)
-        .map((line) => ({ ...JSON.parse(line), cluster }))
-        .filter(
-          ({ userAgent, verb, stage }) =>
-            userAgent === 'spillway' && (verb === 'watch') === (stage === 'ResponseStarted'),
-        )
-        .map(({ auditID, verb, objectRef = {} }) => ({ id: auditID, cluster, verb, ...objectRef })),
+        .map((line) => JSON.parse(line))
+        .filter(({ userAgent }) => userAgent === 'spillway')
+        .map(({ auditID, verb, stage, objectRef = {} }) => ({ id: auditID, cluster, verb, stage, ...objectRef })),
+    );
+  const requests = () => logged().filter(({ verb }) => verb !== 'watch');
+  /** A watch is logged as it begins and as it ends. A busy API server ends some, and they are opened again. */
+  const openWatches = () =>
+    logged().reduce(
+      (open, { verb, stage }) => (verb !== 'watch' ? open : open + (stage === 'ResponseStarted' ? 1 : -1)),
+      0,
     );
   const since = () => {
     const earlier = new Set(requests().map(({ id }) => id));
     return () => requests().filter(({ id }) => !earlier.has(id));
   };
-  const isWrite = ({ verb }) => !['get', 'list', 'watch'].includes(verb);
+  const isWrite = ({ verb }) => !['get', 'list'].includes(verb);
   const isProbe = ({ verb, resource, name }) => verb === 'get' && resource === 'namespaces' && name === 'kube-system';
   const shown = (list) =>
     list.map(({ cluster, verb, resource, subresource = '' }) => `${cluster} ${verb} ${resource}/${subresource}`);
@@ -62,9 +68,12 @@ describe("Spillway's requests, by the API servers' audit logs", () => {
     ['Deployment', 3, (namespace) => aDeployment({ namespace }, { replicas: PODS })],
     ['Job', 5, (namespace) => aJob({ namespace }, { parallelism: PODS, completions: PODS })],
   ] as const) {
-    it(`a ${kind} pod costs at most ${most} writes, no read and no watch`, async () => {
-      const made = since();
+    it(`a ${kind} pod costs at most ${most} writes, no read and no more watches`, async () => {
       const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
+      const account = { namespace: await tenant.remoteNamespace(), name: 'default' };
+      // Until this exists the remote refuses pods, and each refusal is one more write.
+      await eventually(async () => expect(await lab.east.client.get(ServiceAccounts, account)).to.not.equal(undefined));
+      const made = since();
       await runPods(tenant, workloadIn(tenant.namespace));
       const writes = made().filter((request) => isWrite(request) && request.resource === 'pods');
       console.log(`      ${writes.length / PODS} writes a pod`);
@@ -72,10 +81,11 @@ describe("Spillway's requests, by the API servers' audit logs", () => {
       const others = made().filter(
         (request) => !['pods', 'events', 'leases'].includes(request.resource) && isWrite(request),
       );
-      // The namespace, its label and the statuses, which do not grow with the pods.
-      const expected = ['namespaces', 'namespaceoffloadings', 'remoteclusters'];
+      // Their statuses, which do not grow with the pods.
+      const expected = ['namespaceoffloadings', 'remoteclusters'];
       expect(shown(others.filter(({ resource }) => !expected.includes(resource)))).to.deep.equal([]);
       expect(shown(made().filter((request) => !isWrite(request) && !isProbe(request)))).to.deep.equal([]);
+      await eventually(() => expect(openWatches()).to.equal(HOME_WATCHES + REMOTE_WATCHES));
     });
   }
 
