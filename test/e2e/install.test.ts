@@ -1,0 +1,197 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { stringify } from 'yaml';
+import { CHART, findHelm } from '../../scripts/helm.ts';
+import { conditionOf } from '../../src/api/objects.ts';
+import { kindOf, Leases, Namespaces, pathOf, Pods, Secrets } from '../../src/kube/kinds.ts';
+import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { pause } from '../../src/kube/pause.ts';
+import { archivesIn, buildImages, obstacleToImages } from '../support/images.ts';
+import { ROOT, run, spawnLab, stopLab } from '../support/lab-process.ts';
+import { eventually, Lab } from '../support/lab.ts';
+
+const SYSTEM = 'spillway-system';
+const SLOW = { timeoutMs: 60_000 };
+const Jobs = kindOf('batch/v1', 'Job');
+const CRDS = ['namespaceoffloadings', 'remoteclusters'].map((name) => `CustomResourceDefinition /${name}.spillway.dev`);
+/** What Kubernetes makes by itself, some time after a namespace, a CRD or a real node. */
+const AUTOMATIC =
+  /^(ConfigMap .*\/kube-root-ca.crt|ServiceAccount .*\/default|APIService \/v1alpha1.spillway.dev|Lease .*\/(home|east)-node)$/;
+
+async function succeeds(running) {
+  const { code, stdout, stderr } = await running;
+  expect(code, stdout + stderr).to.equal(0);
+  return stdout;
+}
+
+/** Every object but events, which expire. */
+async function inventory(cluster) {
+  const listed = await succeeds(cluster.kubectl(['api-resources', '--verbs=list', '-o', 'name']));
+  const resources = listed.split('\n').filter((name) => name && !/^(events|componentstatuses)/.test(name));
+  const template = '{range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\\n"}{end}';
+  const objects = await succeeds(cluster.kubectl(['get', resources.join(), '-A', '-o', `jsonpath=${template}`]));
+  return objects.split('\n').filter((object) => object && !AUTOMATIC.test(object));
+}
+
+const aPodSpec = (script) => ({
+  restartPolicy: 'Never',
+  containers: [{ name: 'main', image: 'lab.test/busybox:1', command: ['sh', '-c', script] }],
+});
+
+describe('installing', function () {
+  this.timeout(180_000);
+  let dir, lab, helm, eastAdmin, atFirst;
+  const kubectl = (...args) => succeeds(lab.home.kubectl(args));
+  const spillway = (...args) => succeeds(lab.cli(args));
+  const replicas = () => lab.home.client.list(Pods, { namespace: SYSTEM });
+  const startJob = (name, script) =>
+    lab.home.client.create(Jobs, {
+      metadata: { namespace: 'team', name },
+      spec: { backoffLimit: 0, template: { spec: aPodSpec(script) } },
+    });
+  const podsOf = (cluster, job) => cluster.client.list(Pods, { labelSelector: `job-name=${job}` });
+  const completion = (name) =>
+    eventually(async () => {
+      const job = await lab.home.client.get(Jobs, { namespace: 'team', name });
+      expect(conditionOf(job, 'Complete')?.status, JSON.stringify(await podsOf(lab.home, name))).to.equal('True');
+    }, SLOW);
+
+  before(async function () {
+    this.timeout(400_000);
+    const obstacle = obstacleToImages();
+    if (obstacle && process.env.REQUIRE_CONTAINERS) throw new Error(obstacle);
+    if (obstacle) {
+      console.error(`    skipped: ${obstacle}`);
+      this.skip();
+    }
+    await stopLab();
+    dir = mkdtempSync(join(tmpdir(), 'spillway-install-'));
+    const program = await findHelm();
+    const { PREBUILT_IMAGES: prebuilt } = process.env;
+    if (!prebuilt) await buildImages(dir);
+    const images = archivesIn(prebuilt ?? dir).flatMap((archive) => ['--image', archive]);
+    lab = new Lab(
+      await spawnLab(['--no-spillway', '--remotes=east', '--containers-on=home,east', '--kube-proxy', ...images]),
+    );
+    const env = { KUBECONFIG: lab.home.kubeconfig, HELM_CACHE_HOME: dir, KUBECACHEDIR: dir };
+    helm = (...args) => succeeds(run(program, [...args, '--namespace', SYSTEM, '--wait', '--timeout=90s'], { env }));
+
+    // Spillway's pods have their own loopback, so east is named by the address that they share with the host.
+    const { cluster, user } = lab.east.client.transport.access;
+    const server = lab.info().clusters.home.realNode.apiServers.east;
+    eastAdmin = join(dir, 'east.kubeconfig');
+    writeFileSync(eastAdmin, stringify(kubeconfigOf({ cluster: { ...cluster, server }, user }, 'east')));
+    await kubectl('create', 'namespace', 'team');
+    atFirst = { home: await inventory(lab.home), east: await inventory(lab.east) };
+  });
+
+  afterEach(async function () {
+    if (this.currentTest.state !== 'failed') return;
+    const logs = ['logs', '-l', 'app.kubernetes.io/name=spillway', '--all-containers', '--prefix', '--tail=30'];
+    for (const args of [['get', 'pods,events'], logs]) {
+      console.error((await lab.home.kubectl([...args, '-n', SYSTEM])).stdout);
+    }
+  });
+
+  after(async () => {
+    await lab?.stop();
+    if (dir) rmSync(dir, { recursive: true, force: true });
+  });
+
+  it('starts two replicas with Helm: Node 24, not root, read-only, with no development package', async () => {
+    await helm('install', 'spillway', CHART, '--create-namespace');
+    await kubectl('rollout', 'status', '-n', SYSTEM, 'deployment/spillway', '--timeout=60s');
+    expect(await replicas()).to.have.length(2);
+    const script = 'node --version; id -u; touch /tmp/file 2>&1; ls node_modules';
+    const [node, uid, touched, ...packages] = (
+      await kubectl('exec', '-n', SYSTEM, 'deployment/spillway', '--', 'sh', '-c', script)
+    ).split('\n');
+    expect(node).to.match(/^v24\./);
+    expect(uid).to.equal('65532');
+    expect(touched).to.include('Read-only file system');
+    expect(packages).to.include('express').and.not.include('typescript').and.not.include('mocha');
+  });
+
+  it('runs a Job on a remote that was added', async () => {
+    await spillway('remote', 'add', 'east', '--remote-kubeconfig', eastAdmin);
+    await spillway('offload', 'namespace', 'team', '--pod-offloading-strategy', 'Remote');
+    await startJob('first', 'echo hello from afar');
+    await completion('first');
+    const [pod] = await podsOf(lab.home, 'first');
+    expect(pod.spec).to.include({ nodeName: 'spillway-east', schedulerName: 'spillway-scheduler' });
+    expect(await kubectl('logs', '-n', 'team', 'job/first')).to.equal('hello from afar\n');
+  });
+
+  it('upgrades without disturbing a running Job, or refusing a pod', async () => {
+    await startJob('long', 'echo started; until [ -e /tmp/done ]; do sleep 0.2; done; sleep 1');
+    const observe = async () => {
+      const pods = [...(await podsOf(lab.home, 'long')), ...(await podsOf(lab.east, 'long'))];
+      expect(pods.map(({ status }) => status.phase)).to.deep.equal(['Running', 'Running']);
+      const authority = await lab.home.client.get(Secrets, { namespace: SYSTEM, name: 'spillway-webhook-ca' });
+      return [authority.data, ...pods.map(({ metadata, status }) => [metadata.uid, status.containerStatuses[0].state])];
+    };
+    const running = await eventually(observe, SLOW);
+    const old = (await replicas()).map(({ metadata }) => metadata.name);
+
+    const upgraded = new AbortController();
+    const refusals = [];
+    const admitting = (async () => {
+      const body = { metadata: { name: 'trial' }, spec: aPodSpec('true') };
+      const trial = { method: 'POST', path: pathOf(Pods, { namespace: 'team' }), query: { dryRun: 'All' }, body };
+      while (!upgraded.signal.aborted) {
+        await lab.home.client.call(trial).catch((error) => refusals.push(error.message));
+        await pause(100);
+      }
+    })();
+    try {
+      await kubectl('apply', '--server-side', '--force-conflicts', '-f', join(CHART, 'crds'));
+      await helm('upgrade', 'spillway', CHART, '--reset-then-reuse-values', '--set', 'logLevel=debug');
+      await eventually(async () => {
+        const names = (await replicas()).map(({ metadata }) => metadata.name);
+        expect(names).to.have.length(2);
+        expect(names.filter((name) => old.includes(name))).to.deep.equal([]);
+      }, SLOW);
+    } finally {
+      upgraded.abort();
+      await admitting;
+    }
+    expect(refusals).to.deep.equal([]);
+    expect(await observe()).to.deep.equal(running);
+
+    // The virtual node's address follows the new leader.
+    expect(await eventually(() => kubectl('logs', '-n', 'team', 'job/long', '--request-timeout=3s'), SLOW)).to.equal(
+      'started\n',
+    );
+    await kubectl('exec', '-n', 'team', 'job/long', '--', 'touch', '/tmp/done');
+    await startJob('later', 'true');
+    await Promise.all([completion('long'), completion('later')]);
+  });
+
+  it('leaves nothing on either side but the CRDs', async () => {
+    await kubectl('delete', 'jobs', '--all', '-n', 'team');
+    await spillway('unoffload', 'namespace', 'team');
+    await spillway('remote', 'remove', 'east', '--remote-kubeconfig', eastAdmin);
+    await helm('uninstall', 'spillway');
+    const added = async (name) => (await inventory(lab[name])).filter((object) => !atFirst[name].includes(object));
+    await eventually(async () => expect(await replicas()).to.deep.equal([]), SLOW);
+    // Helm never deletes the namespace that it made, but that must be empty.
+    await eventually(async () => expect(await added('home')).to.have.members([...CRDS, `Namespace /${SYSTEM}`]));
+    await eventually(async () => expect(await added('east')).to.deep.equal([]), SLOW);
+    const { metadata } = await lab.home.client.get(Namespaces, { name: 'team' });
+    expect(Object.keys({ ...metadata.labels, ...metadata.annotations })).to.deep.equal(['kubernetes.io/metadata.name']);
+    await kubectl('delete', 'namespace', SYSTEM);
+  });
+
+  it('installs with kubectl alone', async () => {
+    await kubectl('delete', 'crd', '--all');
+    await kubectl('apply', '-f', join(ROOT, 'manifests/install.yaml'));
+    await kubectl('rollout', 'status', '-n', SYSTEM, 'deployment/spillway', '--timeout=90s');
+    await eventually(async () => {
+      const leases = await lab.home.client.list(Leases, { namespace: SYSTEM });
+      expect(leases.filter(({ spec }) => spec.holderIdentity)).to.have.length(2);
+    });
+    await spillway('offload', 'namespace', 'team', '--no-wait');
+  });
+});

@@ -1,0 +1,105 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { parse, parseAllDocuments } from 'yaml';
+import { CHART, findHelm, renderChart } from '../../scripts/helm.ts';
+
+async function render(...flags) {
+  const objects = parseAllDocuments(await renderChart(...flags), { version: '1.1' }).map((document) => document.toJS());
+  const all = (kind) => objects.filter((object) => object.kind === kind);
+  return { objects, all, pod: all('Deployment')[0].spec.template };
+}
+const yamlIn = (path) => parse(readFileSync(join(CHART, path), 'utf8'));
+
+describe('the chart', () => {
+  before(findHelm);
+
+  it("has the package's version", () => {
+    const { version } = yamlIn('../../package.json');
+    expect(yamlIn('Chart.yaml')).to.include({ version, appVersion: version });
+  });
+
+  it('makes pods that workload partitioning does not skip', async () => {
+    const { pod } = await render();
+    expect(pod.metadata.annotations).to.have.property('target.workload.openshift.io/management');
+    expect(pod.spec.containers).to.have.length(2);
+    for (const { resources } of pod.spec.containers) {
+      expect(resources.requests).to.have.keys('cpu', 'memory');
+      expect(resources.limits?.cpu).to.equal(undefined);
+    }
+  });
+
+  it('lets OpenShift choose the user', async () => {
+    const { pod } = await render('--set', 'podSecurityContext.runAsUser=null');
+    expect(pod.spec.securityContext).to.have.keys('runAsNonRoot', 'seccompProfile');
+  });
+
+  for (const [flag, tag] of [
+    ['--kube-version=v1.33.4-eks-1a2b3c', 'v1.33.4'],
+    ['--kube-version=v1.31.2+k3s1', 'v1.31.2'],
+    ['--set=scheduler.image.tag=mine', 'mine'],
+  ]) {
+    it(`tags the scheduler ${tag} given ${flag}`, async () => {
+      const { pod } = await render(flag);
+      expect(pod.spec.containers[1].image.split(':')[1]).to.equal(tag);
+    });
+  }
+
+  it('follows the namespace of the release', async () => {
+    expect(await renderChart('--namespace', 'other'))
+      .to.include('system:serviceaccount:other:spillway')
+      .and.not.include('spillway-system');
+  });
+
+  it('makes each alias like the forcing class', async () => {
+    const classes = (await render('--set', 'runtimeClassAliases={liqo,spillway}')).all('RuntimeClass');
+    expect(classes.map(({ metadata }) => metadata.name)).to.deep.equal(['spillway', 'liqo']);
+    expect(classes[1]).to.deep.include({ handler: 'spillway', scheduling: classes[0].scheduling });
+  });
+
+  it('grants certificate rights only with a signer, and approval for that signer only', async () => {
+    const rules = async (...flags) =>
+      (await render(...flags))
+        .all('ClusterRole')[0]
+        .rules.filter(({ apiGroups }) => apiGroups[0] === 'certificates.k8s.io');
+    const signer = ['--set', 'kubelet.signer=example.com/serving'];
+    expect(await rules()).to.deep.equal([]);
+    expect((await rules(...signer))[2]).to.deep.include({ resourceNames: ['example.com/serving'], verbs: ['approve'] });
+    expect(await rules(...signer, '--set', 'kubelet.approve=false')).to.have.length(1);
+    expect((await render(...signer)).pod.spec.containers[0].args).to.include('--kubelet-signer=example.com/serving');
+  });
+
+  it('serves the extender over TLS when there is no second scheduler', async () => {
+    const { objects, all, pod } = await render('--set', 'scheduler.enabled=false');
+    expect(objects.filter(({ metadata }) => metadata.name.includes('scheduler'))).to.deep.equal([]);
+    expect(pod.spec.containers).to.have.length(1);
+    expect(pod.spec.containers[0].args).to.include.members(['--scheduler-name=', '--extender-address=:8888']);
+    expect(pod.spec.volumes[0].secret).to.deep.equal({ secretName: 'spillway-extender-tls' });
+    expect(all('Service').map(({ metadata }) => metadata.name)).to.include('spillway-extender');
+  });
+
+  it('hands the metrics port and the alerts to the Prometheus Operator', async () => {
+    const { all } = await render(
+      '--set',
+      'serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.labels.release=main',
+    );
+    const [service, monitor, rule] = ['Service', 'ServiceMonitor', 'PrometheusRule'].map((kind) => all(kind)[0]);
+    expect(service.metadata.labels).to.include(monitor.spec.selector.matchLabels);
+    expect(service.spec.ports.map(({ name }) => name)).to.include(monitor.spec.endpoints[0].port);
+    expect(rule.metadata.labels).to.include({ release: 'main' });
+    expect(rule.spec).to.deep.equal(yamlIn('files/alerts.yaml'));
+  });
+
+  for (const [setting, named] of [
+    ['replica=3', 'replica'],
+    ['replicas=0', 'replicas'],
+    ['logLevel=loud', 'logLevel'],
+    ['runtimeClassAliases={No_Name}', 'runtimeClassAliases'],
+    ['kubelet.signer=serving', 'signer'],
+  ]) {
+    it(`refuses ${setting}`, async () => {
+      const complaint = await renderChart('--set', setting).catch((error) => error.stderr);
+      expect(complaint).to.include("don't meet the specifications").and.include(named);
+    });
+  }
+});
