@@ -22,7 +22,7 @@ import { runGates } from '../namespaces/gates.ts';
 import { runPolicies } from '../namespaces/policies.ts';
 import { explainUnasked } from '../namespaces/unasked.ts';
 import { runProvider, type ProviderOptions } from '../provider/provider.ts';
-import { httpServer, httpsServer, listen, type Address } from '../serving/listen.ts';
+import { httpServer, httpsServer, listen, shedConnections, type Address } from '../serving/listen.ts';
 import { operationsApp, type Check } from '../serving/operations.ts';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
 import { Metrics } from '../telemetry/metrics.ts';
@@ -96,11 +96,13 @@ async function serveRequests(
   context: Context,
   options: ServiceOptions,
   ready: Check[],
+  stop: AbortSignal,
   signal: AbortSignal,
 ): Promise<Promise<void>[]> {
   const prompter = new RetryPrompter(context);
   const extender = extenderApp(context, new Verbs(context, (remote) => prompter.refused(remote)));
   const webhook = httpsServer(admissionApp(context, options.schedulerName || undefined), {});
+  shedConnections(webhook, stop);
   const certificate = new WebhookCertificate(context, webhook);
   ready.push(() => certificate.problem);
   await serveExtender(extender, options.extenderAddress, options.extenderTls, context.log, signal);
@@ -150,7 +152,7 @@ async function serve(
   tasks.push(
     fleet.run(signal),
     context.line.run(signal),
-    ...(await serveRequests(context, options, checks.ready, signal)),
+    ...(await serveRequests(context, options, checks.ready, stop, signal)),
   );
 
   // No two live processes on one host can have this address.

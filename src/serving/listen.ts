@@ -25,6 +25,13 @@ export const httpServer = (app: http.RequestListener): http.Server => http.creat
 export const httpsServer = (app: http.RequestListener, tls: https.ServerOptions): https.Server =>
   https.createServer({ ...LIMITS, handshakeTimeout: 10_000, ...tls }, app);
 
+/** From the signal, each answer ends its connection. A client would otherwise go on using it until it is cut. */
+export function shedConnections(server: http.Server, signal: AbortSignal): void {
+  server.prependListener('request', (_, response) => {
+    if (signal.aborted) response.setHeader('connection', 'close');
+  });
+}
+
 /** Resolves with the port once listening. At the signal, requests under way get a moment to finish. */
 export async function listen(
   what: string,
