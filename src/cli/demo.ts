@@ -14,6 +14,7 @@ function printWaysToExplore(lab: Lab): void {
     `${home} get nodes,remoteclusters`,
     `${home} -n ${DEMO_NAMESPACE} get pods -o wide`,
     `${home} -n ${DEMO_NAMESPACE} describe pod too-big`,
+    ...(lab.realNodes.size > 0 ? [`${home} -n ${DEMO_NAMESPACE} exec real -- ps`] : []),
     ...lab.remotes.map(({ kubeconfig }) => `${kubectlCommand(lab, kubeconfig)} get pods -A -o wide`),
   ];
   console.log(`\nThe lab stays up until Ctrl-C. In another terminal, try:\n  ${commands.join('\n  ')}`);
@@ -24,13 +25,15 @@ export function addDemoCommand(program: Command): void {
     .command('demo')
     .description('watch pods spill from a small home to two remotes, all on this machine')
     .option('--keep', 'stay up afterwards, and print kubectl commands to explore with')
+    .option('--containers', "end with a real container's logs, read at home (Linux, root)")
     .addHelpText('after', examples(`${program.name()} demo`, `${program.name()} demo --keep`))
-    .action(async ({ keep }: { keep?: boolean }) => {
+    .action(async ({ keep, containers }: { keep?: boolean; containers?: boolean }) => {
       const dir = mkdtempSync(join(tmpdir(), 'spillway-demo-'));
       // As a shell reports an interrupted command, until the demo has played to its end.
       process.exitCode = 130;
+      const realNodes = containers ? { clusters: DEMO_REMOTES.slice(0, 1) } : undefined;
       try {
-        await withLab({ dir, remotes: DEMO_REMOTES }, async (lab, signal) => {
+        await withLab({ dir, remotes: DEMO_REMOTES, realNodes }, async (lab, signal) => {
           const placements = await playDemo(lab, console.log);
           const rows = placements.map(({ pod, cpu, phase, cluster = '-', node = '-' }) => [
             pod,

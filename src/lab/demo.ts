@@ -1,14 +1,18 @@
+import { text } from 'node:stream/consumers';
 import { FORCING_CLASS, POLICY_NAME, virtualNodeName } from '../api/names.ts';
 import { conditionOf, type KubeObject, type Node, type Pod, type PodSpec } from '../api/objects.ts';
-import { Namespaces, Nodes, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
+import { Namespaces, Nodes, pathOf, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
 import type { Cluster } from './control-plane.ts';
 import { isSchedulable, simulatedNode } from './kubelet/nodes.ts';
 import type { Lab } from './lab.ts';
+import { BUSYBOX_IMAGE } from './real-node/image.ts';
 
 export const DEMO_REMOTES = ['east', 'west'];
 export const DEMO_NAMESPACE = 'demo';
 
 const GPU = 'nvidia.com/gpu';
+// Keeps the story's other pods, whose sizes and images are made up, off the real node.
+const REAL_TAINT = { key: 'lab.spillway.dev/real', effect: 'NoSchedule' };
 const BURST_PODS = 12;
 const OVERSIZED_CPUS = '5';
 
@@ -59,6 +63,8 @@ function describeNodes(nodes: Node[] = []): string {
 }
 
 async function addNodes(lab: Lab, { name, client }: Cluster): Promise<void> {
+  const real = lab.realNodes.get(name);
+  if (real) await client.patch(Nodes, { name: real.name }, { spec: { taints: [REAL_TAINT] } });
   await Promise.all((NODES[name] ?? []).map((node) => client.create(Nodes, node)));
   await lab.waitFor(`${name}'s nodes`, async () => (await client.list(Nodes)).every(isSchedulable));
 }
@@ -120,9 +126,29 @@ async function reasonForWaiting({ home, remotes, waitFor }: Lab, pod: Pod): Prom
   return reason.replace(/ (no new claims|preemption:).*/, '');
 }
 
+async function runRealContainer(lab: Lab, nodeName: string, say: Say): Promise<void> {
+  const script = 'echo "Hello from the pod $(hostname), on the node $NODE, under $(uname -sr)"; exec sleep inf';
+  const env = [{ name: 'NODE', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } }];
+  const resources = resourcesOf('100m');
+  const pod = aPod('real', resources, {
+    containers: [{ name: 'main', image: BUSYBOX_IMAGE, command: ['sh', '-c', script], env, resources }],
+    nodeSelector: { 'kubernetes.io/hostname': nodeName },
+    tolerations: [REAL_TAINT],
+  });
+  await run(lab, [pod], say);
+  let log = '';
+  await lab.waitFor("the real container's log", async () => {
+    log = await text(await lab.home.client.open({ path: pathOf(Pods, pod.metadata, 'log') }));
+    return log.endsWith('\n');
+  });
+  say(`   "kubectl logs real" at home prints: ${log.trimEnd()}`);
+}
+
 export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
   const clusters = [lab.home, ...lab.remotes];
-  say('Three real Kubernetes control planes are up. Their kubelets are simulated, so no container really runs.');
+  const [real] = lab.realNodes.values();
+  const caveat = real ? `except that of one more node, ${real.name}` : 'so no container really runs';
+  say(`Three real Kubernetes control planes are up. Their kubelets are simulated, ${caveat}.`);
   for (const { name } of clusters) say(`   ${name}: ${describeNodes(NODES[name])}`);
   await Promise.all(clusters.map((cluster) => addNodes(lab, cluster)));
   await offloadNamespace(lab);
@@ -142,5 +168,9 @@ export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
 
   say(`\n4. A pod of ${OVERSIZED_CPUS} CPUs fits no single node anywhere. It is not sent, and says why it waits:`);
   say(`   ${await reasonForWaiting(lab, aPod('too-big', resourcesOf(OVERSIZED_CPUS)))}`);
+  if (real) {
+    say(`\n5. A real container runs on ${real.name}, and its log is read at home.`);
+    await runRealContainer(lab, real.name, say);
+  }
   return readPlacements(lab);
 }

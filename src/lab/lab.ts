@@ -45,6 +45,8 @@ export interface LabInfo {
 export interface Lab {
   home: Cluster;
   remotes: Cluster[];
+  /** By the name of their cluster. */
+  realNodes: Map<string, RealNode>;
   kubectl: string;
   waitFor: Supervisor['waitFor'];
   /** Resolves when every process has gone. */
@@ -121,7 +123,7 @@ async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'sto
   supervisor.ready = true;
   supervisor.starts.on(publish, supervisor.signal);
   publish();
-  return { home, remotes, kubectl, waitFor: (what, check) => supervisor.waitFor(what, check) };
+  return { home, remotes, realNodes, kubectl, waitFor: (what, check) => supervisor.waitFor(what, check) };
 }
 
 /** Resolves once everything is ready and lab.json is written. If it throws, nothing is left running. */
