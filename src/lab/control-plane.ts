@@ -93,11 +93,12 @@ async function startEtcd(site: Site, name: string): Promise<string> {
     'initial-advertise-peer-urls': peerUrl,
     'initial-cluster': `default=${peerUrl}`,
     // A lone member still waits out an election before it serves.
-    'heartbeat-interval': 20,
-    'election-timeout': 100,
+    'heartbeat-interval': 100,
+    'election-timeout': 500,
     'unsafe-no-fsync': true,
-    // Without it, a watch that names no resourceVersion fails with "Too large resource version".
-    'experimental-watch-progress-notify-interval': '200ms',
+    // Without it, a watch that names no resourceVersion fails with "Too large resource version". A shorter
+    // interval costs an idle cluster a quarter of a core.
+    'experimental-watch-progress-notify-interval': '1s',
   });
   const { signal } = site.supervisor;
   await site.supervisor.waitFor(`${name}'s etcd`, async () => (await fetch(`${url}/health`, { signal })).ok);
