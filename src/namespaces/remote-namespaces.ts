@@ -110,6 +110,8 @@ export class RemoteNamespaces {
       [Claims, Pods].map((kind) => client.list(kind, { namespace, metadataOnly: true })),
     );
     if (contents.flat().length > 0) {
+      if (!keptNamespaces.has(namespace))
+        this.#context.log.info({ remote, namespace }, 'keeping a remote namespace that holds claims or pods');
       keptNamespaces.add(namespace);
       return KEPT_RECHECK_MS;
     }
