@@ -8,6 +8,7 @@ import type { Refusal } from '../../src/placement/refusal.ts';
 import { isOffer, judge, type Verdict } from '../../src/placement/verdict.ts';
 import { aPolicy, aRemoteCluster } from '../support/builders.ts';
 import { privateLab, type Lab } from '../support/lab.ts';
+import { remoteFacts } from '../unit/placement/remote-facts.ts';
 import { candidateIn, FEATURES, type Candidate } from './candidates.ts';
 import { Oracle, type Answer } from './oracle.ts';
 import { World } from './world.ts';
@@ -21,18 +22,12 @@ function verdictOn(remotePod: Pod, world: World, view: RemoteView): Verdict {
   const { own } = world.namespaces;
   const pod = JSON.parse(JSON.stringify(remotePod).replaceAll(own, 'at-home'));
   const policy = aPolicy({ namespace: 'at-home', namespaceMappingStrategy: 'SelectedName', remoteNamespaceName: own });
-  return judge(whoMayGo({ pod, policy, namespace: undefined, forced: false }), {
-    homeId: 'home',
+  const facts = remoteFacts({
     cluster,
-    unavailable: undefined,
     inventory: view.inventory,
-    namespace: () => undefined,
-    quotas: () => [],
-    limitRanges: () => [],
     runtimeClass: (name) => view.runtimeClasses.get(name),
-    podsIn: () => [],
-    podsOf: () => 0,
   });
+  return judge(whoMayGo({ pod, policy, namespace: undefined, forced: false }), facts);
 }
 
 /** The nodes of other worlds fall to the earlier rules, so only the later ones can be compared by count. */

@@ -21,21 +21,22 @@ export function inventoryOf(...nodes: NodeSketch[]): Inventory {
   return inventory;
 }
 
-export function verdictOn(pod: Pod, facts: Partial<RemoteFacts> = {}) {
-  return judge(whoMayGo({ pod, policy: aPolicy(), namespace: undefined, forced: false }), {
-    homeId: 'home',
-    cluster: aRemoteCluster(),
-    unavailable: undefined,
-    inventory: inventoryOf({}),
-    namespace: () => undefined,
-    quotas: () => [],
-    limitRanges: () => [],
-    runtimeClass: () => undefined,
-    podsIn: () => [],
-    podsOf: () => 0,
-    used: new Map(),
-    usedBy: () => undefined,
-    tenant: () => undefined,
-    ...facts,
-  });
-}
+export const remoteFacts = (facts: Partial<RemoteFacts> = {}): RemoteFacts => ({
+  homeId: 'home',
+  cluster: aRemoteCluster(),
+  unavailable: undefined,
+  inventory: inventoryOf({}),
+  namespace: () => undefined,
+  quotas: () => [],
+  limitRanges: () => [],
+  runtimeClass: () => undefined,
+  podsIn: () => [],
+  podsOf: () => 0,
+  used: new Map(),
+  usedBy: () => undefined,
+  tenant: () => undefined,
+  ...facts,
+});
+
+export const verdictOn = (pod: Pod, facts?: Partial<RemoteFacts>) =>
+  judge(whoMayGo({ pod, policy: aPolicy(), namespace: undefined, forced: false }), remoteFacts(facts));
