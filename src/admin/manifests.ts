@@ -1,7 +1,7 @@
 import { isNode, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml';
 import { z } from 'zod';
 import { problemWith } from '../api/pod-schema.ts';
-import { decode } from '../kube/kubeconfig.ts';
+
 import { messageOf } from '../telemetry/logger.ts';
 
 export const MAX_MANIFEST_BYTES = 4 * 2 ** 20;
@@ -102,14 +102,16 @@ export function parseManifests(text: string, origin: string): Manifest[] {
 export async function readManifests(stream: AsyncIterable<Buffer>, origin: string): Promise<Manifest[]> {
   const chunks: Buffer[] = [];
   let bytes = 0;
+  let content: string;
   try {
     for await (const chunk of stream) {
       bytes += chunk.length;
       if (bytes > MAX_MANIFEST_BYTES) throw new Error(`it is over the limit of ${MAX_MANIFEST_BYTES / 2 ** 20} MiB`);
       chunks.push(chunk);
     }
+    content = new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
   } catch (cause) {
     throw new Error(`cannot read ${origin}: ${messageOf(cause)}`, { cause });
   }
-  return parseManifests(decode(Buffer.concat(chunks)), origin);
+  return parseManifests(content, origin);
 }

@@ -94,16 +94,10 @@ export function selectContext(sources: KubeconfigSource[], wanted?: string): Acc
   return { cluster, user, namespace: context.namespace ?? undefined };
 }
 
-/** Windows PowerShell saves redirected output as UTF-16, with a byte order mark. */
-export function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  return new TextDecoder(encoding).decode(bytes);
-}
-
 export function readKubeconfigs(paths: string[], context?: string): Access {
   const read = (origin: string) => {
     try {
-      return { origin, content: decode(readFileSync(origin)) };
+      return { origin, content: new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(origin)) };
     } catch (error) {
       throw new CredentialError(`cannot read the kubeconfig ${origin}: ${messageOf(error)}`);
     }

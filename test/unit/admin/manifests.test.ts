@@ -25,13 +25,17 @@ async function podsIn(content) {
 const failureOf = (promise) => promise.then(() => 'no error').catch((error) => error.message);
 
 describe('manifests', () => {
+  it('names the file and the cause when it is not UTF-8', async () => {
+    expect(await failureOf(podsIn(Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')))).to.match(/web\.yaml: .*not valid.*utf-8/);
+  });
+
   const object = parse(CLEAN);
   const { metadata, spec } = object;
   const sameAsClean = {
     CRLF: CLEAN.replaceAll('\n', '\r\n'),
     CR: CLEAN.replaceAll('\n', '\r'),
     'a byte-order mark': `\uFEFF${CLEAN}`,
-    'UTF-16': Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'),
+
     'comments and empty documents': `# top\n---\n---\n${CLEAN}# end\n---\n`,
     'other documents': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n---\n${CLEAN}`,
     'JSON indented with tabs': JSON.stringify(object, null, '\t'),

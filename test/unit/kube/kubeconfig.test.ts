@@ -54,12 +54,14 @@ describe('kubeconfig', () => {
     expect(selectContext(sources(aFile({ user: 'exec: {command: aws}' }))).user.exec.command).to.equal('aws');
   });
 
-  const utf16 = Buffer.from(`\uFEFF${aFile()}`, 'utf16le');
+  it('names the file and the cause when it is not UTF-8', () => {
+    writeFileSync(join(dir, 'config'), Buffer.from(`\uFEFF${aFile()}`, 'utf16le'));
+    expect(() => readKubeconfigs([join(dir, 'config')])).to.throw(CredentialError, /config: .*not valid.*utf-8/);
+  });
+
   const savedAs = {
     'with a byte order mark': `\uFEFF${aFile()}`,
     'with CRLF': aFile().replaceAll('\n', '\r\n'),
-    'as UTF-16, by a PowerShell redirection': utf16,
-    'as big-endian UTF-16': Buffer.from(utf16).swap16(),
     'between document markers': `---\n${aFile()}---\n`,
     'as JSON': JSON.stringify(kubeconfigOf(selectContext(sources(aFile())), 'a'), null, '\t'),
   };
