@@ -4,11 +4,14 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
 import { ignoring } from './errors.ts';
 import { Events } from './kinds.ts';
+import { pause } from './pause.ts';
 import { WorkQueue } from './work-queue.ts';
 
 const REMEMBERED = 4096;
 const REPEAT_MS = 10_000;
 const MAX_MESSAGE = 1024;
+const LULL_MS = 250;
+const LONGEST_WAIT_MS = 30_000;
 
 export interface Notice {
   type: 'Normal' | 'Warning';
@@ -27,20 +30,24 @@ interface Series {
   sent?: { count: number; atMs: number };
 }
 
-/** Writes events in the background. A repeat raises the count of the first, at most every ten seconds. */
+/**
+ * Writes events in the background. A repeat raises the count of the first, at most every ten seconds. Normal ones wait
+ * for a lull, since in a burst the API server's time is better spent on the pods that they are about.
+ */
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #series = new Map<string, Series>();
-  readonly #queue: WorkQueue;
+  readonly #queues: Record<Notice['type'], WorkQueue>;
+  #latestMs = 0;
+  #signal: AbortSignal | undefined;
 
   constructor(client: KubeClient, log: Logger) {
     this.#client = client;
-    this.#queue = new WorkQueue({
-      log,
-      concurrency: 2,
-      reconcile: (key) => this.#send(key),
-      describe: () => ({ queue: 'events' }),
-    });
+    const options = { log, concurrency: 2, describe: () => ({ queue: 'events' }) };
+    this.#queues = {
+      Warning: new WorkQueue({ ...options, reconcile: (key) => this.#send(key) }),
+      Normal: new WorkQueue({ ...options, reconcile: (key) => this.#sendInLull(key) }),
+    };
   }
 
   /** Given a count, it is the total so far, and reporting the same total again adds nothing. */
@@ -64,11 +71,20 @@ export class EventRecorder {
       if (this.#series.size <= REMEMBERED) break;
       this.#series.delete(oldest);
     }
-    this.#queue.add(key);
+    this.#latestMs = nowMs;
+    this.#queues[notice.type].add(key);
   }
 
-  run(signal: AbortSignal): Promise<void> {
-    return this.#queue.run(signal);
+  async run(signal: AbortSignal): Promise<void> {
+    this.#signal = signal;
+    await Promise.all(Object.values(this.#queues).map((queue) => queue.run(signal)));
+  }
+
+  async #sendInLull(key: string): Promise<number | undefined> {
+    const dueMs = (this.#series.get(key)?.lastMs ?? 0) + LONGEST_WAIT_MS;
+    const mayWait = () => this.#queues.Normal.depth < REMEMBERED / 2 && !this.#signal?.aborted;
+    while (Date.now() < Math.min(dueMs, this.#latestMs + LULL_MS) && mayWait()) await pause(LULL_MS, this.#signal);
+    return this.#send(key);
   }
 
   async #send(key: string): Promise<number | undefined> {
