@@ -1,14 +1,18 @@
 import { Memo } from '../api/memo.ts';
 import type { Resources } from '../matching/requests.ts';
+import { labelOf } from '../matching/selectors.ts';
 import type { NodeView } from './inventory.ts';
 import type { Refusal } from './refusal.ts';
 
 const MOST_SCREENS = 512;
+const MOST_LABELS = 16;
 
 /** What the rules that read a node alone make of each slot, for one set of tolerations and node constraints. */
 export interface Screen {
   version: number;
   refusals: (Refusal | undefined)[];
+  /** Equal refusals are one object, so that they take little memory and are quick to count. */
+  distinct: Memo<Refusal>;
   /** NaN where the slot is empty, or its node is refused. */
   preferences: number[];
 }
@@ -22,11 +26,22 @@ export class Columns {
   readonly screens = new Memo<Screen>(MOST_SCREENS);
 
   readonly #free = new Map<string, Float64Array>();
+  readonly #labels = new Map<string, (string | undefined)[]>();
   readonly #slots = new Map<string, number>();
   readonly #vacant: number[] = [];
 
   freeOf(resource: string): Float64Array | undefined {
     return this.#free.get(resource);
+  }
+
+  /** Each slot's value of the label. */
+  valuesOf(key: string): (string | undefined)[] {
+    let column = this.#labels.get(key);
+    if (!column) {
+      if (this.#labels.size >= MOST_LABELS) this.#labels.clear();
+      this.#labels.set(key, (column = this.nodes.map((node) => labelOf(node?.labels, key))));
+    }
+    return column;
   }
 
   set(node: NodeView): void {
@@ -35,6 +50,7 @@ export class Columns {
     this.nodes[slot] = node;
     this.changedAt[slot] = ++this.version;
     for (const column of this.#free.values()) column[slot] = 0;
+    for (const [key, column] of this.#labels) column[slot] = labelOf(node.labels, key);
     this.refresh(node, node.free);
   }
 

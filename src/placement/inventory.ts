@@ -1,7 +1,8 @@
 import { Memo } from '../api/memo.ts';
-import type { Labels } from '../api/objects.ts';
+import type { Labels, LabelSelector } from '../api/objects.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { Columns } from './columns.ts';
+import { Groups } from './groups.ts';
 import type { NodeFacts } from './node-view.ts';
 import type { Footprint } from './pod-view.ts';
 import { Repellers } from './repellers.ts';
@@ -58,8 +59,8 @@ export class Inventory {
   /** For what depends on the nodes' labels and taints alone. */
   readonly byNodes = new Memo<Set<string>>(MOST_MEMOS);
   readonly namespaceLabels = new Map<string, Labels>();
-  /** By namespace, and then by signature. */
-  readonly groups = new Map<string, Map<string, Group>>();
+  /** By namespace. */
+  readonly groups = new Map<string, Groups<Group>>();
   readonly repellers = new Repellers<Group>();
   /** Gives each planned node a name of its own. */
   nodesEverAdded = 0;
@@ -116,20 +117,18 @@ export class Inventory {
     }
   }
 
-  groupsIn(namespace: string): Iterable<Group> {
-    return this.groups.get(namespace)?.values() ?? [];
+  groupsThatMayMatch(namespace: string, selector: LabelSelector | undefined): Iterable<Group> {
+    return this.groups.get(namespace)?.thatMayMatch(selector) ?? [];
   }
 
   #groupOf({ namespace, labels, requests, hostPorts, antiAffinity, revision }: Footprint): Group {
     const signature = JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity]);
     let groups = this.groups.get(namespace);
-    if (!groups) this.groups.set(namespace, (groups = new Map()));
+    if (!groups) this.groups.set(namespace, (groups = new Groups()));
     let group = groups.get(signature);
     if (!group) {
-      groups.set(
-        signature,
-        (group = { namespace, labels, requests, hostPorts, antiAffinity, revision, signature, members: new Set() }),
-      );
+      group = { namespace, labels, requests, hostPorts, antiAffinity, revision, signature, members: new Set() };
+      groups.add(group);
       this.repellers.add(group);
     }
     return group;
@@ -137,7 +136,7 @@ export class Inventory {
 
   #forget(group: Group): void {
     const groups = this.groups.get(group.namespace);
-    groups?.delete(group.signature);
+    groups?.delete(group);
     if (groups?.size === 0) this.groups.delete(group.namespace);
     this.repellers.delete(group);
   }

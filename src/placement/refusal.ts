@@ -1,4 +1,3 @@
-import { perObject } from '../api/memo.ts';
 import type { LabelSelector, PodAffinityTerm, Requirement, SpreadConstraint, Taint } from '../api/objects.ts';
 import { formatUnits } from '../api/quantity.ts';
 import { describeRequirement, describeSelector } from '../matching/selectors.ts';
@@ -51,8 +50,6 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
   }
 }
 
-const phraseOnce = perObject(phraseOf);
-
 function shortagePhrase({ resource, wanted, free }: Shortage): string {
   if (resource === 'pods') return 'is at the pod limit';
   const most = formatUnits(resource, free > 0n ? free : 0n);
@@ -61,12 +58,11 @@ function shortagePhrase({ resource, wanted, free }: Shortage): string {
 
 /** Counts the nodes per cause, as kube-scheduler does, the most common first. */
 export function summarize(refusals: Refusal[]): string {
-  const counts = new Map<string, number>();
+  const repeats = new Map<Exclude<Refusal, { rule: 'resources' }>, number>();
   const shortages = new Map<string, Shortage & { nodes: number }>();
   for (const refusal of refusals) {
     if (refusal.rule !== 'resources') {
-      const phrase = phraseOnce(refusal);
-      counts.set(phrase, (counts.get(phrase) ?? 0) + 1);
+      repeats.set(refusal, (repeats.get(refusal) ?? 0) + 1);
       continue;
     }
     for (const shortage of refusal.short) {
@@ -75,6 +71,11 @@ export function summarize(refusals: Refusal[]): string {
       if (shortage.free > total.free) total.free = shortage.free;
       shortages.set(shortage.resource, total);
     }
+  }
+  const counts = new Map<string, number>();
+  for (const [refusal, nodes] of repeats) {
+    const phrase = phraseOf(refusal);
+    counts.set(phrase, (counts.get(phrase) ?? 0) + nodes);
   }
   for (const shortage of shortages.values()) counts.set(shortagePhrase(shortage), shortage.nodes);
   const causes = [...counts]

@@ -1,23 +1,33 @@
+import { Memo } from '../api/memo.ts';
 import { chooseAmong, replicasOn, type Choice } from './choice.ts';
 import type { Columns, Screen } from './columns.ts';
-import { checkNode, prepareNeighbourRules } from './fit.ts';
+import { checkNeighbours, checkNode, prepareNeighbourRules } from './fit.ts';
 import type { Inventory } from './inventory.ts';
 import type { PodView } from './pod-view.ts';
 import { nodePreference, prepareNeighbourPreference } from './preferences.ts';
 import type { Refusal } from './refusal.ts';
 import { checkHostPorts } from './rules/host-ports.ts';
 import { checkResources } from './rules/resources.ts';
+import type { DomainRule } from './topology.ts';
 
 /** Up to here, dividing what is free by a request tells exactly whether it fits. */
 const EXACT_UP_TO = 2n ** 50n;
+const MOST_REFUSALS = 64;
 const NONE = new Float64Array();
 
 function screenFor(pod: PodView, columns: Columns): Screen {
-  const screen = columns.screens.get(pod.nodeConstraints, () => ({ version: 0, refusals: [], preferences: [] }));
+  const screen = columns.screens.get(pod.nodeConstraints, () => ({
+    version: 0,
+    refusals: [],
+    distinct: new Memo(MOST_REFUSALS),
+    preferences: [],
+  }));
   if (screen.version === columns.version) return screen;
-  for (const [slot, node] of columns.nodes.entries()) {
+  for (let slot = 0; slot < columns.nodes.length; slot++) {
     if ((columns.changedAt[slot] ?? 0) <= screen.version) continue;
-    const refusal = (screen.refusals[slot] = node && checkNode(pod, node));
+    const node = columns.nodes[slot];
+    const refusal = node && checkNode(pod, node);
+    screen.refusals[slot] = refusal && screen.distinct.get(JSON.stringify(refusal), () => refusal);
     screen.preferences[slot] = node && !refusal ? nodePreference(pod, node) : NaN;
   }
   screen.version = columns.version;
@@ -43,6 +53,14 @@ function roomBySlot({ requests }: PodView, columns: Columns): Float64Array {
   return rooms;
 }
 
+/** Takes the room from each slot whose domain a rule refuses. */
+function closeDomains(rooms: Float64Array, rules: DomainRule[], columns: Columns): void {
+  for (const { key, check } of rules) {
+    const domains = columns.valuesOf(key);
+    for (let slot = 0; slot < domains.length; slot++) if (check(domains[slot])) rooms[slot] = 0;
+  }
+}
+
 /** The same answer as `chooseAmong` gives for the real nodes, in a small part of its time. */
 export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Refusal[] {
   const { columns } = inventory;
@@ -57,10 +75,10 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
   }
   const { preferences, refusals } = screenFor(pod, columns);
   const rooms = roomBySlot(pod, columns);
-  const checkNeighbours = prepareNeighbourRules(pod, inventory);
+  const rules = prepareNeighbourRules(pod, inventory);
+  closeDomains(rooms, rules, columns);
   const neighbourPreference = prepareNeighbourPreference(pod, inventory);
-  const readsNeighbours =
-    pod.hostPorts.length > 0 || checkNeighbours !== undefined || neighbourPreference !== undefined;
+  const readsNeighbours = pod.hostPorts.length > 0 || neighbourPreference !== undefined;
 
   let [bestSlot, bestPreference, bestReplicas, bestRoom, total] = [-1, -Infinity, Infinity, Infinity, 0];
   for (let slot = 0; slot < nodes.length; slot++) {
@@ -69,7 +87,7 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
     if (room < 1 || Number.isNaN(preference)) continue;
     if (readsNeighbours) {
       const node = nodes[slot];
-      if (!node || checkHostPorts(pod, node) || checkNeighbours?.(node)) continue;
+      if (!node || checkHostPorts(pod, node)) continue;
       preference += neighbourPreference?.(node) ?? 0;
     }
     total += Math.floor(room);
@@ -88,9 +106,11 @@ export function chooseRealNode(pod: PodView, inventory: Inventory): Choice | Ref
   if (best) return { node: best, preference: bestPreference, room: total };
 
   const refused: Refusal[] = [];
-  for (const [slot, node] of nodes.entries()) {
+  for (let slot = 0; slot < nodes.length; slot++) {
+    const node = nodes[slot];
     const refusal =
-      node && (refusals[slot] ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours?.(node));
+      node &&
+      (refusals[slot] ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours(rules, node));
     if (refusal) refused.push(refusal);
   }
   return refused;

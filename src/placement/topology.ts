@@ -2,6 +2,13 @@ import type { PodAffinityTerm } from '../api/objects.ts';
 import { labelOf, matchesSelector } from '../matching/selectors.ts';
 import type { Group, Inventory } from './inventory.ts';
 import type { Footprint } from './pod-view.ts';
+import type { Refusal } from './refusal.ts';
+
+/** Judges a node by its domain alone: its value of one topology label. It holds until the inventory changes. */
+export interface DomainRule {
+  key: string;
+  check: (domain: string | undefined) => Refusal | undefined;
+}
 
 /** Whether a term of a pod in the given namespace selects the other pod. */
 export function selects(term: PodAffinityTerm, from: string, other: Footprint, inventory: Inventory): boolean {
@@ -18,7 +25,8 @@ export function groupsSelected(term: PodAffinityTerm, from: string, inventory: I
   const named = term.namespaces?.length ? new Set(term.namespaces) : [from];
   const selected: Group[] = [];
   for (const namespace of term.namespaceSelector ? inventory.groups.keys() : named) {
-    for (const group of inventory.groupsIn(namespace)) if (selects(term, from, group, inventory)) selected.push(group);
+    for (const group of inventory.groupsThatMayMatch(namespace, term.labelSelector))
+      if (selects(term, from, group, inventory)) selected.push(group);
   }
   return selected;
 }

@@ -1,17 +1,13 @@
-import { labelOf } from '../../matching/selectors.ts';
 import type { Inventory } from '../inventory.ts';
-import type { NodeFacts } from '../node-view.ts';
+
 import type { Footprint, PodView } from '../pod-view.ts';
 import type { Refusal } from '../refusal.ts';
-import { countByDomain, groupsSelected, selects } from '../topology.ts';
+import { countByDomain, groupsSelected, selects, type DomainRule } from '../topology.ts';
 
-export function preparePodAffinity(
-  pod: PodView,
-  inventory: Inventory,
-): ((node: NodeFacts) => Refusal | undefined) | undefined {
+export function preparePodAffinity(pod: PodView, inventory: Inventory): DomainRule[] {
   const terms = pod.pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
   const [first] = terms;
-  if (!first) return undefined;
+  if (!first) return [];
   // kube-scheduler counts only the pods that match every term at once.
   const matchesAll = (other: Footprint) => terms.every((term) => selects(term, pod.namespace, other, inventory));
   const partners = groupsSelected(first, pod.namespace, inventory).filter(matchesAll);
@@ -19,12 +15,15 @@ export function preparePodAffinity(
   // The first of a set of pods that seek each other has nobody to be near, and may go anywhere.
   const isFirst = wanted.every(({ domains }) => domains.size === 0) && matchesAll(pod);
 
-  return (node) => {
-    for (const { term, domains } of wanted) {
-      const domain = labelOf(node.labels, term.topologyKey);
-      if (domain === undefined) return { rule: 'topologyKey', key: term.topologyKey };
-      if (!isFirst && !domains.has(domain)) return { rule: 'podAffinity', term };
-    }
-    return undefined;
-  };
+  return wanted.map(({ term, domains }) => {
+    const refusal: Refusal = { rule: 'podAffinity', term };
+    const key = term.topologyKey;
+    return {
+      key,
+      check: (domain) => {
+        if (domain === undefined) return { rule: 'topologyKey', key };
+        return isFirst || domains.has(domain) ? undefined : refusal;
+      },
+    };
+  });
 }

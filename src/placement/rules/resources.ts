@@ -6,7 +6,9 @@ export function checkResources(pod: PodView, node: NodeView): Refusal | undefine
   let short: Shortage[] | undefined;
   for (const [resource, wanted] of pod.requests) {
     const free = node.free.get(resource) ?? 0n;
-    if (wanted > free) (short ??= []).push({ resource, wanted, free });
+    if (wanted <= free) continue;
+    const shortage = { resource, wanted, free };
+    short = short ? [...short, shortage] : [shortage];
   }
   return short && { rule: 'resources', short };
 }

@@ -4,6 +4,7 @@ import type { Inventory } from '../inventory.ts';
 import type { NodeFacts } from '../node-view.ts';
 import type { PodView } from '../pod-view.ts';
 import type { Refusal } from '../refusal.ts';
+import type { DomainRule } from '../topology.ts';
 import { checkNodeAffinity } from './node-affinity.ts';
 import { checkTaints } from './taints.ts';
 
@@ -28,7 +29,7 @@ function countPods(
   const counts = new Map([...domains].map((domain) => [domain, 0]));
   // Here alone, kube-scheduler takes an empty selector to count no pod.
   if (!labelSelector || isEmptySelector(labelSelector)) return counts;
-  for (const group of inventory.groupsIn(pod.namespace)) {
+  for (const group of inventory.groupsThatMayMatch(pod.namespace, labelSelector)) {
     if (!matchesSelector(group.labels, labelSelector)) continue;
     for (const { nodeName, terminating } of group.members) {
       const domain = domainOf(inventory.nodes.get(nodeName));
@@ -38,26 +39,21 @@ function countPods(
   return counts;
 }
 
-export function prepareSpread(
-  pod: PodView,
-  inventory: Inventory,
-): ((node: NodeFacts) => Refusal | undefined) | undefined {
+export function prepareSpread(pod: PodView, inventory: Inventory): DomainRule[] {
   const hard = pod.pod.spec.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable === 'DoNotSchedule');
-  if (!hard?.length) return undefined;
-  const limits = hard.map((constraint) => {
+  if (!hard) return [];
+  return hard.map((constraint) => {
     const counts = countPods(constraint, hard, pod, inventory);
     const fewest = counts.size < (constraint.minDomains ?? 1) ? 0 : Math.min(...counts.values());
     const itself = matchesSelector(pod.labels, constraint.labelSelector) ? 1 : 0;
     const refusal: Refusal = { rule: 'spread', constraint };
-    return { constraint, refusal, counts, most: fewest + constraint.maxSkew - itself };
+    const [key, most] = [constraint.topologyKey, fewest + constraint.maxSkew - itself];
+    return {
+      key,
+      check: (domain) => {
+        if (domain === undefined) return { rule: 'topologyKey', key };
+        return (counts.get(domain) ?? 0) > most ? refusal : undefined;
+      },
+    };
   });
-
-  return (node) => {
-    for (const { constraint, refusal, counts, most } of limits) {
-      const domain = labelOf(node.labels, constraint.topologyKey);
-      if (domain === undefined) return { rule: 'topologyKey', key: constraint.topologyKey };
-      if ((counts.get(domain) ?? 0) > most) return refusal;
-    }
-    return undefined;
-  };
 }
