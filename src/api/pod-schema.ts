@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { perObject } from './memo.ts';
 import { isQuantity } from './quantity.ts';
 
 // Only the fields that Spillway reads are checked. Go writes an absent list or map as null.
@@ -108,8 +109,11 @@ export const podSchema = z.object({
   }),
 });
 
+const compiled = perObject((schema: z.ZodType) => z.compile(schema));
+
 /** The first thing wrong with the value, with the path to it. */
 export function problemWith(schema: z.ZodType, value: unknown, root = ''): string | undefined {
+  if (z.validate(compiled(schema), value)) return undefined;
   const issue = schema.safeParse(value).error?.issues[0];
   if (!issue) return undefined;
   const path = issue.path.reduce<string>(

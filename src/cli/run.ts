@@ -3,6 +3,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DURATION_PATTERN, parseDurationMs } from '../api/duration.ts';
 import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../api/names.ts';
 import type { Address } from '../serving/listen.ts';
+import { limitHeapGrowth } from '../serving/heap.ts';
 import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
 import { homeAccess } from './connection.ts';
 import { interruption } from './interruption.ts';
@@ -105,6 +106,7 @@ export function addRunCommand(program: Command): void {
     .action(async (flags: RunFlags, command: Command) => {
       const options = { ...flags, extenderTls: extenderTls(flags) };
       const signal = interruption();
+      limitHeapGrowth();
       const { runService } = await import('./service.ts');
       await runService(homeAccess(command), options, createLogger(options.logLevel), signal);
     });

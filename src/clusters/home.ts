@@ -200,7 +200,8 @@ export class Home {
 
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, policy = this.policyOf(namespaceOf(stored))): Eligibility {
-    const pod = restoreOnce(stored);
+    // A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
+    const pod = this.podsByUid.get(uidOf(stored)) === stored ? restoreOnce(stored) : restore(stored);
     const peersAt = this.jobPlaces.placeOfPeers(stored);
     const nodeName = stored.spec.nodeName || pod.spec.nodeName;
     return whoMayGo({

@@ -6,6 +6,8 @@ import { CredentialError } from './errors.ts';
 import { kubeconfigOf, type Access } from './kubeconfig.ts';
 
 const REFRESH_MS = 20_000;
+/** An agent serves one server with one credential. Its usual name for a pool joins every certificate, at each request. */
+const POOLED = { keepAlive: true, getName: () => 'pool' };
 
 interface Credentials {
   agent: http.Agent;
@@ -82,8 +84,7 @@ export class Transport {
     if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
     const tls = JSON.stringify([ca, cert, key]);
     // client-node makes a fresh agent, proxied if need be, at every call, and none that keeps its sockets.
-    const agent =
-      this.#pool?.tls === tls ? this.#pool.agent : Object.assign(options.agent as http.Agent, { keepAlive: true });
+    const agent = this.#pool?.tls === tls ? this.#pool.agent : Object.assign(options.agent as http.Agent, POOLED);
     return (this.#pool = { agent, tls, headers, auth });
   }
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
+import type { Express } from 'express';
 import { pause, whenAborted } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 
@@ -20,10 +21,24 @@ const LIMITS: http.ServerOptions = {
   keepAliveTimeout: 120_000,
 };
 
-export const httpServer = (app: http.RequestListener): http.Server => http.createServer(LIMITS, app);
+/**
+ * Express swaps the prototype of each request and response, after which V8 caches none of their property lookups.
+ * With these classes they are born with the right one.
+ */
+function classesFor(app: Express | http.RequestListener): http.ServerOptions {
+  if (!('request' in app)) return {};
+  class IncomingMessage extends http.IncomingMessage {}
+  class ServerResponse extends http.ServerResponse {}
+  app.request = Object.setPrototypeOf(IncomingMessage.prototype, app.request) as Express['request'];
+  app.response = Object.setPrototypeOf(ServerResponse.prototype, app.response) as Express['response'];
+  return { IncomingMessage, ServerResponse: ServerResponse as typeof http.ServerResponse };
+}
+
+export const httpServer = (app: http.RequestListener): http.Server =>
+  http.createServer({ ...LIMITS, ...classesFor(app) }, app);
 
 export const httpsServer = (app: http.RequestListener, tls: https.ServerOptions): https.Server =>
-  https.createServer({ ...LIMITS, handshakeTimeout: 10_000, ...tls }, app);
+  https.createServer({ ...LIMITS, ...classesFor(app), handshakeTimeout: 10_000, ...tls }, app);
 
 /** From the signal, each answer ends its connection. A client would otherwise go on using it until it is cut. */
 export function shedConnections(server: http.Server, signal: AbortSignal): void {

@@ -48,7 +48,8 @@ export function originalsOf(pod: Pod): Originals | undefined {
   if (text === undefined) return undefined;
   let saved: unknown;
   try {
-    saved = JSON.parse(text, (_, value: unknown) => value ?? undefined);
+    // A reviver makes parsing several times slower, and the webhook writes no null.
+    saved = JSON.parse(text, text.includes('null') ? (_, value: unknown) => value ?? undefined : undefined);
   } catch {
     saved = text;
   }

@@ -11,6 +11,7 @@ import { Remote } from '../../dist/clusters/remote.js';
 import { extenderApp } from '../../dist/extender/app.js';
 import { Verbs } from '../../dist/extender/verbs.js';
 import { KubeClient } from '../../dist/kube/client.js';
+import { limitHeapGrowth } from '../../dist/serving/heap.js';
 import { httpServer, listen } from '../../dist/serving/listen.js';
 import { createLogger } from '../../dist/telemetry/logger.js';
 import { Metrics } from '../../dist/telemetry/metrics.js';
@@ -19,6 +20,8 @@ import { fleetNode, NAMESPACE, PODS_PER_NODE, REMOTES, runningPod } from './flee
 const CHANGES_PER_SECOND = 500;
 const nodes = Number(process.argv[2]) / REMOTES.length;
 const pods = nodes * PODS_PER_NODE;
+
+limitHeapGrowth();
 
 let version = 0;
 function feed(cache, object) {
