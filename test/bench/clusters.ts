@@ -1,7 +1,7 @@
 import { Informer } from '../../src/kube/informer.ts';
-import { Nodes, Pods } from '../../src/kube/kinds.ts';
+import { Nodes, type Kind } from '../../src/kube/kinds.ts';
 import { isSchedulable, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
-import type { Pod } from '../../src/api/objects.ts';
+import type { KubeObject } from '../../src/api/objects.ts';
 import { createLogger } from '../../src/telemetry/logger.ts';
 import { eventually, type LabCluster } from '../support/lab.ts';
 
@@ -27,25 +27,31 @@ export async function addNodes({ client, name }: LabCluster, count: number): Pro
   );
 }
 
-/** Watches a namespace. `times` resolves with when each of the first `count` pods met the test. */
-export async function watchPods({ client }: LabCluster, namespace: string, count: number, test: (pod: Pod) => unknown) {
+/** Watches a namespace. `times` resolves with when each of the first `count` objects met the test. */
+export async function watchFor<T extends KubeObject>(
+  { client }: LabCluster,
+  kind: Kind<T>,
+  namespace: string,
+  count: number,
+  test: (object: T) => unknown,
+) {
   const stop = new AbortController();
   const timesMs = new Map<string, number>();
-  const pods = new Informer(Pods, {
+  const objects = new Informer(kind, {
     log: createLogger('error'),
     namespace,
-    keep: (pod) => (test(pod) ? true : undefined),
+    keep: (object) => (test(object) ? true : undefined),
   });
-  pods.changes.on((met, _, key) => {
+  objects.changes.on((met, _, key) => {
     if (met && !timesMs.has(key)) timesMs.set(key, performance.now());
     if (timesMs.size >= count) stop.abort();
   });
   const timer = setTimeout(() => stop.abort(), PATIENCE_MS);
-  const times = pods.run(client, stop.signal).then(() => {
+  const times = objects.run(client, stop.signal).then(() => {
     clearTimeout(timer);
-    if (timesMs.size < count) throw new Error(`only ${timesMs.size} of ${count} pods got there`);
+    if (timesMs.size < count) throw new Error(`only ${timesMs.size} of ${count} objects got there`);
     return [...timesMs.values()];
   });
-  await pods.whenSynced(stop.signal);
+  await objects.whenSynced(stop.signal);
   return { times };
 }

@@ -1,10 +1,10 @@
-import { Namespaces, Nodes, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { Events, Namespaces, Nodes, Pods, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { ignoring } from '../../src/kube/errors.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { eventually, privateLab, type Lab } from '../support/lab.ts';
 import { aTenant, create } from '../support/offloading.ts';
-import { addNodes, watchPods } from './clusters.ts';
+import { addNodes, watchFor } from './clusters.ts';
 import { interleave, median, reportRatio, round } from './figures.ts';
 import { cpuSeconds, residentMb } from './processes.ts';
 
@@ -50,10 +50,21 @@ function run(workload: keyof typeof WORKLOADS, route: 'direct' | 'offloaded', co
           ? await directNamespace(lab)
           : (await aTenant(lab, { podOffloadingStrategy: 'Remote' })).namespace;
       const pid = lab.info().spillway!.pid!;
-      const { times } = await watchPods(cluster, namespace, count, (pod) => pod.status?.phase === 'Running');
+      const { times } = await watchFor(cluster, Pods, namespace, count, (pod) => pod.status?.phase === 'Running');
       const [startMs, startCpu] = [performance.now(), cpuSeconds(pid)];
       await create(cluster, WORKLOADS[workload](namespace, count));
       const seconds = ((await times).at(-1)! - startMs) / 1000;
+      if (route === 'offloaded') {
+        // Events wait for a lull, and the work of writing them belongs in the CPU figure.
+        const events = await watchFor(
+          cluster,
+          Events,
+          namespace,
+          count,
+          ({ source }) => source?.component === 'spillway',
+        );
+        await events.times;
+      }
       return { seconds, cpuMsPerPod: ((cpuSeconds(pid) - startCpu) * 1000) / count, mb: residentMb(pid) };
     });
 }

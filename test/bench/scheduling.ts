@@ -6,7 +6,7 @@ import { aPod } from '../support/builders.ts';
 import { privateLab } from '../support/lab.ts';
 import { start } from '../support/lab-process.ts';
 import { aTenant } from '../support/offloading.ts';
-import { addNodes, inParallel, watchPods } from './clusters.ts';
+import { addNodes, inParallel, watchFor } from './clusters.ts';
 import { interleave, reportRatio } from './figures.ts';
 import { startServer } from './processes.ts';
 
@@ -45,8 +45,9 @@ export async function benchScheduling(rounds: number): Promise<void> {
           extenders,
         }),
       );
-      const { times } = await watchPods(
+      const { times } = await watchFor(
         lab.home,
+        Pods,
         namespace,
         PODS,
         ({ spec }) => spec.schedulerName === schedulerName && spec.nodeName,
