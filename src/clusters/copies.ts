@@ -11,17 +11,21 @@ export interface Copy {
   homeRef: Required<Ref>;
   /** Someone deleted it before it finished, so its exit code says nothing about its work. */
   interrupted: boolean;
+  /** When its deletion began. */
+  deletedMs?: number;
 }
 
-function finishedBeforeDeletion(pod: Pod): boolean {
-  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
-  const deletedMs = timeMs(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
+function deletionTimeMs({ metadata: { deletionTimestamp, deletionGracePeriodSeconds = 0 } }: Pod): number | undefined {
+  return deletionTimestamp ? timeMs(deletionTimestamp) - deletionGracePeriodSeconds * 1000 : undefined;
+}
+
+function finishedBefore(pod: Pod, deletedMs: number): boolean {
   const ends = (pod.status?.containerStatuses ?? []).map(({ state }) => timeMs(state?.terminated?.finishedAt));
   return isFinished(pod) && ends.length > 0 && ends.every((endMs) => endMs < deletedMs);
 }
 
 export function asCopy(pod: Pod, homeId: string, previous: Copy | undefined): Copy | undefined {
-  const { name, labels, annotations, deletionTimestamp } = pod.metadata;
+  const { name, labels, annotations } = pod.metadata;
   const earlier = previous && uidOf(previous.pod) === uidOf(pod) ? previous : undefined;
   const [remote, homeUid, namespace] = [
     labels?.[CLUSTER_LABEL],
@@ -31,8 +35,10 @@ export function asCopy(pod: Pod, homeId: string, previous: Copy | undefined): Co
   if (labels?.[HOME_LABEL] !== homeId || !remote || !homeUid || !namespace) return undefined;
   // Times have whole seconds only, so having seen it finish first is the better evidence.
   const seenFinished = earlier && isFinished(earlier.pod) && !earlier.interrupted;
-  const interrupted = !!deletionTimestamp && !seenFinished && !finishedBeforeDeletion(pod);
-  return { pod, remote, homeUid, homeRef: { namespace, name }, interrupted };
+  // The kubelet's last deletion, with no grace, moves the timestamp to its own time: after the containers have ended.
+  const deletedMs = earlier?.deletedMs ?? deletionTimeMs(pod);
+  const interrupted = deletedMs !== undefined && !seenFinished && !finishedBefore(pod, deletedMs);
+  return { pod, remote, homeUid, homeRef: { namespace, name }, interrupted, deletedMs };
 }
 
 /** One remote's copies, by the UID of their home pod. There is more than one only after a stale leader's write. */
