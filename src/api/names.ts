@@ -31,6 +31,7 @@ export const HOME_NAMESPACE = `${GROUP}/home-namespace`;
 export const HOME_UID_ANNOTATION = `${GROUP}/home-uid`;
 export const HOME_ACCOUNT_ANNOTATION = `${GROUP}/home-service-account`;
 export const SENT_ANNOTATION = `${GROUP}/last-sent`;
+export const UNGATED_ANNOTATION = `${GROUP}/ungated`;
 export const SOURCE_ANNOTATION = `${GROUP}/source`;
 export const ORIGINALS_ANNOTATION = `${GROUP}/original-scheduling`;
 

@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
-import { COPY_CONDITION, COPY_GATE } from '../../api/names.ts';
+import { COPY_CONDITION, COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
 import { conditionOf, isFinished, timeMs, timestamp, uidOf, type Pod, type PodStatus } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Copy } from '../../clusters/copies.ts';
@@ -57,6 +57,12 @@ function lostStatus(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
   return failedStatus(home, isDeleted(home) ? undefined : (gone?.cause ?? cause), timestamp(nowMs));
 }
 
+/** When a node has gone, the remote fails its pods, and leaves their containers as they last read. */
+function failedWithoutKubelet(copy: Pod): boolean {
+  const runs = copy.status?.containerStatuses?.some(({ state }) => state?.running);
+  return copy.status?.phase === 'Failed' && (runs || conditionOf(copy, 'DisruptionTarget')?.status === 'True');
+}
+
 function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean): PodStatus {
   const status = mirroredStatus(home, copy.pod, {
     remote: observed.cluster.metadata.name,
@@ -65,9 +71,10 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
   });
   // A container that is told to stop may well exit 0, and a Job must not take that for success.
   const lost = isFinished(copy.pod) ? copy.interrupted : isGone;
-  return lost
-    ? lostStatus({ ...home, status: { ...status, reason: undefined, message: undefined } }, observed)
-    : status;
+  if (lost) return lostStatus({ ...home, status: { ...status, reason: undefined, message: undefined } }, observed);
+  if (!failedWithoutKubelet(copy.pod)) return status;
+  const { reason, message } = status;
+  return { ...failedStatus({ ...home, status }, undefined, timestamp(observed.nowMs)), reason, message };
 }
 
 /** Whether a copy that has not started yet has anything to tell, beyond what its home pod already reads. */
@@ -117,12 +124,11 @@ export function withdrawalTimeMs(
   cluster: RemoteCluster,
 ): number | undefined {
   if (spec.nodeName || metadata.deletionTimestamp || (status?.phase ?? 'Pending') !== 'Pending') return undefined;
-  // Just let through, as after an outage of Spillway: the remote's scheduler has not had its turn.
-  const scheduled = conditionOf({ status }, 'PodScheduled');
-  if (scheduled?.reason === 'SchedulingGated' && !spec.schedulingGates?.length) return undefined;
   const sentMs = Math.max(
     timeMs(metadata.creationTimestamp),
     timeMs(conditionOf(home, COPY_CONDITION)?.lastTransitionTime) || 0,
+    // An outage of Spillway may have kept it behind the gate for long.
+    timeMs(metadata.annotations?.[UNGATED_ANNOTATION]) || 0,
   );
   // Times are cut to whole seconds, so one more makes sure that all of the timeout has passed.
   return sentMs + 1000 + parseDurationMs(cluster.spec.pendingTimeout);

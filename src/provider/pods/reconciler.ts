@@ -1,9 +1,9 @@
-import { COPY_GATE } from '../../api/names.ts';
-import { isFinished, keyOf, namespaceOf, refOf, uidOf, type Pod } from '../../api/objects.ts';
+import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
+import { isFinished, keyOf, namespaceOf, refOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Copy } from '../../clusters/copies.ts';
 import type { Remote } from '../../clusters/remote.ts';
-import { ignoring } from '../../kube/errors.ts';
+import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { isReplaceable } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
@@ -110,11 +110,11 @@ export class PodReconciler {
       case 'update':
         return applyUpdates(this.#context, this.#remote, this.#dependencies, step);
       case 'hold':
-        return this.#hold(step.home);
+        return this.#showingRefusal(step.home, 'home', this.#hold(step.home));
       case 'writeStatus':
         return writeStatus(this.#context, step.home, step.status);
       case 'ungate':
-        return this.#ungate(step.copy);
+        return this.#showingRefusal(step.home, this.#remote.name, this.#ungate(step.copy));
       case 'confirmLost':
         return this.#confirmLost(step.home);
       case 'withdraw':
@@ -125,6 +125,19 @@ export class PodReconciler {
         return this.#removeOrphan(step.copy);
       case 'deleteHome':
         return home.client.delete(Pods, step.home.metadata, 0);
+    }
+  }
+
+  /** As an event, since the pod's status holds the record of its copy. */
+  async #showingRefusal(pod: Pod, cluster: string, write: Promise<void>): Promise<void> {
+    try {
+      await write;
+    } catch (error) {
+      const message =
+        error instanceof ApiError && `the pod cannot start until ${cluster} accepts an update: ${error.message}`;
+      if (message && !hasCode(error, 409, 429))
+        this.#context.events.record(Pods, pod, { type: 'Warning', reason: 'UpdateRefused', message });
+      throw error;
     }
   }
 
@@ -146,7 +159,7 @@ export class PodReconciler {
     const { client, view } = this.#remote;
     // A UID cannot change, so this is refused if the name has since passed to another pod.
     const patch = {
-      metadata: { uid: uidOf(copy) },
+      metadata: { uid: uidOf(copy), annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) } },
       spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
     };
     const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));

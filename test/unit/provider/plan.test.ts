@@ -69,6 +69,33 @@ describe('the plan for a pod', () => {
     });
   }
 
+  for (const [name, ageMs, kind] of [
+    ['gives a copy that was long gated all of pendingTimeout', 900_000, undefined],
+    ["withdraws a copy that the remote's scheduler never looked at", 901_000, 'withdraw'],
+  ] as const) {
+    it(name, () => {
+      const old = copy();
+      old.pod.metadata.creationTimestamp = new Date(0).toISOString();
+      old.pod.metadata.annotations['spillway.dev/ungated'] = new Date(Date.parse(NOW) - ageMs).toISOString();
+      old.pod.status.conditions = [{ type: 'PodScheduled', status: 'False', reason: 'SchedulingGated' }];
+      expect(next(home(), [old])?.kind).to.equal(kind);
+    });
+  }
+
+  it('ends the containers of a copy that failed with its node', () => {
+    const stranded = copy({ phase: 'Failed' });
+    const disruption = { type: 'DisruptionTarget', status: 'True', reason: 'DeletionByPodGC' };
+    stranded.pod.status.conditions = [{ type: 'Ready', status: 'True' }, disruption];
+    stranded.pod.status.containerStatuses = [
+      { name: home().spec.containers[0].name, ready: true, state: { running: {} } },
+    ];
+    const { phase, conditions, containerStatuses } = next(home({ phase: 'Running' }), [stranded]).status;
+    expect(phase).to.equal('Failed');
+    expect(containerStatuses[0].state).to.have.keys('terminated');
+    expect(conditions.find(({ type }) => type === 'Ready').status).to.equal('False');
+    expect(conditions.find(({ type }) => type === 'DisruptionTarget')).to.include(disruption);
+  });
+
   const flag = fc.boolean();
   const phase = fc.constantFrom('Pending', 'Running', 'Succeeded', 'Failed');
   const homes = fc.record({
