@@ -12,10 +12,10 @@ import { Transport } from './transport.ts';
 const TIMEOUT_MS = 35_000;
 const THROTTLED_ATTEMPTS = 5;
 const PAGE_SIZE = 250;
+const TLS_FAULT = /^ERR_OSSL_|^UNABLE_TO_|CERT|UNKNOWN_CA/;
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
   strategic: 'application/strategic-merge-patch+json',
-  json: 'application/json-patch+json',
 };
 
 export interface Call {
@@ -99,7 +99,7 @@ export class KubeClient {
       return (await json(response)) as T;
     } catch (error) {
       // A JSON error quotes the body, which may be a Secret.
-      throw this.#unreachable(error instanceof SyntaxError ? 'its answer is not JSON' : error);
+      throw this.#failure(error instanceof SyntaxError ? 'its answer is not JSON' : error);
     }
   }
 
@@ -206,14 +206,16 @@ export class KubeClient {
     } catch (error) {
       if (error instanceof ApiError || error instanceof CredentialError) throw error;
       if (!this.#options.signal?.aborted) this.#options.observe?.(method, 0);
-      throw this.#unreachable(error);
+      throw this.#failure(error);
     }
   }
 
-  #unreachable(cause: unknown): UnreachableError {
-    return new UnreachableError(
-      `cannot reach ${new URL(this.transport.access.cluster.server).origin}: ${messageOf(cause)}`,
-    );
+  #failure(cause: unknown): Error {
+    const { origin } = new URL(this.transport.access.cluster.server);
+    // A damaged key or the wrong authority is no outage, and must not set off a failover.
+    return TLS_FAULT.test((cause as NodeJS.ErrnoException).code ?? '')
+      ? new CredentialError(`the kubeconfig's certificates do not work for ${origin}: ${messageOf(cause)}`)
+      : new UnreachableError(`cannot reach ${origin}: ${messageOf(cause)}`);
   }
 }
 

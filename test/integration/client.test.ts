@@ -62,8 +62,14 @@ describe('client', () => {
   it('refuses a server whose certificate it cannot verify', async () => {
     const client = new KubeClient({ cluster: { server: home.access.cluster.server }, user: { token: tokens.first } });
     const error = await failureOf(whoIs(client));
-    expect(error).to.be.instanceOf(UnreachableError);
+    expect(error).to.be.instanceOf(CredentialError);
     expect(error.message).to.include('certificate');
+  });
+
+  it('blames the credential, not the network, for a key that is cut short', async () => {
+    const { user } = home.access;
+    const error = await failureOf(whoIs(as({ ...user, 'client-key-data': user['client-key-data'].slice(0, 80) })));
+    expect(error).to.be.instanceOf(CredentialError);
   });
 
   it('follows a token file that rotates while the old token is still valid', async () => {
