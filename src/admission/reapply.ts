@@ -2,9 +2,16 @@ import { sameJson } from '../api/equality.ts';
 import { isOwnKey, ORIGINALS_ANNOTATION } from '../api/names.ts';
 import type { Pod, PodSpec, Toleration } from '../api/objects.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
+import { keptHome } from './rewrite.ts';
 
 const sameApartFromSeconds = (first: Toleration, second: Toleration): boolean =>
   sameJson({ ...first, tolerationSeconds: undefined }, { ...second, tolerationSeconds: undefined });
+
+/** For a pod that was kept home, which has no saved originals. */
+function guardedAgain(pod: Pod, stored: Pod): Pod {
+  const { affinity } = keptHome({ ...pod, spec: { ...pod.spec, nodeName: undefined } }).spec;
+  return sameJson(affinity, stored.spec.affinity) ? { ...pod, spec: { ...pod.spec, affinity } } : pod;
+}
 
 /**
  * Applying a Pod's manifest again writes its author's values over the rewritten ones, which the API server forbids.
@@ -12,7 +19,7 @@ const sameApartFromSeconds = (first: Toleration, second: Toleration): boolean =>
  */
 export function reapplied(pod: Pod, stored: Pod): Pod {
   const originals = originalsOf(stored);
-  if (!originals) return pod;
+  if (!originals) return guardedAgain(pod, stored);
   const original = restore(stored, originals).spec;
   const spec: PodSpec = { ...pod.spec };
 

@@ -64,6 +64,17 @@ describe('admission', () => {
   concurrently({
     ...Object.fromEntries([...reapplying, ...tolerating]),
 
+    'a manifest that tolerates every taint and has node affinity can be applied again, with no policy': async () => {
+      const tenant = await aTenant(lab, undefined);
+      const nodeSelectorTerms = [{ matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'Exists' }] }];
+      const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
+      for (let time = 0; time < 2; time++) {
+        const { code, stderr } = await apply({ ...tenant.ref('pod'), ...TOLERANT, affinity });
+        expect(code, stderr).to.equal(0);
+        await tenant.expectRunsIn('pod', 'home');
+      }
+    },
+
     'a real change to a selector is still refused': async () => {
       const ref = (await aTenant(lab, REMOTE)).ref('pod');
       expect((await apply({ ...ref, nodeSelector: { disk: 'ssd' } })).code).to.equal(0);

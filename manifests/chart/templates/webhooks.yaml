@@ -65,11 +65,14 @@ webhooks:
     matchConditions:
       - name: was-rewritten
         expression: >-
-          has(oldObject.metadata.annotations) && 'spillway.dev/original-scheduling' in oldObject.metadata.annotations
+          'spillway.dev/original-scheduling' in oldObject.metadata.?annotations.orValue({}) ||
+          oldObject.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms
+          .orValue([]).exists(t, t.?matchExpressions.orValue([]).exists(e, e.key == 'spillway.dev/virtual-node'))
       - name: changes-the-spec-or-the-originals
         expression: >-
-          object.spec != oldObject.spec || !has(object.metadata.annotations) ||
-          !('spillway.dev/original-scheduling' in object.metadata.annotations)
+          object.spec != oldObject.spec ||
+          ('spillway.dev/original-scheduling' in oldObject.metadata.?annotations.orValue({}) &&
+          !('spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})))
       - name: not-by-spillway
         expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:spillway'
   - name: policies.spillway.dev
