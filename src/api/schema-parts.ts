@@ -59,10 +59,20 @@ function requirement(operators: [string, ...string[]]) {
 
 const SET_OPERATORS: [string, ...string[]] = ['In', 'NotIn', 'Exists', 'DoesNotExist'];
 const nodeRequirements = z.array(requirement([...SET_OPERATORS, 'Gt', 'Lt'])).max(64);
+/** These go into pods, where Kubernetes allows no more. */
+const nameRequirement = z.object({
+  key: z.enum(['metadata.name']).describe('The field to test.'),
+  operator: z.enum(['In', 'NotIn']).describe('Whether the name is the value.'),
+  values: z.array(dnsName).min(1).max(1).describe('One name.'),
+});
 
 export const nodeSelectorTerm = z.object({
   matchExpressions: nodeRequirements.optional().describe('Requirements on labels, which must all hold.'),
-  matchFields: nodeRequirements.optional().describe('Requirements on metadata.name, which must all hold.'),
+  matchFields: z
+    .array(nameRequirement)
+    .max(64)
+    .optional()
+    .describe('Requirements on metadata.name, which must all hold.'),
 });
 
 export const labelSelector = z.object({

@@ -38,6 +38,16 @@ describe('CRDs', () => {
     clusterSelector: { nodeSelectorTerms: [{ matchExpressions: [{ key: 'region', ...requirement }] }] },
   });
 
+  it('refuses a matchFields that Kubernetes would refuse in each pod', async () => {
+    const naming = (...values) => ({
+      clusterSelector: { nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values }] }] },
+    });
+    await admitPolicy(naming('spillway-east'));
+    expect((await failureOf(admitPolicy(naming('spillway-east', 'spillway-west')))).message).to.include(
+      'matchFields[0].values',
+    );
+  });
+
   it('gives a policy with no spec the defaults', async () => {
     expect((await admitPolicy(undefined)).spec).to.include({
       podOffloadingStrategy: 'LocalAndRemote',

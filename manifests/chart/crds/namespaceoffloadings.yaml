@@ -128,35 +128,28 @@ spec:
                               properties:
                                 key:
                                   type: string
-                                  maxLength: 317
-                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
-                                  description: The label to test.
+                                  enum:
+                                    - metadata.name
+                                  description: The field to test.
                                 operator:
                                   type: string
                                   enum:
                                     - In
                                     - NotIn
-                                    - Exists
-                                    - DoesNotExist
-                                    - Gt
-                                    - Lt
-                                  description: How the label relates to the values.
+                                  description: Whether the name is the value.
                                 values:
-                                  description: The values to compare with.
-                                  maxItems: 256
+                                  minItems: 1
+                                  maxItems: 1
                                   type: array
                                   items:
                                     type: string
-                                    maxLength: 63
-                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: One name.
                               required:
                                 - key
                                 - operator
-                              x-kubernetes-validations:
-                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
-                                  message: Exists and DoesNotExist take no values; every other operator needs some
-                                - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
-                                  message: Gt and Lt take one whole number
+                                - values
                 namespaceMappingStrategy:
                   default: DefaultName
                   description: "How the remote namespace is named: this name and home's ID, this name, or remoteNamespaceName. Immutable."
@@ -283,35 +276,28 @@ spec:
                                           properties:
                                             key:
                                               type: string
-                                              maxLength: 317
-                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
-                                              description: The label to test.
+                                              enum:
+                                                - metadata.name
+                                              description: The field to test.
                                             operator:
                                               type: string
                                               enum:
                                                 - In
                                                 - NotIn
-                                                - Exists
-                                                - DoesNotExist
-                                                - Gt
-                                                - Lt
-                                              description: How the label relates to the values.
+                                              description: Whether the name is the value.
                                             values:
-                                              description: The values to compare with.
-                                              maxItems: 256
+                                              minItems: 1
+                                              maxItems: 1
                                               type: array
                                               items:
                                                 type: string
-                                                maxLength: 63
-                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                maxLength: 253
+                                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: One name.
                                           required:
                                             - key
                                             - operator
-                                          x-kubernetes-validations:
-                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
-                                              message: Exists and DoesNotExist take no values; every other operator needs some
-                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
-                                              message: Gt and Lt take one whole number
+                                            - values
                                   description: Terms, of which one must hold.
                               required:
                                 - nodeSelectorTerms
@@ -377,35 +363,28 @@ spec:
                                           properties:
                                             key:
                                               type: string
-                                              maxLength: 317
-                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
-                                              description: The label to test.
+                                              enum:
+                                                - metadata.name
+                                              description: The field to test.
                                             operator:
                                               type: string
                                               enum:
                                                 - In
                                                 - NotIn
-                                                - Exists
-                                                - DoesNotExist
-                                                - Gt
-                                                - Lt
-                                              description: How the label relates to the values.
+                                              description: Whether the name is the value.
                                             values:
-                                              description: The values to compare with.
-                                              maxItems: 256
+                                              minItems: 1
+                                              maxItems: 1
                                               type: array
                                               items:
                                                 type: string
-                                                maxLength: 63
-                                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                maxLength: 253
+                                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: One name.
                                           required:
                                             - key
                                             - operator
-                                          x-kubernetes-validations:
-                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
-                                              message: Exists and DoesNotExist take no values; every other operator needs some
-                                            - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
-                                              message: Gt and Lt take one whole number
+                                            - values
                                     description: The term.
                                 required:
                                   - weight
