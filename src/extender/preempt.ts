@@ -3,6 +3,8 @@ import { BadRequest } from '../serving/requests.ts';
 import { checked, fieldOf } from './protocol.ts';
 
 const byNode = z.record(z.string(), z.looseObject({}));
+const podList = z.array(z.object({}));
+const count = z.int();
 
 interface MetaVictims {
   Pods: { UID: string }[];
@@ -14,14 +16,14 @@ export function readVictims(body: unknown): [node: string, victims: MetaVictims]
   const [meta, whole] = [fieldOf(body, 'NodeNameToMetaVictims'), fieldOf(body, 'NodeNameToVictims')];
   const proposed = checked<Record<string, object>>(byNode, meta ?? whole, 'NodeNameToMetaVictims or NodeNameToVictims');
   return Object.entries(proposed).map(([node, victims]) => {
-    const pods = checked<unknown[]>(z.array(z.object({})), fieldOf(victims, 'Pods') ?? [], `the victims on ${node}`);
+    const pods = checked<unknown[]>(podList, fieldOf(victims, 'Pods') ?? [], `the victims on ${node}`);
     const Pods = pods.map((pod) => {
       const UID = fieldOf(meta ? pod : (fieldOf(pod, 'metadata') ?? {}), 'UID');
       if (typeof UID !== 'string') throw new BadRequest(`a victim on ${node} has no UID`);
       return { UID };
     });
     const NumPDBViolations = checked<number>(
-      z.int(),
+      count,
       fieldOf(victims, 'NumPDBViolations') ?? 0,
       `NumPDBViolations on ${node}`,
     );
