@@ -126,10 +126,11 @@ export class Home {
       }
       if (!pod) return;
       this.podsByUid.set(uidOf(pod), pod);
-      const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? AT_HOME);
-      if (pod.spec.nodeName) this.jobPlaces.note(pod, place);
+      this.#notePlace(pod);
       this.podChanges.emit(uidOf(pod), pod, isSame ? previous : undefined);
     });
+    // The pods may be listed before the nodes that tell where they are.
+    this.nodes.syncs.on(() => this.podsByUid.forEach((pod) => this.#notePlace(pod)));
     for (const { changes } of [this.clusters, this.policies, this.namespaces, this.runtimeClasses, this.services]) {
       changes.on(
         (next: KubeObject | undefined, previous: KubeObject | undefined) =>
@@ -215,6 +216,11 @@ export class Home {
       peers: peersAt === undefined ? undefined : { cluster: this.clusters.get(peersAt) },
       pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
     });
+  }
+
+  #notePlace(pod: Pod): void {
+    const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? AT_HOME);
+    if (pod.spec.nodeName) this.jobPlaces.note(pod, place);
   }
 
   #keepNode(node: Node): Node | undefined {
