@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { ConfigMaps, Pods, Secrets } from '../../src/kube/kinds.ts';
+import { ConfigMaps, Pods, Policies, Secrets } from '../../src/kube/kinds.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { eventually } from '../support/lab.ts';
 import { aTenant, labWith } from '../support/offloading.ts';
@@ -30,6 +30,21 @@ describe('Secrets and ConfigMaps', () => {
   }
 
   concurrently({
+    'takes back what it sent for a pod that never got its copy, once the policy has gone': async () => {
+      const { team, names, waits } = await setUp();
+      // This one keeps the remote namespace in use.
+      await team.createPod('other');
+      await team.expectRunsIn('other', 'east');
+      await home.create(Secrets, { metadata: team.ref('first'), data });
+      await team.createPod('pod', {
+        container: { envFrom: ['first', 'missing'].map((name) => ({ secretRef: { name } })) },
+      });
+      await waits('MissingDependency');
+      expect(await names(Secrets)).to.deep.equal(['first']);
+      await home.delete(Policies, team.ref('offloading'));
+      await eventually(async () => expect(await names(Secrets)).to.deep.equal([]));
+    },
+
     'sends what each kind of reference names, before the copy, and nothing else': async () => {
       const { team, namespace, names } = await setUp();
       const secrets = ['csi', 'env', 'from', 'init', 'projected', 'pull', 'volume'];

@@ -234,6 +234,33 @@ describe("an offloaded pod's life", () => {
         expect((await tenant.expectRunsIn('pod', 'east')).status?.message).to.equal(undefined);
       },
 
+      'a remote that refuses to lift the gate says so on the pod, which runs once it relents': async () => {
+        const tenant = await aTenant(lab, ON_EAST);
+        await tenant.createPod('first');
+        await tenant.expectRunsIn('first', 'east');
+        const { metadata } = await tenant.copy('first');
+        const Webhooks = kindOf('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
+        const webhook = {
+          name: 'absent.lab.test',
+          admissionReviewVersions: ['v1'],
+          sideEffects: 'None',
+          clientConfig: { url: 'https://127.0.0.1:1' },
+          namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': metadata.namespace } },
+          rules: [{ operations: ['UPDATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
+        };
+        await lab.east.client.create(Webhooks, { metadata: { name: tenant.namespace }, webhooks: [webhook] });
+        await eventually(async () =>
+          expect(await lab.east.client.patch(Pods, metadata, {}).catch(String)).to.include(webhook.name),
+        );
+        await tenant.createPod('pod');
+        await eventually(async () => {
+          const { stdout } = await lab.home.kubectl(['describe', 'pod', 'pod', '-n', tenant.namespace]);
+          expect(stdout).to.match(/UpdateRefused.*until east accepts an update: .*absent\.lab\.test/);
+        });
+        await lab.east.client.delete(Webhooks, { name: tenant.namespace });
+        await tenant.expectRunsIn('pod', 'east');
+      },
+
       'a copy opts out of mesh injection, and its home pod does not': async () => {
         const asked = {
           labels: { 'sidecar.istio.io/inject': 'true' },

@@ -49,6 +49,11 @@ export class Dependencies {
     return undefined;
   }
 
+  /** The pod is not to get a copy after all. */
+  withhold(pod: Pod): void {
+    if (this.#sending.delete(uidOf(pod))) this.#track(uidOf(pod));
+  }
+
   run(signal: AbortSignal): Promise<void> {
     const { home } = this.#context;
     const { view, stateChanges, name } = this.#remote;

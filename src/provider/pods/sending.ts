@@ -33,6 +33,7 @@ export async function send(
   if (!hold) {
     const refusal = keeper.refused.get(uidOf(pod));
     if (!refusal) return RECHECK_MS;
+    dependencies.withhold(pod);
     if (refusal.reason === 'policy') return wait('NotOffloadable', refusal.message);
     // It was bound without the extender's say, or the room has gone since. Its controller can try elsewhere.
     const { pendingTimeout } = remote.cluster.spec;
