@@ -15,6 +15,8 @@ WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY package.json LICENSE ./
+# `doctor` reads the shipped roles from it.
+COPY manifests/install.yaml manifests/
 # A number, so that the kubelet can tell that it is not root. Nothing in the image is this user's to write.
 USER 65532:65532
 ENTRYPOINT ["node", "/app/dist/main.js"]
