@@ -2446,7 +2446,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - run
-            - --namespace=spillway-system
+            - --spillway-namespace=spillway-system
             - --log-level=info
             - --shutdown-delay=5s
           env:

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { GROUP, POLICY_NAME, VERSION } from '../src/api/names.ts';
 import { policySpec, policyStatus } from '../src/api/policy.ts';
 import { remoteClusterSpec, remoteClusterStatus } from '../src/api/remote-cluster.ts';
-import { rules } from '../src/api/schema-parts.ts';
+import { remoteName, rules } from '../src/api/schema-parts.ts';
 
 export interface Schema {
   type?: string;
@@ -96,8 +96,8 @@ export const crds = [
       status: status(remoteClusterStatus),
     },
     ...rules({
-      rule: 'size(self.metadata.name) <= 54',
-      message: 'the name must be at most 54 characters, as it becomes part of a label value',
+      rule: `size(self.metadata.name) <= ${remoteName.maxLength}`,
+      message: `the name must be at most ${remoteName.maxLength} characters, as it becomes part of a label value`,
     }),
   }),
   definition(

@@ -1,7 +1,6 @@
-import { uidOf, type KubeObject } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
-import { Namespaces, pathOf, type Kind } from '../kube/kinds.ts';
+import { pathOf, type Kind } from '../kube/kinds.ts';
 
 /** A 404 for one object could mean either that it or that its whole kind is missing, so ask about the kind first. */
 export async function requireInstalled(home: KubeClient, kind: Kind, namespace?: string): Promise<void> {
@@ -14,9 +13,4 @@ export async function requireInstalled(home: KubeClient, kind: Kind, namespace?:
         'install Spillway there (with its Helm chart, or kubectl apply -f manifests/install.yaml), or choose home with --context',
     );
   }
-}
-
-/** A cluster's identity is the UID of its kube-system namespace. */
-export async function readClusterId(client: KubeClient): Promise<string> {
-  return uidOf(await client.call<KubeObject>({ path: pathOf(Namespaces, { name: 'kube-system' }) }));
 }

@@ -4,7 +4,7 @@ import { problemWith } from '../api/pod-schema.ts';
 
 import { messageOf } from '../telemetry/logger.ts';
 
-export const MAX_MANIFEST_BYTES = 4 * 2 ** 20;
+const MAX_MANIFEST_BYTES = 4 * 2 ** 20;
 
 type Path = PropertyKey[];
 

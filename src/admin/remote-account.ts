@@ -8,6 +8,7 @@ import { KubeClient } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/errors.ts';
 import { kindOf, Namespaces, Secrets, ServiceAccounts, type Kind } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
+import { lacking, permissionsOf } from './access-reviews.ts';
 import { ONE_NAMESPACE_RULES, OPTIONAL_RULES, RBAC, REMOTE_RULES, STATS_RULE, type Rule } from './remote-rules.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
@@ -80,22 +81,11 @@ export function ownedBy({ name, roles }: Account, role: KubeObject) {
   return { ownerReferences: [{ apiVersion: roles.apiVersion, kind: roles.kind, name, uid: uidOf(role) }] };
 }
 
-async function holds(remote: KubeClient, namespace: string, { apiGroups, resources, verbs }: Rule): Promise<boolean> {
-  const [resource, subresource] = resources.join().split('/');
-  const review = (verb: string) =>
-    remote.call<{ status: { allowed: boolean } }>({
-      method: 'POST',
-      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-      body: { spec: { resourceAttributes: { namespace, group: apiGroups[0], resource, subresource, verb } } },
-    });
-  return (await Promise.all(verbs.map(review))).every(({ status }) => status.allowed);
-}
-
 /** Nobody may grant a right that they lack. */
 async function ungrantable(remote: KubeClient, namespace: string, { report }: Patience): Promise<Rule[]> {
   const rules: Rule[] = [];
   for (const [feature, rule] of Object.entries(OPTIONAL_RULES)) {
-    if (await holds(remote, namespace, rule)) continue;
+    if ((await lacking(remote, permissionsOf([rule], namespace))).length === 0) continue;
     report(`warning: you may not ${rule.verbs[0]} ${rule.resources[0]} there, so this will not work: ${feature}`);
     rules.push(rule);
   }
@@ -153,7 +143,7 @@ export function requestToken(remote: KubeClient, { name, namespace, labels }: Ac
 export const revokeToken = (remote: KubeClient, token: Secret): Promise<void> => remote.delete(Secrets, token.metadata);
 
 /** How to reach the server and trust it, without anything that refers to this machine's files or to the admin. */
-export function portableCluster({ cluster }: Access): Access['cluster'] {
+function portableCluster({ cluster }: Access): Access['cluster'] {
   const { origin, pathname } = new URL(cluster.server);
   const caFile = cluster['certificate-authority'];
   return {

@@ -8,7 +8,7 @@ import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts'
 import { Namespaces, pathOf, RemoteClusters, Secrets } from '../kube/kinds.ts';
 import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
-import { readClusterId, requireInstalled } from './installation.ts';
+import { requireInstalled } from './installation.ts';
 import {
   ACCOUNT_NAMESPACE,
   accountManifests,
@@ -112,7 +112,7 @@ function onRemote(error: unknown, scope?: string): never {
 }
 
 async function accountFor(home: KubeClient, { name, remoteNamespace, stats }: Registration, existing?: RemoteCluster) {
-  const account = accountOf(await readClusterId(home), name, remoteNamespace ?? existing?.spec.namespace);
+  const account = accountOf(await identify(home), name, remoteNamespace ?? existing?.spec.namespace);
   if (stats && account.scope) throw new Error('--stats reads nodes, which a credential for one namespace may not');
   return account;
 }

@@ -8,7 +8,7 @@ import { Nodes, RemoteClusters, Secrets } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { describePods, evictAll, unfinishedPods } from './eviction.ts';
-import { readClusterId, requireInstalled } from './installation.ts';
+import { requireInstalled } from './installation.ts';
 import { accountOf } from './remote-account.ts';
 import { SCOPE_ANNOTATION } from './remote-add.ts';
 import { deleteAccount, describeAccount, recordedObjects, remainingObjects } from './remote-leftovers.ts';
@@ -117,7 +117,7 @@ export async function removeRemote(home: KubeClient, removal: Removal, patience:
   await requireInstalled(home, RemoteClusters);
   const existing = await home.get(RemoteClusters, { name });
   const cluster = existing ?? (await formerCluster(home, removal));
-  const homeId = await readClusterId(home);
+  const homeId = await identify(home);
   const account = accountOf(homeId, name, cluster.spec.namespace);
   if (admin && !abandon) await connect(admin, cluster, patience.timeoutMs);
 

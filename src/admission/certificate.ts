@@ -1,4 +1,5 @@
 import type { Server } from 'node:https';
+import { urlToHttpOptions } from 'node:url';
 import { WEBHOOK_CA_SECRET, WEBHOOK_CONFIGURATION } from '../api/names.ts';
 import type { Secret, WebhookConfiguration } from '../api/objects.ts';
 import { namedQueue, type Context } from '../clusters/context.ts';
@@ -11,7 +12,7 @@ const decode = (data: string | undefined) => Buffer.from(data ?? '', 'base64').t
 
 function hostsOf({ webhooks = [] }: WebhookConfiguration): string[] {
   const hosts = webhooks.map(({ clientConfig: { url, service } }) =>
-    url ? new URL(url).hostname.replace(/^\[|\]$/g, '') : `${service?.name}.${service?.namespace}.svc`,
+    url ? String(urlToHttpOptions(new URL(url)).hostname) : `${service?.name}.${service?.namespace}.svc`,
   );
   return [...new Set(hosts)];
 }

@@ -15,6 +15,8 @@ export const dnsLabel = z
   .string()
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 'must be lower-case letters, digits and hyphens');
+/** With its prefix, the virtual node's name must fit in a label value. */
+export const remoteName = dnsLabel.max(54);
 export const dnsLabelOrEmpty = z
   .string()
   .max(63)

@@ -4,8 +4,7 @@ import { isHealthy, type Finding } from '../admin/doctor/findings.ts';
 import { KubeClient } from '../kube/client.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { outputOption, timeoutOption } from './flags.ts';
-import { examples, printAs, progress, table, type Format } from './output.ts';
-import { cell } from './status.ts';
+import { cell, examples, printAs, progress, table, type Format } from './output.ts';
 
 export function formatFindings(findings: Finding[]): string {
   const rows = findings.map(({ status, check, subject, message }) => [status, check, subject, message].map(cell));

@@ -1,8 +1,7 @@
 import { stringify } from 'yaml';
 import type { Change } from '../admin/explain/changes.ts';
 import type { Current, Departure, Explanation } from '../admin/explain/explanation.ts';
-import { table } from './output.ts';
-import { cell } from './status.ts';
+import { cell, table } from './output.ts';
 
 const MAX_VALUE_LENGTH = 100;
 

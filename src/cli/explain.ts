@@ -7,8 +7,7 @@ import { KubeClient } from '../kube/client.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { formatExplanation } from './explain-text.ts';
 import { outputOption, timeoutOption } from './flags.ts';
-import { examples, printAs, progress, type Format } from './output.ts';
-import { cell } from './status.ts';
+import { cell, examples, printAs, progress, type Format } from './output.ts';
 
 interface Options {
   filename?: string;

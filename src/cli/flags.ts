@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { parseDurationMs } from '../api/duration.ts';
+import { DURATION_PATTERN, parseDurationMs } from '../api/duration.ts';
+import { dnsLabel } from '../api/schema-parts.ts';
 import { messageOf } from '../telemetry/logger.ts';
 
 /** Makes a parser's error read as a usage error that names the flag. */
@@ -28,3 +29,18 @@ export function timeoutOption(description: string, byDefault: string): Option {
 
 export const outputOption = (description: string): Option =>
   new Option('-o, --output <format>', description).choices(['json', 'yaml']);
+
+export function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
+  const parse = (text: string) => {
+    if (DURATION_PATTERN.test(text) && parseDurationMs(text) >= leastSeconds * 1000) return parseDurationMs(text);
+    throw new InvalidArgumentError(`Give a duration of ${leastSeconds}s or more, such as 30m.`);
+  };
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
+}
+
+export function namespaceName(name: string): string {
+  if (dnsLabel.safeParse(name).success) return name;
+  throw new RangeError(
+    `${JSON.stringify(name)} is not a namespace name: use at most 63 lower-case letters, digits and hyphens`,
+  );
+}

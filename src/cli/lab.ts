@@ -1,11 +1,12 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { shellCommand } from '../admin/doctor/findings.ts';
 import { whenAborted } from '../kube/pause.ts';
 import type { Lab, LabOptions } from '../lab/lab.ts';
+import { period } from './flags.ts';
 import { interruption } from './interruption.ts';
 import { examples, progress } from './output.ts';
-import { period } from './run.ts';
 
 export const cacheDir = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway');
 
@@ -34,10 +35,8 @@ export async function withLab(
   }
 }
 
-const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
-
 export function kubectlCommand({ kubectl }: Lab, kubeconfig: string): string {
-  return `${shellWord(kubectl)} --kubeconfig ${shellWord(kubeconfig)}`;
+  return shellCommand([kubectl, '--kubeconfig', kubeconfig]);
 }
 
 const nameList = (text: string) => (text.trim() ? text.split(',').map((name) => name.trim()) : []);

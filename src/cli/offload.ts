@@ -5,11 +5,10 @@ import { whenReady } from '../admin/waiting.ts';
 import { GROUP, POLICY_NAME } from '../api/names.ts';
 import type { Requirement } from '../api/objects.ts';
 import { MAPPINGS, policySpec, PREFERENCES, STRATEGIES, type Policy, type PolicySpec } from '../api/policy.ts';
-import { dnsLabel } from '../api/schema-parts.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Policies } from '../kube/kinds.ts';
 import { homeAccess } from './connection.ts';
-import { outputOption, parsedBy, timeoutOption } from './flags.ts';
+import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
 import { examples, printAs, progress, type Format } from './output.ts';
 
 const RESOURCE = `namespaceoffloading.${GROUP}/${POLICY_NAME}`;
@@ -20,13 +19,6 @@ interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
   wait: boolean;
   timeout: number;
   output?: Format;
-}
-
-export function namespaceName(name: string): string {
-  if (dnsLabel.safeParse(name).success) return name;
-  throw new RangeError(
-    `${JSON.stringify(name)} is not a namespace name: use at most 63 lower-case letters, digits and hyphens`,
-  );
 }
 
 /** Takes both `NAME` and liqoctl's `namespace NAME`. */

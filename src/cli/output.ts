@@ -24,3 +24,6 @@ export function progress(message: string): void {
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }
+
+/** A message can come from a remote or a tenant, and must neither break the table nor drive the terminal. */
+export const cell = (text: string | undefined): string => text?.replace(/[\s\p{Cc}]+/gu, ' ').trim() || '-';

@@ -4,13 +4,12 @@ import { removeRemote } from '../admin/remote-remove.ts';
 import { whenReady } from '../admin/waiting.ts';
 import { GROUP, isOwnKey } from '../api/names.ts';
 import type { Labels } from '../api/objects.ts';
-import { dnsLabel, labelKey, labelValue } from '../api/schema-parts.ts';
+import { labelKey, labelValue, remoteName } from '../api/schema-parts.ts';
 import { KubeClient } from '../kube/client.ts';
 import { RemoteClusters } from '../kube/kinds.ts';
 import { readKubeconfigs, type Access } from '../kube/kubeconfig.ts';
 import { homeAccess, installNamespace } from './connection.ts';
-import { outputOption, parsedBy, timeoutOption } from './flags.ts';
-import { namespaceName } from './offload.ts';
+import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
 import { examples, printAs, progress, type Format } from './output.ts';
 
 interface RemoteOptions {
@@ -56,8 +55,10 @@ function remoteAccess(command: Command, { remoteKubeconfig, remoteContext }: Rem
 
 async function printManifests(home: KubeClient, registration: Registration, { output, only }: AddOptions) {
   const { name } = registration;
-  if (!dnsLabel.safeParse(name).success) {
-    throw new RangeError(`${JSON.stringify(name)} is not a remote's name: use lower-case letters, digits and hyphens`);
+  if (!remoteName.safeParse(name).success) {
+    throw new RangeError(
+      `${JSON.stringify(name)} is not a remote's name: use at most ${remoteName.maxLength} lower-case letters, digits and hyphens`,
+    );
   }
   const manifests = await remoteManifests(home, registration);
   const sides = only ? [only] : SIDES;

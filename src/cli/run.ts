@@ -1,11 +1,12 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DURATION_PATTERN, parseDurationMs } from '../api/duration.ts';
-import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../api/names.ts';
-import type { Address } from '../serving/listen.ts';
+
+import { SCHEDULER_NAME } from '../api/names.ts';
 import { limitHeapGrowth } from '../serving/heap.ts';
+import type { Address } from '../serving/listen.ts';
 import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
-import { homeAccess } from './connection.ts';
+import { homeAccess, installNamespace } from './connection.ts';
+import { period } from './flags.ts';
 import { interruption } from './interruption.ts';
 import { examples } from './output.ts';
 import type { ServiceOptions } from './service.ts';
@@ -24,14 +25,6 @@ function parseIp(text: string): string {
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Give a port number.');
   return Number(text);
-}
-
-export function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
-  const parse = (text: string) => {
-    if (DURATION_PATTERN.test(text) && parseDurationMs(text) >= leastSeconds * 1000) return parseDurationMs(text);
-    throw new InvalidArgumentError(`Give a duration of ${leastSeconds}s or more, such as 30m.`);
-  };
-  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
 }
 
 const address = (name: string, description: string, standard: string) =>
@@ -64,7 +57,6 @@ export function addRunCommand(program: Command): void {
   program
     .command('run')
     .description('run the webhooks, the scheduler extender and the provider')
-    .option('--namespace <name>', "Spillway's own namespace, with the remotes' credentials", DEFAULT_NAMESPACE)
     .addOption(address('extender', 'where the scheduler calls', '127.0.0.1:8888'))
     .option('--extender-tls-cert <file>', "the extender's certificate, needed off loopback")
     .option('--extender-tls-key <file>', 'its key')
@@ -104,7 +96,7 @@ export function addRunCommand(program: Command): void {
     .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
     .addHelpText('after', examples('spillway run --kubeconfig home.yaml --node-address 127.0.0.1'))
     .action(async (flags: RunFlags, command: Command) => {
-      const options = { ...flags, extenderTls: extenderTls(flags) };
+      const options = { ...flags, namespace: installNamespace(command), extenderTls: extenderTls(flags) };
       const signal = interruption();
       limitHeapGrowth();
       const { runService } = await import('./service.ts');

@@ -3,13 +3,10 @@ import { readOverview, type Overview, type RemoteSummary } from '../admin/status
 import { KubeClient } from '../kube/client.ts';
 import { homeAccess } from './connection.ts';
 import { outputOption, timeoutOption } from './flags.ts';
-import { examples, printAs, table, type Format } from './output.ts';
+import { cell, examples, printAs, table, type Format } from './output.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed'];
 const MAX_WAITING_ROWS = 50;
-
-/** A message can come from a remote or a tenant, and must neither break the table nor drive the terminal. */
-export const cell = (text: string | undefined): string => text?.replace(/[\s\p{Cc}]+/gu, ' ').trim() || '-';
 
 const troubleOf = ({ ready, reason, message }: { ready: string; reason?: string; message?: string }): string =>
   ready === 'True' ? '' : [reason, message].filter(Boolean).join(': ');

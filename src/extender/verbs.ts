@@ -6,7 +6,7 @@ import type { Eligibility } from '../placement/eligibility.ts';
 import { checkNode } from '../placement/fit.ts';
 import { factsOf } from '../placement/node-view.ts';
 import { viewOf } from '../placement/pod-view.ts';
-import { summarize } from '../placement/refusal.ts';
+import { describeRefusal } from '../placement/refusal.ts';
 import { isOffer, judge, rank, type Offer, type Verdict } from '../placement/verdict.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import type { Candidates } from './protocol.ts';
@@ -154,7 +154,7 @@ export class Verbs {
       const view = viewOf(pod);
       for (const { metadata, spec } of nodes) {
         const refusal = !virtual.has(metadata.name) && checkNode(view, factsOf({ metadata, spec }));
-        if (refusal) refusals.set(metadata.name, summarize([refusal]).replace(/^1/, 'the node'));
+        if (refusal) refusals.set(metadata.name, `the node ${describeRefusal(refusal)}`);
       }
     }
     return refusals;

@@ -3,6 +3,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
 import { hasCode } from './errors.ts';
 import { Leases } from './kinds.ts';
+import { microTime } from './leases.ts';
 import { childOf, pause } from './pause.ts';
 
 export interface ElectionTiming {
@@ -18,7 +19,7 @@ export interface ElectionOptions {
   /** The same after a restart, so that the new process need not wait out its own Lease. No two live ones may share it. */
   identity: string;
   log: Logger;
-  timing?: ElectionTiming;
+  timing: ElectionTiming;
 }
 
 export const timingFor = (leaseMs: number): ElectionTiming => ({
@@ -27,11 +28,7 @@ export const timingFor = (leaseMs: number): ElectionTiming => ({
   retryMs: leaseMs / 15,
 });
 
-const TIMING = timingFor(15_000);
 const WIND_DOWN_MS = 5000;
-
-/** A Lease's times have microseconds. */
-export const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 /** Leader election by Lease. Expiry is judged by how long the Lease has not changed, so clocks need not agree. */
 export class Election {
@@ -46,7 +43,7 @@ export class Election {
 
   constructor(options: ElectionOptions) {
     this.#options = options;
-    this.#timing = options.timing ?? TIMING;
+    this.#timing = options.timing;
     this.#client = options.client.with({ timeoutMs: this.#timing.leaseMs / 3 });
   }
 

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { format } from 'node:url';
 import { parseAllDocuments, YAMLParseError } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../telemetry/logger.ts';
@@ -110,7 +111,7 @@ export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccoun
 export function inClusterAccess(host: string, port: string): Access {
   return {
     cluster: {
-      server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+      server: format({ protocol: 'https', hostname: host, port }),
       'certificate-authority': join(SERVICE_ACCOUNT_DIR, 'ca.crt'),
     },
     user: { tokenFile: join(SERVICE_ACCOUNT_DIR, 'token') },

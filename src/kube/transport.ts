@@ -1,5 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../telemetry/logger.ts';
 import { CredentialError } from './errors.ts';
@@ -28,6 +29,7 @@ export interface Outgoing {
 export class Transport {
   readonly access: Access;
   readonly #server: URL;
+  readonly #hostname: https.RequestOptions['hostname'];
   #config: KubeConfig | undefined;
   #pool: Credentials | undefined;
   #current: Promise<Credentials> | undefined;
@@ -36,6 +38,7 @@ export class Transport {
   constructor(access: Access) {
     this.access = access;
     this.#server = new URL(access.cluster.server);
+    this.#hostname = urlToHttpOptions(this.#server).hostname;
   }
 
   /** The caller writes the body, ends the request, and handles its errors. */
@@ -45,9 +48,9 @@ export class Transport {
       this.#current = this.#authenticate();
     }
     const { agent, auth, headers: identity } = await this.#current;
-    const { protocol, hostname, port, pathname } = this.#server;
+    const { protocol, port, pathname } = this.#server;
     return (protocol === 'https:' ? https : http).request({
-      hostname: hostname.replace(/^\[|\]$/g, ''),
+      hostname: this.#hostname,
       port,
       path: pathname.replace(/\/$/, '') + path,
       method,

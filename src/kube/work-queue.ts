@@ -1,8 +1,6 @@
 import type { Logger } from '../telemetry/logger.ts';
 import { ApiError, hasCode } from './errors.ts';
-import { backoffMs, whenAborted } from './pause.ts';
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { backoffMs, MAX_TIMER_MS, whenAborted } from './pause.ts';
 
 export interface QueueOptions {
   log: Logger;

@@ -77,7 +77,6 @@ export async function installSpillway(site: Site, home: Cluster, extraArgs: stri
   const kubeconfig = site.folder.writeState('spillway/kubeconfig', await serviceAccountKubeconfig(home));
   const flags = {
     kubeconfig,
-    namespace: DEFAULT_NAMESPACE,
     'extender-address': extender,
     'webhook-address': webhook,
     'metrics-address': metrics,

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { pino } from 'pino';
+import { remoteName } from '../api/schema-parts.ts';
 import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { findBinaries, type BinarySource } from './binaries.ts';
@@ -13,8 +14,8 @@ import { checkRealNodes, startRealNode, type RealNode, type RealNodeOptions } fr
 import { Supervisor } from './supervisor.ts';
 
 const HOME = 'home';
-const REMOTE_NAME = /^[a-z0-9]([-a-z0-9]{0,52}[a-z0-9])?$/;
-const MAX_REMOTES = 16;
+/** There are 16 blocks of pod addresses, and home takes one. */
+const MAX_REMOTES = 15;
 
 export interface LabOptions {
   dir: string;
@@ -28,7 +29,7 @@ export interface LabOptions {
   realNodes?: RealNodeOptions;
   /** How long home waits for a node's heartbeat before it evicts the node's pods. */
   nodeGraceMs?: number;
-  progress?: (message: string) => void;
+  progress: (message: string) => void;
   /** Ends the lab, even while it starts. */
   signal: AbortSignal;
 }
@@ -58,7 +59,7 @@ function checkRemoteNames(names: string[]): void {
   for (const [index, name] of names.entries()) {
     if (name === HOME) throw new Error(`a remote cannot be named "${HOME}": that is the lab's own cluster`);
     if (names.indexOf(name) !== index) throw new Error(`the remote "${name}" is named twice`);
-    if (!REMOTE_NAME.test(name)) {
+    if (!remoteName.safeParse(name).success) {
       throw new Error(
         `${JSON.stringify(name)} is not a valid remote name: use up to 54 lower-case letters, digits and inner hyphens`,
       );
@@ -128,7 +129,7 @@ async function assemble(site: Site, options: LabOptions): Promise<Omit<Lab, 'sto
 
 /** Resolves once everything is ready and lab.json is written. If it throws, nothing is left running. */
 export async function startLab(options: LabOptions): Promise<Lab> {
-  const { progress = () => {} } = options;
+  const { progress } = options;
   checkRemoteNames(options.remotes);
   if (options.realNodes) checkRealNodes(options.realNodes, [HOME, ...options.remotes]);
   const networks = new Map(options.realNodes?.clusters.map((name) => [name, freeNetwork()]));

@@ -56,6 +56,11 @@ function shortagePhrase({ resource, wanted, free }: Shortage): string {
   return `has less than ${formatUnits(resource, wanted)} ${resource} free (most: ${most})`;
 }
 
+/** What is wrong with one node, to follow its name. */
+export function describeRefusal(refusal: Refusal): string {
+  return refusal.rule === 'resources' ? refusal.short.map(shortagePhrase).sort().join(', ') : phraseOf(refusal);
+}
+
 /** Counts the nodes per cause, as kube-scheduler does, the most common first. */
 export function summarize(refusals: Refusal[]): string {
   const repeats = new Map<Exclude<Refusal, { rule: 'resources' }>, number>();

@@ -1,7 +1,7 @@
 import { chooseAmong, noRoom, type Choice, type NoRoom } from './choice.ts';
 import type { Inventory, NodeView } from './inventory.ts';
 import type { PodView } from './pod-view.ts';
-import { summarize } from './refusal.ts';
+import { describeRefusal } from './refusal.ts';
 import { chooseRealNode } from './scan.ts';
 import { MAX_VARIANTS, nextNodes, type Pool } from './templates.ts';
 
@@ -12,9 +12,8 @@ export function* realNodes(inventory: Inventory): Iterable<NodeView> {
 function whyNoPool(pod: PodView, inventory: Inventory, pool: Pool): string {
   if (pool.variants.length === 0) return `needs between 1 and ${MAX_VARIANTS} combinations of label values`;
   const refusals = chooseAmong(nextNodes(pool, inventory).slice(0, 1), pod, inventory);
-  return Array.isArray(refusals) && refusals.length > 0
-    ? summarize(refusals).replaceAll(/(^|(?<=, ))1 /g, '')
-    : `is at its maxNodes (${pool.maxNodes})`;
+  const [refusal] = Array.isArray(refusals) ? refusals : [];
+  return refusal ? describeRefusal(refusal) : `is at its maxNodes (${pool.maxNodes})`;
 }
 
 /** A real node if one fits, or else one that the remote's autoscaler can add. */

@@ -1,9 +1,9 @@
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from 'express';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
 
-export const MAX_DEPTH = 64;
+const MAX_DEPTH = 64;
 /** Parsed JSON takes far more memory than its text when it is all brackets. */
-export const MAX_CONTAINERS = 4_000_000;
+const MAX_CONTAINERS = 4_000_000;
 
 /** The caller is at fault, and the message says how. */
 export class BadRequest extends Error {

@@ -53,7 +53,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
-            - --namespace={{ .Release.Namespace }}
+            - --spillway-namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             - --shutdown-delay=5s
             {{- with .Values.kubelet.signer }}

@@ -4,39 +4,16 @@ import type { KubeObject } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { kindOf, ServiceAccounts } from '../../kube/kinds.ts';
+import { lacking, permissionsOf, type Permission } from '../access-reviews.ts';
 import { parseManifests } from '../manifests.ts';
 import { ONE_NAMESPACE_RULES, OPTIONAL_RULES, RBAC, REMOTE_RULES, type Rule } from '../remote-rules.ts';
 import { ok, problem, REINSTALL, warning, type Patient, type Result } from './findings.ts';
 
 export const SERVICE_ACCOUNT = 'spillway';
 const INSTALL_MANIFEST = new URL('../../../manifests/install.yaml', import.meta.url);
-const REVIEWS_AT_ONCE = 8;
 
 type RbacObject = KubeObject & { rules?: Partial<Rule>[]; roleRef?: { name: string } };
 const ClusterRoles = kindOf<RbacObject>(`${RBAC}/v1`, 'ClusterRole');
-
-/** The `resourceAttributes` of an access review. */
-export interface Permission {
-  verb: string;
-  group: string;
-  resource: string;
-  subresource?: string;
-  name?: string;
-  namespace?: string;
-}
-
-export function permissionsOf(rules: Partial<Rule>[], namespace?: string): Permission[] {
-  return rules.flatMap(({ apiGroups = [], resources = [], verbs = [], resourceNames = [undefined] }) =>
-    apiGroups.flatMap((group) =>
-      resources.flatMap((path) => {
-        const [resource = '', subresource] = path.split('/');
-        return resourceNames.flatMap((name) =>
-          verbs.map((verb) => ({ verb, group, resource, subresource, name, namespace })),
-        );
-      }),
-    ),
-  );
-}
 
 /** Such as `get/list pods, create leases.coordination.k8s.io in kube-node-lease`. */
 export function describePermissions(permissions: Permission[]): string {
@@ -62,22 +39,6 @@ export function shippedPermissions(namespace: string): { granted: Permission[]; 
       kind === 'ClusterRoleBinding' && roleRef?.name.startsWith('system:') ? roleRef.name : [],
     ),
   };
-}
-
-/** Those of the permissions that the user lacks, or without one, that the client itself does. */
-async function lacking(client: KubeClient, permissions: Permission[], user?: object): Promise<Permission[]> {
-  const path = `/apis/authorization.k8s.io/v1/${user ? '' : 'self'}subjectaccessreviews`;
-  const allowed = new Set<Permission>();
-  const queue = permissions.values();
-  async function review(): Promise<void> {
-    for (const resourceAttributes of queue) {
-      const body = { spec: { ...user, resourceAttributes } };
-      const { status } = await client.call<{ status?: { allowed?: boolean } }>({ method: 'POST', path, body });
-      if (status?.allowed) allowed.add(resourceAttributes);
-    }
-  }
-  await Promise.all(Array.from({ length: REVIEWS_AT_ONCE }, review));
-  return permissions.filter((permission) => !allowed.has(permission));
 }
 
 export async function checkHomePermissions({ home, namespace }: Patient, hasScheduler: boolean): Promise<Result> {

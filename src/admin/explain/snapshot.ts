@@ -1,5 +1,6 @@
 import { isFinished, keyOf, uidOf, type Pod, type ResourceQuota } from '../../api/objects.ts';
 import type { CredentialRules } from '../../clusters/credential.ts';
+import { identify } from '../../clusters/credential.ts';
 import { Home } from '../../clusters/home.ts';
 import { RemoteView } from '../../clusters/remote-view.ts';
 import { Remote } from '../../clusters/remote.ts';
@@ -7,7 +8,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { ConfigMaps, EndpointSlices, Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
 import type { Inventory, Occupant } from '../../placement/inventory.ts';
 import { createLogger } from '../../telemetry/logger.ts';
-import { readClusterId, requireInstalled } from '../installation.ts';
+import { requireInstalled } from '../installation.ts';
 import { allPermitted, needing } from './permissions.ts';
 
 export interface SnapshotOptions extends CredentialRules {
@@ -57,7 +58,7 @@ export interface Snapshot {
 export async function takeSnapshot(client: KubeClient, options: SnapshotOptions): Promise<Snapshot> {
   const { namespace, allowLocalAccess } = options;
   const log = createLogger('silent');
-  const identifying = needing('get', Namespaces, undefined, readClusterId(client));
+  const identifying = needing('get', Namespaces, undefined, identify(client));
   const id = await identifying.catch(() => '');
   const home = new Home({ client, id, namespace, log });
   const physical = new RemoteView('', id, log);

@@ -7,7 +7,7 @@ import type { Eligibility } from '../../placement/eligibility.ts';
 import type { Inventory } from '../../placement/inventory.ts';
 import { factsOf } from '../../placement/node-view.ts';
 import { viewOf } from '../../placement/pod-view.ts';
-import { summarize } from '../../placement/refusal.ts';
+import { describeRefusal } from '../../placement/refusal.ts';
 import { checkCordon } from '../../placement/rules/cordon.ts';
 import { checkTaints } from '../../placement/rules/taints.ts';
 import { isOffer, judge, rank, type Offer, type Verdict } from '../../placement/verdict.ts';
@@ -73,7 +73,7 @@ function refusalByScheduler({ home }: Snapshot, remote: Remote, admitted: Pod): 
   if (!node) return { reason: 'virtualNode', message: `there is no virtual node ${name}: is Spillway running?` };
   const [view, facts] = [viewOf(admitted), factsOf(node)];
   const refusal = checkCordon(view, facts) ?? checkTaints(view, facts);
-  return refusal && { reason: 'virtualNode', message: summarize([refusal]).replace(/^1/, `the virtual node ${name}`) };
+  return refusal && { reason: 'virtualNode', message: `the virtual node ${name} ${describeRefusal(refusal)}` };
 }
 
 function describe(verdict: Verdict, { cluster }: Remote): ClusterVerdict {

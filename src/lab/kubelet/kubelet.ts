@@ -3,9 +3,10 @@ import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informer.ts';
 import { Leases, Nodes, Pods } from '../../kube/kinds.ts';
+import { nodeLease } from '../../kube/leases.ts';
 import { WorkQueue } from '../../kube/work-queue.ts';
 import type { Logger } from '../../telemetry/logger.ts';
-import { leaseOf, nextNodeStatus, SIMULATED_LABEL } from './nodes.ts';
+import { nextNodeStatus, SIMULATED_LABEL } from './nodes.ts';
 import { planPod } from './pod-plan.ts';
 
 const HEARTBEAT_MS = 10_000;
@@ -37,7 +38,7 @@ export async function runSimulatedKubelet(options: KubeletOptions, signal: Abort
     if (!node) return undefined;
     const status = nextNodeStatus(node, port, Date.now());
     if (status) nodes.assume(await client.replace(Nodes, { ...node, status }, 'status'));
-    else await client.apply(Leases, { ...leaseOf(node, Date.now()) });
+    else await client.apply(Leases, nodeLease(node));
     return HEARTBEAT_MS;
   }
 

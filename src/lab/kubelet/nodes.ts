@@ -1,12 +1,11 @@
 import { HOSTNAME_LABEL, OS_LABEL } from '../../api/names.ts';
-import { conditionOf, timestamp, uidOf, type Labels, type Lease, type Node } from '../../api/objects.ts';
+import { conditionOf, timestamp, type Labels, type Node } from '../../api/objects.ts';
 import { LOOPBACK } from '../ports.ts';
 
 export const SIMULATED_LABEL = 'lab.spillway.dev/simulated';
 
 const DEFAULT_PODS = '110';
 const DEFAULT_ROOM = { cpu: '4', memory: '16Gi', pods: DEFAULT_PODS };
-const LEASE_SECONDS = 40;
 const HEALTHY = [
   { type: 'MemoryPressure', status: 'False', reason: 'KubeletHasSufficientMemory' },
   { type: 'DiskPressure', status: 'False', reason: 'KubeletHasNoDiskPressure' },
@@ -45,21 +44,5 @@ export function nextNodeStatus(node: Node, port: number, nowMs: number): Node['s
       ...(status.conditions ?? []).filter(({ type }) => !HEALTHY.some((own) => own.type === type)),
       ...HEALTHY.map((condition) => ({ ...condition, lastHeartbeatTime: now, lastTransitionTime: now })),
     ],
-  };
-}
-
-export function leaseOf(node: Node, nowMs: number): Lease {
-  const { name } = node.metadata;
-  return {
-    metadata: {
-      name,
-      namespace: 'kube-node-lease',
-      ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uidOf(node) }],
-    },
-    spec: {
-      holderIdentity: name,
-      leaseDurationSeconds: LEASE_SECONDS,
-      renewTime: new Date(nowMs).toISOString().replace('Z', '000Z'),
-    },
   };
 }

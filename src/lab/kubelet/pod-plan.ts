@@ -2,8 +2,8 @@ import { DURATION_PATTERN, parseDurationMs } from '../../api/duration.ts';
 import { conditionOf, isFinished, timeMs, type Pod, type PodStatus } from '../../api/objects.ts';
 import { finished, readinessOf, restarted, started, withReadiness } from './pod-status.ts';
 
-export const RUN_FOR_ANNOTATION = 'lab.spillway.dev/run-for';
-export const EXIT_CODE_ANNOTATION = 'lab.spillway.dev/exit-code';
+const RUN_FOR_ANNOTATION = 'lab.spillway.dev/run-for';
+const EXIT_CODE_ANNOTATION = 'lab.spillway.dev/exit-code';
 
 const MAX_RESTART_INTERVAL_MS = 300_000;
 const SIGTERM_EXIT_CODE = 143;

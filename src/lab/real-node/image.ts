@@ -6,7 +6,7 @@ import { BUSYBOX, SYSTEM_PATH } from './requirements.ts';
 
 export const BUSYBOX_IMAGE = 'lab.test/busybox:1';
 /** The same files, for trying a change of image. */
-export const NEXT_BUSYBOX_IMAGE = 'lab.test/busybox:2';
+const NEXT_BUSYBOX_IMAGE = 'lab.test/busybox:2';
 export const SANDBOX_IMAGE = 'lab.test/pause:1';
 
 const CONFIGS = {

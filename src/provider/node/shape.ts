@@ -20,7 +20,7 @@ const HEALTHY = {
   PIDPressure: 'False',
   NetworkUnavailable: 'False',
 };
-export const REACHABLE_CONDITION = `${GROUP}/RemoteReady`;
+const REACHABLE_CONDITION = `${GROUP}/RemoteReady`;
 
 export interface NodeWish {
   cluster: RemoteCluster;

@@ -1,10 +1,10 @@
 import { CLUSTER_LABEL, remoteNameOf, virtualNodeName } from '../../api/names.ts';
-import { timestamp, uidOf, type Node } from '../../api/objects.ts';
+import { timestamp, type Node } from '../../api/objects.ts';
 import { namedQueue, type Context } from '../../clusters/context.ts';
 import type { Remote } from '../../clusters/remote.ts';
-import { microTime } from '../../kube/election.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
+import { nodeLease } from '../../kube/leases.ts';
 import { Listeners } from '../../kube/listeners.ts';
 import type { Resources } from '../../matching/requests.ts';
 import { hasUnknownNodes, unknownAllocatable } from '../../placement/one-namespace.ts';
@@ -13,7 +13,6 @@ import { poolsOf, totalAllocatable } from '../../placement/templates.ts';
 import { newNode, shapePatch, statusPatch, type NodeWish } from './shape.ts';
 
 const HEARTBEAT_MS = 10_000;
-const LEASE_SECONDS = 40;
 
 /** Where each virtual node's kubelet API listens. */
 export class KubeletPorts {
@@ -76,15 +75,7 @@ async function reconcileNode(context: Context, name: string, options: NodeOption
 }
 
 async function renewLease({ home }: Context, node: Node): Promise<void> {
-  const { name } = node.metadata;
-  await home.client.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, {
-    metadata: {
-      name,
-      namespace: 'kube-node-lease',
-      ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uidOf(node) }],
-    },
-    spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: microTime() },
-  });
+  await home.client.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, nodeLease(node));
 }
 
 /** Keeps a virtual node, and its Lease, for each remote. */

@@ -29,7 +29,7 @@ describe('a copy that exits 0', () => {
       [{ deleted: 10 }, { ended: 10, deleted: 10 }, { ended: 10, deleted: 12, grace: 0 }],
       true,
     ],
-  ]) {
+  ] as const) {
     it(`${name} is ${interrupted ? '' : 'not '}interrupted`, () => {
       const copy = states.reduce((previous, each) => asCopy(state(each), 'home', previous), undefined);
       expect(copy.interrupted).to.equal(interrupted);
