@@ -31,7 +31,7 @@ describe('Secrets and ConfigMaps', () => {
 
   concurrently({
     'takes back what it sent for a pod that never got its copy, once the policy has gone': async () => {
-      const { team, names, waits } = await setUp();
+      const { team, names } = await setUp();
       // This one keeps the remote namespace in use.
       await team.createPod('other');
       await team.expectRunsIn('other', 'east');
@@ -39,7 +39,7 @@ describe('Secrets and ConfigMaps', () => {
       await team.createPod('pod', {
         container: { envFrom: ['first', 'missing'].map((name) => ({ secretRef: { name } })) },
       });
-      await waits('MissingDependency');
+      await eventually(async () => expect((await team.pod('pod'))?.status?.reason).to.equal('MissingDependency'));
       expect(await names(Secrets)).to.deep.equal(['first']);
       await home.delete(Policies, team.ref('offloading'));
       await eventually(async () => expect(await names(Secrets)).to.deep.equal([]));
