@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'chai';
-import { readClusterId } from '../../src/admin/installation.ts';
 import { ACCOUNT_NAMESPACE, accountOf, listTokens } from '../../src/admin/remote-account.ts';
 import { addRemote } from '../../src/admin/remote-add.ts';
 import { DEFAULT_NAMESPACE as namespace } from '../../src/api/names.ts';
+import { identify } from '../../src/clusters/credential.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Nodes, Pods, RemoteClusters, Secrets, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { kubeconfigOf, selectContext } from '../../src/kube/kubeconfig.ts';
@@ -16,7 +16,7 @@ describe('remote add', () => {
   before(async () => {
     lab = await bareLab();
     [home, east] = [lab.home.client, lab.east.client];
-    homeId = await readClusterId(home);
+    homeId = await identify(home);
   });
 
   const add = (name, given = {}, remote = east) =>
