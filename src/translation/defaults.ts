@@ -4,9 +4,11 @@ import type { Affinity, Pod, Toleration, Volume } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 
-/** Charts often write `affinity: {}`, or a few empty maps inside it. */
-const saysAnything = (value: unknown): boolean =>
-  typeof value === 'object' ? Object.values(value ?? {}).some(saysAnything) : value !== undefined;
+/** Charts often write `affinity: {}`, or a few empty maps inside it. A list with an empty term does say something: no node. */
+function saysAnything(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length > 0;
+  return typeof value === 'object' ? Object.values(value ?? {}).some(saysAnything) : value !== undefined;
+}
 
 /** The most specific affinity wins whole. */
 export function affinityFor(pod: Pod, policy: PolicySpec | undefined, cluster: RemoteCluster): Affinity | undefined {

@@ -18,6 +18,14 @@ describe('judge', () => {
       says: 'belongs to someone else',
     },
     {
+      name: 'an affinity whose only term is empty',
+      pod: aPod({
+        affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{}] } } },
+      }),
+      facts: {},
+      says: 'does not match the node selector or affinity',
+    },
+    {
       name: 'a missing RuntimeClass',
       pod: aPod({ runtimeClassName: 'heavy' }),
       facts: {},
