@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { Nodes, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { Events, Nodes, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { spawnLab } from '../support/lab-process.ts';
 import { eventually, Lab } from '../support/lab.ts';
@@ -95,6 +95,11 @@ describe("Spillway's requests, by the API servers' audit logs", () => {
         String(PODS * 2),
       ),
     );
+    // It is idle only once each copy's Scheduled event is on its home pod.
+    await eventually(async () => {
+      const reflected = await lab.home.client.list(Events, { fieldSelector: 'source=spillway,reason=Scheduled' });
+      expect(reflected).to.have.length(PODS * 2);
+    });
     const heartbeats = (made) => made().filter(({ namespace }) => namespace === 'kube-node-lease').length;
     const nextHeartbeat = (made) => eventually(() => expect(heartbeats(made)).to.be.above(0));
     await nextHeartbeat(since());
