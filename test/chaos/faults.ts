@@ -126,5 +126,7 @@ export class Faults {
       expect(this.#apiServerPid(cluster)).not.to.equal(pid);
       await text(await this.#stage.lab.clusters[cluster]!.client.open({ path: '/readyz' }));
     }, PATIENCE);
+    // Its watches back off for longer after each such restart, until the Job controller is blind for minutes.
+    process.kill(this.#stage.lab.info().pids[`${cluster}.kube-controller-manager`]!, 'SIGKILL');
   }
 }
