@@ -18,7 +18,7 @@ function reflecting() {
         involvedObject: { namespace: 'team', name, uid },
         reason,
       }),
-    copy(uid = 'copy-uid') {
+    copy: (uid = 'copy-uid') => {
       const pod = { copy: { remote: 'east', homeUid: 'home-uid', pod: { metadata: { uid } } } };
       pods.set('team/web', pod).changes.emit(pod, undefined, 'team/web');
     },
