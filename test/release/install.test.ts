@@ -8,9 +8,9 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { kindOf, Leases, Namespaces, pathOf, Pods, Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { pause } from '../../src/kube/pause.ts';
-import { archivesIn, buildImages, obstacleToImages } from '../support/images.ts';
 import { ROOT, run, spawnLab, stopLab } from '../support/lab-process.ts';
 import { eventually, Lab } from '../support/lab.ts';
+import { archivesIn, buildImages, obstacleToImages } from './images.ts';
 
 const SYSTEM = 'spillway-system';
 const SLOW = { timeoutMs: 60_000 };

@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { cacheDir } from '../../src/cli/lab.ts';
 import { findBinaries, installOnce, KUBERNETES } from '../../src/lab/binaries.ts';
 import { BUSYBOX, obstacleToContainers } from '../../src/lab/real-node/requirements.ts';
-import { ROOT } from './lab-process.ts';
+import { ROOT } from '../support/lab-process.ts';
 
 const NODE_VERSION = '24.16.0';
 const NODE = {
