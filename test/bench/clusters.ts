@@ -3,17 +3,10 @@ import { Nodes, type Kind } from '../../src/kube/kinds.ts';
 import { isSchedulable, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
 import type { KubeObject } from '../../src/api/objects.ts';
 import { createLogger } from '../../src/telemetry/logger.ts';
+import { inParallel } from '../support/in-parallel.ts';
 import { eventually, type LabCluster } from '../support/lab.ts';
 
 const PATIENCE_MS = 900_000;
-
-export async function inParallel(count: number, task: (index: number) => Promise<unknown>): Promise<void> {
-  let next = 0;
-  const worker = async () => {
-    while (next < count) await task(next++);
-  };
-  await Promise.all(Array.from({ length: 16 }, worker));
-}
 
 export async function addNodes({ client, name }: LabCluster, count: number): Promise<void> {
   await inParallel(count, (index) =>

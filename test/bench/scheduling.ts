@@ -3,10 +3,11 @@ import { dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { Pods } from '../../src/kube/kinds.ts';
 import { aPod } from '../support/builders.ts';
+import { inParallel } from '../support/in-parallel.ts';
 import { privateLab } from '../support/lab.ts';
 import { start } from '../support/lab-process.ts';
 import { aTenant } from '../support/offloading.ts';
-import { addNodes, inParallel, watchFor } from './clusters.ts';
+import { addNodes, watchFor } from './clusters.ts';
 import { interleave, reportRatio } from './figures.ts';
 import { startServer } from './processes.ts';
 

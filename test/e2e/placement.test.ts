@@ -185,6 +185,12 @@ describe('placement', () => {
   });
 
   describe('under a burst', () => {
+    // Deleting 300 pods and their copies would take much of the next suite's time to set up.
+    after(async function () {
+      this.timeout(150_000);
+      await lab.reset();
+    });
+
     it('runs exactly the 200 of 300 pods that fit, and the rest when room appears', async function () {
       this.timeout(150_000);
       lab = await labWith({ east: RESERVED, west: RESERVED });

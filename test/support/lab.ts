@@ -11,6 +11,7 @@ import { readKubeconfigs } from '../../src/kube/kubeconfig.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { isSchedulable, SIMULATED_LABEL, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
 import type { LabInfo } from '../../src/lab/lab.ts';
+import { inParallel } from './in-parallel.ts';
 import { hasExited, run, spawnLab, spillway, stopLab, type LabProcess, type RunOptions } from './lab-process.ts';
 
 const CONTROLLERS = [
@@ -18,14 +19,18 @@ const CONTROLLERS = [
   ...['CronJob', 'Job'].map((kind) => kinds.kindOf('batch/v1', kind)),
 ];
 
-/** Retries an assertion until it stops throwing, and returns its result. Past the timeout, throws its last error. */
+/**
+ * Retries an assertion until it stops throwing, and returns its result. Only a try that began after the timeout is the
+ * last: a slow one that began earlier reports on a state that may be long past.
+ */
 export async function eventually<T>(assertion: () => T | Promise<T>, { timeoutMs = 20_000 } = {}): Promise<T> {
   const deadlineMs = Date.now() + timeoutMs;
   for (let delayMs = 20; ; delayMs = Math.min(delayMs * 1.5, 200)) {
+    const isLast = Date.now() > deadlineMs;
     try {
       return await assertion();
     } catch (error) {
-      if (Date.now() > deadlineMs) throw error;
+      if (isLast) throw error;
     }
     await pause(delayMs);
   }
@@ -71,24 +76,33 @@ export class LabCluster {
 
   /** Removes every workload and pod, and then the simulated nodes. */
   async clear(): Promise<void> {
-    await eventually(async () => {
-      let left = 0;
-      for (const kind of [...CONTROLLERS, kinds.Pods]) left += await this.removeAll(kind);
-      if (left > 0) throw new Error(`${this.name} still had ${left} workloads and pods`);
-    });
+    const sweep = async () => {
+      let found = 0;
+      for (const kind of [...CONTROLLERS, kinds.Pods]) found += await this.removeAll(kind);
+      return found;
+    };
+    // The first sweep takes as long as there is to delete. The timeout is for what controllers make meanwhile.
+    if ((await sweep()) > 0) {
+      await eventually(async () => {
+        const left = await sweep();
+        if (left > 0) throw new Error(`${this.name} still had ${left} workloads and pods`);
+      });
+    }
     await this.removeAll(kinds.Nodes, SIMULATED_LABEL);
   }
 
-  /** Deletes at once, whatever the finalizers. Returns how many there were. */
+  /**
+   * Deletes at once, whatever the finalizers. Returns how many there were. One request for the whole collection would
+   * time out, since the API server deletes its members in turn.
+   */
   async removeAll(kind: kinds.Kind, labelSelector?: string): Promise<number> {
     const objects = await this.client.list(kind, { labelSelector, metadataOnly: true });
-    const query = { labelSelector, gracePeriodSeconds: 0, propagationPolicy: 'Background' };
-    for (const namespace of new Set(objects.map(({ metadata }) => metadata.namespace))) {
-      await this.client.call({ method: 'DELETE', path: kinds.pathOf(kind, { namespace }), query });
-    }
-    for (const { metadata } of objects.filter((object) => object.metadata.finalizers)) {
+    await inParallel(objects.length, async (index) => {
+      const { metadata } = objects[index]!;
+      await this.client.delete(kind, metadata, 0);
+      if (!metadata.finalizers) return;
       await this.client.patch(kind, metadata, { metadata: { finalizers: null } }).catch(ignoring(404));
-    }
+    });
     return objects.length;
   }
 }
