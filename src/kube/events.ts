@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { digestOf } from '../api/names.ts';
 import { timestamp, uidOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
@@ -36,7 +37,7 @@ interface Series {
  */
 export class EventRecorder {
   readonly #client: KubeClient;
-  readonly #series = new Map<string, Series>();
+  readonly #series = new LRUCache<string, Series>({ max: REMEMBERED });
   readonly #queues: Record<Notice['type'], WorkQueue>;
   #latestMs = 0;
   #signal: AbortSignal | undefined;
@@ -65,12 +66,7 @@ export class EventRecorder {
       lastMs: nowMs,
     };
     if (count !== undefined && count <= series.count) return;
-    this.#series.delete(key);
     this.#series.set(key, Object.assign(series, { count: count ?? series.count + 1, lastMs: nowMs }));
-    for (const oldest of this.#series.keys()) {
-      if (this.#series.size <= REMEMBERED) break;
-      this.#series.delete(oldest);
-    }
     this.#latestMs = nowMs;
     this.#queues[notice.type].add(key);
   }
@@ -81,14 +77,14 @@ export class EventRecorder {
   }
 
   async #sendInLull(key: string): Promise<number | undefined> {
-    const dueMs = (this.#series.get(key)?.lastMs ?? 0) + LONGEST_WAIT_MS;
+    const dueMs = (this.#series.peek(key)?.lastMs ?? 0) + LONGEST_WAIT_MS;
     const mayWait = () => this.#queues.Normal.depth < REMEMBERED / 2 && !this.#signal?.aborted;
     while (Date.now() < Math.min(dueMs, this.#latestMs + LULL_MS) && mayWait()) await pause(LULL_MS, this.#signal);
     return this.#send(key);
   }
 
   async #send(key: string): Promise<number | undefined> {
-    const series = this.#series.get(key);
+    const series = this.#series.peek(key);
     if (!series || series.sent?.count === series.count) return undefined;
     const { about, notice, name, count, sent } = series;
     if (sent && Date.now() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - Date.now();

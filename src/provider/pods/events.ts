@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { timeMs, uidOf, type Event } from '../../api/objects.ts';
 import type { Context } from '../../clusters/context.ts';
 import type { Copy } from '../../clusters/copies.ts';
@@ -33,7 +34,7 @@ function heardFrom(remote: string, event: Event): Heard {
 /** Shows the events of each copy on its home pod. */
 export function reflectEvents({ home, events }: Context, { view, name }: Remote, signal: AbortSignal): void {
   // Events and pods come by separate watches, so an event can overtake its copy. These wait by the pod's UID.
-  const early = new Map<string, Heard[]>();
+  const early = new LRUCache<string, Heard[]>({ max: MOST_EARLY_PODS });
   const show = (copy: Copy, { notice, count }: Heard) => {
     const pod = copy.remote === name && home.podsByUid.get(copy.homeUid);
     if (pod) events.record(Pods, pod, notice, count);
@@ -46,7 +47,6 @@ export function reflectEvents({ home, events }: Context, { view, name }: Remote,
     const heard = heardFrom(name, event);
     if (known?.copy && uidOf(known.copy.pod) === uid) return show(known.copy, heard);
     early.set(uid, [...(early.get(uid) ?? []), heard].slice(-MOST_EARLY_EVENTS_PER_POD));
-    if (early.size > MOST_EARLY_PODS) early.delete(early.keys().next().value!);
   }, signal);
 
   view.pods.changes.on((pod) => {
