@@ -8,7 +8,9 @@ import { Events } from './kinds.ts';
 import { pause } from './pause.ts';
 import { WorkQueue } from './work-queue.ts';
 
-const REMEMBERED = 4096;
+/** Past this, the oldest is forgotten, written or not. Events fall thousands behind in a burst of 10,000 pods. */
+const REMEMBERED = 16_384;
+const MOST_HELD_FOR_LULL = 2048;
 const REPEAT_MS = 10_000;
 const MAX_MESSAGE = 1024;
 const LULL_MS = 250;
@@ -78,7 +80,7 @@ export class EventRecorder {
 
   async #sendInLull(key: string): Promise<number | undefined> {
     const dueMs = (this.#series.peek(key)?.lastMs ?? 0) + LONGEST_WAIT_MS;
-    const mayWait = () => this.#queues.Normal.depth < REMEMBERED / 2 && !this.#signal?.aborted;
+    const mayWait = () => this.#queues.Normal.depth < MOST_HELD_FOR_LULL && !this.#signal?.aborted;
     while (Date.now() < Math.min(dueMs, this.#latestMs + LULL_MS) && mayWait()) await pause(LULL_MS, this.#signal);
     return this.#send(key);
   }
