@@ -65,6 +65,13 @@ setInterval(() => {
   for (dueMs = Math.max(dueMs, nowMs - 100); dueMs < nowMs; dueMs += 1000 / CHANGES_PER_SECOND) change();
 }, 2);
 
+// Given the port of fleet-lists.js, the first remote's pods are listed from it over and over.
+async function relist(port) {
+  const lists = new KubeClient({ cluster: { server: `http://127.0.0.1:${port}` }, user: {} });
+  for (;;) await fleet.remotes.get(REMOTES[0]).view.pods.list(lists.with({ timeoutMs: 600_000 }));
+}
+if (process.argv[3]) void relist(process.argv[3]);
+
 const context = { home, fleet, line: new BudgetLine(home, fleet), metrics, log };
 const server = httpServer(extenderApp(context, new Verbs(context, () => {})));
 process.on('SIGTERM', () => process.exit());

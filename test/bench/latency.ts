@@ -47,30 +47,38 @@ async function recordRequests(port: number) {
   return requests;
 }
 
+type Server = Awaited<ReturnType<typeof startServer>>;
+
+/** A warmed-up arm for each server, which times the first server's requests while the others are paused. */
+async function armsFor<Name extends string>(servers: Record<Name, Server>, passes: number) {
+  const all = Object.values<Server>(servers);
+  const requests = await recordRequests(all[0]!.port);
+  const measure = (server: Server) => async () => {
+    for (const other of all) other.child.kill(other === server ? 'SIGCONT' : 'SIGSTOP');
+    const timesMs: number[] = [];
+    for (let pass = 0; pass < passes; pass++) {
+      for (const { filter, prioritize } of requests) {
+        const startMs = performance.now();
+        await post(server.port, '/filter', filter);
+        if (prioritize) await post(server.port, '/prioritize', prioritize);
+        timesMs.push(performance.now() - startMs);
+      }
+    }
+    return { p50: quantile(timesMs, 0.5), p99: quantile(timesMs, 0.99), longest: Math.max(...timesMs) };
+  };
+  for (const server of all) await measure(server)();
+  const arms = Object.entries<Server>(servers).map(([name, server]) => [name, measure(server)]);
+  return Object.fromEntries(arms) as Record<Name, ReturnType<typeof measure>>;
+}
+
 export async function benchLatency(rounds: number): Promise<void> {
   const servers = {
     full: await startServer('fleet-extender.js', '5000'),
     tenth: await startServer('fleet-extender.js', '500'),
     idle: await startServer('idle-extender.js'),
   };
-  const requests = await recordRequests(servers.full.port);
-  const measure = (name: keyof typeof servers) => async () => {
-    for (const [other, { child }] of Object.entries(servers)) child.kill(other === name ? 'SIGCONT' : 'SIGSTOP');
-    const timesMs: number[] = [];
-    for (let pass = 0; pass < PASSES; pass++) {
-      for (const { filter, prioritize } of requests) {
-        const startMs = performance.now();
-        await post(servers[name].port, '/filter', filter);
-        if (prioritize) await post(servers[name].port, '/prioritize', prioritize);
-        timesMs.push(performance.now() - startMs);
-      }
-    }
-    return { p50: quantile(timesMs, 0.5), p99: quantile(timesMs, 0.99) };
-  };
-  const arms = { full: measure('full'), tenth: measure('tenth'), idle: measure('idle') };
   try {
-    for (const warmUp of Object.values(arms)) await warmUp();
-    const results = await interleave(rounds, arms);
+    const results = await interleave(rounds, await armsFor(servers, PASSES));
     reportRatio(
       'Large fleet, p50',
       'ms',
@@ -95,5 +103,32 @@ export async function benchLatency(rounds: number): Promise<void> {
   } finally {
     agent.destroy();
     await Promise.all(Object.values(servers).map((server) => server.stop()));
+  }
+}
+
+export async function benchRelist(rounds: number): Promise<void> {
+  const lists = await startServer('fleet-lists.js', '5000');
+  const servers = {
+    quiet: await startServer('fleet-extender.js', '5000'),
+    relisting: await startServer('fleet-extender.js', '5000', String(lists.port)),
+  };
+  try {
+    const results = await interleave(rounds, await armsFor(servers, 1));
+    for (const figure of ['p50', 'p99', 'longest'] as const) {
+      reportRatio(
+        `During a relist, ${figure}`,
+        'ms',
+        'none',
+        results.map(({ relisting, quiet }) => [relisting[figure], quiet[figure]]),
+      );
+    }
+    const count = await (await fetch(`http://127.0.0.1:${lists.port}/count`)).text();
+    console.log(
+      `Peak resident memory over ${count} relists: ${round(residentMb(servers.relisting.child.pid!, 'VmHWM'))} MB`,
+    );
+  } finally {
+    agent.destroy();
+    await Promise.all(Object.values(servers).map((server) => server.stop()));
+    await lists.stop();
   }
 }

@@ -1,13 +1,14 @@
 // npm run bench -- [--rounds N] [NAME...]
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { benchLatency } from './latency.ts';
+import { benchLatency, benchRelist } from './latency.ts';
 import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
 import { benchScheduling } from './scheduling.ts';
 
 const BENCHMARKS = new Map(
   Object.entries({
     latency: benchLatency,
+    relist: benchRelist,
     scheduling: benchScheduling,
     offloading: benchOffloading,
     scale: benchScale,
