@@ -19,8 +19,10 @@ describe('the installed package', function () {
   let source: string;
   let kubectl: string;
 
-  // `npm test` exports its own settings, the checkout's prefix among them, which a user's shell would not have.
-  const unset = Object.keys(process.env).filter((name) => /^npm_(config_\w*prefix|package_|lifecycle_)/.test(name));
+  // `npm run` exports its own settings, such as the checkout's prefix and --silent, which a user's shell would not have.
+  const unset = Object.keys(process.env).filter((name) =>
+    /^npm_(config_(\w*prefix|loglevel)|package_|lifecycle_)/.test(name),
+  );
   const env = { ...Object.fromEntries(unset.map((name) => [name, undefined])), npm_config_prefer_offline: 'true' };
   const npm = (cwd: string, ...args: string[]) => succeed('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
 
