@@ -68,17 +68,21 @@ export interface GangPlacement {
 
 export const describeCluster = (cluster: string): string => (cluster === AT_HOME ? 'at home' : `on ${cluster}`);
 
-/** The decision that is recorded on the member, with the node that was meant for it, and why it has been ended if it has. */
-export function gangRecordOf(pod: Pod): (GangPlacement & { nodeName: string; ending?: Cause }) | undefined {
-  const condition = conditionOf(pod, GANG_CONDITION);
-  if (condition?.status !== 'True') return undefined;
-  const { reason = PLACED, message = '' } = condition;
+type GangRecord = GangPlacement & { nodeName: string; ending?: Cause };
+
+/** A change to one member has the whole gang reviewed, so each member's record is read many times. */
+const readRecord = perObject((pod: Pod): GangRecord => {
+  const { reason = PLACED, message = '' } = conditionOf(pod, GANG_CONDITION) ?? {};
   const [cluster = AT_HOME, id = '', nodeName = ''] = message.split('/');
   if (reason === PLACED) return { cluster, id, nodeName };
   // Kubernetes clears a DisruptionTarget that no deletion follows within two minutes.
   const explanation = conditionOf(pod, 'DisruptionTarget')?.message || "the pod's gang is being stopped";
   return { cluster, id, nodeName, ending: { reason, message: explanation } };
-}
+});
+
+/** The decision that is recorded on the member, with the node that was meant for it, and why it has been ended if it has. */
+export const gangRecordOf = (pod: Pod): GangRecord | undefined =>
+  conditionOf(pod, GANG_CONDITION)?.status === 'True' ? readRecord(pod) : undefined;
 
 /** Why the member must stop and fail, if its gang has been withdrawn. */
 export function withdrawalOf(pod: Pod): Cause | undefined {

@@ -81,6 +81,7 @@ function obstacleAmong(members: Pod[], size: number): Cause | undefined {
  * wave of them is left out, since the next wave is a whole gang again.
  */
 function sizeOfRest(asked: number, live: Pod[], succeededEarlier: Pod[]): number {
+  if (succeededEarlier.length === 0) return asked;
   const jobs = new Set(live.filter((pod) => controllerOf(pod)?.kind === 'Job').map(controllerKeyOf));
   return asked && asked - (succeededEarlier.filter((pod) => jobs.has(controllerKeyOf(pod))).length % asked);
 }
