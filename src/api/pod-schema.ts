@@ -28,6 +28,7 @@ const podTerm = z.object({
   mismatchLabelKeys: list(z.string()),
 });
 
+export const toleration = z.object({ key: text, operator: text, value: text, effect: text });
 export const terms = list(term);
 export const podAffinity = part({
   requiredDuringSchedulingIgnoredDuringExecution: list(podTerm),
@@ -88,7 +89,7 @@ export const podSchema = z.object({
     runtimeClassName: text,
     nodeSelector: labels,
     affinity,
-    tolerations: list(z.object({ key: text, operator: text, value: text, effect: text })),
+    tolerations: list(toleration),
     topologySpreadConstraints: spreadConstraints,
     schedulingGates: list(z.object({ name: z.string() })),
     imagePullSecrets: list(z.object({ name: text })),

@@ -9,9 +9,11 @@ import type {
   PodSpec,
   Requirement,
   SpreadConstraint,
+  Toleration,
 } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
 import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
+import { withLimits } from './eviction-tolerations.ts';
 
 /** Pods of one namespace form a gang if they agree on `name` and `instance`. */
 export interface Membership {
@@ -28,6 +30,8 @@ export interface Originals {
   podAffinity?: Affinity['podAffinity'];
   podAntiAffinity?: Affinity['podAntiAffinity'];
   topologySpreadConstraints?: SpreadConstraint[];
+  /** The tolerations whose time limit was taken off. */
+  limitedTolerations?: Toleration[];
   nodeName?: string;
   schedulerName?: string;
   /** The terms that the webhook wrote, to tell them from what others add afterwards. */
@@ -46,6 +50,7 @@ const originalsSchema = z.object({
   podAffinity: schema.podAffinity,
   podAntiAffinity: schema.podAffinity,
   topologySpreadConstraints: schema.spreadConstraints,
+  limitedTolerations: z.array(schema.toleration.extend({ tolerationSeconds: z.number() })).optional(),
   nodeName: z.string().optional(),
   schedulerName: z.string().optional(),
   wrote: schema.terms,
@@ -170,6 +175,7 @@ export function restore(pod: Pod, originals = originalsOf(pod)): Pod {
     nodeSelector: unlessEmpty({ ...originals.nodeSelector, ...nodeSelector }),
     affinity: withRequiredTerms(extended(affinity, podAffinities), mergeTerms(originals, requiredTermsOf(affinity))),
     topologySpreadConstraints: union(originals.topologySpreadConstraints, topologySpreadConstraints),
+    tolerations: withLimits(pod.spec.tolerations, originals.limitedTolerations),
   });
   const annotations = unlessEmpty(pickKeys(pod.metadata.annotations, (key) => key !== ORIGINALS_ANNOTATION));
   return { ...pod, metadata: { ...pod.metadata, annotations }, spec };

@@ -1,11 +1,9 @@
 import { sameJson } from '../api/equality.ts';
 import { GANG_GATE, isOwnKey, ORIGINALS_ANNOTATION, RESERVATION_GATE } from '../api/names.ts';
-import { hasGate, type Pod, type PodSpec, type Toleration } from '../api/objects.ts';
+import { hasGate, type Pod, type PodSpec } from '../api/objects.ts';
+import { sameApartFromLimit } from '../translation/eviction-tolerations.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
 import { keptHome } from './rewrite.ts';
-
-const sameApartFromSeconds = (first: Toleration, second: Toleration): boolean =>
-  sameJson({ ...first, tolerationSeconds: undefined }, { ...second, tolerationSeconds: undefined });
 
 /** For a pod that was kept home, which has no saved originals. */
 function guardedAgain(pod: Pod, stored: Pod): Pod {
@@ -38,7 +36,7 @@ export function reapplied(pod: Pod, stored: Pod): Pod {
   if (kept.some((toleration) => isOwnKey(toleration.key ?? '') && !given.some((each) => sameJson(each, toleration)))) {
     spec.tolerations = [
       ...kept,
-      ...given.filter((toleration) => !kept.some((each) => sameApartFromSeconds(each, toleration))),
+      ...given.filter((toleration) => !kept.some((each) => sameApartFromLimit(each, toleration))),
     ];
   }
 

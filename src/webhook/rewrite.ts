@@ -12,6 +12,8 @@ import { bothTerms, isEmptyTerm, requirementsOf } from '../matching/selectors.ts
 import { isTolerated } from '../matching/tolerations.ts';
 import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { isOwnGate, type HasExtender } from '../scheduler/standing.ts';
+import { limitedTolerationsOf, withoutLimits } from '../translation/eviction-tolerations.ts';
+import { managedFieldsToKeep } from '../translation/managed-fields.ts';
 import { requiredTermsOf, withRequiredTerms, type Membership, type Originals } from '../translation/originals.ts';
 import type { JobFacts } from './jobs.ts';
 
@@ -96,10 +98,13 @@ export function offloadable(eligibility: Eligibility, options: RewriteOptions, g
   const { podAffinity, podAntiAffinity, ...nodeAffinityOnly } = spec.affinity ?? {};
   // A forcing class's own selector stays, since RuntimeClass admission would put it back.
   const staysInPlace = (key: string) => forced && key === VIRTUAL_NODE;
+  // A pod that may run at home keeps its limits until it has been sent, which then costs a write.
+  const limitedTolerations = homeRefusal ? limitedTolerationsOf(pod) : undefined;
   const originals: Originals = {
     nodeSelector: unlessEmpty(pickKeys(spec.nodeSelector, (key) => !staysInPlace(key))),
     nodeSelectorTerms: requiredTermsOf(spec.affinity),
     ...(homeRefusal && { podAffinity, podAntiAffinity, topologySpreadConstraints: spec.topologySpreadConstraints }),
+    limitedTolerations,
     nodeName: pinnedTo,
     schedulerName: moves ? DEFAULT_SCHEDULER : earlier?.schedulerName,
     wrote,
@@ -115,6 +120,7 @@ export function offloadable(eligibility: Eligibility, options: RewriteOptions, g
     metadata: {
       ...pod.metadata,
       annotations: { ...pod.metadata.annotations, [ORIGINALS_ANNOTATION]: JSON.stringify(originals) },
+      managedFields: homeRefusal ? managedFieldsToKeep(pod) : pod.metadata.managedFields,
     },
     spec: {
       ...spec,
@@ -124,7 +130,7 @@ export function offloadable(eligibility: Eligibility, options: RewriteOptions, g
       affinity: withRequiredTerms(homeRefusal ? nodeAffinityOnly : spec.affinity, wrote),
       topologySpreadConstraints: homeRefusal ? undefined : spec.topologySpreadConstraints,
       schedulingGates: gatesFor(pod, options, !!gang),
-      tolerations: [...(spec.tolerations ?? []), ...toleration],
+      tolerations: [...withoutLimits(spec.tolerations, limitedTolerations), ...toleration],
     },
   };
 }

@@ -67,7 +67,7 @@ describe("Spillway's requests, by the API servers' audit logs", () => {
 
   for (const [kind, most, workloadIn] of [
     ['Deployment', 3, (namespace) => aDeployment({ namespace }, { replicas: PODS })],
-    ['Job', 5, (namespace) => aJob({ namespace }, { parallelism: PODS, completions: PODS })],
+    ['Job', 4, (namespace) => aJob({ namespace }, { parallelism: PODS, completions: PODS })],
   ] as const) {
     it(`a ${kind} pod costs at most ${most} writes, no read and no more watches`, async () => {
       const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });

@@ -17,6 +17,7 @@ import {
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Copy } from '../../cache/copies.ts';
 import type { Departure } from '../../cache/departures.ts';
+import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
 import { withdrawalOf } from '../../translation/gang.ts';
 import {
   disruptedStatus,
@@ -28,7 +29,6 @@ import {
   type Cause,
 } from '../../translation/status.ts';
 import { updatesFor, type Update } from '../../translation/updates.ts';
-import { unlimitedTolerations } from './eviction-tolerations.ts';
 
 export interface Observed {
   /** The home pod, if it exists and is bound to this remote's virtual node. */

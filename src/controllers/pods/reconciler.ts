@@ -21,13 +21,14 @@ import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
+import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
+import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { withRemoteNode } from '../../translation/remote-node.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { avoidForSuchPods } from './avoid.ts';
-import { unlimitedTolerations, withoutOurClaim } from './eviction-tolerations.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { nextOutageStepMs, planOutage } from './outage.ts';
 import { plan, withdrawalTimeMs, type Step } from './plan.ts';
@@ -253,7 +254,11 @@ class PodReconciler {
     } = this.#remote;
     // A UID cannot change, so this is refused if the name has since passed to another pod.
     const patch = {
-      metadata: { uid: uidOf(copy), annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) } },
+      metadata: {
+        uid: uidOf(copy),
+        annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) },
+        managedFields: CLEARED,
+      },
       spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
     };
     const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));

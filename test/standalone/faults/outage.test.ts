@@ -131,6 +131,11 @@ describe('an outage of Spillway', () => {
   });
   after(() => lab.info().spillway.pid === pid && endSpillway('SIGKILL'));
 
+  it("has left the copy of a Job's pod its author's time limits", async () => {
+    const [copy] = await batch.copies();
+    expect(copy.spec.tolerations).to.deep.equal(tolerations);
+  });
+
   it('leaves other namespaces working, even for a pod that tolerates everything', async () => {
     await local.createPod('plain');
     await local.createPod('tolerant', {

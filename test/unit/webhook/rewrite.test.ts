@@ -7,7 +7,18 @@ import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
 import { checkNodeAffinity } from '../../../src/placement/filters/node-affinity.ts';
 import { identityOf } from '../../../src/translation/cluster-labels.ts';
 import { originalsOf, requiredTermsOf, restore } from '../../../src/translation/originals.ts';
-import { aCluster, aPod, aPolicy, aSubject, aTerm, oneOf, requiring, SEEDED, stored } from '../../support/objects.ts';
+import {
+  aCluster,
+  aPod,
+  aPolicy,
+  aSubject,
+  aTerm,
+  oneOf,
+  ownedBy,
+  requiring,
+  SEEDED,
+  stored,
+} from '../../support/objects.ts';
 
 function review(pod, podOffloadingStrategy = 'LocalAndRemote') {
   const eligibility = eligibilityFor(aSubject({ pod: restore(pod), policy: aPolicy({ podOffloadingStrategy }) }));
@@ -16,6 +27,8 @@ function review(pod, podOffloadingStrategy = 'LocalAndRemote') {
 const admit = (pod, strategy) => review(pod, strategy).pod;
 const allows = (pod, node) => !checkNodeAffinity(podInfoOf(pod), node);
 const virtualNode = identityOf(aCluster());
+
+const UNREACHABLE = { key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' };
 
 const key = fc.constantFrom('a', 'b');
 const value = fc.constantFrom('1', '2');
@@ -77,6 +90,34 @@ describe('the pod webhook', () => {
       (schedulerName) => admit(aPod({ schedulerName })).spec.schedulerName,
     );
     expect(after).to.deep.equal(['second', 'own']);
+  });
+  describe('spares a remote-only pod later work', () => {
+    const limited = (tolerationSeconds) => ({ ...UNREACHABLE, tolerationSeconds });
+    const managedFields = [{ manager: 'kube-controller-manager', operation: 'Update' }];
+    const aPodOf = (kind, metadata = {}, tolerations = [limited(20)]) =>
+      aPod({ metadata: { ...(kind && ownedBy(kind)), managedFields, ...metadata }, tolerations });
+    const ownTolerations = ({ spec }) => spec.tolerations.filter(({ key }) => key !== 'spillway.dev/virtual-node');
+
+    it('takes the limits off its eviction tolerations, and gives them back for the copy', () => {
+      const tolerations = [UNREACHABLE, limited(20), limited(0), { ...limited(5), key: 'spot' }];
+      const admitted = admit(aPodOf('Job', {}, tolerations), 'Remote');
+      expect(ownTolerations(admitted)).to.deep.equal([UNREACHABLE, UNREACHABLE, UNREACHABLE, tolerations[3]]);
+      for (const pod of [admitted, admit(admitted, 'Remote')])
+        expect(stored(ownTolerations(restore(pod)))).to.have.deep.members(tolerations);
+    });
+    it('leaves the limits on a ReplicaSet pod, and on a pod that may run at home', () => {
+      for (const pod of [admit(aPodOf('ReplicaSet'), 'Remote'), admit(aPodOf('Job'))])
+        expect(ownTolerations(pod)).to.deep.equal([limited(20)]);
+    });
+    it('gives the limits back to an exported pod that now stays home', () =>
+      expect(ownTolerations(admit(admit(aPodOf('Job'), 'Remote'), 'Local'))).to.deep.equal([limited(20)]));
+    it("drops the managed fields of a controller's pod", () =>
+      expect(admit(aPodOf('Job'), 'Remote').metadata).to.not.have.property('managedFields'));
+    it('keeps those of a bare pod, an applied pod, and a pod that may run at home', () => {
+      const applied = aPodOf('Job', { managedFields: [{ manager: 'operator', operation: 'Apply' }] });
+      for (const pod of [admit(aPodOf(undefined), 'Remote'), admit(applied, 'Remote'), admit(aPodOf('Job'))])
+        expect(pod.metadata.managedFields).to.have.length(1);
+    });
   });
   it('keeps home a pod that tolerates everything', () =>
     expect(allows(admit(aPod({ tolerations: [{ operator: 'Exists' }] }), 'Local'), virtualNode)).to.equal(false));
