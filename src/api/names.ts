@@ -54,6 +54,8 @@ export const TOKENS_CONDITION = `${GROUP}/TokensGranted`;
 export const BUDGET_GATE = `${GROUP}/budget`;
 /** Keeps a remote-only pod from a scheduler that has no extender, until room has been reserved for it. */
 export const RESERVATION_GATE = `${GROUP}/reservation`;
+/** Keeps a remote-only pod that fits nowhere out of kube-scheduler's backlog, until room has been reserved for it. */
+export const ROOM_GATE = `${GROUP}/room`;
 export const COPY_GATE = `${GROUP}/recorded`;
 
 export const GANG_SIZE_ANNOTATION = `${GROUP}/gang-size`;

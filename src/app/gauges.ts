@@ -1,5 +1,5 @@
-import { AT_HOME, BUDGET_GATE } from '../api/names.ts';
-import { hasGate, namespaceOf, type Quantities } from '../api/objects.ts';
+import { AT_HOME, BUDGET_GATE, ROOM_GATE } from '../api/names.ts';
+import { hasGate, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
 import { toBaseUnits } from '../api/quantity.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
@@ -104,7 +104,8 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
     }
   });
   const unbound = () => [...home.podsByUid.values()].filter((pod) => !pod.spec.nodeName);
-  metrics.gauge('unscheduled_pods', () => [[{}, unbound().filter((pod) => !pod.spec.schedulingGates?.length).length]]);
+  const awaitsNode = (pod: Pod) => !pod.spec.schedulingGates?.length || hasGate(pod, ROOM_GATE);
+  metrics.gauge('unscheduled_pods', () => [[{}, unbound().filter(awaitsNode).length]]);
   metrics.gauge('gated_pods', () => {
     const counts = new Map([...home.policies.values()].map((policy) => [namespaceOf(policy), 0]));
     for (const pod of unbound()) {

@@ -92,11 +92,12 @@ async function serve(
   const hasExtender = extenderSchedulersOf(options);
   const certificate = new WebhookCertificate({ home, homeClient, metrics, log });
   const leadership = { scheduler: () => scheduler, credential: () => certificate.replicaCredential };
+  const leader = new LeaderLink({ ...leadership, leader: () => election.otherLeader, metrics, log });
   const webhookApp = createApp(log, (app) => {
     const { schedulerName, daemonSetController: daemonSetControllers = [] } = options;
     addWebhookRoutes(
       app,
-      { home, homeClient, remotes, metrics, log },
+      { home, homeClient, remotes, leader, metrics, log },
       { schedulerName: schedulerName || undefined, hasExtender, daemonSetControllers },
     );
     addLeaderRoutes(app, leadership);
@@ -108,7 +109,7 @@ async function serve(
 
   // No two live processes on one host can have this address.
   const identity = `${hostname()}_${options.metricsAddress.host ?? ''}:${port}`;
-  const election = new Election({
+  const election: Election = new Election({
     client: homeClient,
     lease: { namespace: options.namespace, name: LEADER_LEASE },
     identity,
@@ -116,7 +117,7 @@ async function serve(
     log,
     timing: timingFor(options.leaseDuration),
   });
-  const verbs = new Verbs(home, new LeaderLink({ ...leadership, leader: () => election.otherLeader, metrics, log }));
+  const verbs = new Verbs(home, leader);
   await serveExtender(extenderApp(verbs, metrics, log), options.extenderAddress, options.extenderTls, log, signal);
 
   const { live, ready } = homeChecks(home, election);

@@ -1,5 +1,5 @@
 import { sameApartFromUsage } from '../api/equality.ts';
-import { GANG_GATE, RESERVATION_GATE, virtualNodeName } from '../api/names.ts';
+import { BUDGET_GATE, GANG_GATE, RESERVATION_GATE, virtualNodeName } from '../api/names.ts';
 import { hasGate, refOf, uidOf, type Affinity, type KubeObject, type Pod } from '../api/objects.ts';
 import { podAt, type HomeCache } from '../cache/home-cache.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -67,8 +67,7 @@ export function gateController(parts: BinderParts): Controller {
     const pod = home.podsByUid.get(uid);
     if (!pod || !hasOwnGate(pod) || hasGate(pod, GANG_GATE)) return;
     const hasRoom = reservations.get(uid)?.state === 'assumed';
-    if (hasRoom || !(hasGate(pod, RESERVATION_GATE) || home.isBudgeted(home.eligibilityOf(pod))))
-      await liftGate(parts, pod);
+    if (hasRoom || (hasGate(pod, BUDGET_GATE) && !home.isBudgeted(home.eligibilityOf(pod)))) await liftGate(parts, pod);
   }
 
   return {

@@ -1,6 +1,6 @@
 // Where a pod stands between admission and its virtual node. All of it is read from the pod and the caches, so that a
 // new leader comes to the same conclusions as the last one.
-import { BUDGET_GATE, GANG_GATE, RESERVATION_GATE, VIRTUAL_NODE } from '../api/names.ts';
+import { BUDGET_GATE, GANG_GATE, RESERVATION_GATE, ROOM_GATE, VIRTUAL_NODE } from '../api/names.ts';
 import { conditionOf, isFinished, namespaceOf, type Node, type NodeSelectorTerm, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { labelOf, matchesTerm } from '../matching/selectors.ts';
@@ -10,7 +10,7 @@ import { requiredTermsOf, wasRewritten } from '../translation/originals.ts';
 /** Tells whether the scheduler that a pod names calls Spillway's extender. */
 export type HasExtender = (pod: Pod) => boolean;
 
-const OWN_GATES = new Set([BUDGET_GATE, RESERVATION_GATE, GANG_GATE]);
+const OWN_GATES = new Set([BUDGET_GATE, RESERVATION_GATE, ROOM_GATE, GANG_GATE]);
 
 export const isOwnGate = ({ name }: { name: string }): boolean => OWN_GATES.has(name);
 export const hasOwnGate = ({ spec }: Pod): boolean => spec.schedulingGates?.some(isOwnGate) ?? false;

@@ -45,7 +45,7 @@ export const CATALOGUE = {
   },
   unscheduled_pods: {
     type: 'gauge',
-    help: 'Pods that may be offloaded, and wait for the scheduler to find them a place.',
+    help: 'Pods that may be offloaded, and wait for the scheduler to find them a place, or behind the room gate.',
   },
   gated_pods: { type: 'gauge', help: 'Pods behind the budget gate.', labels: ['home_namespace'] },
   holds: {

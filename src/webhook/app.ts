@@ -9,6 +9,7 @@ import type { Remotes } from '../cache/remotes.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Namespaces, Policies } from '../kube/kinds.ts';
+import type { Leader } from '../scheduler/protocol.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
 import { BadRequest, jsonBody, timed } from '../serving/requests.ts';
 import type { Logger } from '../telemetry/logger.ts';
@@ -19,6 +20,7 @@ import { jobReader } from './jobs.ts';
 import { admitNewPod, type Admission } from './pods.ts';
 import { reapplied } from './reapply.ts';
 import { requesterOf } from './requester.ts';
+import { gatedUnlessItFits } from './room-gate.ts';
 
 /** An update carries two objects, and the API server takes none above 3 MiB. */
 export const MAX_BODY_BYTES = 8 * 2 ** 20;
@@ -68,13 +70,14 @@ interface WebhookParts {
   home: HomeCache;
   homeClient: KubeClient;
   remotes: Remotes;
+  leader: Pick<Leader, 'rank'>;
   metrics: Metrics;
   log: Logger;
 }
 
 export function addWebhookRoutes(
   app: Express,
-  { home, homeClient, remotes, metrics, log }: WebhookParts,
+  { home, homeClient, remotes, leader, metrics, log }: WebhookParts,
   settings: WebhookSettings,
 ): void {
   const { schedulerName, hasExtender, daemonSetControllers } = settings;
@@ -94,7 +97,9 @@ export function addWebhookRoutes(
     const job = policy && (await jobOf(pod));
     if (policy) await readNewClaims(pod, home.storage, homeClient);
     const options = { schedulerName, hasExtender, job, nowMs: Date.now() };
-    return answerTo(pod, admitNewPod(pod, home, { policy, requester }, options, remotes));
+    const admission = admitNewPod(pod, home, { policy, requester }, options, remotes);
+    if ('pod' in admission) admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
+    return answerTo(pod, admission);
   }
 
   /** Labels the namespace before the policy exists, so that no pod created after it can miss the webhook. */

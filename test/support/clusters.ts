@@ -114,11 +114,18 @@ export class Clusters {
 
   /** Creates the pod through the webhook, a millisecond after the last one. */
   create(name, options = {}, job?) {
+    return this.store(this.admit(name, options, job));
+  }
+
+  admit(name, options = {}, job?) {
     this.clock.advance('1ms');
     const given = aPod({ name, namespace: 'team', ...options });
     const settings = { schedulerName: 'spillway-scheduler', nowMs: this.clock.nowMs(), hasExtender, job };
-    const { pod } = admitNewPod(given, this.home, {}, settings);
-    const metadata = { ...pod.metadata, uid: name, creationTimestamp: timestamp(this.clock.nowMs()) };
+    return admitNewPod(given, this.home, {}, settings).pod;
+  }
+
+  store(pod) {
+    const metadata = { ...pod.metadata, uid: pod.metadata.name, creationTimestamp: timestamp(this.clock.nowMs()) };
     return this.put(this.home.podRecords, { ...pod, metadata, status: { phase: 'Pending' } });
   }
 

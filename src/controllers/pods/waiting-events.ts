@@ -1,9 +1,10 @@
-import { timeMs, uidOf, type Pod } from '../../api/objects.ts';
-import { podAt, type HomeCache } from '../../cache/home-cache.ts';
+import { ROOM_GATE } from '../../api/names.ts';
+import { conditionOf, hasGate, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import { podAt } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import type { EventRecorder, Notice } from '../../kube/events.ts';
+import type { Notice } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { withRemedy } from '../../placement/remedies.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
@@ -17,12 +18,12 @@ import {
   type HasExtender,
 } from '../../scheduler/standing.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
+import { settingConditions } from '../../translation/status.ts';
+import { writeStatus, type StatusParts } from './home-status.ts';
 
-interface Parts {
-  home: HomeCache;
+interface Parts extends StatusParts {
   remotes: Remotes;
   scheduler: Scheduler;
-  events: Pick<EventRecorder, 'record'>;
   clock: Clock;
   hasExtender: HasExtender;
 }
@@ -48,6 +49,8 @@ function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
   return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
 }
 
+const withoutFigures = (message = '') => message.replace(/\d[\d.]*/g, '');
+
 const causesOf = (parked: ParkedShape | undefined) =>
   parked?.refusals.map(({ remote, reason }) => `${remote}/${reason}`).join();
 
@@ -55,7 +58,8 @@ const causesOf = (parked: ParkedShape | undefined) =>
  * Gives a waiting pod Spillway's reason as an event, where its condition does not have it. A gated pod has not met the
  * extender. And kube-scheduler rules out some virtual nodes without asking, and then says only "Insufficient cpu".
  */
-export function waitingEventsController({ home, remotes, scheduler, events, clock, hasExtender }: Parts): Controller {
+export function waitingEventsController(parts: Parts): Controller {
+  const { home, remotes, scheduler, events, clock, hasExtender } = parts;
   const { queue, reservations, tracker, infoOf } = scheduler.state;
 
   function reasonsBeyond(said: string, pod: Pod): string {
@@ -94,6 +98,13 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     return spillMs + DECISION_MS - clock.nowMs();
   }
 
+  /** Without its gate, the pod would have had the extender's reason in this condition. */
+  async function showInCondition(pod: Pod, message: string): Promise<void> {
+    if (withoutFigures(conditionOf(pod, 'PodScheduled')?.message) === withoutFigures(message)) return;
+    const condition = { type: 'PodScheduled', status: 'False', reason: 'SchedulingGated', message };
+    await writeStatus(parts, pod, settingConditions(pod.status, [condition], timestamp(clock.nowMs())));
+  }
+
   const isNews = (pod: Pod, previous: Pod | undefined) =>
     hasOwnGate(pod)
       ? pod.spec.schedulingGates?.length !== previous?.spec.schedulingGates?.length
@@ -114,13 +125,14 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
       everyMs: REPEAT_MS,
     },
     objectOf: (uid) => podAt(home, uid),
-    reconcile(uid) {
+    async reconcile(uid) {
       const pod = home.podsByUid.get(uid);
       try {
         const againMs = pod && announceDelay(pod);
         if (againMs !== undefined) return againMs;
         const notice = pod && !reservations.get(uid) ? noticeFor(pod) : undefined;
         if (pod && notice) events.record(Pods, pod, notice);
+        if (pod && notice && hasGate(pod, ROOM_GATE)) await showInCondition(pod, notice.message);
       } catch (error) {
         // The extender has put that error on the pod already.
         if (!(error instanceof UntranslatableError)) throw error;

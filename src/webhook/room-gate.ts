@@ -1,0 +1,36 @@
+// kube-scheduler tries a pod that an extender has refused again at every event in the cluster, so a few thousand such
+// pods keep it from all others. Behind a gate, a pod costs nothing until the queue has room for it.
+import { ROOM_GATE } from '../api/names.ts';
+import type { Pod } from '../api/objects.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
+import type { Leader } from '../scheduler/protocol.ts';
+import { leaderMayBind, type HasExtender } from '../scheduler/standing.ts';
+
+/** kube-scheduler copes with this many, and an Unschedulable pod is what users and their tools expect to see. */
+export const BACKLOG_PODS = 16;
+
+interface Parts {
+  home: HomeCache;
+  leader: Pick<Leader, 'rank'>;
+  hasExtender: HasExtender;
+}
+
+function hasBacklog(home: HomeCache): boolean {
+  let count = 0;
+  for (const { spec } of home.unboundPods.values()) {
+    if (!spec.schedulingGates?.length && ++count >= BACKLOG_PODS) return true;
+  }
+  return false;
+}
+
+/** Gates an admitted pod that must run on a remote and fits on none, if kube-scheduler has a backlog. */
+export async function gatedUnlessItFits(pod: Pod, { home, leader, hasExtender }: Parts): Promise<Pod> {
+  if (pod.spec.schedulingGates?.length || !hasBacklog(home) || !leaderMayBind(pod, home, hasExtender)) return pod;
+  // A gate would hide a pod that may run at home from home's autoscaler.
+  if (!home.eligibilityOf(pod).homeRefusal) return pod;
+  // The gate only saves work, so a pod about which the leader has no answer goes to kube-scheduler as usual.
+  const ranked = await leader
+    .rank({ pod, remotes: [...home.clusters.keys()], hasRoomAtHome: false })
+    .catch(() => undefined);
+  return ranked?.length === 0 ? { ...pod, spec: { ...pod.spec, schedulingGates: [{ name: ROOM_GATE }] } } : pod;
+}
