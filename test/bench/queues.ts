@@ -1,7 +1,7 @@
 // What a deep queue costs the pods that pass it, and the pods that are in it.
-import { Pods } from '../../src/kube/kinds.ts';
+import { conditionOf } from '../../src/api/objects.ts';
+import { Events, Pods } from '../../src/kube/kinds.ts';
 import { pause } from '../../src/kube/pause.ts';
-import { schedulerRefusalOf } from '../../src/scheduler/standing.ts';
 import { inParallel } from '../support/in-parallel.ts';
 import { aTenant } from '../support/offloading.ts';
 import { inLab, isRunning, watchFor } from './clusters.ts';
@@ -19,10 +19,12 @@ function waitsBeside(unfit: number) {
     inLab(200, async (lab) => {
       const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
       if (unfit > 0) {
-        const refused = await watchFor(lab.home, Pods, tenant.namespace, unfit, schedulerRefusalOf);
+        const isReason = (message = '') => message.includes('nodes fit');
+        const refused = await watchFor(lab.home, Pods, tenant.namespace, unfit, (pod) => isReason(conditionOf(pod, 'PodScheduled')?.message));
+        const told = await watchFor(lab.home, Events, tenant.namespace, unfit, ({ message }) => isReason(message));
         // They fit the virtual node, so kube-scheduler asks the extender, but they fit none of the remote's nodes.
         await inParallel(unfit, (index) => tenant.createPod(`large-${index}`, { cpu: '33' }));
-        await refused.times;
+        await Promise.all([refused.times, told.times]);
       }
       const waitsMs: number[] = [];
       const sentMs = new Map<string, number>();
