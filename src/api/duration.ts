@@ -1,5 +1,7 @@
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
+export const DAY_MS = 86_400_000;
+
 export const DURATION_PATTERN = /^(\d+(\.\d+)?(ms|s|m|h))+$/;
 
 export function parseDurationMs(text: string): number {

@@ -12,6 +12,10 @@ export function sameJson(first: unknown, second: unknown): boolean {
   return true;
 }
 
+/** Whether the value is a JSON object, and not a list or null. */
+export const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
 /** The merge patch that turns one map into the other, or nothing if they are the same. */
 export function mapPatch(
   current: Record<string, string> | undefined,

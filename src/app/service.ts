@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { LEADER_LEASE } from '../api/names.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-import { identify, outsideUrlOf } from '../cache/credential.ts';
+import { identify, outsideUrlOf, readVersion } from '../cache/credential.ts';
 import { HomeCache } from '../cache/home-cache.ts';
 import { createRemote } from '../cache/remote.ts';
 import { connectRemotes, trackRemotes } from '../cache/remotes.ts';
@@ -36,8 +36,8 @@ const RETRY_MS = 1000;
 async function meetHome(client: KubeClient, report: (problem: string) => void, signal: AbortSignal) {
   while (!signal.aborted) {
     try {
-      const { gitVersion } = await client.call<{ gitVersion: string }>({ path: '/version' });
-      return { id: await identify(client), version: gitVersion };
+      const version = await readVersion(client);
+      return { id: await identify(client), version };
     } catch (error) {
       report(messageOf(error));
       await pause(RETRY_MS, signal);

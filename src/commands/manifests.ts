@@ -1,5 +1,6 @@
 import { isNode, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml';
 import { z } from 'zod';
+import { isMap } from '../api/equality.ts';
 import { problemWith } from '../api/pod-schema.ts';
 
 import { messageOf } from '../telemetry/logger.ts';
@@ -59,7 +60,7 @@ const header = z.object({ apiVersion: z.string(), kind: z.string() });
 const list = z.object({ items: z.array(z.looseObject({})).optional() });
 
 function objectsIn(value: unknown, locate: Manifest['locate'], defaults = {}): Manifest[] {
-  if (typeof value !== 'object' || !value || Array.isArray(value))
+  if (!isMap(value))
     throw new Error(`${locate()}: this is not a Kubernetes object, which has an apiVersion and a kind`);
   const object: Record<string, unknown> = { ...defaults, ...value };
   check({ object, locate }, header);

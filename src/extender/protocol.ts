@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isMap } from '../api/equality.ts';
 import type { Node, Pod } from '../api/objects.ts';
 import { labels, podSchema, problemWith } from '../api/pod-schema.ts';
 import { BadRequest } from '../serving/requests.ts';
@@ -20,9 +21,6 @@ const nodeListSchema = z.object({
     )
     .nullish(),
 });
-
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Go reads keys in any case, and old schedulers write them in lower case. */
 export function fieldOf(body: unknown, name: string): unknown {

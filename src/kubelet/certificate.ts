@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { DAY_MS } from '../api/duration.ts';
 import { conditionOf, type CertificateRequest } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -13,7 +14,6 @@ import {
 } from '../serving/certificates.ts';
 
 const POLL_MS = 1000;
-const DAY_MS = 86_400_000;
 /** The API server takes no request for less. */
 const SHORTEST_SECONDS = 600;
 

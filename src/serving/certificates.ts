@@ -3,9 +3,9 @@ import 'reflect-metadata';
 import { KeyObject, createPrivateKey, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
+import { DAY_MS } from '../api/duration.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-const DAY_MS = 86_400_000;
 const CLOCK_SKEW_MS = 3_600_000;
 
 /** Both in PEM. */

@@ -1,4 +1,4 @@
-import { sameJson } from '../../api/equality.ts';
+import { isMap, sameJson } from '../../api/equality.ts';
 import type { Pod } from '../../api/objects.ts';
 
 export interface Change {
@@ -8,8 +8,6 @@ export interface Change {
   to?: unknown;
 }
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 const isList = (value: unknown): value is unknown[] => Array.isArray(value);
 const nameOf = (item: unknown) => (isMap(item) && typeof item.name === 'string' ? item.name : undefined);
 

@@ -9,6 +9,7 @@ import { Claims, Namespaces, Pods } from '../../kube/kinds.ts';
 import { Store } from '../../kube/store.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../../translation/remote-namespace.ts';
+import { ownersAmong } from '../mirroring.ts';
 
 const KEPT_RECHECK_MS = 300_000;
 const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
@@ -95,8 +96,6 @@ async function reconcile(parts: NamespaceParts, homeNamespace: string): Promise<
 export function remoteNamespaceController(parts: NamespaceParts): Controller {
   const { home, remote } = parts;
   const { cache } = remote;
-  const ownersOf = (namespaces: (Namespace | undefined)[]) =>
-    namespaces.flatMap((each) => (each && ownerOf(each, home.id)) ?? []);
   const wanting = (name: string) =>
     [...home.policies.values()].filter((policy) => remoteNamespaceName(policy, home.id) === name).map(namespaceOf);
   return {
@@ -105,12 +104,15 @@ export function remoteNamespaceController(parts: NamespaceParts): Controller {
     watches: [
       watch(home.policies, (_, __, key) => refOf(key).namespace),
       watch(home.namespaces, (_, __, name) => home.policyOf(name) && name),
-      watch(cache.namespaces, (next, previous, name) => [...ownersOf([next ?? previous]), ...wanting(name)]),
+      watch(cache.namespaces, (next, previous, name) => [
+        ...ownersAmong([next ?? previous], home.id),
+        ...wanting(name),
+      ]),
       watch(cache.copies, (copy, previous) => !copy && previous?.homeRef.namespace),
       watch(cache.claims, (claim, previous) => !claim && previous && ownerOf(previous, home.id)),
       ...watchRemote(home, remote, () => [
         ...[...home.policies.values()].map(namespaceOf),
-        ...ownersOf([...cache.namespaces.values()]),
+        ...ownersAmong(cache.namespaces.values(), home.id),
       ]),
     ],
     objectOf: (namespace) => policyAt(home, namespace),

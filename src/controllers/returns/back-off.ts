@@ -1,5 +1,6 @@
 // A return is recorded in the policy's status before its eviction, and the record is removed once the replacement is at
 // home. So if the replacement spills again, or the leader dies before it knows, the workload is left alone for a while.
+import { DAY_MS } from '../../api/duration.ts';
 import { unlessEmpty } from '../../api/equality.ts';
 import { timeMs, timestamp } from '../../api/objects.ts';
 import { MOST_BACK_OFFS, type Policy, type ReturnBackOff } from '../../api/policy.ts';
@@ -7,7 +8,7 @@ import { MOST_BACK_OFFS, type Policy, type ReturnBackOff } from '../../api/polic
 const FIRST_MS = 60_000;
 const LONGEST_MS = 3_600_000;
 /** After this long without another attempt, the earlier ones no longer count. */
-const REMEMBERED_MS = 86_400_000;
+const REMEMBERED_MS = DAY_MS;
 
 export const backOffOf = (policy: Policy | undefined, replicaSetUid: string): ReturnBackOff | undefined =>
   policy?.status?.returns?.find(({ uid }) => uid === replicaSetUid);
