@@ -1,14 +1,15 @@
 import { sameJson, unlessEmpty } from '../api/equality.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { KubeClient, type ClientOptions } from '../kube/client.ts';
-import { CredentialError, hasCode, ignoring, TooLargeError, UnreachableError } from '../kube/errors.ts';
+import { CredentialError, hasCode, ignoring, UnreachableError } from '../kube/errors.ts';
 import type { Cache } from '../kube/informer.ts';
 import type { Kind } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause } from '../kube/pause.ts';
 import { Store } from '../kube/store.ts';
-import { messageOf, type Logger } from '../telemetry/logger.ts';
+import type { Logger } from '../telemetry/logger.ts';
 import { identify, readCredential, readVersion, type CredentialRules } from './credential.ts';
+import { describeProblem, problemOf, tooLarge, wrongCluster, type Health, type Problem } from './health.ts';
 import type { HomeCache } from './home-cache.ts';
 
 // A silent remote is given up after at most 5 + 7 + 1 + 7 seconds; one that restarts within 15 is not given up at all.
@@ -17,26 +18,6 @@ const PROBE_TIMEOUT_MS = 7000;
 const RETRY_MS = 1000;
 const VERSION_EVERY_MS = 600_000;
 const OUTAGE_AFTER_MS = 15_000;
-
-export interface Problem {
-  reason: 'Unreachable' | 'Unauthorized' | 'WrongCluster' | 'ReplyTooLarge';
-  message: string;
-}
-
-export interface Health {
-  /** It is undefined while all is well, and until the first probe has ended. */
-  problem?: Problem;
-  /** The identity of the cluster, once it answers and all its caches have been listed. */
-  syncedWith?: string;
-  /** Why the remote cannot be used. While this is set its caches may be stale, and nothing may be concluded from them. */
-  unavailable?: string;
-  /** The optional kinds that the credential may not read, by their plurals. Their caches say nothing. */
-  denied?: string[];
-  /** Its Kubernetes version, if it tells. */
-  version?: string;
-  /** The recent fields of a pod that it has been seen to drop, because their feature gates are off. */
-  dropped?: string[];
-}
 
 const CONNECTING = 'Spillway is still connecting to it';
 const HEALTH_KEY = 'health';
@@ -56,28 +37,6 @@ interface Session {
   client: KubeClient;
   controller: AbortController;
   ended: Promise<unknown>;
-}
-
-export function wrongCluster(cluster: RemoteCluster, foundId: string): Problem | undefined {
-  const pinned = cluster.status?.clusterId;
-  if (!pinned || pinned === foundId) return undefined;
-  const message = `the credential leads to the cluster ${foundId}, not to ${pinned}: put the right one back, or remove this remote and add it again`;
-  return { reason: 'WrongCluster', message };
-}
-
-const describeProblem = ({ reason, message }: Problem): string => `${reason}: ${message}`;
-
-const tooLarge = (cause: string): Problem => ({
-  reason: 'ReplyTooLarge',
-  message: `${cause}, which no real cluster sends: check the address in the credential, and any proxy in between`,
-});
-
-function problemOf(error: unknown): Problem {
-  if (error instanceof TooLargeError) return tooLarge(error.message);
-  if (hasCode(error, 401))
-    return { reason: 'Unauthorized', message: 'the remote rejects the credential: run "spillway remote add" again' };
-  const refused = error instanceof CredentialError || hasCode(error, 403);
-  return { reason: refused ? 'Unauthorized' : 'Unreachable', message: messageOf(error) };
 }
 
 /** Keeps one remote's caches running for as long as its credential is good and leads to the right cluster. */
@@ -120,7 +79,7 @@ export class Connection {
     return this.health.get(HEALTH_KEY)?.dropped;
   }
 
-  /** It is forgotten when the version is next read, in case the feature gate has been turned on. */
+  /** Notes a pod field that the remote drops, until its version is next read, in case the feature gate is turned on. */
   noteDropped(field: string): void {
     if (!this.#version || this.dropped?.includes(field)) return;
     this.#version.dropped = [...(this.dropped ?? []), field];
@@ -135,7 +94,7 @@ export class Connection {
     return this.denied?.includes(plural) ?? false;
   }
 
-  /** Its requests end when the remote is given up, or the credential is replaced. */
+  /** The client for a usable remote. Its requests end when the remote is given up, or the credential is replaced. */
   get client(): KubeClient {
     if (this.#session && !this.unavailable) return this.#session.client;
     throw new UnreachableError(`${this.#options.cluster().metadata.name}: ${this.unavailable}`);

@@ -1,7 +1,8 @@
+import { DAY_MS } from '../../api/duration.ts';
 import { conditionOf, timestamp } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
-import { wrongCluster } from '../../cache/connection.ts';
 import { credentialExpiryMs, identify, readCredential, readVersion } from '../../cache/credential.ts';
+import { wrongCluster } from '../../cache/health.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { CredentialError, hasCode } from '../../kube/errors.ts';
 import { RuntimeClasses } from '../../kube/kinds.ts';
@@ -14,7 +15,6 @@ import { judgeRemoteClasses } from './runtime-classes.ts';
 import { judgeSkew } from './versions.ts';
 import { checkVolumes } from './volumes.ts';
 
-const DAY_MS = 86_400_000;
 const WARNING_DAYS = 30;
 const PROBLEM_DAYS = 7;
 const SKIPPED = 'its permissions, version and RuntimeClasses were not checked';

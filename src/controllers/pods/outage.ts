@@ -1,7 +1,7 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { conditionOf, isFinished, isReplaceable, timeMs, timestamp, type Pod } from '../../api/objects.ts';
 import { DEFAULT_UNREADY_AFTER, type RemoteCluster } from '../../api/remote-cluster.ts';
-import type { Problem } from '../../cache/connection.ts';
+import { describeProblem, type Problem } from '../../cache/health.ts';
 import { failedStatus, recordOf, unreadyStatus, waitingStatus, type Cause } from '../../translation/status.ts';
 import { isSpent, removedCause, write, type Step } from './plan.ts';
 
@@ -15,7 +15,7 @@ export interface Outage {
 }
 
 /** When the outage will have lasted that long. Never for a credential error, during which pods most likely run on. */
-function timeAfter(period: string, { cluster, problem }: Pick<Outage, 'cluster' | 'problem'>): number | undefined {
+function timeAfter(period: string, { cluster, problem }: Outage): number | undefined {
   const ready = conditionOf(cluster, 'Ready');
   if (period === 'Never' || problem?.reason !== 'Unreachable' || ready?.reason !== 'Unreachable') return undefined;
   // Times are cut to whole seconds.
@@ -23,8 +23,7 @@ function timeAfter(period: string, { cluster, problem }: Pick<Outage, 'cluster' 
 }
 
 /** When ReplicaSet pods are evicted. */
-export const failoverTimeMs = (outage: Pick<Outage, 'cluster' | 'problem'>): number | undefined =>
-  timeAfter(outage.cluster.spec.failoverAfter, outage);
+const failoverTimeMs = (outage: Outage): number | undefined => timeAfter(outage.cluster.spec.failoverAfter, outage);
 
 // Helm does not upgrade a CustomResourceDefinition, and an older one fills in no default for this field.
 const unreadyAfterOf = ({ spec }: RemoteCluster) => spec.unreadyAfter || DEFAULT_UNREADY_AFTER;
@@ -64,7 +63,7 @@ export function planOutage(outage: Outage): Step | undefined {
     ? failedStatus(home, undefined, timestamp(nowMs))
     : waitingStatus(
         home,
-        { reason: 'RemoteUnavailable', message: `${cluster.metadata.name}: ${problem.reason}: ${problem.message}` },
+        { reason: 'RemoteUnavailable', message: `${cluster.metadata.name}: ${describeProblem(problem)}` },
         timestamp(nowMs),
       );
   return write(home, status);
