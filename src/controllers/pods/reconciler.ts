@@ -1,13 +1,10 @@
 import { sameJson } from '../../api/equality.ts';
-import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
 import {
   annotationBytes,
   isFinished,
-  keyOf,
   MAX_ANNOTATION_BYTES,
   namespaceOf,
   refOf,
-  timestamp,
   uidOf,
   type Pod,
   type PodStatus,
@@ -17,31 +14,31 @@ import type { Copy } from '../../cache/copies.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
-import type { Logger } from '../../telemetry/logger.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
-import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
-import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { withRemoteNode } from '../../translation/remote-node.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
-import { avoidForSuchPods } from './avoid.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { nextOutageStepMs, planOutage } from './outage.ts';
 import { plan, withdrawalTimeMs, type Step } from './plan.ts';
 import { whyUnready } from './readiness.ts';
-import { send, type SendingParts } from './sending.ts';
+import { send } from './sending.ts';
+import {
+  CACHE_LAG_MS,
+  confirmLost,
+  removeOrphan,
+  showingRefusal,
+  tolerateOutages,
+  ungate,
+  withdraw,
+  type PodParts,
+} from './steps.ts';
 import { applyUpdates } from './updating.ts';
 
 const CONCURRENCY = 16;
-const CACHE_LAG_MS = 1000;
-
-interface PodParts extends SendingParts {
-  log: Logger;
-}
 
 /** These decide a running pod's deletion cost, and whether it could run at home. */
 const placementRulesOf = (policy: Policy | undefined) => [policy?.spec.preference, policy?.spec.podOffloadingStrategy];
@@ -86,7 +83,7 @@ export function podController(parts: PodParts): Controller {
 class PodReconciler {
   readonly #parts: PodParts;
   readonly #remote: Remote;
-  /** The status that each state of a home pod is the answer to. */
+  /** For each cached state of a home pod, the status whose write produced it. Home may have dropped fields of that. */
   readonly #written = new WeakMap<Pod, PodStatus>();
 
   constructor(parts: PodParts) {
@@ -189,19 +186,19 @@ class PodReconciler {
       case 'update':
         return applyUpdates(this.#parts, step);
       case 'tolerateOutages':
-        return this.#showingRefusal(step.home, 'home', this.#tolerateOutages(step.home));
+        return showingRefusal(this.#parts, step.home, 'home', tolerateOutages(this.#parts, step.home));
       case 'writeStatus':
         return this.#writeStatus(step.home, step.status);
       case 'ungate':
-        return this.#showingRefusal(step.home, this.#remote.name, this.#ungate(step.copy));
+        return showingRefusal(this.#parts, step.home, this.#remote.name, ungate(this.#parts, step.copy));
       case 'confirmLost':
-        return this.#confirmLost(step.home);
+        return confirmLost(this.#parts, step.home);
       case 'withdraw':
-        return this.#withdraw(step.home, step.copy, step.cause);
+        return withdraw(this.#parts, step.home, step.copy, step.cause);
       case 'deleteCopy':
         return this.#remote.connection.client.delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
-        return this.#removeOrphan(step.copy, step.graceSeconds);
+        return removeOrphan(this.#parts, step.copy, step.graceSeconds);
       case 'stopHome':
         this.#parts.events.record(Pods, step.home, { type: 'Warning', ...step.cause }, 1);
         return this.#parts.homeClient.delete(Pods, step.home.metadata, step.graceSeconds);
@@ -218,98 +215,5 @@ class PodReconciler {
     const isRepeat = sameJson(this.#written.get(cached), status);
     this.#written.set(cached, status);
     return cached === pod && !isRepeat ? 0 : undefined;
-  }
-
-  /** A refusal is shown as an event, because the pod's status holds the record of its copy. */
-  async #showingRefusal(pod: Pod, cluster: string, write: Promise<void>): Promise<void> {
-    try {
-      await write;
-    } catch (error) {
-      const message =
-        error instanceof ApiError && `the pod cannot start until ${cluster} accepts an update: ${error.message}`;
-      if (message && !hasCode(error, 409, 429))
-        this.#parts.events.record(Pods, pod, { type: 'Warning', reason: 'UpdateRefused', message });
-      throw error;
-    }
-  }
-
-  async #tolerateOutages(pod: Pod): Promise<void> {
-    const { home, homeClient } = this.#parts;
-    const patch = {
-      metadata: { resourceVersion: pod.metadata.resourceVersion },
-      spec: { tolerations: unlimitedTolerations(pod) },
-    };
-    const written = await homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));
-    if (!written) return;
-    const managedFields = withoutOurClaim(written);
-    const disowning = { metadata: { uid: uidOf(pod), managedFields } };
-    const latest = managedFields && (await homeClient.patch(Pods, pod.metadata, disowning).catch(ignoring(404)));
-    home.podRecords.assume(latest ?? written);
-  }
-
-  async #ungate(copy: Pod): Promise<void> {
-    const {
-      cache,
-      connection: { client },
-    } = this.#remote;
-    // A UID cannot change, so this is refused if the name has since passed to another pod.
-    const patch = {
-      metadata: {
-        uid: uidOf(copy),
-        annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) },
-        managedFields: CLEARED,
-      },
-      spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
-    };
-    const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));
-    if (written) cache.pods.assume(written);
-  }
-
-  /** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
-  async #withdraw(pod: Pod, copy: Pod, cause: Cause): Promise<void> {
-    const {
-      cache,
-      connection: { client },
-    } = this.#remote;
-    const reserved = this.#parts.scheduler.state.reservations.get(uidOf(pod))?.occupant;
-    await avoidForSuchPods(this.#parts, pod, reserved && cache.nodes.get(reserved.nodeName) ? 'All' : 'ScaleUp');
-    this.#remote.departures.set(uidOf(pod), { cause });
-    try {
-      await client.deleteUnchanged(Pods, copy);
-    } catch (error) {
-      this.#remote.departures.delete(uidOf(pod));
-      throw error;
-    }
-  }
-
-  async #confirmLost(pod: Pod): Promise<number> {
-    const {
-      cache,
-      connection: { client },
-    } = this.#remote;
-    const record = recordOf(pod);
-    const live = await client.get(Pods, { namespace: record?.namespace, name: pod.metadata.name });
-    if (live && uidOf(live) === record?.uid) {
-      cache.pods.assume(live);
-      return CACHE_LAG_MS;
-    }
-    this.#remote.departures.set(uidOf(pod), { ...this.#remote.departures.get(uidOf(pod)) });
-    return 0;
-  }
-
-  async #removeOrphan({ pod, homeRef, homeUid }: Copy, graceSeconds?: number): Promise<number | undefined> {
-    const { homeClient, metrics, log } = this.#parts;
-    const {
-      name,
-      connection: { client },
-    } = this.#remote;
-    const live = await homeClient.get(Pods, homeRef);
-    if (live && uidOf(live) === homeUid) return CACHE_LAG_MS;
-    await client.delete(Pods, pod.metadata, graceSeconds);
-    if (!isFinished(pod) && !pod.metadata.deletionTimestamp) {
-      metrics.count('orphans_removed_total', { remote: name });
-      log.info({ pod: keyOf(homeRef) }, 'removed a copy whose home pod is gone');
-    }
-    return undefined;
   }
 }

@@ -1,0 +1,112 @@
+// Carries out the planner's smaller steps. Creating a copy is in sending.ts, and updating one is in updating.ts.
+import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
+import { isFinished, keyOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import type { Copy } from '../../cache/copies.ts';
+import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
+import { Pods } from '../../kube/kinds.ts';
+import type { Logger } from '../../telemetry/logger.ts';
+import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
+import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
+import { recordOf, type Cause } from '../../translation/status.ts';
+import { avoidForSuchPods } from './avoid.ts';
+import type { SendingParts } from './sending.ts';
+
+export const CACHE_LAG_MS = 1000;
+
+export interface PodParts extends SendingParts {
+  log: Logger;
+}
+
+/** A refusal is shown as an event, because the pod's status holds the record of its copy. */
+export async function showingRefusal(
+  { events }: PodParts,
+  pod: Pod,
+  cluster: string,
+  write: Promise<void>,
+): Promise<void> {
+  try {
+    await write;
+  } catch (error) {
+    const message =
+      error instanceof ApiError && `the pod cannot start until ${cluster} accepts an update: ${error.message}`;
+    if (message && !hasCode(error, 409, 429))
+      events.record(Pods, pod, { type: 'Warning', reason: 'UpdateRefused', message });
+    throw error;
+  }
+}
+
+export async function tolerateOutages({ home, homeClient }: PodParts, pod: Pod): Promise<void> {
+  const patch = {
+    metadata: { resourceVersion: pod.metadata.resourceVersion },
+    spec: { tolerations: unlimitedTolerations(pod) },
+  };
+  const written = await homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));
+  if (!written) return;
+  const managedFields = withoutOurClaim(written);
+  const disowning = { metadata: { uid: uidOf(pod), managedFields } };
+  const latest = managedFields && (await homeClient.patch(Pods, pod.metadata, disowning).catch(ignoring(404)));
+  home.podRecords.assume(latest ?? written);
+}
+
+export async function ungate({ remote }: PodParts, copy: Pod): Promise<void> {
+  const { cache } = remote;
+  const { client } = remote.connection;
+  // A UID cannot change, so this is refused if the name has since passed to another pod.
+  const patch = {
+    metadata: {
+      uid: uidOf(copy),
+      annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) },
+      managedFields: CLEARED,
+    },
+    spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
+  };
+  const written = await client.patch(Pods, copy.metadata, patch, { type: 'strategic' }).catch(ignoring(404));
+  if (written) cache.pods.assume(written);
+}
+
+/** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
+export async function withdraw(parts: PodParts, pod: Pod, copy: Pod, cause: Cause): Promise<void> {
+  const { remote, scheduler } = parts;
+  const { cache } = remote;
+  const { client } = remote.connection;
+  const reserved = scheduler.state.reservations.get(uidOf(pod))?.occupant;
+  await avoidForSuchPods(parts, pod, reserved && cache.nodes.get(reserved.nodeName) ? 'All' : 'ScaleUp');
+  remote.departures.set(uidOf(pod), { cause });
+  try {
+    await client.deleteUnchanged(Pods, copy);
+  } catch (error) {
+    remote.departures.delete(uidOf(pod));
+    throw error;
+  }
+}
+
+/** Asks the remote itself about a recorded copy that the cache lacks, since the cache may only be behind. */
+export async function confirmLost({ remote }: PodParts, pod: Pod): Promise<number> {
+  const { cache } = remote;
+  const { client } = remote.connection;
+  const record = recordOf(pod);
+  const live = await client.get(Pods, { namespace: record?.namespace, name: pod.metadata.name });
+  if (live && uidOf(live) === record?.uid) {
+    cache.pods.assume(live);
+    return CACHE_LAG_MS;
+  }
+  remote.departures.set(uidOf(pod), { ...remote.departures.get(uidOf(pod)) });
+  return 0;
+}
+
+/** Deletes the copy only once home's API server, and not just the cache, says that its home pod is gone. */
+export async function removeOrphan(
+  { remote, homeClient, metrics, log }: PodParts,
+  { pod, homeRef, homeUid }: Copy,
+  graceSeconds?: number,
+): Promise<number | undefined> {
+  const { client } = remote.connection;
+  const live = await homeClient.get(Pods, homeRef);
+  if (live && uidOf(live) === homeUid) return CACHE_LAG_MS;
+  await client.delete(Pods, pod.metadata, graceSeconds);
+  if (!isFinished(pod) && !pod.metadata.deletionTimestamp) {
+    metrics.count('orphans_removed_total', { remote: remote.name });
+    log.info({ pod: keyOf(homeRef) }, 'removed a copy whose home pod is gone');
+  }
+  return undefined;
+}
