@@ -3,13 +3,13 @@ import { conditionOf, type KubeObject } from '../../src/api/objects.ts';
 import { kindOf, Nodes, Pods } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob, aPod, selecting } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { PriorityClasses } from '../support/devices.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, create, labWith, type Tenant } from '../support/offloading.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const Deployments = kindOf('apps/v1', 'Deployment');
 const Jobs = kindOf<KubeObject & { status?: { conditions?: { type: string; status: string }[] } }>('batch/v1', 'Job');
-const PriorityClasses = kindOf('scheduling.k8s.io/v1', 'PriorityClass');
 const ON_EAST = {
   podOffloadingStrategy: 'Remote',
   clusterSelector: selecting('spillway.dev/cluster', 'east'),

@@ -1,11 +1,10 @@
 import { expect } from 'chai';
 import { BUDGET_GATE } from '../../src/api/names.ts';
-import { kindOf, Pods } from '../../src/kube/kinds.ts';
+import { Pods } from '../../src/kube/kinds.ts';
 import { gatesOf, ungate, witness } from '../support/budgets.ts';
+import { PriorityClasses } from '../support/devices.ts';
 import { aTenant, ownLabWith } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
-
-const PriorityClasses = kindOf('scheduling.k8s.io/v1', 'PriorityClass');
 
 describe('a budget queue across a restart of Spillway', () => {
   const watching = new AbortController();
