@@ -5,7 +5,7 @@ import { Dice } from './dice.ts';
 
 export const WORLD_LABEL = 'test/world';
 export const GPU = 'example.com/gpu';
-export const APPS = ['a', 'b'];
+const APPS = ['a', 'b'];
 export const READY = { conditions: [{ type: 'Ready', status: 'True' }] };
 /** `bare` has exactly 1 CPU and 1Gi free; `crowded` is at its pod limit, or one below. */
 export const ROLES = ['plain', 'busy', 'tainted', 'cordoned', 'crowded', 'bare'] as const;

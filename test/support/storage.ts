@@ -13,7 +13,7 @@ function merged(object, patch) {
   return { ...object, ...Object.fromEntries(changes) };
 }
 
-export class StorageClusters extends GangClusters {
+class StorageClusters extends GangClusters {
   /** After this many more writes the leader hears nothing, although the last of them takes effect. */
   writesLeft = Infinity;
   isHomeDown = false;

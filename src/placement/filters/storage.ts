@@ -9,12 +9,12 @@ import type { Unschedulable } from '../scores/choice.ts';
 import type { RemoteStorage } from '../volumes.ts';
 import type { Budget } from './budget.ts';
 
-export const STORAGE = 'storage';
+const STORAGE = 'storage';
 
 const distinct = <T extends NewClaim>(claims: Iterable<T>): T[] => [
   ...new Map([...claims].map((claim) => [claim.key, claim])).values(),
 ];
-export const totalBytes = (items: { bytes: bigint }[]): bigint => items.reduce((total, { bytes }) => total + bytes, 0n);
+const totalBytes = (items: { bytes: bigint }[]): bigint => items.reduce((total, { bytes }) => total + bytes, 0n);
 
 export const withStorage = (amounts: Resources | undefined, bytes: bigint): Resources =>
   addTo(new Map(amounts), new Map(bytes > 0n ? [[STORAGE, bytes]] : []));

@@ -21,7 +21,7 @@ export function inventoryOf(...nodes: NodeSketch[]): Inventory {
   return inventory;
 }
 
-export const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
+const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
   homeId: 'home',
   cluster: aRemoteCluster(),
   unavailable: undefined,
