@@ -30,7 +30,7 @@ export function perObject<Key extends object, Value>(compute: (key: Key) => Valu
   };
 }
 
-/** The same for the latest object only, which costs the garbage collector far less where objects are short-lived. */
+/** Like `perObject`, but remembers only the latest object. That spares the garbage collector if objects are short-lived. */
 export function perLatest<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   let latest: { key: Key; value: Value } | undefined;
   return (key) => (latest?.key === key ? latest : (latest = { key, value: compute(key) })).value;

@@ -302,7 +302,7 @@ export function podAt(home: HomeCache, uid: string): FaultSite['about'] {
   return object && { kind: kinds.Pods, object };
 }
 
-/** The same for a namespace's policy. */
+/** The namespace's policy, in the form in which an unexpected error is shown on it. */
 export function policyAt(home: HomeCache, namespace: string): FaultSite['about'] {
   const object = home.policyOf(namespace);
   return object && { kind: kinds.Policies, object };

@@ -6,7 +6,7 @@ import type { Inventory, Occupant } from '../placement/inventory/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/inventory/node-facts.ts';
 import { footprintOf } from '../placement/inventory/pod-info.ts';
 
-/** A virtual node is no room, so it has no facts. A heartbeat changes nothing, and gives the previous facts back. */
+/** A virtual node has no room of its own, so it has no facts. After a mere heartbeat, the previous facts are returned. */
 export function realNodeFacts(node: Node, previous: NodeFacts | undefined): NodeFacts | undefined {
   if (node.metadata.labels?.[VIRTUAL_NODE]) return undefined;
   const facts = factsOf(node);

@@ -4,7 +4,7 @@ import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
 
 // Nothing more of a Secret is ever kept: even its metadata can hold its content, in the last-applied annotation.
 
-/** Of a Secret or ConfigMap at home. */
+/** What is kept of a Secret or ConfigMap at home. */
 export interface HomeStamp {
   version: string;
   isAccountToken: boolean;
@@ -17,7 +17,7 @@ export function homeStamp({ metadata }: KubeObject): HomeStamp {
   };
 }
 
-/** Of one on a remote. Only an object of this home's has any of these. */
+/** What is kept of a Secret or ConfigMap on a remote. It is empty unless the object belongs to this home. */
 export interface RemoteStamp {
   homeNamespace?: string;
   /** The RemoteCluster through which it was written. */

@@ -21,7 +21,7 @@ export function formatFindings(findings: Finding[]): string {
   ].join('\n\n');
 }
 
-/** So that a printed command changes the cluster that was examined. */
+/** The start of a kubectl command line that reaches the examined cluster, for the remedies that are printed. */
 function kubectlFor(command: Command): string[] {
   const { kubeconfig, context } = command.optsWithGlobals<{ kubeconfig?: string; context?: string }>();
   return [

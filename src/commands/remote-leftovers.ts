@@ -56,7 +56,7 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
   return lines;
 }
 
-/** Other accounts show by their tokens. */
+/** Whether the shared namespace holds nothing but this account's objects. Another account shows there by its token. */
 async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> {
   if ((await remote.get(Namespaces, { name: ACCOUNT_NAMESPACE }))?.metadata.annotations?.[KEEP_ANNOTATION])
     return false;

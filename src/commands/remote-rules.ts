@@ -36,7 +36,7 @@ export const OPTIONAL_RULES: Record<string, Rule> = {
   'provisioning volumes': { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: MANAGE },
 };
 
-/** The same for what only a cluster-wide credential can have. */
+/** The optional rules that only a cluster-wide credential can have, by the feature that needs each. */
 export const OPTIONAL_CLUSTER_RULES: Record<string, Rule> = {
   "placing pods by their volumes' nodes": { apiGroups: [''], resources: ['persistentvolumes'], verbs: WATCH },
   'placing pods by their StorageClasses': {
@@ -58,7 +58,7 @@ export const REMOTE_RULES: Rule[] = [
   ...Object.values(OPTIONAL_CLUSTER_RULES),
 ];
 
-/** The same for a credential that covers one namespace. The ConfigMap is its identity. */
+/** All that Spillway may do with a credential for one namespace. The ConfigMap's UID identifies the remote. */
 export const ONE_NAMESPACE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['configmaps'], resourceNames: ['kube-root-ca.crt'], verbs: ['get'] },
   ...NAMESPACED,

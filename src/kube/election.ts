@@ -17,7 +17,7 @@ export interface ElectionTiming {
 export interface ElectionOptions {
   client: KubeClient;
   lease: Ref;
-  /** The same after a restart, so that the new process need not wait out its own Lease. No two live ones may share it. */
+  /** It survives a restart, so that the new process need not wait out its own Lease. No two live processes may share it. */
   identity: string;
   /** Where the other replicas reach this one while it leads. */
   url?: string;

@@ -61,7 +61,7 @@ export class EventRecorder {
     const series = this.#series.get(key) ?? {
       about: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid: uidOf(object) },
       notice,
-      // The same after a restart, so that a repeat still finds the first.
+      // The name does not change with a restart, so that a repeated event still finds the first.
       name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${digestOf(key)}`,
       count: 0,
       firstMs: nowMs,

@@ -62,7 +62,7 @@ export interface RemoteInfo {
   podsOf(controllerKey: string): number;
   /** The requests of all that Spillway runs there, or has reserved room for. */
   readonly used: Resources;
-  /** The same sum for one home namespace, over every remote. */
+  /** The requests of all that one home namespace runs or has reserved room for, over every remote. */
   usedBy(homeNamespace: string): Resources | undefined;
   /** The home namespace that has the remote to itself, if its credential covers one namespace. */
   tenant(): string | undefined;

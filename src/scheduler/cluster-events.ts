@@ -15,7 +15,7 @@ export interface SchedulerEvents {
   /** The home pod has changed, or its copy on that remote has. */
   podChanged(uid: string, seenOn?: string): void;
   roomChanged(remote: string, event: ClusterEvent): void;
-  /** The same for home's own nodes. */
+  /** The room on home's own nodes has changed. */
   homeRoomChanged(event: ClusterEvent): void;
   nodesChanged(remote: string): void;
   /** The remote has come or gone, or has become usable or stopped being so. */

@@ -172,7 +172,7 @@ export class PodTracker {
     }
     if (!isOurs) {
       // A pod keeps its place at a budget although its gate has been removed.
-      // And kube-scheduler may be waiting for a claim that the last leader did not get to provision.
+      // A pod also waits if kube-scheduler is binding it, and needs a claim that the last leader did not provision.
       const isBeingBound = eligibility.claims?.some(({ remote, record }) => remote !== undefined && !record);
       const waits = schedulerRefusalOf(pod) !== undefined || home.isBudgeted(eligibility) || isBeingBound;
       if (!waits || !leaderMayBind(pod, home, hasExtender)) return undefined;

@@ -54,7 +54,10 @@ export class SchedulingState implements SchedulerEvents {
   readonly #options: StateOptions;
   readonly #requestPass: () => void;
   readonly #backOffsUntilMs = new Map<string, number>();
-  /** The remotes that have refused no such pod since their last request. An earlier leader may have, so it starts empty. */
+  /**
+   * The remotes that need no retry request, because no pod outside the queue has been refused since their last one.
+   * It starts empty, since an earlier leader may have refused such a pod.
+   */
   readonly #quietRemotes = new Set<string>();
   readonly #remotesWithNewNodes = new Set<string>();
   /** The namespaces whose rules have changed since the last pass. The empty name stands for all. */

@@ -47,7 +47,7 @@ export function settingConditions(status: PodStatus | undefined, changes: PodCon
   return { ...status, conditions };
 }
 
-/** The same for a pod that is bound. */
+/** Sets the conditions of a pod that is bound, and makes sure that its PodScheduled is not False. */
 function withConditions(status: PodStatus | undefined, changes: PodCondition[], now: string): PodStatus {
   // When the leader binds a pod that kube-scheduler is trying too, the loser may mark the bound pod as not scheduled.
   const conditions = status?.conditions?.map((condition) =>

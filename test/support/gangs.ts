@@ -71,7 +71,7 @@ export class GangClusters extends Clusters {
     while ((await this.reconcile()) || this.schedule());
   }
 
-  /** The same, and again once the reasons for waiting have become due. */
+  /** Settles, and does so again once the reasons for waiting have become due. */
   async settleAndExplain() {
     await this.settle();
     this.clock.advance('10s');

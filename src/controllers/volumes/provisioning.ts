@@ -164,7 +164,7 @@ class Provisioner {
         });
       if (!hasCode(error, 400, 403, 422)) throw error;
       scheduler.state.claimRefusals.note(remote.name, keyOf(claim.metadata), error.message, clock.nowMs());
-      // That has each of the claim's pods decided again.
+      // The refusal makes every reservation for the claim invalid, so this call has their pods decided again.
       this.#claimantOf(claim, remote.name);
       await selectNode(home, homeClient, claim, null);
       return undefined;

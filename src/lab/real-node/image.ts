@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { BUSYBOX, SYSTEM_PATH } from './requirements.ts';
 
 export const BUSYBOX_IMAGE = 'lab.test/busybox:1';
-/** The same files, for trying a change of image. */
+/** A second tag of the busybox image, for trying a change of image. */
 const NEXT_BUSYBOX_IMAGE = 'lab.test/busybox:2';
 export const SANDBOX_IMAGE = 'lab.test/pause:1';
 

@@ -30,7 +30,7 @@ const kubelet = ({ nodeAddress }: NodeNetwork) => ({
   oomScoreAdj: 0,
   failSwapOn: false,
   makeIPTablesUtilChains: false,
-  // Or it would set the host's sysctls.
+  // Without this, the kubelet would set the host's sysctls.
   protectKernelDefaults: true,
   resolvConf: '',
   volumePluginDir: '/var/lib/kubelet/volume-plugins',
