@@ -93,6 +93,12 @@ export const hasGate = (pod: Pod, gate: string): boolean =>
   pod.spec.schedulingGates?.some(({ name }) => name === gate) ?? false;
 export const containersOf = (spec: PodSpec): Container[] => [...(spec.initContainers ?? []), ...spec.containers];
 
+/** The pod's containers, including the ephemeral ones that `kubectl debug` adds. */
+export const allContainersOf = (spec: PodSpec): Container[] => [
+  ...containersOf(spec),
+  ...(spec.ephemeralContainers ?? []),
+];
+
 export function conditionOf<C extends { type: string }>(
   object: { status?: { conditions?: C[] } } | undefined,
   type: string,

@@ -49,5 +49,9 @@ export function formatUnits(resource: string, units: bigint): string {
   return `${units / 1024n ** BigInt(step)}${BINARY[step]}`;
 }
 
+/** The exact quantity of each resource, as a status lists them. */
+export const formatAmounts = (amounts: Iterable<[resource: string, units: bigint]>): Record<string, string> =>
+  Object.fromEntries([...amounts].map(([resource, units]) => [resource, formatUnits(resource, units)]));
+
 /** The amount in the unit that Prometheus expects: cores, bytes or a count. */
 export const toBaseUnits = (resource: string, units: bigint): number => Number(units) / (resource === 'cpu' ? 1000 : 1);

@@ -1,7 +1,6 @@
-import { stringify } from 'yaml';
 import type { Change } from '../commands/explain/changes.ts';
 import type { Current, Departure, Explanation } from '../commands/explain/explanation.ts';
-import { cell, table } from './output.ts';
+import { asYaml, cell, table } from './output.ts';
 
 const MAX_VALUE_LENGTH = 100;
 const MAX_ANNOTATION_LENGTH = 1000;
@@ -47,10 +46,7 @@ function describeDeparture({ remote, pod, changes, secrets, configMaps }: Depart
     cell(references.map(({ name, optional }) => (optional ? `${name} (optional)` : name)).join(', ') || 'none');
   const rows = changes.map((change) => [change.change, change.field, describeValues(change)].map(cell));
   const annotations = cutShort(pod.metadata.annotations);
-  const yaml = stringify(
-    { ...pod, metadata: { ...pod.metadata, annotations } },
-    { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 },
-  );
+  const yaml = asYaml({ ...pod, metadata: { ...pod.metadata, annotations } });
   return [
     `${goesThere ? `The copy for ${remote}` : `The copy, if it went to ${remote}`}:\n${indented(yaml)}`,
     table(['CHANGE', 'FIELD', 'VALUE'], rows),

@@ -10,10 +10,12 @@ export function table(header: string[], rows: string[][]): string {
 
 export type Format = 'json' | 'yaml';
 
+/** In version 1.1, as Kubernetes reads it: there, a bare `on` or `no` is a boolean. */
+export const asYaml = (value: unknown): string =>
+  stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+
 export function printAs(format: Format, value: unknown): void {
-  // Version 1.1, as Kubernetes reads it: there, a bare `on` or `no` is a boolean.
-  const yaml = () => stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
-  process.stdout.write(format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : yaml());
+  process.stdout.write(format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : asYaml(value));
 }
 
 /** On standard error, so that standard output stays fit for a pipe. */

@@ -1,7 +1,7 @@
 import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { virtualNodeName } from '../api/names.ts';
-import { containersOf, uidOf } from '../api/objects.ts';
+import { allContainersOf, uidOf } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -129,10 +129,7 @@ export class KubeletRoutes {
     if (!pod || this.#home.remoteOf(pod.spec.nodeName) !== remote || (more[0] && more[0] !== uidOf(pod))) {
       throw new BadRequest(`the pod ${namespace}/${name} is not on ${virtualNodeName(remote)}`, 404);
     }
-    if (
-      container &&
-      ![...containersOf(pod.spec), ...(pod.spec.ephemeralContainers ?? [])].some((each) => each.name === container)
-    ) {
+    if (container && !allContainersOf(pod.spec).some((each) => each.name === container)) {
       throw new BadRequest(`the pod ${namespace}/${name} has no container ${container}`, 404);
     }
     const { client } = this.#remote.connection;

@@ -1,4 +1,4 @@
-import { containersOf, type Container, type PodSpec, type Volume } from '../api/objects.ts';
+import { allContainersOf, type Container, type PodSpec, type Volume } from '../api/objects.ts';
 
 export interface Reference {
   kind: 'Secret' | 'ConfigMap';
@@ -43,8 +43,7 @@ function* sitesInVolume(volume: Volume): Iterable<Site> {
 function* sitesIn(spec: PodSpec): Iterable<Site> {
   // A kubelet goes on without a pull secret that it cannot find.
   for (const pullSecret of spec.imagePullSecrets ?? []) yield ['Secret', pullSecret, 'name', true];
-  for (const container of [...containersOf(spec), ...(spec.ephemeralContainers ?? [])])
-    yield* sitesInContainer(container);
+  for (const container of allContainersOf(spec)) yield* sitesInContainer(container);
   for (const volume of spec.volumes ?? []) yield* sitesInVolume(volume);
 }
 

@@ -1,7 +1,7 @@
 import { mapPatch, pickKeys, sameJson } from '../../api/equality.ts';
 import { GROUP, MANAGEMENT_CORES, UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
 import { conditionOf, type Labels, type Node, type Taint } from '../../api/objects.ts';
-import { formatUnits } from '../../api/quantity.ts';
+import { formatAmounts } from '../../api/quantity.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { stamped } from '../../api/schema-parts.ts';
 import { resourcesOf, type Resources } from '../../matching/requests.ts';
@@ -74,7 +74,7 @@ function statusOf(node: Node | undefined, desired: DesiredNode): NonNullable<Nod
   ]);
   if (desired.isPartitioned) amounts.set(MANAGEMENT_CORES, 0n);
   else amounts.delete(MANAGEMENT_CORES);
-  const quantities = Object.fromEntries([...amounts].map(([name, amount]) => [name, formatUnits(name, amount)]));
+  const quantities = formatAmounts(amounts);
   const { status = 'Unknown', reason, message } = conditionOf(cluster, 'Ready') ?? {};
   // Always Ready, even in an outage: a cloud's controller deletes a NotReady node that has no machine.
   const conditions = [
@@ -144,8 +144,7 @@ export function shapePatch(node: Node, desired: DesiredNode): object | undefined
 export function statusPatch(node: Node, desired: DesiredNode): object | undefined {
   const { capacity = {}, allocatable, ...wanted } = statusOf(node, desired);
   // The API server spells quantities in its own way.
-  const canonical = (quantities: Labels | undefined) =>
-    Object.fromEntries([...resourcesOf(quantities)].map(([name, amount]) => [name, formatUnits(name, amount)]));
+  const canonical = (quantities: Labels | undefined) => formatAmounts(resourcesOf(quantities));
   const changes = {
     capacity: mapPatch(canonical(node.status?.capacity), capacity),
     allocatable: mapPatch(canonical(node.status?.allocatable), capacity),

@@ -1,6 +1,6 @@
 import { sameJson, unlessEmpty } from '../../api/equality.ts';
 import { conditionOf, timeMs, timestamp, type Labels } from '../../api/objects.ts';
-import { formatUnits } from '../../api/quantity.ts';
+import { formatAmounts } from '../../api/quantity.ts';
 import type { RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
@@ -8,7 +8,6 @@ import { watchRemote, type Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Controller } from '../../kube/controller.ts';
 import { RemoteClusters } from '../../kube/kinds.ts';
-import type { Resources } from '../../matching/requests.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
@@ -24,9 +23,7 @@ function roomOf({ cluster, cache, connection }: Remote): Room | undefined {
   // A credential for one namespace cannot read nodes.
   if (cluster.spec.namespace) return {};
   const { total, largestPods } = freeRoomOf(cache.inventory, cluster);
-  const asQuantities = (amounts: Resources) =>
-    Object.fromEntries([...amounts].map(([resource, amount]) => [resource, formatUnits(resource, amount)]));
-  return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(asQuantities)) };
+  return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)) };
 }
 
 /** There is no status while the first probe or list is under way, so what an earlier process wrote stands until then. */

@@ -1,6 +1,6 @@
 import { perObject } from '../../api/memo.ts';
 import type { Quantities } from '../../api/objects.ts';
-import { formatUnits } from '../../api/quantity.ts';
+import { formatAmounts, formatUnits } from '../../api/quantity.ts';
 import { resourcesOf, type Resources } from '../../matching/requests.ts';
 import type { Unschedulable } from '../scores/choice.ts';
 
@@ -83,5 +83,5 @@ export const USAGE_SAMPLE_MS = 2000;
 export function usageStatus(used: Resources | undefined): Record<string, string> {
   const amounts = [...new Map([['cpu', 0n], ['memory', 0n], ['pods', 0n], ...(used ?? [])])];
   const shown = amounts.filter(([name, amount]) => amount > 0n || ['cpu', 'memory', 'pods'].includes(name));
-  return Object.fromEntries(shown.map(([name, amount]) => [name, formatUnits(name, amount)]));
+  return formatAmounts(shown);
 }

@@ -1,4 +1,4 @@
-import { containersOf, type Container, type Pod } from '../../api/objects.ts';
+import { allContainersOf, type Container, type Pod } from '../../api/objects.ts';
 
 const CAPABILITIES = new Set(
   'AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT'.split(
@@ -59,7 +59,7 @@ export function beyondBaseline({ metadata, spec }: Pod): string | undefined {
   if (spec.securityContext?.sysctls?.some(({ name }) => !SYSCTLS.has(name))) return 'spec.securityContext.sysctls';
   const podField = inSecurityContext(spec.securityContext);
   if (podField) return `spec.${podField}`;
-  for (const container of [...containersOf(spec), ...(spec.ephemeralContainers ?? [])]) {
+  for (const container of allContainersOf(spec)) {
     const field = inContainer(container);
     if (field) return `${field} in container ${container.name}`;
   }
