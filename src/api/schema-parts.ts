@@ -61,7 +61,7 @@ function requirement(operators: [string, ...string[]]) {
 
 const SET_OPERATORS: [string, ...string[]] = ['In', 'NotIn', 'Exists', 'DoesNotExist'];
 const nodeRequirements = z.array(requirement([...SET_OPERATORS, 'Gt', 'Lt'])).max(64);
-/** These go into pods, where Kubernetes allows no more. */
+/** A `matchFields` entry. It goes into pods, where Kubernetes allows only `metadata.name` with one value. */
 const nameRequirement = z.object({
   key: z.enum(['metadata.name']).describe('The field to test.'),
   operator: z.enum(['In', 'NotIn']).describe('Whether the name is the value.'),

@@ -29,7 +29,7 @@ export function unknownAllocatable(cluster: RemoteCluster, quotas: ResourceQuota
 
 export const namesItsRemotes = (policy: Policy): boolean => !!policy.spec.clusterSelector?.nodeSelectorTerms.length;
 
-/** Of the policies that select it: one with a `clusterSelector` before one that selects all, and then the oldest. */
+/** The namespace that gets a one-namespace remote: a policy with a `clusterSelector` goes first, and then the oldest. */
 export function firstClaimant(policies: Policy[]): string | undefined {
   const [first] = policies.toSorted(
     (one, other) =>

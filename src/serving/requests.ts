@@ -17,7 +17,7 @@ export class BadRequest extends Error {
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');
 
-/** Before parsing, which is where such a body would do its harm. */
+/** Refuses a body that is nested too deeply or has too many objects and lists, before parsing it could do harm. */
 function checkNesting(body: Buffer): void {
   let depth = 0;
   let containers = 0;

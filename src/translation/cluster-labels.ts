@@ -62,7 +62,7 @@ export interface Settled {
   preference: number;
 }
 
-/** Few pods do, and the rest are spared the work. */
+/** Whether any constraint is about the cluster's labels. Few pods have one, and the rest are spared the work. */
 function mentionsCluster(
   nodeSelector: Labels | undefined,
   affinity: Affinity | undefined,

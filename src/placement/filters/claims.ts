@@ -40,7 +40,7 @@ export function claimObstacleAnywhere(pod: Pod, policy: PolicySpec, claims: Moun
   return `the pod's claims are on two remotes, ${nameOf(one)} on ${one.remote} and ${nameOf(another)} on ${another.remote}, and no data moves: mount only one of them`;
 }
 
-/** Why they keep it from this remote. */
+/** Why the pod's claims keep it from this remote. */
 export function claimObstacleAt(
   pod: Pod,
   policy: PolicySpec,

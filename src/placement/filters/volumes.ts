@@ -18,7 +18,7 @@ export function exclusiveClaimInUse({ volumes, namespace }: PodInfo, inventory: 
   return volumes.exclusive.find((name) => groups.some(({ claims }) => claims.includes(name)));
 }
 
-/** Such a claim closes every node at once. */
+/** A `ReadWriteOncePod` claim that another pod uses rules out every node at once. */
 export function prepareExclusiveClaims(pod: PodInfo, inventory: Inventory): DomainRule[] {
   const claim = exclusiveClaimInUse(pod, inventory);
   if (claim === undefined) return [];
