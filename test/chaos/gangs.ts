@@ -7,6 +7,7 @@ import { Dice } from '../differential/dice.ts';
 import { aJob } from '../support/builders.ts';
 import { aTenant, create, type Tenant } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
+import { killLeaderAt, type Writes } from './kill.ts';
 import { GPU, GPUS_IN_ALL, PATIENCE, type Stage } from './stage.ts';
 import { brokenGangPromises } from './verdict.ts';
 import { Witness, type Life } from './witness.ts';
@@ -41,29 +42,6 @@ function submit(tenant: Tenant, { name, pods, gpus = 1, isGang, isUrgent, stopFo
   return eventually(() => create(tenant.lab.home, aJob(pod, spec)).catch(ignoring(409)), PATIENCE);
 }
 
-/** Submits the workloads, and kills the leader at that write, counted among those to the home pods that `isBegun` accepts. */
-async function submitAndKill(
-  stage: Stage,
-  witness: Witness,
-  submitting: () => Promise<unknown>,
-  isBegun: (pod: Life) => boolean,
-  write: number,
-) {
-  const leader = await stage.leader();
-  const waiting = new AbortController();
-  let writes = 0;
-  const killed = new Promise<void>((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`only ${writes} of ${write} writes came`)), PATIENCE.timeoutMs);
-    waiting.signal.addEventListener('abort', () => clearTimeout(timer));
-    witness.writes.on(
-      (pod) => pod.cluster === 'home' && isBegun(pod) && ++writes === write && resolve(stage.kill(leader)),
-      waiting.signal,
-    );
-  });
-  await Promise.all([killed, submitting()]).finally(() => waiting.abort());
-  await stage.whenReplicasServe();
-}
-
 /** Kills the leader while gangs are being placed, and again while pods are being preempted. The seed fixes at which write. */
 export async function runGangTrial(stage: Stage, seed: number) {
   const dice = new Dice(`gangs/${seed}`);
@@ -88,18 +66,32 @@ export async function runGangTrial(stage: Stage, seed: number) {
         expect(running.length, `running pods of ${name}`).to.equal(pods);
       }
     }, PATIENCE);
+  const writesTo =
+    (isBegun: (pod: Life) => boolean): Writes =>
+    (count, signal) =>
+      witness.writes.on((pod) => pod.cluster === 'home' && isBegun(pod) && count(), signal);
 
   let isClean = false;
   try {
     await witness.watch(stage.lab, watching.signal);
     const tenant = await aTenant(stage.lab, { podOffloadingStrategy: 'Remote' }, `gangs-${seed}`);
     const submitAll = (workloads: Workload[]) => () => Promise.all(workloads.map((each) => submit(tenant, each)));
-    await submitAndKill(stage, witness, submitAll(gangs), (pod) => pod.isPlaced, atPlacing);
+    await killLeaderAt(
+      stage,
+      atPlacing,
+      writesTo((pod) => pod.isPlaced),
+      submitAll(gangs),
+    );
     await expectRunning(...gangs);
     await submit(tenant, singles);
     await expectRunning(singles);
     await submit(tenant, late);
-    await submitAndKill(stage, witness, submitAll(urgent), (pod) => !!pod.nominatedOn || pod.isPreempted, atPreempting);
+    await killLeaderAt(
+      stage,
+      atPreempting,
+      writesTo((pod) => !!pod.nominatedOn || pod.isPreempted),
+      submitAll(urgent),
+    );
     await expectRunning(...urgent);
     await eventually(
       () => expect(witness.homePods.filter((pod) => pod.isPreempted && !pod.isGone).length, 'victims left').to.equal(0),
@@ -111,10 +103,7 @@ export async function runGangTrial(stage: Stage, seed: number) {
     await expectRunning(late);
     await stage.lab.home.removeAll(Jobs);
     await stage.lab.home.removeAll(Pods);
-    await eventually(
-      () => expect([...witness.lives.values()].filter(({ isGone }) => !isGone).length, 'pods left').to.equal(0),
-      PATIENCE,
-    );
+    await witness.whenNoPodIsLeft();
     isClean = true;
   } catch (error) {
     problems.push(messageOf(error));

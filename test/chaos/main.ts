@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { runGangTrial } from './gangs.ts';
+import { runServiceTrial } from './services.ts';
 import { Stage } from './stage.ts';
 import { LEAST_PODS, runTrial } from './trial.ts';
 
@@ -18,7 +19,7 @@ function parsePods(text: string): number {
 
 const options = new Command('npm run chaos --')
   .description(
-    'Drive Job pods through crashes and outages, and check that none runs twice or is lost, and that gangs stay whole.',
+    'Drive Jobs, gangs, returns and volumes through crashes and outages, and check that nothing runs twice or is lost.',
   )
   .option('--seed <n>', 'one seed (default: 1)', parseSeeds)
   .option('--seeds <first-last>', 'a range of seeds, on one lab', parseSeeds)
@@ -31,8 +32,9 @@ let stage: Stage | undefined;
 try {
   for (const seed of options.seeds ?? options.seed ?? [1]) {
     if (!stage) await (stage = new Stage(options)).start();
-    const singles = await runTrial(stage, seed, options.pods);
-    const trials = singles.isClean ? [singles, await runGangTrial(stage, seed)] : [singles];
+    const trials = [await runTrial(stage, seed, options.pods)];
+    for (const next of [runGangTrial, runServiceTrial])
+      if (trials.at(-1)!.isClean) trials.push(await next(stage, seed));
     const problems = trials.flatMap((trial) => trial.problems);
     const summary = trials.map((trial) => trial.summary).join('; ');
     console.log(`seed ${seed}: ${problems.length > 0 ? `FAILED (${problems.length} problems)` : 'ok'}: ${summary}`);

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { runGangTrial } from './gangs.ts';
+import { runServiceTrial } from './services.ts';
 import { Stage } from './stage.ts';
 import { LEAST_PODS, runTrial } from './trial.ts';
 
@@ -16,6 +17,11 @@ describe('a short fault run', function () {
 
   it('splits no gang, leaves none half started, and preempts for no pod that goes elsewhere', async () => {
     const { problems, summary } = await runGangTrial(stage, 1);
+    expect(problems, summary).to.deep.equal([]);
+  });
+
+  it('returns one pod of a workload at a time, and makes and keeps one remote claim for each claim', async () => {
+    const { problems, summary } = await runServiceTrial(stage, 1);
     expect(problems, summary).to.deep.equal([]);
   });
 });

@@ -8,6 +8,7 @@ import { freePort, LOOPBACK } from '../../src/lab/ports.ts';
 import { addUrgentClass } from '../support/devices.ts';
 import { MAIN, ROOT, run, spawnLab, start, stopLab, type Started } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
+import { addDiskClasses } from '../support/volumes.ts';
 import { eventually, fetchText } from '../support/waiting.ts';
 
 export const REMOTES = ['east', 'west'];
@@ -60,7 +61,7 @@ export class Stage {
     };
     this.#secondArgs = [...Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]), ...FLAGS];
     this.#startSecond();
-    await addUrgentClass(this.lab);
+    await Promise.all([addUrgentClass(this.lab), addDiskClasses(this.lab)]);
     for (const name of REMOTES) {
       for (const node of [1, 2]) await this.lab.clusters[name]!.addNode(`${name}-${node}`, { pods: 500, [GPU]: 4 });
       await this.lab.home.client.patch(RemoteClusters, { name }, { spec: { preemption: 'LowerPriority' } });

@@ -68,10 +68,7 @@ async function expectNothingLeft({ lab }: Tenant, witness: Witness, namespace: s
   await expectNone(Secrets);
   await lab.home.removeAll(Jobs);
   await lab.home.removeAll(Pods);
-  await eventually(() => {
-    const left = [...witness.lives.values()].filter(({ isGone }) => !isGone);
-    expect(left.map(({ cluster, name }) => `${cluster}/${name}`).join(), 'pods left').to.equal('');
-  }, PATIENCE);
+  await witness.whenNoPodIsLeft();
   await expectNone(Pods);
   await expectNone(Secrets);
 }

@@ -1,9 +1,14 @@
 import type { Life } from './witness.ts';
 
+const startsOf = (pod: Life, copies: Life[]) => copies.filter((copy) => copy.homeUid === pod.uid && copy.hasStarted);
+
+export const startedTwice = (homePods: Life[], copies: Life[]): string[] =>
+  homePods.filter((pod) => startsOf(pod, copies).length > 1).map(({ name }) => `${name} started twice`);
+
 /** Each promise that the pods' lives break. */
 export function brokenPromises(homePods: Life[], copies: Life[], disturbed: Set<string>): string[] {
   return homePods.flatMap((pod) => {
-    const started = copies.filter((copy) => copy.homeUid === pod.uid && copy.hasStarted);
+    const started = startsOf(pod, copies);
     if (started.length > 1) {
       return `${pod.name} started twice: ${started.map(({ cluster, uid }) => `${cluster}/${uid}`).join(', ')}`;
     }
@@ -24,9 +29,8 @@ export function brokenGangPromises(
   copies: Life[],
   gangs: { name: string; pods: number }[],
 ): string[] {
-  const startsOf = (pod: Life) => copies.filter((copy) => copy.homeUid === pod.uid && copy.hasStarted);
-  const clusterOf = (pod: Life) => startsOf(pod)[0]?.cluster;
-  const problems = homePods.filter((pod) => startsOf(pod).length > 1).map(({ name }) => `${name} started twice`);
+  const clusterOf = (pod: Life) => startsOf(pod, copies)[0]?.cluster;
+  const problems = startedTwice(homePods, copies);
   for (const { name, pods } of gangs) {
     const started = homePods.filter((pod) => pod.name.startsWith(name) && clusterOf(pod));
     const preempted = started.filter((pod) => pod.isPreempted);

@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import { request, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
+import { expect } from 'chai';
 import { Listeners } from '../../src/kube/listeners.ts';
 import { run } from '../support/lab-process.ts';
 import type { Lab } from '../support/lab.ts';
+import { eventually } from '../support/waiting.ts';
+import { PATIENCE } from './stage.ts';
 import { readStoredPod, type StoredPod } from './stored-pod.ts';
 
 /** A pod's last state, and what happened to it on the way. */
@@ -28,12 +31,14 @@ export const hasEnded = (life: Life) => hasFinished(life) || life.isGone;
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
-/** Follows every write of a pod or Secret in etcd itself, where no fault of an API server can hide one. */
+/** Follows every write of a pod, claim or Secret in etcd itself, where no fault of an API server can hide one. */
 export class Witness {
   /** By UID, oldest first. */
   readonly lives = new Map<string, Life>();
   readonly births = new Listeners<[Life]>();
   readonly writes = new Listeners<[Life]>();
+  readonly claimWrites = new Listeners<[]>();
+  readonly remoteClaimChanges = { created: 0, deleted: 0 };
   /** Why its record cannot be trusted. */
   readonly gaps: string[] = [];
   remoteSecretWrites = 0;
@@ -54,8 +59,16 @@ export class Witness {
       const { stdout } = await run('ps', ['-ww', '-o', 'args=', '-p', String(lab.info().pids[`${cluster}.etcd`])]);
       const url = /--listen-client-urls=(\S+)/.exec(stdout)![1]!;
       await this.#follow(url, 'pods', (event) => this.#note(cluster, event), signal);
+      await this.#follow(url, 'persistentvolumeclaims', (event) => this.#noteClaim(cluster, event), signal);
       if (cluster !== 'home') await this.#follow(url, 'secrets', () => this.remoteSecretWrites++, signal);
     }
+  }
+
+  async whenNoPodIsLeft(): Promise<void> {
+    await eventually(() => {
+      const left = [...this.lives.values()].filter(({ isGone }) => !isGone);
+      expect(left.map(({ cluster, name }) => `${cluster}/${name}`).join(), 'pods left').to.equal('');
+    }, PATIENCE);
   }
 
   async #follow(url: string, plural: string, note: (event: EtcdEvent) => void, signal: AbortSignal): Promise<void> {
@@ -71,6 +84,12 @@ export class Witness {
       for (const event of result?.events ?? []) note(event);
     });
     await once(lines, 'line');
+  }
+
+  #noteClaim(cluster: string, { type, kv }: EtcdEvent): void {
+    if (cluster !== 'home' && type === 'DELETE') this.remoteClaimChanges.deleted++;
+    else if (cluster !== 'home' && kv.version === '1') this.remoteClaimChanges.created++;
+    this.claimWrites.emit();
   }
 
   #note(cluster: string, { type, kv }: EtcdEvent): void {
