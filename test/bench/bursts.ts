@@ -68,4 +68,11 @@ export async function benchGang(rounds: number): Promise<void> {
     'at most 1.25',
     results.map(({ gang, single }) => [gang.afterLastPod, single.afterLastPod]),
   );
+  // Single pods begin to start while the later ones are still being created, which a gang's members may not.
+  reportRatio(
+    `A gang of ${PODS}, from its Job's creation`,
+    's',
+    'none',
+    results.map(({ gang, single }) => [gang.whole, single.whole]),
+  );
 }

@@ -1,4 +1,5 @@
-// The built extender, with the caches of ten remotes filled from JSON text, since no lab can hold 150,000 pods.
+// The built extender, with the caches of its remotes filled from JSON text, since no lab can hold 150,000 pods.
+// Its arguments are the number of remotes, the nodes of each and, optionally, the port of fleet-lists.js.
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { policySpec } from '../../dist/api/policy.js';
@@ -19,10 +20,11 @@ import { limitHeapGrowth } from '../../dist/serving/heap.js';
 import { httpServer, listen } from '../../dist/serving/listen.js';
 import { createLogger } from '../../dist/telemetry/logger.js';
 import { Metrics } from '../../dist/telemetry/metrics.js';
-import { fleetNode, NAMESPACE, PODS_PER_NODE, REMOTES, runningPod } from './fleet-objects.js';
+import { fleetNode, NAMESPACE, PODS_PER_NODE, remoteNames, runningPod } from './fleet-objects.js';
 
 const CHANGES_PER_SECOND = 500;
-const nodes = Number(process.argv[2]) / REMOTES.length;
+const [remoteCount, nodes, listPort] = process.argv.slice(2).map(Number);
+const REMOTES = remoteNames(remoteCount);
 const pods = nodes * PODS_PER_NODE;
 
 limitHeapGrowth();
@@ -72,7 +74,7 @@ async function relist(port) {
   const lists = new KubeClient({ cluster: { server: `http://127.0.0.1:${port}` }, user: {} });
   for (;;) await remotes.get(REMOTES[0]).cache.pods.list(lists.with({ timeoutMs: 600_000 }));
 }
-if (process.argv[3]) void relist(process.argv[3]);
+if (listPort) void relist(listPort);
 
 const { signal } = new AbortController();
 setMaxListeners(0, signal);

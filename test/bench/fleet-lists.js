@@ -1,8 +1,8 @@
 // Serves one remote's pods in pages, as an API server does, and says at /count how often the last page was read.
 import express from 'express';
-import { PODS_PER_NODE, REMOTES, runningPod } from './fleet-objects.js';
+import { PODS_PER_NODE, runningPod } from './fleet-objects.js';
 
-const nodes = Number(process.argv[2]) / REMOTES.length;
+const nodes = Number(process.argv[2]);
 const pods = Array.from({ length: nodes * PODS_PER_NODE }, (_, index) => JSON.stringify(runningPod(index, nodes)));
 let lists = 0;
 

@@ -1,5 +1,5 @@
 // The made-up fleet of the latency benchmark: its nodes, the pods on them, and the pods that ask for room.
-export const REMOTES = Array.from({ length: 10 }, (_, index) => `r${index}`);
+export const remoteNames = (count) => Array.from({ length: count }, (_, index) => `r${index}`);
 export const NAMESPACE = 'team';
 export const PODS_PER_NODE = 30;
 export const SHAPES = 200;

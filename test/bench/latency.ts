@@ -3,8 +3,8 @@ import { text } from 'node:stream/consumers';
 import { offloadable } from '../../src/webhook/rewrite.ts';
 import { eligibilityFor } from '../../src/placement/eligibility.ts';
 import { aPolicy } from '../support/builders.ts';
-import { interleave, quantile, reportRatio, round } from './figures.ts';
-import { candidatePod, NAMESPACE, REMOTES, SHAPES } from './fleet-objects.js';
+import { interleave, median, quantile, reportRatio, round } from './figures.ts';
+import { candidatePod, NAMESPACE, remoteNames, SHAPES } from './fleet-objects.js';
 import { residentMb, startServer } from './processes.ts';
 
 /** Asking about a pod again moves its reservation, so this many have one at any time. */
@@ -33,12 +33,12 @@ function requestFor(index: number, NodeNames: string[]): Buffer {
 }
 
 /** As the scheduler would send them: prioritize gets the nodes that filter passed, and only if there are several. */
-async function recordRequests(port: number) {
+async function recordRequests(port: number, remotes: number) {
   const requests: { filter: Buffer; prioritize?: Buffer }[] = [];
   for (let index = 0; index < PODS; index++) {
     const filter = requestFor(
       index,
-      REMOTES.map((remote) => `spillway-${remote}`),
+      remoteNames(remotes).map((remote) => `spillway-${remote}`),
     );
     const passed = JSON.parse(await post(port, '/filter', filter)).NodeNames;
     requests.push({ filter, prioritize: passed.length > 1 ? requestFor(index, passed) : undefined });
@@ -50,9 +50,9 @@ async function recordRequests(port: number) {
 type Server = Awaited<ReturnType<typeof startServer>>;
 
 /** A warmed-up arm for each server, which times the first server's requests while the others are paused. */
-async function armsFor<Name extends string>(servers: Record<Name, Server>, passes: number) {
+async function armsFor<Name extends string>(servers: Record<Name, Server>, passes: number, remotes = 10) {
   const all = Object.values<Server>(servers);
-  const requests = await recordRequests(all[0]!.port);
+  const requests = await recordRequests(all[0]!.port, remotes);
   const measure = (server: Server) => async () => {
     for (const other of all) other.child.kill(other === server ? 'SIGCONT' : 'SIGSTOP');
     const timesMs: number[] = [];
@@ -73,8 +73,8 @@ async function armsFor<Name extends string>(servers: Record<Name, Server>, passe
 
 export async function benchLatency(rounds: number): Promise<void> {
   const servers = {
-    full: await startServer('fleet-extender.js', '5000'),
-    tenth: await startServer('fleet-extender.js', '500'),
+    full: await startServer('fleet-extender.js', '10', '500'),
+    tenth: await startServer('fleet-extender.js', '10', '50'),
     idle: await startServer('idle-extender.js'),
   };
   try {
@@ -106,11 +106,26 @@ export async function benchLatency(rounds: number): Promise<void> {
   }
 }
 
+export async function benchFleet(rounds: number): Promise<void> {
+  const server = await startServer('fleet-extender.js', '100', '500');
+  try {
+    const results = await interleave(rounds, await armsFor({ fleet: server }, 1, 100));
+    const [p50, p99] = (['p50', 'p99'] as const).map((figure) =>
+      round(median(results.map(({ fleet }) => fleet[figure]))),
+    );
+    const mb = round(residentMb(server.child.pid!, 'VmHWM'));
+    console.log(`100 remotes and 50,000 nodes: p50 ${p50} ms, p99 ${p99} ms, peak resident memory ${mb} MB`);
+  } finally {
+    agent.destroy();
+    await server.stop();
+  }
+}
+
 export async function benchRelist(rounds: number): Promise<void> {
-  const lists = await startServer('fleet-lists.js', '5000');
+  const lists = await startServer('fleet-lists.js', '500');
   const servers = {
-    quiet: await startServer('fleet-extender.js', '5000'),
-    relisting: await startServer('fleet-extender.js', '5000', String(lists.port)),
+    quiet: await startServer('fleet-extender.js', '10', '500'),
+    relisting: await startServer('fleet-extender.js', '10', '500', String(lists.port)),
   };
   try {
     const results = await interleave(rounds, await armsFor(servers, 1));

@@ -3,7 +3,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { benchDistance, benchGang } from './bursts.ts';
 import { benchHandover } from './handover.ts';
-import { benchLatency, benchRelist } from './latency.ts';
+import { benchFleet, benchLatency, benchRelist } from './latency.ts';
 import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
 import { benchPacking } from './packing.ts';
 import { benchBudget, benchWaiting } from './queues.ts';
@@ -14,6 +14,7 @@ const BENCHMARKS = new Map(
   Object.entries({
     latency: benchLatency,
     relist: benchRelist,
+    fleet: benchFleet,
     scheduling: benchScheduling,
     offloading: benchOffloading,
     scale: benchScale,

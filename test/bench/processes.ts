@@ -13,7 +13,7 @@ export async function startServer(file: string, ...args: string[]) {
       if (!output.stdout.endsWith('\n')) throw new Error(`${file} did not start: ${output.stderr}`);
       return Number(output.stdout);
     },
-    { timeoutMs: 120_000 },
+    { timeoutMs: 600_000 },
   );
   const stop = async () => {
     child.kill('SIGCONT');

@@ -20,7 +20,9 @@ function waitsBeside(unfit: number) {
       const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
       if (unfit > 0) {
         const isReason = (message = '') => message.includes('nodes fit');
-        const refused = await watchFor(lab.home, Pods, tenant.namespace, unfit, (pod) => isReason(conditionOf(pod, 'PodScheduled')?.message));
+        const refused = await watchFor(lab.home, Pods, tenant.namespace, unfit, (pod) =>
+          isReason(conditionOf(pod, 'PodScheduled')?.message),
+        );
         const told = await watchFor(lab.home, Events, tenant.namespace, unfit, ({ message }) => isReason(message));
         // They fit the virtual node, so kube-scheduler asks the extender, but they fit none of the remote's nodes.
         await inParallel(unfit, (index) => tenant.createPod(`large-${index}`, { cpu: '33' }));
