@@ -26,7 +26,7 @@ import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
-import { occupy, realNodeFacts, setNode, trackNamespaceLabels } from './records.ts';
+import { occupy, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
 /** Of a pod that is not a copy, only its place in the inventory is kept. */
@@ -106,7 +106,11 @@ export class RemoteCache {
       keep: (pod, previous) => {
         const copy = asCopy(pod, homeId, previous?.copy);
         const occupant = occupy(inventory, pod);
-        return (occupant ?? copy) && { occupant, copy };
+        if (!occupant || copy || previous?.copy || !samePlace(occupant, previous?.occupant))
+          return (occupant ?? copy) && { occupant, copy };
+        // Most changes to the remote's own pods bear on no placement, and nor does a relist.
+        inventory.remove(occupant);
+        return previous;
       },
     });
     const visible = namespace ? [] : [this.nodes, this.namespaces, this.runtimeClasses];

@@ -88,7 +88,9 @@ export class Inventory {
   }
 
   add(footprint: Footprint, nodeName: string, terminating = false): Occupant {
-    return this.#insert({ group: this.#groupOf(footprint), nodeName, terminating });
+    // The pods of a node share its name, and do not each keep the string that they were parsed with.
+    const sharedName = this.nodes.get(nodeName)?.name ?? nodeName;
+    return this.#insert({ group: this.#groupOf(footprint), nodeName: sharedName, terminating });
   }
 
   /** Takes the occupant off its node, and returns the function that puts the very same occupant back. */
