@@ -13,6 +13,7 @@ import {
   virtualNodeController,
 } from '../controllers/nodes/virtual-nodes.ts';
 import { copyEventsController } from '../controllers/pods/events.ts';
+import { gateReasonController } from '../controllers/pods/gate-reasons.ts';
 import { keptHomeController } from '../controllers/pods/kept-home.ts';
 import { podController } from '../controllers/pods/reconciler.ts';
 import { strandedPodController } from '../controllers/pods/stranded.ts';
@@ -115,6 +116,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     retryController(home, homeClient, scheduler.state, systemClock),
     returnController({ ...decisions, remotes }),
     waitingEventsController({ ...decisions, remotes }),
+    gateReasonController(decisions),
     keptHomeController(home, events),
     unprovisionableClaimController(home, homeClient, events),
     strandedPodController({ home, homeClient, events, metrics }, hasExtender),

@@ -92,12 +92,13 @@ async function serve(
   const hasExtender = extenderSchedulersOf(options);
   const certificate = new WebhookCertificate({ home, homeClient, metrics, log });
   const leadership = { scheduler: () => scheduler, credential: () => certificate.replicaCredential };
-  const leader = new LeaderLink({ ...leadership, leader: () => election.otherLeader, metrics, log });
+  // The webhook and the extender have a link each, so that a timeout in a burst of admissions does not cut off the other.
+  const linkToLeader = () => new LeaderLink({ ...leadership, leader: () => election.otherLeader, metrics, log });
   const webhookApp = createApp(log, (app) => {
     const { schedulerName, daemonSetController: daemonSetControllers = [] } = options;
     addWebhookRoutes(
       app,
-      { home, homeClient, remotes, leader, metrics, log },
+      { home, homeClient, remotes, leader: linkToLeader(), metrics, log },
       { schedulerName: schedulerName || undefined, hasExtender, daemonSetControllers },
     );
     addLeaderRoutes(app, leadership);
@@ -117,7 +118,7 @@ async function serve(
     log,
     timing: timingFor(options.leaseDuration),
   });
-  const verbs = new Verbs(home, leader);
+  const verbs = new Verbs(home, linkToLeader());
   await serveExtender(extenderApp(verbs, metrics, log), options.extenderAddress, options.extenderTls, log, signal);
 
   const { live, ready } = homeChecks(home, election);

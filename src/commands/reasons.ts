@@ -2,7 +2,14 @@
 import { COPY_CONDITION, GANG_CONDITION } from '../api/names.ts';
 import { conditionOf, namespaceOf, timeMs, uidOf, type Event, type Pod } from '../api/objects.ts';
 import { compareRanks, rankOf } from '../scheduler/order.ts';
-import { hasOtherGate, hasOwnGate, isOwnGate, isWanted, schedulerRefusalOf } from '../scheduler/standing.ts';
+import {
+  gateReasonOf,
+  hasOtherGate,
+  hasOwnGate,
+  isOwnGate,
+  isWanted,
+  schedulerRefusalOf,
+} from '../scheduler/standing.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
@@ -24,7 +31,7 @@ function latest(events: Event[], reasons: string[]): Event | undefined {
     .toSorted((first, second) => lastMs(second) - lastMs(first))[0];
 }
 
-/** Kubernetes says of a gated pod only that it has gates. */
+/** Kubernetes itself says of a gated pod only that it has gates. */
 function causeOfGates(pod: Pod, events: Event[]): Cause | undefined {
   if (hasOtherGate(pod)) {
     const gates = pod.spec.schedulingGates?.filter((gate) => !isOwnGate(gate)).map(({ name }) => name);
@@ -32,6 +39,7 @@ function causeOfGates(pod: Pod, events: Event[]): Cause | undefined {
     return { reason: 'SchedulingGated', message };
   }
   if (!hasOwnGate(pod)) return undefined;
+  if (gateReasonOf(pod)) return { reason: 'WaitingForRoom', message: gateReasonOf(pod) };
   const { reason = 'SchedulingGated', message = 'Spillway lifts its gate when a remote has room and budget for it' } =
     latest(events, WHILE_GATED) ?? {};
   return { reason, message };

@@ -77,7 +77,7 @@ export class WaitingQueue {
   }
 
   /** A shape shows here once it has been refused, and again whenever its reasons change. */
-  get parked(): Source<ParkedShape> {
+  get parked(): Source<ParkedShape> & Pick<Store<ParkedShape>, 'get'> {
     return this.#parked;
   }
 

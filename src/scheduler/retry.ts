@@ -13,8 +13,8 @@ const SHORTEST_INTERVAL_MS = 500;
 
 /** The remotes whose reason has changed, and now differs from the one on the pod. */
 function outdatedOn({ shape, refusals }: ParkedShape, previous: ParkedShape | undefined): string[] {
-  // In a deep queue, the later pods are gated and only the first have met kube-scheduler.
-  const said = schedulerRefusalOf(shape.pods.at(-1)?.pod) ?? schedulerRefusalOf(shape.pods[0]?.pod);
+  // In a deep queue most pods are gated, and have not met kube-scheduler.
+  const said = schedulerRefusalOf(shape.pods.findLast(({ pod }) => !pod.spec.schedulingGates)?.pod);
   const isNew = (remote: string, message: string) =>
     !previous?.refusals.some((earlier) => earlier.remote === remote && earlier.message === message);
   const outdated = refusals.filter(

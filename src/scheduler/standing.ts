@@ -1,7 +1,15 @@
 // Where a pod stands between admission and its virtual node. All of it is read from the pod and the caches, so that a
 // new leader comes to the same conclusions as the last one.
 import { BUDGET_GATE, GANG_GATE, RESERVATION_GATE, ROOM_GATE, VIRTUAL_NODE } from '../api/names.ts';
-import { conditionOf, isFinished, namespaceOf, type Node, type NodeSelectorTerm, type Pod } from '../api/objects.ts';
+import {
+  conditionOf,
+  hasGate,
+  isFinished,
+  namespaceOf,
+  type Node,
+  type NodeSelectorTerm,
+  type Pod,
+} from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { labelOf, matchesTerm } from '../matching/selectors.ts';
 import { gangOf } from '../translation/gang.ts';
@@ -22,6 +30,12 @@ export const isWanted = (pod: Pod): boolean => !isFinished(pod) && !pod.metadata
 export function schedulerRefusalOf(pod: Pod | undefined): string | undefined {
   const scheduled = conditionOf(pod, 'PodScheduled');
   return scheduled?.reason === 'Unschedulable' && !pod?.spec.nodeName ? (scheduled.message ?? '') : undefined;
+}
+
+/** The reason that Spillway has given a pod behind the room gate, in place of the API server's own message. */
+export function gateReasonOf(pod: Pod | undefined): string | undefined {
+  const message = pod && hasGate(pod, ROOM_GATE) ? conditionOf(pod, 'PodScheduled')?.message : undefined;
+  return message?.startsWith('Scheduling is blocked') ? undefined : message;
 }
 
 /** Whether the pod was admitted under `spillAfter`, so that it can reach a virtual node only if the leader binds it. */

@@ -5,6 +5,7 @@ import type { Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Leader } from '../scheduler/protocol.ts';
 import { leaderMayBind, type HasExtender } from '../scheduler/standing.ts';
+import { wasRewritten } from '../translation/originals.ts';
 
 /** kube-scheduler copes with this many, and an Unschedulable pod is what users and their tools expect to see. */
 export const BACKLOG_PODS = 16;
@@ -25,9 +26,10 @@ function hasBacklog(home: HomeCache): boolean {
 
 /** Gates an admitted pod that must run on a remote and fits on none, if kube-scheduler has a backlog. */
 export async function gatedUnlessItFits(pod: Pod, { home, leader, hasExtender }: Parts): Promise<Pod> {
-  if (pod.spec.schedulingGates?.length || !hasBacklog(home) || !leaderMayBind(pod, home, hasExtender)) return pod;
+  if (pod.spec.schedulingGates?.length || !wasRewritten(pod)) return pod;
   // A gate would hide a pod that may run at home from home's autoscaler.
   if (!home.eligibilityOf(pod).homeRefusal) return pod;
+  if (!hasBacklog(home) || !leaderMayBind(pod, home, hasExtender)) return pod;
   // The gate only saves work, so a pod about which the leader has no answer goes to kube-scheduler as usual.
   const ranked = await leader
     .rank({ pod, remotes: [...home.clusters.keys()], hasRoomAtHome: false })

@@ -1,16 +1,17 @@
 import { ROOM_GATE } from '../../api/names.ts';
-import { conditionOf, hasGate, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
-import { podAt } from '../../cache/home-cache.ts';
+import { hasGate, timeMs, uidOf, type Pod } from '../../api/objects.ts';
+import { podAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import type { Notice } from '../../kube/events.ts';
+import type { EventRecorder, Notice } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
-import { withRemedy } from '../../placement/remedies.ts';
+import { describeRefusals } from '../../placement/remedies.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
 import type { ParkedShape } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
+  gateReasonOf,
   hasOwnGate,
   isKeptOffVirtualNodes,
   leaderMayBind,
@@ -18,17 +19,15 @@ import {
   type HasExtender,
 } from '../../scheduler/standing.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
-import { settingConditions } from '../../translation/status.ts';
-import { writeStatus, type StatusParts } from './home-status.ts';
 
-interface Parts extends StatusParts {
+interface Parts {
+  home: HomeCache;
   remotes: Remotes;
   scheduler: Scheduler;
+  events: Pick<EventRecorder, 'record'>;
   clock: Clock;
   hasExtender: HasExtender;
 }
-
-const NO_REMOTES = 'no remote is registered: run "spillway remote add"';
 
 const NEVER_SPILLS =
   "under the policy's spillAfter only Spillway can bind the pod to a remote, and it leaves a pod with such affinity or claims to kube-scheduler: remove spillAfter, and create the pod again";
@@ -38,28 +37,22 @@ const DECISION_MS = 2000;
 /** An API server keeps an event for an hour, and a pod that waits for longer must still say why. */
 const REPEAT_MS = 45 * 60_000;
 
-const describe = (refusals: RemoteRefusal[]) =>
-  refusals.map((refusal) => `${refusal.remote}: ${withRemedy(refusal)}`).join('; ');
-
 /** For a pod that kube-scheduler has not seen, because it is gated. */
 function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
-  const message = describe(refusals) || NO_REMOTES;
+  const message = describeRefusals(refusals);
   const has = (reason: string) => refusals.some((refusal) => refusal.reason === reason);
   if (has('budget')) return { type: 'Normal', reason: 'WaitingForBudget', message };
   return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
 }
 
-const withoutFigures = (message = '') => message.replace(/\d[\d.]*/g, '');
-
 const causesOf = (parked: ParkedShape | undefined) =>
   parked?.refusals.map(({ remote, reason }) => `${remote}/${reason}`).join();
 
 /**
- * Gives a waiting pod Spillway's reason as an event, where its condition does not have it. A gated pod has not met the
+ * Gives a waiting pod Spillway's reason as an event, where `kubectl describe` would not show it. A gated pod has not met the
  * extender. And kube-scheduler rules out some virtual nodes without asking, and then says only "Insufficient cpu".
  */
-export function waitingEventsController(parts: Parts): Controller {
-  const { home, remotes, scheduler, events, clock, hasExtender } = parts;
+export function waitingEventsController({ home, remotes, scheduler, events, clock, hasExtender }: Parts): Controller {
   const { queue, reservations, tracker, infoOf } = scheduler.state;
 
   function reasonsBeyond(said: string, pod: Pod): string {
@@ -68,15 +61,20 @@ export function waitingEventsController(parts: Parts): Controller {
     const isStuckAtHome = isKeptOffVirtualNodes(pod) && !leaderMayBind(pod, home, hasExtender);
     if (isStuckAtHome) return pod.status?.nominatedNodeName ? '' : NEVER_SPILLS;
     const all = [...remotes.values()];
-    if (all.length === 0) return NO_REMOTES;
+    if (all.length === 0) return describeRefusals([]);
     const unasked = all.filter(({ name }) => !said.includes(` ${name}: `));
     const refusals =
       queue.refusalsOf(uidOf(pod)) ??
       scheduler.decide(pod, { hasRoomAtHome: false, remotes: unasked.map(infoOf) }).refusals;
-    return describe(refusals.filter(({ remote }) => unasked.some(({ name }) => name === remote)));
+    const unsaid = refusals.filter(({ remote }) => unasked.some(({ name }) => name === remote));
+    return unsaid.length > 0 ? describeRefusals(unsaid) : '';
   }
 
   function noticeFor(pod: Pod): Notice | undefined {
+    if (hasGate(pod, ROOM_GATE)) {
+      const message = gateReasonOf(pod);
+      return message ? { type: 'Warning', reason: 'WaitingForRoom', message } : undefined;
+    }
     const said = schedulerRefusalOf(pod);
     if (said === undefined) {
       const refusals = hasOwnGate(pod) ? queue.refusalsOf(uidOf(pod)) : undefined;
@@ -98,16 +96,10 @@ export function waitingEventsController(parts: Parts): Controller {
     return spillMs + DECISION_MS - clock.nowMs();
   }
 
-  /** Without its gate, the pod would have had the extender's reason in this condition. */
-  async function showInCondition(pod: Pod, message: string): Promise<void> {
-    if (withoutFigures(conditionOf(pod, 'PodScheduled')?.message) === withoutFigures(message)) return;
-    const condition = { type: 'PodScheduled', status: 'False', reason: 'SchedulingGated', message };
-    await writeStatus(parts, pod, settingConditions(pod.status, [condition], timestamp(clock.nowMs())));
-  }
-
   const isNews = (pod: Pod, previous: Pod | undefined) =>
     hasOwnGate(pod)
-      ? pod.spec.schedulingGates?.length !== previous?.spec.schedulingGates?.length
+      ? pod.spec.schedulingGates?.length !== previous?.spec.schedulingGates?.length ||
+        gateReasonOf(pod) !== gateReasonOf(previous)
       : schedulerRefusalOf(pod) !== undefined && schedulerRefusalOf(pod) !== schedulerRefusalOf(previous);
 
   return {
@@ -117,7 +109,9 @@ export function waitingEventsController(parts: Parts): Controller {
       // The figures in a message change all the time, so only a new cause is worth an event on every pod of a shape.
       watch(
         queue.parked,
-        (next, previous) => causesOf(next) !== causesOf(previous) && next?.shape.pods.map(({ rank }) => rank.uid),
+        (next, previous) =>
+          causesOf(next) !== causesOf(previous) &&
+          next?.shape.pods.flatMap(({ pod, rank }) => (hasGate(pod, ROOM_GATE) ? [] : rank.uid)),
       ),
     ],
     resync: {
@@ -125,14 +119,13 @@ export function waitingEventsController(parts: Parts): Controller {
       everyMs: REPEAT_MS,
     },
     objectOf: (uid) => podAt(home, uid),
-    async reconcile(uid) {
+    reconcile(uid) {
       const pod = home.podsByUid.get(uid);
       try {
         const againMs = pod && announceDelay(pod);
         if (againMs !== undefined) return againMs;
         const notice = pod && !reservations.get(uid) ? noticeFor(pod) : undefined;
         if (pod && notice) events.record(Pods, pod, notice);
-        if (pod && notice && hasGate(pod, ROOM_GATE)) await showInCondition(pod, notice.message);
       } catch (error) {
         // The extender has put that error on the pod already.
         if (!(error instanceof UntranslatableError)) throw error;

@@ -1,9 +1,12 @@
 import { expect } from 'chai';
 import { ROOM_GATE } from '../../../src/api/names.ts';
 import { conditionOf, hasGate } from '../../../src/api/objects.ts';
+import { causeOfWaiting } from '../../../src/commands/reasons.ts';
+import { gateReasonController } from '../../../src/controllers/pods/gate-reasons.ts';
 import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
 import { gateController } from '../../../src/scheduler/binder.ts';
 import { BACKLOG_PODS, gatedUnlessItFits } from '../../../src/webhook/room-gate.ts';
+import { selecting } from '../../support/builders.ts';
 import { aScheduler, hasExtender } from '../../support/clusters.ts';
 
 const LARGE = { cpu: '3' };
@@ -62,29 +65,70 @@ describe('the room gate', () => {
     await gateController(lab.parts).reconcile('large');
     expect(lab.pod('large').spec.schedulingGates).to.equal(undefined);
   });
+});
 
-  it('has its reason in the condition and an event, and only a new cause rewrites the condition', async () => {
-    const lab = withBacklog();
-    await isGated(lab, 'large', LARGE);
-    const explained = async () => {
+describe('the reason of a pod behind the room gate', () => {
+  const reasonOn = (lab) => conditionOf(lab.pod('large'), 'PodScheduled')?.message;
+
+  /** Gates a pod. `settle` then does what the runner would, and returns the delays that were asked for. */
+  async function aGatedPod(lab = withBacklog()) {
+    const due = [];
+    for (const controller of [gateReasonController(lab.parts), waitingEventsController(lab.parts)]) {
+      for (const { source, keysOf } of controller.watches)
+        source.changes.on((...change) => due.push(...[keysOf(...change) || []].flat().map((key) => [controller, key])));
+    }
+    async function settle() {
       lab.clock.advance();
-      await waitingEventsController(lab.parts).reconcile('large');
-      return conditionOf(lab.pod('large'), 'PodScheduled');
-    };
-    const first = await explained();
-    expect(first).to.include({ status: 'False', reason: 'SchedulingGated' });
-    expect(first.message).to.match(/^east: 0\/1 nodes fit: .*less than 3 cpu/);
-    expect(lab.events).to.deep.equal([
-      { pod: 'large', type: 'Warning', reason: 'WaitingForRoom', message: first.message },
-    ]);
+      const results = [];
+      for (let next = due.shift(); next; next = due.shift())
+        results.push([next[0], next[1], await next[0].reconcile(next[1])]);
+      due.push(...results.filter((result) => result[2]));
+      return due.map((result) => result[2]);
+    }
+    await isGated(lab, 'large', LARGE);
+    await settle();
+    return { lab, settle };
+  }
 
+  it('is in its condition, in an event, and in what the commands print', async () => {
+    const { lab } = await aGatedPod();
+    const message = reasonOn(lab);
+    expect(message).to.match(/^east: 0\/1 nodes fit: .*less than 3 cpu/);
+    expect(conditionOf(lab.pod('large'), 'PodScheduled')).to.include({ status: 'False', reason: 'SchedulingGated' });
+    expect(lab.events).to.deep.include({ pod: 'large', type: 'Warning', reason: 'WaitingForRoom', message });
+    expect(causeOfWaiting(lab.pod('large'))).to.deep.equal({ reason: 'WaitingForRoom', message });
+  });
+
+  it('stays while only its figures change, under a new leader too', async () => {
+    const { lab, settle } = await aGatedPod();
+    const before = lab.pod('large');
     lab.run('another', { cpu: '1' });
+    lab.addNode('east', 'east-0', { cpu: '4' });
+    await settle();
     lab.elect();
-    expect(first.message).to.not.include(lab.whyWaiting('large'));
-    expect(await explained()).to.deep.equal(first);
-    lab.setPolicy({
-      clusterSelector: { nodeSelectorTerms: [{ matchExpressions: [{ key: 'none', operator: 'Exists' }] }] },
-    });
-    expect((await explained()).message).to.include('clusterSelector');
+    expect(reasonOn(lab)).to.not.include(lab.whyWaiting('large'));
+    await gateReasonController(lab.parts).reconcile('large');
+    expect(lab.pod('large')).to.equal(before);
+  });
+
+  it('follows each new cause, with a rest in between', async () => {
+    const { lab, settle } = await aGatedPod();
+    lab.setPolicy({ clusterSelector: selecting('region', 'none') });
+    await settle();
+    expect(reasonOn(lab)).to.include('clusterSelector');
+    lab.setPolicy();
+    expect(await settle()).to.deep.equal([100]);
+    expect(reasonOn(lab)).to.include('clusterSelector');
+    lab.clock.advance('100ms');
+    await settle();
+    expect(reasonOn(lab)).to.include('nodes fit');
+  });
+
+  it('names eight remotes at most', async () => {
+    const lab = withBacklog();
+    for (let index = 0; index < 10; index++) lab.setRemote(`small-${index}`, [{ cpu: '1' }]);
+    await aGatedPod(lab);
+    expect(reasonOn(lab).match(/nodes fit/g)).to.have.length(8);
+    expect(reasonOn(lab)).to.match(/and 3 more cannot take it$/);
   });
 });
