@@ -42,6 +42,9 @@ function section(header: string[], rows: (string | undefined)[][], ifEmpty: stri
   return rows.length > 0 ? table(header, cells) : ifEmpty;
 }
 
+const notShown = (what: string, { length }: unknown[]): string[] =>
+  length > MAX_ROWS ? [`${what} not shown: ${length - MAX_ROWS}. Add "-o yaml" to list them all.`] : [];
+
 export function formatOverview({ remotes, policies, waiting, gangs, volumes }: Overview, programName: string): string {
   const remoteRows = remotes.map((remote) => [
     remote.name,
@@ -68,7 +71,6 @@ export function formatOverview({ remotes, policies, waiting, gangs, volumes }: O
     .slice(0, MAX_ROWS)
     .map((each) => [each.claim, each.remote, each.remoteClaim, each.capacity, each.phase, each.reclaimPolicy]);
   const volumeHeader = ['VOLUME CLAIM', 'REMOTE', 'REMOTE CLAIM', 'CAPACITY', 'STATUS', 'RECLAIM POLICY'];
-  const hidden = waiting.length - waitingRows.length;
   return [
     section(
       ['REMOTE', 'READY', ...PHASES.map((phase) => phase.toUpperCase()), 'ALLOCATABLE', 'REASON'],
@@ -82,12 +84,11 @@ export function formatOverview({ remotes, policies, waiting, gangs, volumes }: O
       `No namespace is offloaded. Offload one with "${programName} offload".`,
     ),
     ...(volumes.length > 0 ? [section(volumeHeader, volumeRows, '')] : []),
-    ...(volumes.length > MAX_ROWS
-      ? [`Volumes not shown: ${volumes.length - MAX_ROWS}. Add "-o yaml" to list them all.`]
-      : []),
+    ...notShown('Volumes', volumes),
     ...(gangs.length > 0 ? [section(['WAITING GANG', 'MEMBERS', 'REASON', 'MESSAGE'], gangRows, '')] : []),
+    ...notShown('Waiting gangs', gangs),
     section(['WAITING POD', 'REMOTE', 'REASON', 'MESSAGE'], waitingRows, 'No pods are waiting.'),
-    ...(hidden > 0 ? [`Waiting pods not shown: ${hidden}. Add "-o yaml" to list them all.`] : []),
+    ...notShown('Waiting pods', waiting),
   ].join('\n\n');
 }
 
@@ -104,7 +105,10 @@ export function formatNamespaceStatus(status: NamespaceStatus, programName: stri
   const waitingRows = waiting
     .slice(0, MAX_ROWS)
     .map(({ count, reason, pods, message }) => [String(count), reason, pods[0], message]);
-  const waitingSection = section(['WAITING', 'REASON', 'FIRST POD', 'MESSAGE'], waitingRows, 'No pods are waiting.');
+  const waitingSection = [
+    section(['WAITING', 'REASON', 'FIRST POD', 'MESSAGE'], waitingRows, 'No pods are waiting.'),
+    ...notShown('Reasons', waiting),
+  ].join('\n\n');
   if (!policy)
     return `The namespace ${namespace} is not offloaded. An admin can run "${programName} offload ${namespace}".\n\n${waitingSection}`;
   const remoteRows = remotes.map((remote) => [

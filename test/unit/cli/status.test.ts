@@ -60,5 +60,7 @@ describe('status', () => {
   it('counts the waiting pods that it leaves out', () => {
     const waiting = Array.from({ length: 60 }, (_, index) => ({ namespace: 'a', name: `p${index}` }));
     expect(format({ waiting })).to.include('a/p49').and.include('not shown: 10').and.not.include('a/p50');
+    const gangs = waiting.map((pod) => ({ ...pod, members: 1, size: 2 }));
+    expect(format({ gangs })).to.include('Waiting gangs not shown: 10');
   });
 });
