@@ -33,7 +33,7 @@ const target = (query: string, legend: string, index = 0) =>
     .expr(query)
     .legendFormat(legend);
 
-/** Queries go by their legends. */
+/** A time series panel. Each key of `queries` is the legend of its query. */
 const graph = (title: string, unit: string, queries: Record<string, string>) =>
   new Timeseries()
     .title(title)

@@ -27,7 +27,7 @@ export function quantile(share: number, name: MetricName, selection: Selection =
   return `histogram_quantile(${share}, ${windowed('rate', `${name}_bucket`, { ...selection, by })})`;
 }
 
-/** Until the earliest of the replicas' timestamps. */
+/** The seconds from now until the earliest of the timestamps that the replicas report. */
 export const secondsLeft = (name: MetricName, { where, by }: Selection = {}) =>
   `${aggregate('min', by, series(name, where))} - time()`;
 

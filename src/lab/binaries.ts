@@ -80,7 +80,7 @@ export async function findBinaries(
   return installOnce(clusterTools(release ?? KUBERNETES), cacheDir, progress, signal);
 }
 
-/** The folder that holds the programs. */
+/** Installs the toolset unless the cache has it, and returns the folder that holds its programs. */
 export async function installOnce(
   tools: Toolset,
   cacheDir: string,

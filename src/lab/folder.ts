@@ -42,7 +42,7 @@ export class LabFolder {
     mkdirSync(this.statePath(), { mode: 0o700 });
   }
 
-  /** Leaves the logs. */
+  /** Gives up the folder, and clears the lab's state from it. The logs stay. */
   release(): void {
     this.#released = true;
     this.#clear();

@@ -34,7 +34,7 @@ export function endWithThisProcess(child: ChildProcess, signal: 'KILL' | 'TERM')
 export class Supervisor {
   readonly starts = new Listeners();
   readonly signal: AbortSignal;
-  /** Until then, a part that keeps exiting fails the lab. Afterwards it is restarted for ever. */
+  /** Until the lab is ready, a part that keeps exiting fails the lab. Afterwards it is restarted for ever. */
   ready = false;
 
   readonly #folder: LabFolder;

@@ -23,7 +23,7 @@ export interface RemoteClaim {
   claim: Claim;
   /** It is set until the claim has been provisioned. */
   storageClass?: StorageClass;
-  /** It is set from then on. */
+  /** It is set once the claim has been provisioned. */
   record?: VolumeRecord;
   /** The remote that holds the claim, or whose virtual node has been selected for it. */
   remote?: string;

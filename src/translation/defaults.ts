@@ -11,7 +11,7 @@ function saysAnything(value: unknown): boolean {
   return typeof value === 'object' ? Object.values(value ?? {}).some(saysAnything) : value !== undefined;
 }
 
-/** It is asked of the same pod several times for each remote. */
+/** The answer is remembered, since it is needed for the same pod several times for each remote. */
 const hasOwnAffinity = perLatest(({ spec }: Pod) => saysAnything(spec.affinity));
 
 /** The pod's affinity replaces the policy's, which replaces the RemoteCluster's. They are never merged. */

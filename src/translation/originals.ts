@@ -81,7 +81,7 @@ export function originalsOf(pod: Pod): Originals | undefined {
   );
 }
 
-/** The same, but a damaged annotation counts as none. */
+/** The pod's saved originals. Unlike `originalsOf`, it treats a damaged annotation as absent, and never throws. */
 export function intactOriginalsOf(pod: Pod): Originals | undefined {
   try {
     return originalsOf(pod);

@@ -60,7 +60,7 @@ export function referencesOf(spec: PodSpec): Reference[] {
   return [...found.values()];
 }
 
-/** Its name in the remote namespace. */
+/** The name that the Secret or ConfigMap has in the remote namespace. */
 export function remoteNameFor({ kind, name }: Pick<Reference, 'kind' | 'name'>): string {
   return kind === 'ConfigMap' && PUBLISHED.includes(name) ? `spillway-home-${name}` : name;
 }

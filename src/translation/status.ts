@@ -166,7 +166,7 @@ export interface Mirror {
   now: string;
 }
 
-/** Field by field, because much of a status is only true of the cluster that wrote it. */
+/** Takes over the copy's status field by field, because much of a status is only true of the cluster that wrote it. */
 export function mirroredStatus(home: Pod, copy: Pod, { remote, isRouted, unready, isCurrent, now }: Mirror): PodStatus {
   const from = copy.status ?? {};
   const isAmong = (containers: { name: string }[] | undefined) => (status: ContainerStatus) =>

@@ -41,8 +41,8 @@ export function admitPod(given: Pod, eligibility: Eligibility, options: RewriteO
     return { denial: `spec.nodeName names ${physicalNode}, so the pod cannot wait for its gang: use a nodeSelector` };
   }
   if (leftAlone || physicalNode) return { pod: withoutOwnGates(withoutOriginals(given)) };
-  // A member that cannot leave is rewritten all the same, since the rest of its gang must stay home with it.
-  // So is a pod whose claim may yet turn out to be on a remote. Until then, the extender keeps it at home.
+  // A gang's member that cannot leave is still rewritten, since the rest of its gang must stay home with it.
+  // A pod whose claim may yet turn out to be on a remote is also rewritten. The extender keeps it at home meanwhile.
   const isUndecided = !!gang || (options.lacksClaim && policy?.spec.podOffloadingStrategy === 'LocalAndRemote');
   if (!homeRefusal && remoteRefusal && !(isUndecided && meetsExtender(pod, options)))
     return { pod: keptHome(withoutOwnGates(pod)), warning: warningFor(eligibility) };
@@ -67,7 +67,7 @@ function* knownRemotes(remotes: Remotes): Iterable<KnownRemote> {
   }
 }
 
-/** The same, with what home's cache knows of the pod's namespace. */
+/** Calls `admitPod` with what home's cache knows of the pod's namespace, and warns of a pod that can never fit. */
 export function admitNewPod(
   pod: Pod,
   home: HomeCache,

@@ -90,7 +90,7 @@ export class Oracle {
     await this.#catchUp();
   }
 
-  /** Leaves the pod in the cluster. */
+  /** Creates the pod, and resolves with the scheduler's answer. The pod stays in the cluster. */
   async ask(pod: Pod): Promise<Answer> {
     const stored = await this.#client.create(Pods, pod);
     const seen = () => this.#pods.get(keyOf(pod.metadata));

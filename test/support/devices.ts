@@ -77,7 +77,7 @@ export class GpuTeam {
     );
   }
 
-  /** That many members exist and give the reason, and none of them is released or copied. */
+  /** Expects `count` members that wait with this message, and that none of them is released or copied. */
   async expectWaiting(prefix, count, message) {
     await eventually(async () => {
       const pods = await this.pods(prefix);

@@ -12,7 +12,7 @@ export interface NodeNetwork {
   hostAddress: string;
   nodeAddress: string;
   podRange: string;
-  /** Holds all of the above. */
+  /** The address range that holds both ends of the link, and the node's pods. */
   range: string;
 }
 

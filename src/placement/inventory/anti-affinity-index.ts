@@ -38,7 +38,7 @@ export class AntiAffinityIndex<Group extends Footprint> {
     }
   }
 
-  /** It may name some that do not, and some twice. */
+  /** Every group whose anti-affinity selects such a pod. The list may also hold other groups, and duplicates. */
   thatMayExclude(namespace: string, labels: Labels): Group[] {
     const found: Group[] = [];
     const add = (group: Group) => found.push(group);

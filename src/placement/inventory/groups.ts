@@ -39,7 +39,7 @@ export class Groups<Group extends Footprint & { signature: string }> {
     }
   }
 
-  /** It may name some that do not. */
+  /** Every group that matches the selector, and possibly some that do not. */
   thatMayMatch(selector: LabelSelector | undefined): Iterable<Group> {
     const [label] = Object.entries(selector?.matchLabels ?? {});
     if (!label) return this.#bySignature.values();

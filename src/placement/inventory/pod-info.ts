@@ -29,7 +29,7 @@ export interface Footprint {
   requests: Resources;
   hostPorts: HostPort[];
   antiAffinity: PodAffinityTerm[];
-  /** The same for the replicas of a Deployment or StatefulSet. */
+  /** The hash of the pod's template, which the replicas of one revision of a Deployment or StatefulSet share. */
   revision: string | undefined;
   /** The names of the claims that it mounts. */
   claims: readonly string[];
@@ -124,7 +124,10 @@ export function footprintOf(pod: Pod): Footprint {
 
 let latest: { tolerations: Toleration[]; parts: unknown[]; text: string } | undefined;
 
-/** Likewise. Handing back the same string also spares each remote from hashing it again. */
+/**
+ * Remembers its last answer, since a pod's copies for the different remotes nearly always share these constraints.
+ * Handing back the same string also spares each remote from hashing it again.
+ */
 function nodeConstraintsOf(tolerations: Toleration[], { nodeSelector, affinity }: PodSpec): string {
   const parts = [nodeSelector, affinity?.nodeAffinity];
   const same = (first: unknown[], second: unknown[]) =>

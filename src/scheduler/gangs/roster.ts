@@ -18,9 +18,9 @@ export interface Roster {
   isRecorded: boolean;
   /** A member has been let through its gate, so later ones wait for nobody. */
   isReleased: boolean;
-  /** Those that are placed together, the oldest first, and those that have joined them since. */
+  /** The members that are placed together, the oldest first, and those that have joined them since. */
   founders: Pod[];
-  /** The others. Once the gang is released, each joins it as soon as there is room. */
+  /** The unplaced members that are not founders. Once the gang is released, each joins it as soon as there is room. */
   latecomers: Pod[];
   /** The members of decisions that have ended, which have to stop. */
   leaving: { pod: Pod; cause: Cause }[];
