@@ -13,7 +13,7 @@ import {
 } from './errors.ts';
 import { pathOf, type Kind } from './kinds.ts';
 import type { Access } from './kubeconfig.ts';
-import { MAX_REPLY_MIB, PAGE_SIZE, SMALL_PAGE_SIZE } from './limits.ts';
+import { MAX_REPLY_MIB, PAGE_SIZE, QUICK_PAGE_MS, SHORT_PAGE_SIZE, SMALL_PAGE_SIZE } from './limits.ts';
 import { pause } from './pause.ts';
 import { Transport } from './transport.ts';
 
@@ -128,7 +128,11 @@ export class KubeClient {
     return this.call<T>({ path: pathOf(kind, ref) }).catch(ignoring(404));
   }
 
-  async *pages<T extends KubeObject>(kind: Kind<T>, selection: Selection = {}): AsyncGenerator<Page<T>> {
+  async *pages<T extends KubeObject>(
+    kind: Kind<T>,
+    selection: Selection = {},
+    { prefersShort = false } = {},
+  ): AsyncGenerator<Page<T>> {
     const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
     let next: string | undefined;
     let limit = PAGE_SIZE;
@@ -139,6 +143,7 @@ export class KubeClient {
         accept: metadataOnly ? metadataAccept('PartialObjectMetadataList') : undefined,
       });
     do {
+      const startMs = performance.now();
       // A tenant's few hundred huge objects must not make a whole cluster unreadable.
       const page = await readPage().catch((error: unknown) => {
         if (!(error instanceof TooLargeError) || limit === SMALL_PAGE_SIZE) throw error;
@@ -146,6 +151,8 @@ export class KubeClient {
         return readPage();
       });
       next = page.metadata.continue;
+      if (prefersShort && limit !== SMALL_PAGE_SIZE)
+        limit = performance.now() - startMs < QUICK_PAGE_MS ? SHORT_PAGE_SIZE : PAGE_SIZE;
       yield { ...page, items: page.items ?? [] };
     } while (next);
   }

@@ -130,7 +130,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     let version = 0n;
     let listed = 0;
     let isComplete = true;
-    for await (const page of client.pages(this.kind, this.#options)) {
+    for await (const page of client.pages(this.kind, this.#options, { prefersShort: this.synced })) {
       version = BigInt(page.metadata.resourceVersion);
       this.#listing = { version, keys };
       if ((listed += page.items.length) > this.#maxObjects) throw this.#tooMany();
