@@ -75,9 +75,10 @@ export function gateReasonController(parts: StatusParts & { scheduler: Scheduler
     ],
     objectOf: (key) => podAt(home, key),
     async reconcile(key) {
-      if (!key.startsWith(SHAPE)) return void (await explain(key));
-      const parked = queue.parked.get(key.slice(SHAPE.length));
-      return parked && explainAll(parked.shape);
+      const parked = key.startsWith(SHAPE) ? queue.parked.get(key.slice(SHAPE.length)) : undefined;
+      if (parked) return explainAll(parked.shape);
+      await explain(key);
+      return undefined;
     },
   };
 }
