@@ -1,4 +1,3 @@
-import type { RemoteRefusal } from './remote-fit.ts';
 import type { Unschedulable } from './scores/choice.ts';
 
 const WAIT_FOR_PODS = 'It starts when other pods finish';
@@ -39,8 +38,3 @@ export function withRemedy({ reason, message }: Unschedulable): string {
   const remedy = remedyFor(reason);
   return remedy ? `${message}. ${remedy}` : message;
 }
-
-/** Why no remote takes the pod, and what would help. */
-export const describeRefusals = (refusals: RemoteRefusal[]): string =>
-  refusals.map((refusal) => `${refusal.remote}: ${withRemedy(refusal)}`).join('; ') ||
-  'no remote is registered: run "spillway remote add"';

@@ -3,9 +3,7 @@ import { hasGate, timestamp, uidOf } from '../../api/objects.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { ignoring } from '../../kube/errors.ts';
-import { describeRefusals } from '../../placement/remedies.ts';
-import type { RemoteRefusal } from '../../placement/remote-fit.ts';
+import { describeRefusals, gistOf } from '../../placement/refusal-text.ts';
 import type { Shape } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { gateReasonOf } from '../../scheduler/standing.ts';
@@ -13,27 +11,14 @@ import { settingConditions } from '../../translation/status.ts';
 import { writeStatus, type StatusParts } from './home-status.ts';
 
 const SHAPE = 'shape/';
-const MOST_REMOTES_SHOWN = 8;
 /** A shape rests this long for each pod whose reason was replaced, so a cause that flaps costs ten writes a second at most. */
 const REST_PER_POD_MS = 100;
-
-/** The remotes that the pod may use come first. */
-function messageFor(refusals: RemoteRefusal[]): string {
-  const ordered = refusals.toSorted(
-    (first, second) => Number(first.reason === 'policy') - Number(second.reason === 'policy'),
-  );
-  const more = ordered.length - MOST_REMOTES_SHOWN;
-  return describeRefusals(ordered.slice(0, MOST_REMOTES_SHOWN)) + (more > 0 ? `; and ${more} more cannot take it` : '');
-}
-
-/** The figures in a message change with every pod on the remote, and are not worth a write. */
-const causeIn = (message = '') => message.replace(/\d[\d.]*/g, '');
 
 const gatedIn = ({ pods }: Shape) => pods.flatMap(({ pod }) => (hasGate(pod, ROOM_GATE) ? uidOf(pod) : []));
 
 /**
  * Puts the reason in the `PodScheduled` condition of each pod behind the room gate, where the extender's would have been.
- * Its keys are the UIDs of such pods, and the shapes whose reason has changed.
+ * Its keys are the UIDs of pods that may lack a reason, and the shapes whose reason has changed.
  */
 export function gateReasonController(parts: StatusParts & { scheduler: Scheduler; clock: Clock }): Controller {
   const { home, scheduler, clock } = parts;
@@ -44,8 +29,8 @@ export function gateReasonController(parts: StatusParts & { scheduler: Scheduler
   async function explain(uid: string): Promise<boolean> {
     const [pod, refusals] = [home.podsByUid.get(uid), queue.refusalsOf(uid)];
     if (!pod || !refusals || !hasGate(pod, ROOM_GATE)) return false;
-    const message = messageFor(refusals);
-    if (causeIn(gateReasonOf(pod)) === causeIn(message)) return false;
+    const message = describeRefusals(refusals);
+    if (gistOf(gateReasonOf(pod)) === gistOf(message)) return false;
     const condition = { type: 'PodScheduled', status: 'False', reason: 'SchedulingGated', message };
     await writeStatus(parts, pod, settingConditions(pod.status, [condition], timestamp(clock.nowMs())));
     return true;
@@ -55,22 +40,32 @@ export function gateReasonController(parts: StatusParts & { scheduler: Scheduler
     const restMs = (restsUntilMs.get(shape) ?? 0) - clock.nowMs();
     if (restMs > 0) return restMs;
     let replaced = 0;
-    for (const uid of gatedIn(shape)) if (await explain(uid).catch(ignoring(409))) replaced++;
+    // A write that fails holds up no other pod's, and the shape is tried again.
+    const errors: unknown[] = [];
+    for (const uid of gatedIn(shape)) {
+      try {
+        if (await explain(uid)) replaced++;
+      } catch (error) {
+        errors.push(error);
+      }
+    }
     restsUntilMs.set(shape, clock.nowMs() + replaced * REST_PER_POD_MS);
+    if (errors.length > 0) throw errors[0];
     return undefined;
   }
 
   return {
     name: 'gate-reasons',
     watches: [
-      // Any change but the echo of a new reason counts, which makes up for a write that has met a conflict.
+      // An edit can move a pod to another shape, so every change counts but the echo of a new reason.
       watch(home.podsByUid, (pod, previous, uid) => {
-        return pod && hasGate(pod, ROOM_GATE) && (!previous || gateReasonOf(pod) === gateReasonOf(previous)) && uid;
+        const isEcho = previous && gateReasonOf(pod) !== gateReasonOf(previous);
+        return pod && hasGate(pod, ROOM_GATE) && !isEcho && uid;
       }),
       watch(queue.parked, (next, previous, key) => {
         if (!next) return undefined;
         if (!previous) return gatedIn(next.shape);
-        return causeIn(messageFor(next.refusals)) !== causeIn(messageFor(previous.refusals)) && SHAPE + key;
+        return gistOf(describeRefusals(next.refusals)) !== gistOf(describeRefusals(previous.refusals)) && SHAPE + key;
       }),
     ],
     objectOf: (key) => podAt(home, key),

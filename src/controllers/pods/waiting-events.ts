@@ -6,7 +6,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder, Notice } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
-import { describeRefusals } from '../../placement/remedies.ts';
+import { describeRefusals } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
 import type { ParkedShape } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
@@ -45,8 +45,9 @@ function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
   return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
 }
 
+/** The reason `policy` stands for many causes, and its message has no figures that change. */
 const causesOf = (parked: ParkedShape | undefined) =>
-  parked?.refusals.map(({ remote, reason }) => `${remote}/${reason}`).join();
+  parked?.refusals.map(({ remote, reason, message }) => `${remote}/${reason === 'policy' ? message : reason}`).join();
 
 /**
  * Gives a waiting pod Spillway's reason as an event, where `kubectl describe` would not show it. A gated pod has not met the
@@ -91,9 +92,9 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     const spillMs = leaderMayBind(pod, home, hasExtender) ? tracker.spillTimeMs(pod, eligibility) : undefined;
     if (spillMs === undefined) return undefined;
     const message = `the pod waits for the policy's spillAfter (${eligibility.policy?.spec.spillAfter}), so that home's autoscaler can add a node. After that it goes to a remote that has room`;
-    const repeats = Math.floor((clock.nowMs() - timeMs(pod.metadata.creationTimestamp)) / REPEAT_MS);
-    events.record(Pods, pod, { type: 'Normal', reason: 'WaitingToSpill', message }, 1 + Math.max(0, repeats));
-    return spillMs + DECISION_MS - clock.nowMs();
+    const ageMs = Math.max(0, clock.nowMs() - timeMs(pod.metadata.creationTimestamp));
+    events.record(Pods, pod, { type: 'Normal', reason: 'WaitingToSpill', message }, 1 + Math.floor(ageMs / REPEAT_MS));
+    return Math.min(spillMs + DECISION_MS - clock.nowMs(), REPEAT_MS - (ageMs % REPEAT_MS));
   }
 
   const isNews = (pod: Pod, previous: Pod | undefined) =>

@@ -24,7 +24,7 @@ export type Refusal =
   | { rule: 'podAffinity' | 'podAntiAffinity' | 'repelled'; term: PodAffinityTerm };
 
 const MOST_CAUSES = 6;
-const PLURALS: Record<string, string> = { is: 'are', has: 'have', does: 'do', lacks: 'lack' };
+export const PLURALS: Record<string, string> = { is: 'are', has: 'have', does: 'do', lacks: 'lack' };
 
 const near = ({ topologyKey, labelSelector }: { topologyKey: string; labelSelector?: LabelSelector }) =>
   `${describeSelector(labelSelector)} in the same ${topologyKey}`;

@@ -124,6 +124,21 @@ describe('the reason of a pod behind the room gate', () => {
     expect(reasonOn(lab)).to.include('nodes fit');
   });
 
+  it('is replaced although the write to an earlier pod is refused', async () => {
+    const { lab, settle } = await aGatedPod();
+    await isGated(lab, 'later', LARGE);
+    await settle();
+    const { parts } = lab;
+    const { replace } = parts.homeClient;
+    parts.homeClient.replace = (kind, pod) =>
+      pod.metadata.name === 'large' ? Promise.reject(new Error('denied')) : replace(kind, pod);
+    lab.setPolicy({ clusterSelector: selecting('region', 'none') });
+    lab.clock.advance();
+    const [[key]] = [...lab.scheduler.state.queue.parked.entries()].filter(([, { shape }]) => shape.pods.length === 2);
+    expect(await gateReasonController(parts).reconcile(`shape/${key}`).catch(String)).to.include('denied');
+    expect(conditionOf(lab.pod('later'), 'PodScheduled').message).to.include('clusterSelector');
+  });
+
   it('names eight remotes at most', async () => {
     const lab = withBacklog();
     for (let index = 0; index < 10; index++) lab.setRemote(`small-${index}`, [{ cpu: '1' }]);

@@ -1,0 +1,30 @@
+import { PLURALS } from './filters/refusal.ts';
+import { withRemedy } from './remedies.ts';
+import type { RemoteRefusal } from './remote-fit.ts';
+
+const MOST_REMOTES_SHOWN = 8;
+/** A number that stands alone, such as `0/3` or `1.5Gi`, and is no part of a name such as `gpu-1`. */
+const FIGURE = /^\d[\d./]*[a-zA-Z]{0,2}\.?$/;
+
+/** Why no remote takes the pod, and what would help. The remotes that it may use come first, since long texts are cut. */
+export function describeRefusals(refusals: RemoteRefusal[]): string {
+  if (refusals.length === 0) return 'no remote is registered: run "spillway remote add"';
+  const isBarred = ({ reason }: RemoteRefusal) => Number(reason === 'policy');
+  const shown = refusals.toSorted((first, second) => isBarred(first) - isBarred(second)).slice(0, MOST_REMOTES_SHOWN);
+  const more = refusals.length > shown.length ? [`and ${refusals.length - shown.length} more cannot take it`] : [];
+  return [...shown.map((refusal) => `${refusal.remote}: ${withRemedy(refusal)}`), ...more].join('; ');
+}
+
+/** It is equal for two such texts that differ only in their figures, and in the plurals and order that follow from those. */
+export function gistOf(text = ''): string {
+  const plurals = new Map(Object.entries(PLURALS));
+  const wordsOf = (clause: string) =>
+    clause
+      .split(/\.?(?:[\s,()]+|$)/)
+      .filter((word) => word && !FIGURE.test(word))
+      .map((word) => plurals.get(word) ?? word);
+  return text
+    .split('; ')
+    .map((clause) => [...new Set(wordsOf(clause))].sort().join(' '))
+    .join('; ');
+}

@@ -1,0 +1,29 @@
+import { expect } from 'chai';
+import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
+import { selecting } from '../../support/builders.ts';
+import { aScheduler } from '../../support/clusters.ts';
+
+describe('the event of a waiting pod', () => {
+  it('is renewed 45 minutes after its creation under a long spillAfter, whenever the leader first looks', async () => {
+    const lab = aScheduler({ east: [{}] }, { podOffloadingStrategy: 'LocalAndRemote', spillAfter: '3h' });
+    lab.create('pod');
+    lab.markUnschedulable('pod');
+    lab.clock.advance('44m');
+    expect(await waitingEventsController(lab.parts).reconcile('pod')).to.be.within(1, 60_000);
+    expect(lab.events.map(({ reason }) => reason)).to.deep.equal(['WaitingToSpill']);
+  });
+
+  it('is due again when one rule that bars a remote gives way to another', () => {
+    const budget = { cpu: '1' };
+    const lab = aScheduler({ east: [{}] }, { budget, clusterSelector: selecting('region', 'none') });
+    lab.setRemote('east', [], { taints: [{ key: 'paid', effect: 'NoSchedule' }] });
+    lab.create('pod', { cpu: '1' });
+    expect(lab.whyWaiting('pod')).to.include('clusterSelector');
+    const due = [];
+    for (const { source, keysOf } of waitingEventsController(lab.parts).watches)
+      source.changes.on((...change) => due.push(keysOf(...change)));
+    lab.setPolicy({ budget });
+    expect(lab.whyWaiting('pod')).to.include('paid');
+    expect(due.flat()).to.include('pod');
+  });
+});
