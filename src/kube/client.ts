@@ -135,7 +135,9 @@ export class KubeClient {
   ): AsyncGenerator<Page<T>> {
     const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
     let next: string | undefined;
-    let limit = PAGE_SIZE;
+    let limit = prefersShort ? SHORT_PAGE_SIZE : PAGE_SIZE;
+    // Each page earns some time, and the first may have to connect.
+    let spareMs = QUICK_PAGE_MS;
     const readPage = () =>
       this.call<Page<T>>({
         path: pathOf(kind, { namespace }),
@@ -151,8 +153,8 @@ export class KubeClient {
         return readPage();
       });
       next = page.metadata.continue;
-      if (prefersShort && limit !== SMALL_PAGE_SIZE)
-        limit = performance.now() - startMs < QUICK_PAGE_MS ? SHORT_PAGE_SIZE : PAGE_SIZE;
+      spareMs += QUICK_PAGE_MS - (performance.now() - startMs);
+      if (prefersShort && limit !== SMALL_PAGE_SIZE) limit = spareMs > 0 ? SHORT_PAGE_SIZE : PAGE_SIZE;
       yield { ...page, items: page.items ?? [] };
     } while (next);
   }

@@ -22,8 +22,10 @@ async function limitsAskedFor(timesMs, options) {
 }
 
 describe('the pages of a list', () => {
-  it('are short for a caller that prefers it, but only while the server answers quickly', async () =>
-    expect(await limitsAskedFor([5, 5, 150, 5, 5], { prefersShort: true })).to.deep.equal([250, 50, 50, 250, 50]));
+  it('are short for a caller that prefers it, though one of them is slow', async () =>
+    expect(await limitsAskedFor([5, 5, 150, 5], { prefersShort: true })).to.deep.equal([50, 50, 50, 50]));
+  it('become long if the server is far away', async () =>
+    expect(await limitsAskedFor([150, 150, 150], { prefersShort: true })).to.deep.equal([50, 250, 250]));
   it('are of full length otherwise', async () =>
     expect(await limitsAskedFor([5, 5, 5], {})).to.deep.equal([250, 250, 250]));
 });
