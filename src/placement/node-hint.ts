@@ -1,5 +1,5 @@
 import type { Pod } from '../api/objects.ts';
-import { preferringNode } from '../translation/copy.ts';
+import { termForNode } from '../matching/node-affinity.ts';
 import type { Inventory } from './inventory/inventory.ts';
 
 const KARPENTER_LABELS = ['karpenter.sh/nodepool', 'karpenter.sh/provisioner-name'];
@@ -10,6 +10,26 @@ function hasKarpenter(inventory: Inventory): boolean {
     return new Set(KARPENTER_LABELS.filter((key) => nodes.some(({ labels }) => key in labels)));
   });
   return found.size > 0;
+}
+
+/** The node that `preferringNode` has named. */
+export function preferredNodeOf({ spec }: Pod): string | undefined {
+  const last = spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.at(-1);
+  return last?.preference.matchFields?.[0]?.values?.[0];
+}
+
+/** Asks the pod's scheduler for the node on which room is reserved, since it may pack otherwise. */
+function preferringNode(copy: Pod, nodeName: string): Pod {
+  const nodeAffinity = copy.spec.affinity?.nodeAffinity;
+  const preferred = [
+    ...(nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+    { weight: 100, preference: termForNode(nodeName) },
+  ];
+  const affinity = {
+    ...copy.spec.affinity,
+    nodeAffinity: { ...nodeAffinity, preferredDuringSchedulingIgnoredDuringExecution: preferred },
+  };
+  return { ...copy, spec: { ...copy.spec, affinity } };
 }
 
 /**

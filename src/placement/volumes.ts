@@ -2,6 +2,7 @@
 import { keyOf, namespaceOf, uidOf } from '../api/objects.ts';
 import type { Claim, NodeSelectorTerm, StorageClass } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { termForNode } from '../matching/node-affinity.ts';
 import { classAmong, classNameOf, type MountedClaim } from '../translation/claims.ts';
 import { remoteClaimName } from '../translation/defaults.ts';
 import {
@@ -69,7 +70,7 @@ function addExisting(needs: VolumeNeeds, name: string, claim: Claim, { storage }
     return refusing(`${subject} is not bound yet, and the pod starts once the remote has bound it`);
   addClassTopology(needs, name, storageClass);
   const node = metadata.annotations?.[SELECTED_NODE_ANNOTATION];
-  const terms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node ?? ''] }] }];
+  const terms = [termForNode(node ?? '')];
   if (node) needs.topologies.push({ rule: 'volumeNode', claim: name, terms });
   return undefined;
 }

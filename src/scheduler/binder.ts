@@ -7,13 +7,13 @@ import { watch, type Controller } from '../kube/controller.ts';
 import { ApiError, hasCode, ignoring } from '../kube/errors.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { pathOf, Pods } from '../kube/kinds.ts';
+import { requiredTermsOf, termForNode, withRequiredTerms } from '../matching/node-affinity.ts';
 import { bothTerms } from '../matching/selectors.ts';
 import { checkVirtualNode } from '../placement/filters/virtual-node.ts';
 import { factsOf } from '../placement/inventory/node-facts.ts';
 import { withNodeHint } from '../placement/node-hint.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { gangOf } from '../translation/gang.ts';
-import { requiredTermsOf, withRequiredTerms } from '../translation/originals.ts';
 import type { Reservations } from './reservations.ts';
 import { hasOwnGate, isOwnGate, leaderMayBind, schedulerRefusalOf, type HasExtender } from './standing.ts';
 
@@ -30,10 +30,9 @@ export interface BinderParts {
 
 /** The pod's node affinity, with every term narrowed to that one node. */
 function narrowedTo(nodeName: string, { spec }: Pod): Affinity | undefined {
-  const pin = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [nodeName] }] };
   return withRequiredTerms(
     undefined,
-    requiredTermsOf(spec.affinity)?.map((term) => bothTerms(term, pin)),
+    requiredTermsOf(spec.affinity)?.map((term) => bothTerms(term, termForNode(nodeName))),
   );
 }
 

@@ -7,9 +7,9 @@ import { addTo, podRequests, raiseTo, sameAmounts, type Resources } from '../mat
 import { prepareFit } from '../placement/filters/node-filters.ts';
 import type { Inventory, NodeInfo, Occupant } from '../placement/inventory/inventory.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
+import { preferredNodeOf } from '../placement/node-hint.ts';
 import { chooseNode, type NodeAssignment, type RemoteInfo } from '../placement/remote-fit.ts';
 import { chooseRealNode } from '../placement/scores/scan.ts';
-import { preferredNodeOf } from '../translation/copy.ts';
 import { sameResources } from '../translation/resize.ts';
 
 /** Room that is promised to one pod on one remote: on a node, in the budgets and in the quotas. */

@@ -11,9 +11,10 @@ import {
   type Pod,
 } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
+import { requiredTermsOf } from '../matching/node-affinity.ts';
 import { labelOf, matchesTerm } from '../matching/selectors.ts';
 import { gangOf } from '../translation/gang.ts';
-import { requiredTermsOf, wasRewritten } from '../translation/originals.ts';
+import { wasRewritten } from '../translation/originals.ts';
 
 /** Tells whether the scheduler that a pod names calls Spillway's extender. */
 export type HasExtender = (pod: Pod) => boolean;

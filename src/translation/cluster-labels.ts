@@ -11,6 +11,7 @@ import {
 } from '../api/names.ts';
 import type { Affinity, Labels, NodeSelectorTerm, Requirement } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { requiredTermsOf, withRequiredTerms } from '../matching/node-affinity.ts';
 import {
   bothTerms,
   firstUnmet,
@@ -20,7 +21,6 @@ import {
   requirementsOf,
   type Labelled,
 } from '../matching/selectors.ts';
-import { requiredTermsOf, withRequiredTerms } from './originals.ts';
 
 const VIRTUAL_TYPE = 'virtual-kubelet';
 

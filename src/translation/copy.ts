@@ -94,23 +94,3 @@ export function copyOf(pod: Pod, destination: Destination): Pod {
     }),
   };
 }
-
-/** The node that `preferringNode` has named. */
-export function preferredNodeOf({ spec }: Pod): string | undefined {
-  const last = spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution?.at(-1);
-  return last?.preference.matchFields?.[0]?.values?.[0];
-}
-
-/** Asks the pod's scheduler for the node on which room is reserved, since it may pack otherwise. */
-export function preferringNode(copy: Pod, nodeName: string): Pod {
-  const nodeAffinity = copy.spec.affinity?.nodeAffinity;
-  const preferred = [
-    ...(nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
-    { weight: 100, preference: { matchFields: [{ key: 'metadata.name', operator: 'In', values: [nodeName] }] } },
-  ];
-  const affinity = {
-    ...copy.spec.affinity,
-    nodeAffinity: { ...nodeAffinity, preferredDuringSchedulingIgnoredDuringExecution: preferred },
-  };
-  return { ...copy, spec: { ...copy.spec, affinity } };
-}

@@ -12,6 +12,7 @@ import type {
   Toleration,
 } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
+import { requiredTermsOf, withRequiredTerms } from '../matching/node-affinity.ts';
 import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
 import { withLimits } from './eviction-tolerations.ts';
 
@@ -96,20 +97,6 @@ export const admissionTimeMs = (pod: Pod): number | undefined => intactOriginals
 export const wasRewritten = (pod: Pod): boolean => pod.metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined;
 
 export const isDamaged = (pod: Pod): boolean => wasRewritten(pod) && !intactOriginalsOf(pod);
-
-export const requiredTermsOf = (affinity: Affinity | undefined): NodeSelectorTerm[] | undefined =>
-  affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-
-export function withRequiredTerms(
-  affinity: Affinity | undefined,
-  terms: NodeSelectorTerm[] | undefined,
-): Affinity | undefined {
-  const required = terms && { nodeSelectorTerms: terms };
-  const nodeAffinity = unlessEmpty(
-    extended(affinity?.nodeAffinity, { requiredDuringSchedulingIgnoredDuringExecution: required }),
-  );
-  return unlessEmpty(extended(affinity, { nodeAffinity }));
-}
 
 const without = <T>(items: T[] | undefined, others: T[] | undefined): T[] =>
   (items ?? []).filter((item) => !others?.some((other) => sameJson(item, other)));

@@ -3,8 +3,9 @@
 import { pickKeys, sameJson, unlessEmpty } from '../api/equality.ts';
 import { ORIGINALS_ANNOTATION, remoteNameOf, VIRTUAL_NODE } from '../api/names.ts';
 import type { NodeSelectorTerm, Pod, Requirement } from '../api/objects.ts';
+import { withRequiredTerms } from '../matching/node-affinity.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
-import { originalsOf, withRequiredTerms, type Originals } from '../translation/originals.ts';
+import { originalsOf, type Originals } from '../translation/originals.ts';
 import { physicalTerms } from './rewrite.ts';
 
 const isVirtualOnly = ({ matchExpressions }: NodeSelectorTerm): boolean =>

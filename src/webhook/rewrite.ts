@@ -8,13 +8,14 @@ import {
   VIRTUAL_NODE,
 } from '../api/names.ts';
 import { hasGate, type NodeSelectorTerm, type Pod, type PodSpec } from '../api/objects.ts';
+import { requiredTermsOf, termForNode, withRequiredTerms } from '../matching/node-affinity.ts';
 import { bothTerms, isEmptyTerm, requirementsOf } from '../matching/selectors.ts';
 import { isTolerated } from '../matching/tolerations.ts';
 import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { isOwnGate, type HasExtender } from '../scheduler/standing.ts';
 import { limitedTolerationsOf, withoutLimits } from '../translation/eviction-tolerations.ts';
 import { managedFieldsToKeep } from '../translation/managed-fields.ts';
-import { requiredTermsOf, withRequiredTerms, type Membership, type Originals } from '../translation/originals.ts';
+import type { Membership, Originals } from '../translation/originals.ts';
 import type { JobFacts } from './jobs.ts';
 
 export interface RewriteOptions {
@@ -48,7 +49,7 @@ export function physicalTerms({
 }
 
 function virtualTerms({ policy, pinnedTo }: Eligibility): NodeSelectorTerm[] {
-  const pin = pinnedTo ? { matchFields: [{ key: 'metadata.name', operator: 'In', values: [pinnedTo] }] } : {};
+  const pin = pinnedTo ? termForNode(pinnedTo) : {};
   const selected = meaningful(unlessEmpty(policy?.spec.clusterSelector?.nodeSelectorTerms));
   const terms = selected.map((term) => bothTerms(bothTerms(term, VIRTUAL), pin));
   return terms.length > 0 ? terms : [bothTerms(VIRTUAL, PHYSICAL)];

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
 import { Nodes, pathOf, Pods } from '../../src/kube/kinds.ts';
-import { requiredTermsOf } from '../../src/translation/originals.ts';
+import { requiredTermsOf } from '../../src/matching/node-affinity.ts';
 import { aDeployment } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';

@@ -1,10 +1,10 @@
+import { requiredTermsOf, withRequiredTerms } from '../../matching/node-affinity.ts';
 import { keptHome } from '../../webhook/rewrite.ts';
 import { UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
 import { keyOf, namespaceOf, type KubeObject, type Node, type PodSpec } from '../../api/objects.ts';
 import { kindOf, Nodes } from '../../kube/kinds.ts';
 import { matchesSelector, matchesTerm } from '../../matching/selectors.ts';
 import { isHard, isTolerated } from '../../matching/tolerations.ts';
-import { requiredTermsOf, withRequiredTerms } from '../../translation/originals.ts';
 import { ok, problem, shellCommand, type Patient, type Result } from './findings.ts';
 
 type DaemonSet = KubeObject & { spec: { template: { spec: PodSpec } } };

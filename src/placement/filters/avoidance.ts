@@ -1,8 +1,8 @@
 import { digestOf } from '../../api/names.ts';
 import { namespaceOf, type Pod } from '../../api/objects.ts';
 import type { Avoidance, RemoteCluster } from '../../api/remote-cluster.ts';
+import { requiredTermsOf } from '../../matching/node-affinity.ts';
 import { podRequests } from '../../matching/requests.ts';
-import { requiredTermsOf } from '../../translation/originals.ts';
 import { signatureOf } from '../inventory/node-facts.ts';
 
 /** It is equal for pods that would meet the same fate, such as a pod and its replacement. Give it a restored pod. */

@@ -9,9 +9,9 @@ import {
   type Requirement,
   type Toleration,
 } from '../../api/objects.ts';
+import { requiredTermsOf } from '../../matching/node-affinity.ts';
 import { isSidecar, podRequests, type Resources } from '../../matching/requests.ts';
 import { requirementsOf } from '../../matching/selectors.ts';
-import { requiredTermsOf } from '../../translation/originals.ts';
 import { featuresNeededBy } from '../../translation/recent-fields.ts';
 
 export interface HostPort {

@@ -1,12 +1,13 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { requiredTermsOf } from '../../../src/matching/node-affinity.ts';
 import { admitPod } from '../../../src/webhook/pods.ts';
 import { reapplied } from '../../../src/webhook/reapply.ts';
 import { eligibilityFor } from '../../../src/placement/eligibility.ts';
 import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
 import { checkNodeAffinity } from '../../../src/placement/filters/node-affinity.ts';
 import { identityOf } from '../../../src/translation/cluster-labels.ts';
-import { originalsOf, requiredTermsOf, restore } from '../../../src/translation/originals.ts';
+import { originalsOf, restore } from '../../../src/translation/originals.ts';
 import {
   aCluster,
   aPod,
