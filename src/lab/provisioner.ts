@@ -7,7 +7,7 @@ import { Informer } from '../kube/informer.ts';
 import { Claims, Nodes, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import { WorkQueue } from '../kube/work-queue.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { bytesOf, requestOf, SELECTED_NODE_ANNOTATION } from '../translation/volumes.ts';
+import { bytesOf, PROVISIONED_BY_ANNOTATION, requestOf, SELECTED_NODE_ANNOTATION } from '../translation/volumes.ts';
 
 const LAB_PROVISIONER = 'lab.spillway.dev/host-path';
 const PROVISIONER_LABEL = 'lab.spillway.dev/provisioned';
@@ -35,7 +35,7 @@ async function provision(
     metadata: {
       name,
       labels: { [PROVISIONER_LABEL]: 'true' },
-      annotations: { 'pv.kubernetes.io/provisioned-by': LAB_PROVISIONER },
+      annotations: { [PROVISIONED_BY_ANNOTATION]: LAB_PROVISIONER },
     },
     spec: {
       accessModes: claim.spec?.accessModes,

@@ -9,7 +9,7 @@ import {
   bytesOf,
   remoteClaimKeyOf,
   remoteClassOf,
-  remoteNameFor,
+  provisionedNameFor,
   requestOf,
   SELECTED_NODE_ANNOTATION,
 } from '../translation/volumes.ts';
@@ -118,11 +118,11 @@ function addNew(needs: VolumeNeeds, { claim, storageClass }: MountedClaim, site:
   }
   addClassTopology(needs, name, there);
   if (claim.metadata.uid && claim.spec?.accessModes?.includes('ReadWriteOncePod'))
-    needs.exclusive.push(remoteNameFor(claim));
+    needs.exclusive.push(provisionedNameFor(claim));
   needs.newClaims.push({
     key,
     remote,
-    remoteKey: `${namespace}/${remoteNameFor(claim)}`,
+    remoteKey: `${namespace}/${provisionedNameFor(claim)}`,
     homeNamespace: namespaceOf(claim),
     className: there?.metadata.name ?? asked,
     bytes: bytesOf(requestOf(claim)),
@@ -158,7 +158,7 @@ export function volumeNeedsOn(
     const mounted = claims.find((each) => each.volume === volume);
     const { claim, record } = mounted ?? {};
     const remoteName =
-      record?.remoteClaim ?? (claim ? remoteNameFor(claim) : remoteClaimName(claimName, policy.spec, remote));
+      record?.remoteClaim ?? (claim ? provisionedNameFor(claim) : remoteClaimName(claimName, policy.spec, remote));
     needs.claimNames.set(volume, remoteName ?? claimName);
     let refusal: Unschedulable | undefined;
     if (!mounted) refusal = addMapped(needs, claimName, remoteName ?? claimName, site);

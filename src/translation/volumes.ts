@@ -16,7 +16,7 @@ import { ownerLabels } from './remote-namespace.ts';
 
 /** No such driver runs. A CSI source is used because it holds free attributes, and cannot be changed afterwards. */
 const DRIVER = 'remote.spillway.dev';
-const PROVISIONED_BY_ANNOTATION = 'pv.kubernetes.io/provisioned-by';
+export const PROVISIONED_BY_ANNOTATION = 'pv.kubernetes.io/provisioned-by';
 export const SELECTED_NODE_ANNOTATION = 'volume.kubernetes.io/selected-node';
 const CLASS_PARAMETER = 'storageClassName';
 
@@ -54,7 +54,7 @@ export const remoteClaimKeyOf = ({ remoteNamespace, remoteClaim }: VolumeRecord)
 export const volumeNameFor = (homeClaimUid: string): string => `pvc-${homeClaimUid}`;
 
 /** The name depends on the claim's UID, so a later claim of the same name never meets this one's data. */
-export const remoteNameFor = (claim: Claim): string =>
+export const provisionedNameFor = (claim: Claim): string =>
   `${shortened(claim.metadata.name, 200)}-${digestOf(uidOf(claim)).slice(0, 10)}`;
 
 /** The class to ask for on the remote. Without one, the remote's default class is used. */
@@ -80,7 +80,7 @@ export function remoteClaimFor(claim: Claim, { homeId, remote, namespace }: Plac
   const { accessModes, volumeMode, resources } = claim.spec ?? {};
   return {
     metadata: {
-      name: remoteNameFor(claim),
+      name: provisionedNameFor(claim),
       namespace,
       labels: { ...ownerLabels(homeId, namespaceOf(claim)), [CLUSTER_LABEL]: remote },
       annotations: { [HOME_UID_ANNOTATION]: uidOf(claim) },

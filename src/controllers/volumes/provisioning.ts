@@ -20,7 +20,7 @@ import {
   bytesOf,
   remoteClaimFor,
   remoteClassOf,
-  remoteNameFor,
+  provisionedNameFor,
   requestOf,
   volumeFor,
   volumeNameFor,
@@ -175,7 +175,7 @@ class Provisioner {
   async #findEarlier(claim: Claim): Promise<Claim | undefined> {
     const { home, remote } = this.#parts;
     if (remote.connection.isDenied(Claims)) return undefined;
-    const name = remoteNameFor(claim);
+    const name = provisionedNameFor(claim);
     const policy = home.policyOf(namespaceOf(claim));
     const found = policy
       ? await remote.connection.client.get(Claims, { namespace: namespaceOn(remote.cluster, policy, home.id), name })

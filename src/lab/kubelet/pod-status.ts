@@ -54,7 +54,6 @@ export function started(pod: Pod, ip: string, nowMs: number): PodStatus {
     ...pod.status,
     phase: 'Running',
     message: undefined,
-    observedGeneration: pod.metadata.generation,
     startTime: timestamp(nowMs),
     hostIP: LOOPBACK,
     hostIPs: [{ ip: LOOPBACK }],
