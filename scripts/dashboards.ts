@@ -21,11 +21,11 @@ import {
 import { DataqueryBuilder } from '@grafana/grafana-foundation-sdk/prometheus';
 import { PanelBuilder as Stat } from '@grafana/grafana-foundation-sdk/stat';
 import { PanelBuilder as Timeseries } from '@grafana/grafana-foundation-sdk/timeseries';
-import { gauge, increase, namingHome, quantile, rate, secondsLeft, series } from './queries.ts';
+import { EXPIRY_WARNING_DAYS } from './health-alerts.ts';
+import { budgetShare, gauge, increase, namingHome, quantile, rate, secondsLeft, series } from './queries.ts';
 
 const datasource = { type: 'prometheus', uid: '${datasource}' };
 const COLUMNS = 24;
-const WEEK_SECONDS = 7 * 86_400;
 
 const target = (query: string, legend: string, index = 0) =>
   new DataqueryBuilder()
@@ -100,10 +100,7 @@ function dashboard(uid: string, title: string, rows: Record<string, (Stat | Time
 const by = 'remote';
 const podsIn = (phase: string) => gauge('pods', { where: `phase="${phase}"`, by });
 const free = (resource: string) => gauge('remote_free', { where: `resource="${resource}"`, by });
-const budgetShare = (where: string) => {
-  const selection = { where, by: 'scope, name, resource' };
-  return `${gauge('budget_used', selection)} / (${gauge('budget_limit', selection)} > 0)`;
-};
+const budgetsInUse = (where: string) => budgetShare({ where, by: 'scope, name, resource' });
 
 const overview = dashboard('spillway-overview', 'Spillway / Overview', {
   Now: [
@@ -131,7 +128,7 @@ const overview = dashboard('spillway-overview', 'Spillway / Overview', {
   Placement: [
     [
       graph('Decisions', 'ops', { '{{reason}}': rate('decisions_total', { by: 'reason' }) }),
-      graph('Budgets in use', 'percentunit', { '{{scope}} {{name}}: {{resource}}': budgetShare('') }),
+      graph('Budgets in use', 'percentunit', { '{{scope}} {{name}}: {{resource}}': budgetsInUse('') }),
       graph('Gated pods', 'short', { '{{home_namespace}}': gauge('gated_pods', { by: 'home_namespace' }) }),
     ],
     [
@@ -204,7 +201,7 @@ const remote = dashboard('spillway-remote', 'Spillway / Remote', {
         'Credential expires in',
         'dtdurations',
         secondsLeft('credential_expiry_timestamp_seconds', { where }),
-        WEEK_SECONDS,
+        EXPIRY_WARNING_DAYS * 86_400,
       ).description('Empty if the credential names no expiry, as with the token that `remote add` makes.'),
     ],
   ],
@@ -229,7 +226,7 @@ const remote = dashboard('spillway-remote', 'Spillway / Remote', {
       graph('Other resources, share free', 'percentunit', {
         '{{resource}}': `${gauge('remote_free', otherResources)} / (${gauge('remote_allocatable', otherResources)} > 0)`,
       }),
-      graph('Budget in use', 'percentunit', { '{{resource}}': budgetShare('scope="remote", name="$remote"') }),
+      graph('Budget in use', 'percentunit', { '{{resource}}': budgetsInUse('scope="remote", name="$remote"') }),
     ],
   ],
   Connection: [

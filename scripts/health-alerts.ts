@@ -2,9 +2,12 @@
 import type { Alert } from './alerts.ts';
 import { gauge, increase, namingHome, quantile, rate, secondsLeft, series } from './queries.ts';
 
+/** The alerts' summaries call this a week, and the remote's dashboard turns red at the same point. */
+export const EXPIRY_WARNING_DAYS = 7;
+
 const by = 'remote';
 const over = '5m';
-const WEEK = '7 * 86400';
+const expiryWarningSeconds = `${EXPIRY_WARNING_DAYS} * 86400`;
 const remoteUp = gauge('remote_up', { by });
 /** An outage has an alert of its own, and would set off most of the others. */
 const unlessDown = (query: string) => `${query} unless on (remote) ${remoteUp} == 0`;
@@ -67,7 +70,7 @@ export const HEALTH_ALERTS: Alert[] = [
     for: '5m',
     summary: 'One replica cannot use a remote that another can.',
     description: "{instance} cannot use {remote}. Check the network of that replica's node.",
-    impact: 'If that replica leads, the remote is treated as down. If it serves the scheduler, nothing is sent there.',
+    impact: 'If that replica leads, the remote is treated as down.',
     steps: [
       `${LOGS} The line \`the remote is not usable\` has the cause.`,
       "See that the remote's firewall admits the addresses of all of home's nodes.",
@@ -77,7 +80,7 @@ export const HEALTH_ALERTS: Alert[] = [
   {
     name: 'SpillwayCredentialExpiring',
     severity: 'warning',
-    expr: `${secondsLeft('credential_expiry_timestamp_seconds', { by })} < ${WEEK}`,
+    expr: `${secondsLeft('credential_expiry_timestamp_seconds', { by })} < ${expiryWarningSeconds}`,
     for: '15m',
     summary: "A remote's credential expires within a week.",
     description: 'Run "spillway remote add {remote}" again to replace it.',
@@ -90,7 +93,7 @@ export const HEALTH_ALERTS: Alert[] = [
   {
     name: 'SpillwayCertificateExpiring',
     severity: 'warning',
-    expr: `${secondsLeft('certificate_expiry_timestamp_seconds', { by: 'certificate, remote' })} < ${WEEK}`,
+    expr: `${secondsLeft('certificate_expiry_timestamp_seconds', { by: 'certificate, remote' })} < ${expiryWarningSeconds}`,
     for: '1h',
     summary: 'A serving certificate expires within a week.',
     description: 'A {certificate} certificate was not renewed. The log says why.',

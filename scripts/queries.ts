@@ -31,5 +31,9 @@ export function quantile(share: number, name: MetricName, selection: Selection =
 export const secondsLeft = (name: MetricName, { where, by }: Selection = {}) =>
   `${aggregate('min', by, series(name, where))} - time()`;
 
+/** The share of each selected budget that is in use. A limit of zero yields no series. */
+export const budgetShare = (selection: Selection) =>
+  `${gauge('budget_used', selection)} / (${gauge('budget_limit', selection)} > 0)`;
+
 /** Names the series of home, whose remote label is empty. */
 export const namingHome = (query: string) => `label_replace(${query}, "remote", "(home)", "remote", "")`;

@@ -1,6 +1,6 @@
 // The alerts about what tenants run. Those about Spillway's own health are in health-alerts.ts.
 import type { Alert } from './alerts.ts';
-import { gauge, increase, rate } from './queries.ts';
+import { budgetShare, gauge, increase, rate } from './queries.ts';
 
 const by = 'remote';
 const spendRate = rate('spend_total', { by: 'namespace', over: '30m' });
@@ -69,7 +69,7 @@ export const WORKLOAD_ALERTS: Alert[] = [
   {
     name: 'SpillwayStorageBudgetNearlySpent',
     severity: 'info',
-    expr: `${gauge('budget_used', storage)} / (${gauge('budget_limit', storage)} > 0) > 0.9`,
+    expr: `${budgetShare(storage)} > 0.9`,
     for: '15m',
     summary: 'Volumes take up over 90% of a storage budget.',
     description: 'The {scope} {name} is near its storage budget. Run "spillway status" to list the volumes.',
