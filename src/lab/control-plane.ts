@@ -1,4 +1,3 @@
-import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
@@ -6,29 +5,14 @@ import { ACCOUNT_NAMESPACE } from '../commands/remote-account.ts';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { KubeClient } from '../kube/client.ts';
 import { ServiceAccounts } from '../kube/kinds.ts';
-import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
-import { createAuthority, issueCertificate, type Subject } from '../serving/certificates.ts';
-import type { LabFolder } from './folder.ts';
+import type { Access } from '../kube/kubeconfig.ts';
+import { KUBELET_CLIENT, writeCredentials } from './credentials.ts';
 import { freePort, LOOPBACK } from './ports.ts';
-import type { NodeNetwork } from './real-node/network.ts';
-import type { Supervisor } from './supervisor.ts';
+import { partName, runBinary, type Site } from './site.ts';
 
 export const SERVICE_RANGE = '10.96.0.0/16';
-const API_SERVICE_HOSTS = ['10.96.0.1', 'kubernetes.default.svc'];
-const KUBELET_CLIENT = 'kube-apiserver-kubelet-client';
 // No leader election, since a leader exits when its API server freezes.
 const CLIENT_FLAGS = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 2000 };
-
-/** What every part of one lab shares. */
-export interface Site {
-  /** Each API server logs the requests of Spillway's service accounts. */
-  audit?: boolean;
-  binDir: string;
-  folder: LabFolder;
-  supervisor: Supervisor;
-  /** By the name of each cluster that gets a real node. */
-  networks: Map<string, NodeNetwork>;
-}
 
 export interface Cluster {
   name: string;
@@ -38,54 +22,6 @@ export interface Cluster {
   caFile: string;
   access: Access;
   client: KubeClient;
-}
-
-export const base64 = (content: string): string => Buffer.from(content).toString('base64');
-export const partName = (cluster: string, program: string): string => `${cluster}.${program}`;
-
-export function runBinary(site: Site, name: string, program: string, flags: Record<string, string | number | boolean>) {
-  site.supervisor.keepRunning({
-    name,
-    command: join(site.binDir, program),
-    args: Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
-    // Nothing inherited: etcd refuses to start when a variable repeats a flag, and on Arm without this one.
-    env: { ETCD_UNSUPPORTED_ARCH: process.arch },
-  });
-}
-
-async function writeCredentials({ folder, networks }: Site, name: string, server: string) {
-  const hosts = [
-    LOOPBACK,
-    'localhost',
-    ...API_SERVICE_HOSTS,
-    ...[...networks.values()].map((link) => link.hostAddress),
-  ];
-  const write = (file: string, content: string) => folder.writeState(join('clusters', name, file), content);
-  const authority = await createAuthority(`spillway-lab-${name}`);
-  const issue = async (file: string, subject: Subject) => {
-    const { cert, key } = await issueCertificate(authority, subject);
-    return { cert: write(`${file}.crt`, cert), key: write(`${file}.key`, key) };
-  };
-  const adminNamed = async (commonName: string): Promise<Access> => {
-    const { cert, key } = await issueCertificate(authority, { commonName, organization: 'system:masters' });
-    return {
-      cluster: { server, 'certificate-authority-data': base64(authority.cert) },
-      user: { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) },
-    };
-  };
-  const access = await adminNamed('lab-admin');
-  // The webhook knows a real DaemonSet's pods by the name of the user who creates them.
-  const controllers = await adminNamed('system:kube-controller-manager');
-  const tokenKey = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey;
-  return {
-    access,
-    kubeconfig: folder.writeState(`${name}.kubeconfig`, stringify(kubeconfigOf(access, name))),
-    controllerKubeconfig: write('controllers.kubeconfig', stringify(kubeconfigOf(controllers, name))),
-    ca: { cert: write('ca.crt', authority.cert), key: write('ca.key', authority.key) },
-    serving: await issue('apiserver', { commonName: 'kube-apiserver', hosts }),
-    kubeletClient: await issue('kubelet-client', { commonName: KUBELET_CLIENT }),
-    tokenKey: write('tokens.key', tokenKey.export({ type: 'sec1', format: 'pem' }).toString()),
-  };
 }
 
 async function startEtcd(site: Site, name: string): Promise<string> {

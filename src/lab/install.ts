@@ -12,9 +12,10 @@ import {
 import { conditionOf, type ConfigMap, type KubeObject, type WebhookConfiguration } from '../api/objects.ts';
 import * as kinds from '../kube/kinds.ts';
 import { kubeconfigOf } from '../kube/kubeconfig.ts';
-import { base64, runBinary, type Cluster, type Site } from './control-plane.ts';
+import type { Cluster } from './control-plane.ts';
 import { isSchedulable } from './kubelet/nodes.ts';
 import { freePort, LOOPBACK } from './ports.ts';
+import { runBinary, type Site } from './site.ts';
 
 const PACKAGE_ROOT = new URL('../../', import.meta.url);
 const SERVICE_ACCOUNT = { namespace: DEFAULT_NAMESPACE, name: 'spillway' };
@@ -117,7 +118,7 @@ export async function registerRemote(
   await client.create(kinds.Secrets, {
     // With this label, `remote remove` deletes the Secret, and the name can be used again.
     metadata: { name, namespace: DEFAULT_NAMESPACE, labels: { [CLUSTER_LABEL]: name } },
-    data: { kubeconfig: base64(readFileSync(kubeconfig, 'utf8')) },
+    data: { kubeconfig: readFileSync(kubeconfig, 'base64') },
   });
   const remote = { metadata: { name }, spec: { kubeconfigSecretRef: { name, key: 'kubeconfig' }, homeApiServer } };
   await client.create<KubeObject>(kinds.RemoteClusters, remote);

@@ -5,7 +5,7 @@ import { StorageClasses } from '../kube/kinds.ts';
 import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { findBinaries, type BinarySource } from './binaries.ts';
-import { partName, startControlPlane, whenControllersRun, type Cluster, type Site } from './control-plane.ts';
+import { startControlPlane, whenControllersRun, type Cluster } from './control-plane.ts';
 import { LabFolder } from './folder.ts';
 import { installSpillway, registerRemote, whenSpillwayServes, type Endpoints } from './install.ts';
 import { runSimulatedKubelet } from './kubelet/kubelet.ts';
@@ -14,6 +14,7 @@ import { HOST_PATH_CLASS, runHostPathProvisioner } from './provisioner.ts';
 import { freeNetwork } from './real-node/network.ts';
 import { checkRealNodes, startRealNode, type RealNode, type RealNodeOptions } from './real-node/node.ts';
 import { createSwitch } from './real-node/switch.ts';
+import { partName, type Site } from './site.ts';
 import { Supervisor } from './supervisor.ts';
 
 const HOME = 'home';

@@ -3,10 +3,10 @@ import { DEFAULT_NAMESPACE, GANG_SIZE_ANNOTATION } from '../../src/api/names.ts'
 import { conditionOf } from '../../src/api/objects.ts';
 import { Pods, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf, readKubeconfigs } from '../../src/kube/kubeconfig.ts';
-import { startRelay } from '../integration/relay.ts';
 import { aJob } from '../support/builders.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, create } from '../support/offloading.ts';
+import { startRelay } from '../support/relay.ts';
 import { eventually } from '../support/waiting.ts';
 import { inLab, isRunning, watchFor } from './clusters.ts';
 import { interleave, reportRatio } from './figures.ts';

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pause } from '../../src/kube/pause.ts';
+import { freePort } from '../../src/lab/ports.ts';
 import { inParallel } from '../support/in-parallel.ts';
 import { aTenant, ownLabWith } from '../support/offloading.ts';
 
@@ -10,7 +11,9 @@ const WATCHED_MS = 20_000;
 
 /** Counts what a restarted Spillway writes, by the API servers' audit logs. */
 export async function benchRestart(): Promise<void> {
-  const lab = await ownLabWith({ east: {} }, { labArgs: ['--audit'] });
+  // As in a real installation, the kubelet port is fixed. The lab's would change with the restart, and so would the Node.
+  const spillwayArgs = [`--kubelet-port=${await freePort()}`];
+  const lab = await ownLabWith({ east: {} }, { labArgs: ['--audit'], spillwayArgs });
   const writes = () =>
     Object.keys(lab.clusters).flatMap((cluster) =>
       readFileSync(join(lab.dir, 'logs', `${cluster}.audit.log`), 'utf8')

@@ -112,10 +112,7 @@ export async function playVolumes(cluster, oracle, extender, round: number, slot
       const nodeSelector = { ...pod.spec.nodeSelector, ...(nodeName && { [world.hostKey]: nodeName }) };
       const ours = await extender.filter({ ...pod, spec: { ...pod.spec, nodeSelector } });
       const said = `kube-scheduler: ${nodeName ?? message}\nSpillway: ${ours.nodeName ?? ours.message}\n${JSON.stringify(objects)}`;
-      // The message lists the six most common causes, and with so many worlds the claim's is seldom among them.
-      const fitsWithoutClaim = async () =>
-        (await extender.filter({ ...pod, spec: { ...pod.spec, volumes: [] } })).nodeName;
-      const refused = !nodeName && !!(await fitsWithoutClaim());
+      const refused = !nodeName && /claim/.test(ours.message);
       results.push({
         feature,
         scheduled: !!nodeName,

@@ -1,7 +1,7 @@
 import { HOSTNAME_LABEL } from '../../src/api/names.ts';
 import type { Container, Labels, LabelSelector, Node, Pod, PodAffinityTerm } from '../../src/api/objects.ts';
 import { aPod, type PodOptions } from '../support/builders.ts';
-import { Dice } from './dice.ts';
+import { Dice } from '../support/dice.ts';
 
 export const WORLD_LABEL = 'test/world';
 export const GPU = 'example.com/gpu';

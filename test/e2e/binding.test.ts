@@ -4,8 +4,9 @@ import { Nodes, pathOf, Pods } from '../../src/kube/kinds.ts';
 import { requiredTermsOf } from '../../src/matching/node-affinity.ts';
 import { aDeployment } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
+import { expectRunning } from '../support/lives.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
-import { expectEvent } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const ZONE = 'topology.kubernetes.io/zone';
@@ -40,11 +41,7 @@ describe('pods that kube-scheduler does not ask the extender about', () => {
           lab.home,
           aDeployment({ ...tenant.ref('web'), cpu: '900m', topologySpreadConstraints: [spread] }, { replicas: 5 }),
         );
-        const pods = await eventually(async () => {
-          const all = await tenant.pods();
-          expect(all.map(({ status }) => status.phase)).to.deep.equal(Array(5).fill('Running'));
-          return all;
-        });
+        const pods = await expectRunning(tenant, 5);
         expect(pods.filter(({ spec }) => spec.nodeName === 'home-1')).to.have.length(1);
         expect((await tenant.copies()).map(({ spec }) => spec.nodeName)).to.have.members([
           'east-1',

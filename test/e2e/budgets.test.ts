@@ -4,9 +4,10 @@ import { Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { selecting } from '../support/builders.ts';
 import { gatesOf, witness } from '../support/budgets.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, changeRemote, labWith, type Tenant } from '../support/offloading.ts';
-import { expectEvent, onlyOn, preferablyOn } from '../support/policies.ts';
+import { onlyOn, preferablyOn } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('budgets', () => {

@@ -1,12 +1,12 @@
 import { expect } from 'chai';
-import { Claims, kindOf } from '../../src/kube/kinds.ts';
+import { Claims, PersistentVolumes } from '../../src/kube/kinds.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
 import type { Lab, LabCluster } from '../support/lab.ts';
 import { aTenant, labWith } from '../support/offloading.ts';
-import { expectEvent, onlyOn, preferablyOn } from '../support/policies.ts';
+import { onlyOn, preferablyOn } from '../support/policies.ts';
 import { eventually } from '../support/waiting.ts';
 
-const Volumes = kindOf('v1', 'PersistentVolume');
 const MOUNTING = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'work' } }] };
 
 async function boundClaim({ client }: LabCluster, namespace: string, name: string) {
@@ -16,10 +16,10 @@ async function boundClaim({ client }: LabCluster, namespace: string, name: strin
     spec: { accessModes, capacity: size, nfs: { server: '127.0.0.1', path: '/work' } },
   };
   const claim = { metadata: { namespace, name }, spec: { accessModes, volumeName, resources: { requests: size } } };
-  await client.create(Volumes, volume);
+  await client.create(PersistentVolumes, volume);
   // A claim that arrives before the controller has seen its volume is bound only at a resync, every 15 seconds.
   await eventually(async () =>
-    expect(await client.get(Volumes, volume.metadata)).to.nested.include({ 'status.phase': 'Available' }),
+    expect(await client.get(PersistentVolumes, volume.metadata)).to.nested.include({ 'status.phase': 'Available' }),
   );
   await client.create(Claims, claim);
   await eventually(async () =>

@@ -1,17 +1,14 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
 import { Namespaces, Pods, RemoteClusters } from '../../src/kube/kinds.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { sharedLab } from '../support/lab.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('commands', () => {
   let lab, namespace, remoteNamespace;
 
-  async function succeed(...args) {
-    const { code, stdout, stderr } = await lab.cli(args);
-    expect(code, stderr).to.equal(0);
-    return stdout;
-  }
+  const succeed = async (...args) => (await succeeds(lab.cli(args))).stdout;
   const addMinted = (remote) => [
     'remote',
     'add',

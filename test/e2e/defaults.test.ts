@@ -3,9 +3,10 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { ConfigMaps, Namespaces, Nodes, Services } from '../../src/kube/kinds.ts';
 import { aPolicy, selecting } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, changeRemote, create, labWith, type Tenant } from '../support/offloading.ts';
-import { expectEvent, onlyOn, preferablyOn } from '../support/policies.ts';
+import { onlyOn, preferablyOn } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const requiring = (key: string, ...values: string[]) => ({

@@ -4,10 +4,11 @@ import { evict } from '../../src/kube/eviction.ts';
 import { Nodes, Pods, ReplicaSets, Services } from '../../src/kube/kinds.ts';
 import { SIMULATED_LABEL } from '../../src/lab/kubelet/nodes.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { addUrgentClass, URGENT } from '../support/devices.ts';
+import { expectEventInNamespace } from '../support/events.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { changeRemote, create, labWith } from '../support/offloading.ts';
-import { succeeds } from '../support/remotes.ts';
-import { expectEvent, WebService } from '../support/services.ts';
+import { addUrgentClass, URGENT } from '../support/priorities.ts';
+import { WebService } from '../support/services.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('Deployments', function () {
@@ -54,7 +55,7 @@ describe('Deployments', function () {
           timeMs(conditionOf(pod, 'PodScheduled').lastTransitionTime),
         );
         expect(boundMs - refusedMs).to.be.at.least(5000);
-        await expectEvent(web.tenant, 'WaitingToSpill', /spillAfter \(5s\)/);
+        await expectEventInNamespace(web.tenant, 'WaitingToSpill', /spillAfter \(5s\)/);
         await web.tenant.expectKeepsRunningIn('low', 'home');
         expect(await web.team.explain(['deployment/web'])).to.include("the policy's spillAfter (5s)");
       },
@@ -70,7 +71,7 @@ describe('Deployments', function () {
         expect(await web.team.explain([spilled[0]])).to.include('it is moved home from');
         await lab.home.addNode(web.nodeName(2), { [web.team.resource]: 4 });
         await web.expectReady({ home: 2 });
-        await expectEvent(web.tenant, 'Returning');
+        await expectEventInNamespace(web.tenant, 'Returning');
       },
 
       'do not return during a rollout': async () => {
@@ -91,7 +92,7 @@ describe('Deployments', function () {
       'stay home if they ask for an API token that would not travel': async () => {
         const web = await WebService.start(lab, { home: [1], east: [1] });
         await web.deploy(2, { automountServiceAccountToken: true });
-        await expectEvent(web.tenant, 'NotOffloaded', /automountServiceAccountToken.*apiAccess/);
+        await expectEventInNamespace(web.tenant, 'NotOffloaded', /automountServiceAccountToken.*apiAccess/);
         await web.expectReady({ home: 1 });
         await web.tenant.expectNoCopies();
       },
@@ -178,7 +179,7 @@ describe('Deployments', function () {
         await web.expose();
         await web.expectReady({ home: 2 });
         await web.protect({ minAvailable: 2 });
-        await expectEvent(web.tenant, 'ServiceUnreachable', /Delete the pod.*spillway\.dev\/ignore/);
+        await expectEventInNamespace(web.tenant, 'ServiceUnreachable', /Delete the pod.*spillway\.dev\/ignore/);
         expect((await web.drain(lab.home, '3s')).stderr).to.include("violate the pod's disruption budget");
         expect(await web.ready()).to.deep.equal({ home: 2 });
         const annotations = { 'spillway.dev/ignore': 'true' };

@@ -1,20 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { kindOf, Namespaces, Nodes, ResourceQuotas, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { Namespaces, Nodes, ResourceQuotas, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { kubeconfigOf, readKubeconfigs } from '../../src/kube/kubeconfig.ts';
+import { grant } from '../support/accounts.ts';
 import { aDaemonSet, aDeployment, aJob, aPod, aPolicy } from '../support/builders.ts';
-import { aTenant, create, labWith } from '../support/offloading.ts';
+import { succeeds } from '../support/lab-process.ts';
+import { aTenant, labWith } from '../support/offloading.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('explain', () => {
   let lab, tenant, namespace;
 
-  async function succeed(args, input?) {
-    const { code, stdout, stderr } = await lab.cli(['explain', ...args], { input });
-    expect(code, stderr).to.equal(0);
-    return stdout;
-  }
+  const succeed = async (args, input?) => (await succeeds(lab.cli(['explain', ...args], { input }))).stdout;
   async function explainFile(...objects) {
     const input = objects.map((object) => JSON.stringify(object)).join('\n---\n');
     return JSON.parse(await succeed(['-f', '-', '-o', 'json'], input));
@@ -130,8 +128,6 @@ describe('explain', () => {
     expect(stderr).to.include('home cluster').and.include('list nodes cluster-wide');
     expect(stderr).to.include('list remoteclusters.spillway.dev');
 
-    const apiGroup = 'rbac.authorization.k8s.io';
-    const metadata = { name: namespace };
     const resources = [
       'namespaces',
       'nodes',
@@ -142,12 +138,7 @@ describe('explain', () => {
       'namespaceoffloadings',
     ];
     const rules = [{ apiGroups: ['*'], resources, verbs: ['get', 'list'] }];
-    await create(lab.home, { apiVersion: `${apiGroup}/v1`, kind: 'ClusterRole', metadata, rules });
-    await client.create(kindOf(`${apiGroup}/v1`, 'ClusterRoleBinding'), {
-      metadata,
-      roleRef: { apiGroup, kind: 'ClusterRole', name: namespace },
-      subjects: [{ kind: 'ServiceAccount', ...tenant.ref('reader') }],
-    });
+    await grant(lab, namespace, rules, { kind: 'ServiceAccount', ...tenant.ref('reader') });
     await eventually(async () =>
       expect((await attempt()).stderr).to.include('permission to get secrets in the namespace spillway-system'),
     );

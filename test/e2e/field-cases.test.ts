@@ -7,9 +7,9 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { Nodes, Pods, RemoteClusters } from '../../src/kube/kinds.ts';
 import { createAuthority, issueCertificate } from '../../src/serving/certificates.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
-import { succeeds } from '../support/remotes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const KUEUE = 'kueue.x-k8s.io';

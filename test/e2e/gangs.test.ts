@@ -5,10 +5,10 @@ import { Jobs, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds
 import { aDeployment } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { GpuTeam, sized } from '../support/devices.ts';
+import { expectEvent } from '../support/events.ts';
 import { memberOf } from '../support/gangs.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { changeRemote, create, labWith } from '../support/offloading.ts';
-import { expectEvent } from '../support/policies.ts';
-import { succeeds } from '../support/remotes.ts';
 import { consistently, eventually, fetchText } from '../support/waiting.ts';
 
 const REMOTE = { podOffloadingStrategy: 'Remote' };

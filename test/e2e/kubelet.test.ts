@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { createAuthority, issueCertificate } from '../../src/serving/certificates.ts';
-import { ask, grant, pem } from '../support/kubelet-api.ts';
+import { grant } from '../support/accounts.ts';
+import { ask, pem } from '../support/kubelet-api.ts';
 import { aTenant, labWith } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 

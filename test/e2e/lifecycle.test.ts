@@ -1,19 +1,15 @@
 import { expect } from 'chai';
-import { conditionOf, type KubeObject } from '../../src/api/objects.ts';
-import { kindOf, Nodes, Pods } from '../../src/kube/kinds.ts';
-import { aDeployment, aJob, aPod, selecting } from '../support/builders.ts';
+import { conditionOf } from '../../src/api/objects.ts';
+import { Jobs, LimitRanges, Nodes, Pods } from '../../src/kube/kinds.ts';
+import { aDeployment, aJob, aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { PriorityClasses } from '../support/devices.ts';
+import { Deployments, PriorityClasses, ValidatingWebhooks } from '../support/kinds.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, create, labWith, type Tenant } from '../support/offloading.ts';
+import { onlyOn } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
-const Deployments = kindOf('apps/v1', 'Deployment');
-const Jobs = kindOf<KubeObject & { status?: { conditions?: { type: string; status: string }[] } }>('batch/v1', 'Job');
-const ON_EAST = {
-  podOffloadingStrategy: 'Remote',
-  clusterSelector: selecting('spillway.dev/cluster', 'east'),
-} as const;
+const ON_EAST = onlyOn('east');
 
 describe("an offloaded pod's life", () => {
   let lab: Lab;
@@ -238,7 +234,7 @@ describe("an offloaded pod's life", () => {
             .to.match(/Status: +Pending/)
             .and.match(/east: .*maximum cpu usage per Container is 50m/);
         });
-        await lab.east.client.delete(kindOf('v1', 'LimitRange'), metadata);
+        await lab.east.client.delete(LimitRanges, metadata);
         expect((await tenant.expectRunsIn('pod', 'east')).status?.message).to.equal(undefined);
       },
 
@@ -247,7 +243,6 @@ describe("an offloaded pod's life", () => {
         await tenant.createPod('first');
         await tenant.expectRunsIn('first', 'east');
         const { metadata } = await tenant.copy('first');
-        const Webhooks = kindOf('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
         const webhook = {
           name: 'absent.lab.test',
           admissionReviewVersions: ['v1'],
@@ -256,7 +251,7 @@ describe("an offloaded pod's life", () => {
           namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': metadata.namespace } },
           rules: [{ operations: ['UPDATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
         };
-        await lab.east.client.create(Webhooks, { metadata: { name: tenant.namespace }, webhooks: [webhook] });
+        await lab.east.client.create(ValidatingWebhooks, { metadata: { name: tenant.namespace }, webhooks: [webhook] });
         await eventually(async () =>
           expect(await lab.east.client.patch(Pods, metadata, {}).catch(String)).to.include(webhook.name),
         );
@@ -265,7 +260,7 @@ describe("an offloaded pod's life", () => {
           const { stdout } = await lab.home.kubectl(['describe', 'pod', 'pod', '-n', tenant.namespace]);
           expect(stdout).to.match(/UpdateRefused.*until east accepts an update: .*absent\.lab\.test/);
         });
-        await lab.east.client.delete(Webhooks, { name: tenant.namespace });
+        await lab.east.client.delete(ValidatingWebhooks, { name: tenant.namespace });
         await tenant.expectRunsIn('pod', 'east');
       },
 

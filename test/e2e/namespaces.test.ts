@@ -2,16 +2,15 @@ import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
 import type { PolicySpec } from '../../src/api/policy.ts';
 import { Namespaces, Pods, Policies } from '../../src/kube/kinds.ts';
-import { aPod, aPolicy, selecting } from '../support/builders.ts';
+import { aPod, aPolicy } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, changeRemote, create, labWith, Tenant } from '../support/offloading.ts';
+import { onlyOn } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
-const ON_EAST = {
-  podOffloadingStrategy: 'Remote',
-  clusterSelector: selecting('spillway.dev/cluster', 'east'),
-} as const;
+const ON_EAST = onlyOn('east');
 const PRIVILEGED = { container: { securityContext: { privileged: true } } };
 
 const liqoManifest = (namespace: string) => `
@@ -39,10 +38,7 @@ describe('remote namespaces', () => {
     await changeRemote(lab, 'west', { 'topology.liqo.io/region': 'south' }, { podSecurity: 'Privileged' });
   });
 
-  async function apply(input: string) {
-    const { code, stderr } = await lab.home.kubectl(['apply', '-f', '-'], { input });
-    expect(code, stderr).to.equal(0);
-  }
+  const apply = (input: string) => succeeds(lab.home.kubectl(['apply', '-f', '-'], { input }));
 
   /** The name of the remote namespace in which a pod then runs. */
   async function mapped(tenant: Tenant, spec: Partial<PolicySpec>) {

@@ -3,9 +3,10 @@ import { uidOf, type Service } from '../../src/api/objects.ts';
 import { EndpointSlices, Pods, Services } from '../../src/kube/kinds.ts';
 import { aJob } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
 import type { Lab, LabCluster } from '../support/lab.ts';
 import { aTenant, changeRemote, create, labWith, type Tenant } from '../support/offloading.ts';
-import { expectEvent, onlyOn, preferablyOn } from '../support/policies.ts';
+import { onlyOn, preferablyOn } from '../support/policies.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const WEB = { labels: { app: 'web' } };

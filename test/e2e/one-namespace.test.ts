@@ -1,14 +1,17 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
 import { ConfigMaps, Namespaces, Nodes, Pods, RemoteClusters, ResourceQuotas, Secrets } from '../../src/kube/kinds.ts';
-import { aJob, aPolicy, selecting } from '../support/builders.ts';
+import { namespaceAdmin } from '../support/accounts.ts';
+import { aJob, aPolicy } from '../support/builders.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
-import { expectRunsVia, namespaceAdmin, storedClient, succeeds } from '../support/remotes.ts';
+import { onlyOn } from '../support/policies.ts';
+import { expectRunsVia, storedClient } from '../support/remotes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('a credential for one namespace', () => {
   const namespace = 'lent';
-  const spec = { podOffloadingStrategy: 'Remote', clusterSelector: selecting('spillway.dev/cluster', 'small') };
+  const spec = onlyOn('small');
   let lab, kubeconfig, added, tenant;
   const add = (name, ...flags) => lab.cli(['remote', 'add', name, '--remote-kubeconfig', kubeconfig, ...flags]);
   const accountObjects = async () => {

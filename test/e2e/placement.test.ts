@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { conditionOf, type Pod } from '../../src/api/objects.ts';
-import { kindOf, LimitRanges, Nodes, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds.ts';
+import { Jobs, LimitRanges, Nodes, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob, aPod, type PodOptions } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import type { Lab, NodeOptions } from '../support/lab.ts';
@@ -115,9 +115,7 @@ describe('placement', () => {
         const replacement = await copyOn('east');
         await addNode('east', 'dead', 'new', { [GPU]: 1 });
         await tenant.expectRunsIn(replacement, 'east');
-        expect(
-          (await client.get(kindOf('batch/v1', 'Job'), tenant.ref('train'))) as object,
-        ).not.to.have.nested.property('status.failed');
+        expect((await client.get(Jobs, tenant.ref('train'))) as object).not.to.have.nested.property('status.failed');
       },
 
       'fills the cheaper remote first, unless the pod prefers another': async () => {

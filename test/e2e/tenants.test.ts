@@ -5,13 +5,15 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { Events, Namespaces, Pods, Policies, Secrets, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { readKubeconfigs } from '../../src/kube/kubeconfig.ts';
+import { namespaceAdmin } from '../support/accounts.ts';
 import { aDaemonSet, aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { expectEvent } from '../support/events.ts';
+import { reportResources } from '../support/simulated-kubelet.ts';
 import { eventually } from '../support/waiting.ts';
 import { CAN_RESIZE } from '../support/lab-process.ts';
 import { aTenant, create, labWith, Tenant } from '../support/offloading.ts';
-import { expectEvent, onlyOn } from '../support/policies.ts';
-import { namespaceAdmin } from '../support/remotes.ts';
+import { onlyOn } from '../support/policies.ts';
 
 describe('what one tenant can write', () => {
   let lab;
@@ -96,13 +98,7 @@ describe('what one tenant can write', () => {
       await tenant.createPod('pod', { cpu: '100m' });
       await tenant.createPod('other', { cpu: '500m' });
       for (const name of ['pod', 'other']) await tenant.expectRunsIn(name, 'east');
-      // An API server allows a resize only if the kubelet reports resources, which a simulated one does not.
-      const { metadata, status } = await tenant.copy('pod');
-      const containerStatuses = [{ ...status.containerStatuses[0], resources: { requests: { cpu: '100m' } } }];
-      await lab.east.client.patch(Pods, metadata, { status: { containerStatuses } }, { subresource: 'status' });
-      await eventually(async () =>
-        expect(await tenant.pod('pod')).to.have.nested.property('status.containerStatuses[0].resources'),
-      );
+      await reportResources(tenant, 'pod', { requests: { cpu: '100m' } });
 
       await resize(tenant, 'pod', '60');
       await expectResizePending(tenant, 'pod', 'Infeasible', /needs 60 cpu, and the whole budget is 1/);

@@ -1,20 +1,16 @@
 import { expect } from 'chai';
-import { Claims, kindOf, Namespaces, Policies, Secrets } from '../../src/kube/kinds.ts';
+import { Claims, DisruptionBudgets, Namespaces, Policies, Secrets } from '../../src/kube/kinds.ts';
 import { aDeployment, selecting } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
-import { finish, succeeds } from '../support/remotes.ts';
+import { expectNamespaceRetired, namespacePhase } from '../support/remotes.ts';
+import { finish } from '../support/simulated-kubelet.ts';
 import { consistently, eventually } from '../support/waiting.ts';
-
-const Budgets = kindOf('policy/v1', 'PodDisruptionBudget');
 
 describe('taking a namespace out of offloading', () => {
   let lab;
   before(async () => (lab = await labWith({ home: {}, east: { cpu: 16 } })));
-
-  const phaseOf = async (cluster, name) => (await cluster.client.get(Namespaces, { name }))?.status.phase ?? 'Gone';
-  const expectRetired = (cluster, name) =>
-    eventually(async () => expect(await phaseOf(cluster, name)).to.be.oneOf(['Terminating', 'Gone']));
 
   async function running() {
     const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
@@ -27,7 +23,7 @@ describe('taking a namespace out of offloading', () => {
 
   async function expectUndisturbed(tenant, namespace) {
     await tenant.expectKeepsRunningIn('work', 'east');
-    expect(await phaseOf(lab.east, namespace)).to.equal('Active');
+    expect(await namespacePhase(lab.east, namespace)).to.equal('Active');
     expect(await lab.east.client.get(Secrets, { namespace, name: 'key' })).to.not.equal(undefined);
     await finish(lab, await tenant.copy('work'));
     await tenant.expectPhase('work', 'Succeeded');
@@ -37,9 +33,9 @@ describe('taking a namespace out of offloading', () => {
     'lets running pods finish, and then removes what it made': async () => {
       const { tenant, namespace } = await running();
       await succeeds(lab.cli(['unoffload', tenant.namespace]));
-      await expectRetired(lab.west, namespace);
+      await expectNamespaceRetired(lab.west, namespace);
       await expectUndisturbed(tenant, namespace);
-      await expectRetired(lab.east, namespace);
+      await expectNamespaceRetired(lab.east, namespace);
       await tenant.expectPhase('work', 'Succeeded');
     },
 
@@ -51,8 +47,8 @@ describe('taking a namespace out of offloading', () => {
         expect((await tenant.policy()).status.clusters).to.deep.equal([{ name: 'west', namespace }]),
       );
       await expectUndisturbed(tenant, namespace);
-      await expectRetired(lab.east, namespace);
-      await consistently(async () => expect(await phaseOf(lab.west, namespace)).to.equal('Active'));
+      await expectNamespaceRetired(lab.east, namespace);
+      await consistently(async () => expect(await namespacePhase(lab.west, namespace)).to.equal('Active'));
     },
 
     'never deletes a claim, or its namespace': async () => {
@@ -66,7 +62,7 @@ describe('taking a namespace out of offloading', () => {
         expect(lab.log('spillway')).to.match(new RegExp(`${namespace}.*holds claims`));
       });
       await consistently(async () => {
-        expect(await phaseOf(lab.east, namespace)).to.equal('Active');
+        expect(await namespacePhase(lab.east, namespace)).to.equal('Active');
         expect((await lab.east.client.get(Claims, { namespace, name: 'data' })).metadata).to.not.have.property(
           'deletionTimestamp',
         );
@@ -94,7 +90,7 @@ describe('taking a namespace out of offloading', () => {
     'with --drain, honours a disruption budget, and can be run again': async () => {
       const { tenant } = await running();
       const spec = { minAvailable: 1, selector: { matchLabels: { app: 'work' } } };
-      await lab.home.client.create(Budgets, { metadata: tenant.ref('keep'), spec });
+      await lab.home.client.create(DisruptionBudgets, { metadata: tenant.ref('keep'), spec });
       await succeeds(lab.cli(['unoffload', tenant.namespace]));
       await eventually(async () =>
         expect(
@@ -105,7 +101,7 @@ describe('taking a namespace out of offloading', () => {
       expect(stderr).to.match(/error: gave up .*1 unfinished pod .*disruption budget/);
       expect(code).to.equal(1);
       await tenant.expectKeepsRunningIn('work', 'east');
-      await lab.home.client.delete(Budgets, tenant.ref('keep'));
+      await lab.home.client.delete(DisruptionBudgets, tenant.ref('keep'));
       await succeeds(lab.cli(['unoffload', tenant.namespace, '--drain']));
       await tenant.expectGone('work');
     },

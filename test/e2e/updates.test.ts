@@ -4,6 +4,7 @@ import { Events, Pods, Secrets } from '../../src/kube/kinds.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { CAN_RESIZE } from '../support/lab-process.ts';
 import { aTenant, labWith } from '../support/offloading.ts';
+import { reportResources } from '../support/simulated-kubelet.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('a running pod', () => {
@@ -44,13 +45,8 @@ describe('a running pod', () => {
 
     ...(CAN_RESIZE && {
       'passes on a resize together with an image': async () => {
-        const { metadata, status } = await running('size', { cpu: '100m' });
-        // An API server allows a resize only if the kubelet reports resources, which a simulated one does not.
-        const containerStatuses = [{ ...status.containerStatuses[0], resources: { requests: { cpu: '100m' } } }];
-        await lab.east.client.patch(Pods, metadata, { status: { containerStatuses } }, { subresource: 'status' });
-        await eventually(async () =>
-          expect(await team.pod('size')).to.have.nested.property('status.containerStatuses[0].resources'),
-        );
+        await running('size', { cpu: '100m' });
+        await reportResources(team, 'size', { requests: { cpu: '100m' } });
         await change('size', { spec: { containers: [{ name: 'main', image: 'next' }] } });
         const resources = { requests: { cpu: '200m' } };
         await change('size', { spec: { containers: [{ name: 'main', resources }] } }, 'resize');

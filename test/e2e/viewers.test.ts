@@ -6,10 +6,9 @@ import { Nodes, RemoteClusters } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { aJob, aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { MAIN, start } from '../support/lab-process.ts';
+import { MAIN, start, succeeds } from '../support/lab-process.ts';
 import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
-import { succeeds } from '../support/remotes.ts';
 import { eventually } from '../support/waiting.ts';
 
 describe('a tenant who has only the view role in one namespace', () => {

@@ -8,20 +8,23 @@ import {
   ResourceQuotas,
   StorageClasses,
 } from '../../src/kube/kinds.ts';
-import { concurrently } from '../support/concurrently.ts';
-import { GpuTeam, sized } from '../support/devices.ts';
-import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
-import { expectEvent, onlyOn } from '../support/policies.ts';
-import { expectRunsVia, namespaceAdmin, succeeds } from '../support/remotes.ts';
+import { namespaceAdmin } from '../support/accounts.ts';
 import {
   addDiskClasses,
-  aHomeClass,
-  aStatefulSet,
   createClaim,
   expectKept,
   expectNoRemoteClaims,
-} from '../support/volumes.ts';
-import { mounting, remoteClaims, runWithClaim, withScratch } from '../support/volumes.ts';
+  remoteClaims,
+  runWithClaim,
+} from '../support/claims.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { GpuTeam, sized } from '../support/devices.ts';
+import { expectEvent } from '../support/events.ts';
+import { succeeds } from '../support/lab-process.ts';
+import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
+import { onlyOn } from '../support/policies.ts';
+import { expectRunsVia } from '../support/remotes.ts';
+import { aHomeClass, aStatefulSet, mounting, withScratch } from '../support/volumes.ts';
 import { eventually } from '../support/waiting.ts';
 
 const DISK = { storageClassName: 'disk' };

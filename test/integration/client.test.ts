@@ -9,8 +9,11 @@ import { expect } from 'chai';
 import { KubeClient } from '../../src/kube/client.ts';
 import { CredentialError, UnreachableError } from '../../src/kube/errors.ts';
 import { ConfigMaps, kindOf, Namespaces, pathOf, ServiceAccounts } from '../../src/kube/kinds.ts';
-import { aNamespace, failureOf, tokenFor, useCluster } from './cluster.ts';
-import { startRelay } from './relay.ts';
+import { tokenFor } from '../support/accounts.ts';
+import { failureOf } from '../support/failures.ts';
+import { Roles } from '../support/kinds.ts';
+import { startRelay } from '../support/relay.ts';
+import { aNamespace, useCluster } from './cluster.ts';
 
 async function whoIs(client) {
   const review = await client.create(kindOf('authentication.k8s.io/v1', 'SelfSubjectReview'), { metadata: {} });
@@ -148,7 +151,6 @@ describe('client', () => {
   });
 
   it('keeps odd names and selectors as text', async () => {
-    const Roles = kindOf('rbac.authorization.k8s.io/v1', 'Role');
     const ref = { name: 'a b?watch=1#é:+&', namespace };
     await home.client.create(Roles, { metadata: ref });
     expect((await home.client.get(Roles, ref)).metadata).to.include(ref);

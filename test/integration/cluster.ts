@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { DEFAULT_NAMESPACE } from '../../src/api/names.ts';
-import { Namespaces, pathOf, Policies, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { Namespaces, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { hasExited, ROOT } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
 import { eventually } from '../support/waiting.ts';
@@ -36,14 +36,3 @@ export async function aNamespace(client) {
   await client.create(Namespaces, { metadata: { name } });
   return name;
 }
-
-export async function tokenFor(client, account) {
-  const path = pathOf(ServiceAccounts, account, 'token');
-  return (await client.call({ method: 'POST', path, body: { spec: {} } })).status.token;
-}
-
-export const failureOf = (promise) =>
-  promise.then(
-    () => expect.fail('it succeeded'),
-    (error) => error,
-  );

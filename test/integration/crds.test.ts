@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { pathOf, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
-import { aNamespace, failureOf, useCluster } from './cluster.ts';
+import { failureOf } from '../support/failures.ts';
+import { aNamespace, useCluster } from './cluster.ts';
 
 const LIQO_MANIFEST = `
 apiVersion: offloading.liqo.io/v1beta1

@@ -3,8 +3,9 @@ import { readCredential } from '../../src/cache/credential.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { failureOf } from '../support/failures.ts';
 import { aCluster } from '../support/objects.ts';
-import { aNamespace, failureOf, useCluster } from './cluster.ts';
+import { aNamespace, useCluster } from './cluster.ts';
 
 describe('a stored kubeconfig with an exec plugin', () => {
   const home = useCluster();

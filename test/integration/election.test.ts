@@ -5,9 +5,9 @@ import { Election } from '../../src/kube/election.ts';
 import { Leases } from '../../src/kube/kinds.ts';
 import { whenAborted } from '../../src/kube/pause.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { startRelay } from '../support/relay.ts';
 import { eventually } from '../support/waiting.ts';
 import { aNamespace, useCluster } from './cluster.ts';
-import { startRelay } from './relay.ts';
 
 const TIMING = { leaseMs: 3000, renewMs: 200, retryMs: 100 };
 /** No test lasts as long, so whoever leads did not wait for expiry. */

@@ -3,9 +3,11 @@ import { pino } from 'pino';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { kindOf, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { tokenFor } from '../support/accounts.ts';
+import { RoleBindings } from '../support/kinds.ts';
+import { startRelay } from '../support/relay.ts';
 import { consistently, eventually } from '../support/waiting.ts';
-import { aNamespace, tokenFor, useCluster } from './cluster.ts';
-import { startRelay } from './relay.ts';
+import { aNamespace, useCluster } from './cluster.ts';
 
 const Definitions = kindOf('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 const Widgets = kindOf('test.spillway.dev/v1', 'Widget');
@@ -93,7 +95,7 @@ describe('informer', () => {
     void informer.run(new KubeClient({ cluster: home.access.cluster, user }), stop.signal);
     await eventually(() => expect(logged.filter((line) => line.includes('forbidden'))).to.have.length.above(1));
     await consistently(() => expect(informer.synced).to.equal(false), { forMs: 300 });
-    await home.client.create(kindOf('rbac.authorization.k8s.io/v1', 'RoleBinding'), {
+    await home.client.create(RoleBindings, {
       metadata,
       roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
       subjects: [{ kind: 'ServiceAccount', ...metadata }],

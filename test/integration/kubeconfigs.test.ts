@@ -12,7 +12,8 @@ import { ACCOUNT_NAMESPACE, accountOf } from '../../src/commands/remote-account.
 import { RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { createAuthority, issueCertificate } from '../../src/serving/certificates.ts';
-import { storedClient, succeeds } from '../support/remotes.ts';
+import { succeeds } from '../support/lab-process.ts';
+import { storedClient } from '../support/remotes.ts';
 import { bareLab } from './cluster.ts';
 
 const FRONT_TOKEN = 'only-the-admin-has-this';

@@ -8,8 +8,9 @@ import { identify } from '../../src/cache/credential.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Nodes, Pods, RemoteClusters, Secrets, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { kubeconfigOf, selectContext } from '../../src/kube/kubeconfig.ts';
+import { failureOf } from '../support/failures.ts';
 import { eventually } from '../support/waiting.ts';
-import { bareLab, failureOf } from './cluster.ts';
+import { bareLab } from './cluster.ts';
 
 describe('remote add', () => {
   let lab, home, east, homeId;

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { CHART, findHelm } from '../../scripts/helm.ts';
 import { conditionOf } from '../../src/api/objects.ts';
 import {
-  kindOf,
+  Jobs,
   Leases,
   Namespaces,
   pathOf,
@@ -17,33 +17,29 @@ import {
 } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { pause } from '../../src/kube/pause.ts';
-import { ROOT, run, spawnLab, stopLab } from '../support/lab-process.ts';
+import { createClaim, expectKept, remoteClaims } from '../support/claims.ts';
+import { ROOT, run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
 import { Tenant } from '../support/offloading.ts';
-import { aHomeClass, createClaim, expectKept, mounting, remoteClaims } from '../support/volumes.ts';
+import { aHomeClass, mounting } from '../support/volumes.ts';
 import { eventually } from '../support/waiting.ts';
 import { archivesIn, buildImages, obstacleToImages } from './images.ts';
 
 const SYSTEM = 'spillway-system';
 const SLOW = { timeoutMs: 60_000 };
-const Jobs = kindOf('batch/v1', 'Job');
 const CRDS = ['namespaceoffloadings', 'remoteclusters'].map((name) => `CustomResourceDefinition /${name}.spillway.dev`);
 /** What Kubernetes makes by itself, some time after a namespace, a CRD or a real node. */
 const AUTOMATIC =
   /^(ConfigMap .*\/kube-root-ca.crt|ServiceAccount .*\/default|APIService \/v1alpha1.spillway.dev|Lease .*\/(home|east)-node)$/;
 
-async function succeeds(running) {
-  const { code, stdout, stderr } = await running;
-  expect(code, stdout + stderr).to.equal(0);
-  return stdout;
-}
+const stdoutOf = async (running) => (await succeeds(running)).stdout;
 
 /** Every object but events, which expire. */
 async function inventory(cluster) {
-  const listed = await succeeds(cluster.kubectl(['api-resources', '--verbs=list', '-o', 'name']));
+  const listed = await stdoutOf(cluster.kubectl(['api-resources', '--verbs=list', '-o', 'name']));
   const resources = listed.split('\n').filter((name) => name && !/^(events|componentstatuses)/.test(name));
   const template = '{range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\\n"}{end}';
-  const objects = await succeeds(cluster.kubectl(['get', resources.join(), '-A', '-o', `jsonpath=${template}`]));
+  const objects = await stdoutOf(cluster.kubectl(['get', resources.join(), '-A', '-o', `jsonpath=${template}`]));
   return objects.split('\n').filter((object) => object && !AUTOMATIC.test(object));
 }
 
@@ -55,8 +51,8 @@ const aPodSpec = (script) => ({
 describe('installing', function () {
   this.timeout(180_000);
   let dir, lab, helm, eastAdmin, atFirst;
-  const kubectl = (...args) => succeeds(lab.home.kubectl(args));
-  const spillway = (...args) => succeeds(lab.cli(args));
+  const kubectl = (...args) => stdoutOf(lab.home.kubectl(args));
+  const spillway = (...args) => stdoutOf(lab.cli(args));
   const replicas = () => lab.home.client.list(Pods, { namespace: SYSTEM });
   const startJob = (name, script) =>
     lab.home.client.create(Jobs, {
@@ -88,7 +84,7 @@ describe('installing', function () {
       await spawnLab(['--no-spillway', '--remotes=east', '--containers-on=home,east', '--kube-proxy', ...images]),
     );
     const env = { KUBECONFIG: lab.home.kubeconfig, HELM_CACHE_HOME: dir, KUBECACHEDIR: dir };
-    helm = (...args) => succeeds(run(program, [...args, '--namespace', SYSTEM, '--wait', '--timeout=90s'], { env }));
+    helm = (...args) => stdoutOf(run(program, [...args, '--namespace', SYSTEM, '--wait', '--timeout=90s'], { env }));
 
     // Spillway's pods have their own loopback, so east is named by the address that they share with the host.
     const { cluster, user } = lab.east.client.transport.access;

@@ -1,8 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { ROOT, run } from '../support/lab-process.ts';
-import { succeeds } from '../support/remotes.ts';
+import { ROOT, run, succeeds } from '../support/lab-process.ts';
 
 /** Users run this commit, so every later build must be able to take over from it. */
 const RELEASED_COMMIT = '00c4141f4ca1b0a2580c73cc888823440f602b6f';

@@ -3,8 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { run } from '../support/lab-process.ts';
-import { succeeds } from '../support/remotes.ts';
+import { run, succeeds } from '../support/lab-process.ts';
 
 const read = (root, file) => readFileSync(join(root, file), 'utf8');
 

@@ -7,11 +7,12 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { Leases, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
 import { gatesOf } from '../support/budgets.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
-import { MAIN, ROOT, run, spawnLab, stopLab } from '../support/lab-process.ts';
+import { MAIN, ROOT, run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
 import { expectRunning, expectUntouched, livesOf } from '../support/lives.ts';
 import { aTenant, create } from '../support/offloading.ts';
-import { finish, storedClient, succeeds } from '../support/remotes.ts';
+import { storedClient } from '../support/remotes.ts';
+import { finish } from '../support/simulated-kubelet.ts';
 import { consistently, eventually, fetchText } from '../support/waiting.ts';
 import { buildRelease } from './released-build.ts';
 import {

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { BUDGET_GATE } from '../../src/api/names.ts';
 import { Pods } from '../../src/kube/kinds.ts';
 import { gatesOf, ungate, witness } from '../support/budgets.ts';
-import { PriorityClasses } from '../support/devices.ts';
+import { PriorityClasses } from '../support/kinds.ts';
 import { aTenant, ownLabWith } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 

@@ -1,21 +1,23 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
-import { json, text } from 'node:stream/consumers';
+import { json } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { expect } from 'chai';
 import { Secrets, StorageClasses } from '../../src/kube/kinds.ts';
 import { aJob, aPod, type PodOptions } from '../support/builders.ts';
+import { remoteClaims } from '../support/claims.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { needsContainers } from '../support/containers.ts';
 import { sized } from '../support/devices.ts';
 import { run, spawnLab, start, stopLab, type Started } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
 import { aTenant, type Tenant } from '../support/offloading.ts';
-import { aStatefulSet, DEFAULT_CLASS, remoteClaims, withScratch } from '../support/volumes.ts';
+import { aStatefulSet, DEFAULT_CLASS, withScratch } from '../support/volumes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -43,6 +45,21 @@ async function connected(args: string[], use: (output: Started['output']) => Pro
   const { child, output, done } = start(lab.info().kubectl, [...homeFlags(), ...args]);
   await use(output).finally(() => child.kill('SIGKILL'));
   await done;
+}
+
+/**
+ * Types a line into an attached shell, and ends the input only once the answer has arrived. An attach session may
+ * lose what a container prints just before it exits, even with no Spillway in between.
+ */
+async function typeInto(args: string[], line: string, expectAnswer: (stdout: string) => void): Promise<void> {
+  const child = spawn(lab.info().kubectl, [...homeFlags(), ...args], { stdio: ['pipe', 'pipe', 'ignore'] });
+  const closed = once(child, 'close');
+  let stdout = '';
+  child.stdout.setEncoding('utf8').on('data', (chunk) => (stdout += chunk));
+  child.stdin.on('error', () => {}).write(`${line}\n`);
+  await soon(() => expectAnswer(stdout)).finally(() => child.stdin.end());
+  expect(await closed).to.deep.equal([0, null]);
+  expectAnswer(stdout);
 }
 
 const inside = (pod: string, script: string) => kubectl(['exec', pod, '--', 'sh', '-c', script]);
@@ -217,7 +234,7 @@ describe("real containers, through home's kubectl", function () {
       'attaches, and sends work over stdin': async () => {
         const container = { stdin: true, stdinOnce: true };
         await running('runner', 'exec sh', { restartPolicy: 'Never', container });
-        expect(await kubectl(['attach', '-i', 'runner'], 'echo $((6 * 7))\n')).to.equal('42\n');
+        await typeInto(['attach', '-i', 'runner'], 'echo $((6 * 7))', (stdout) => expect(stdout).to.equal('42\n'));
         await tenant.expectPhase('runner', 'Succeeded');
       },
 
@@ -239,10 +256,9 @@ describe("real containers, through home's kubectl", function () {
 
       'debugs with an ephemeral container': async () => {
         const flags = ['--image=lab.test/busybox:1', '--target=main', '--profile=baseline', '--container=probe'];
-        const child = spawn(lab.info().kubectl, [...homeFlags(), 'debug', 'shell', '-i', ...flags, '--', 'sh']);
-        // Left open, as a terminal is: containerd detaches at the end of input, without waiting for output.
-        child.stdin.write('ps; exit\n');
-        expect(await text(child.stdout)).to.include('httpd -p 8080');
+        await typeInto(['debug', 'shell', '-i', ...flags, '--', 'sh'], 'ps', (stdout) =>
+          expect(stdout).to.include('httpd -p 8080'),
+        );
         expect(await kubectl(['logs', 'shell', '-c', 'probe'])).to.include('httpd -p 8080');
       },
     });

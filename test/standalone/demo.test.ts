@@ -3,8 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { expectDemoStory } from '../support/demo.ts';
-import { hasExited, MAIN, ROOT, run, start, stopLab, type Started } from '../support/lab-process.ts';
-import { succeeds } from '../support/remotes.ts';
+import { hasExited, MAIN, ROOT, run, start, stopLab, succeeds, type Started } from '../support/lab-process.ts';
 import { eventually } from '../support/waiting.ts';
 
 // The plain demo, which exits by itself, is run by the packaging tests.

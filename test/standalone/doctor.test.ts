@@ -5,16 +5,11 @@ import { REMOTE_RULES } from '../../src/commands/remote-rules.ts';
 import * as kinds from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { aDaemonSet } from '../support/builders.ts';
+import { ClusterRoleBindings, ClusterRoles, DaemonSets, Roles } from '../support/kinds.ts';
 import { run } from '../support/lab-process.ts';
 import { create, ownLabWith } from '../support/offloading.ts';
 import { aTerm, oneOf, requiring } from '../support/objects.ts';
 import { eventually } from '../support/waiting.ts';
-
-const RBAC = 'rbac.authorization.k8s.io/v1';
-const DaemonSets = kinds.kindOf('apps/v1', 'DaemonSet');
-const Roles = kinds.kindOf(RBAC, 'Role');
-const ClusterRoles = kinds.kindOf(RBAC, 'ClusterRole');
-const ClusterRoleBindings = kinds.kindOf(RBAC, 'ClusterRoleBinding');
 
 const troubles = (findings, ...statuses) =>
   findings.filter(({ status }) => statuses.includes(status)).map(({ check, subject }) => `${check} ${subject}`);

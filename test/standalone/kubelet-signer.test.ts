@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { validityOf } from '../../src/serving/certificates.ts';
-import { ask, grant, pem } from '../support/kubelet-api.ts';
+import { grant } from '../support/accounts.ts';
+import { ask, pem } from '../support/kubelet-api.ts';
 import { privateLab } from '../support/lab.ts';
 import { eventually } from '../support/waiting.ts';
 

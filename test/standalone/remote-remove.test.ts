@@ -2,14 +2,15 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { CLEANUP_FINALIZER, DEFAULT_NAMESPACE } from '../../src/api/names.ts';
-import { Claims, Namespaces, Nodes, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
+import { Claims, Nodes, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
-import { startRelay } from '../integration/relay.ts';
-import { selecting } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
 import { aTenant } from '../support/offloading.ts';
-import { expectRunsVia, storedClient, succeeds } from '../support/remotes.ts';
+import { onlyOn } from '../support/policies.ts';
+import { startRelay } from '../support/relay.ts';
+import { expectNamespaceRetired, expectRunsVia, namespacePhase, storedClient } from '../support/remotes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('remote remove', () => {
@@ -22,14 +23,10 @@ describe('remote remove', () => {
 
   const add = (name, cluster) => succeeds(lab.cli(['remote', 'add', name, '--remote-kubeconfig', cluster.kubeconfig]));
   const remove = (...args) => lab.cli(['remote', 'remove', ...args]);
-  const phaseOf = async (name) => (await lab.east.client.get(Namespaces, { name }))?.status.phase ?? 'Gone';
-  const expectRetired = (name) =>
-    eventually(async () => expect(await phaseOf(name)).to.be.oneOf(['Terminating', 'Gone']));
 
   async function inUse(name, cluster = lab.east) {
     await add(name, cluster);
-    const clusterSelector = selecting('spillway.dev/cluster', name);
-    const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote', clusterSelector });
+    const tenant = await aTenant(lab, onlyOn(name));
     await tenant.createPod('work');
     await expectRunsVia(tenant, 'work', name, cluster.name);
     return { tenant, namespace: await tenant.remoteNamespace() };
@@ -70,7 +67,7 @@ describe('remote remove', () => {
           'remotecluster.spillway.dev/busy deleted\n',
         );
         await tenant.expectGone('work');
-        await expectRetired(namespace);
+        await expectNamespaceRetired(lab.east, namespace);
         await expectGone('busy');
       },
 
@@ -79,7 +76,7 @@ describe('remote remove', () => {
         const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
         await lab.east.client.create(Claims, { metadata: { namespace, name: 'data' }, spec });
         expect((await succeeds(remove('stateful', '--drain'))).stdout).to.include(`Namespace ${namespace}`);
-        await consistently(async () => expect(await phaseOf(namespace)).to.equal('Active'));
+        await consistently(async () => expect(await namespacePhase(lab.east, namespace)).to.equal('Active'));
         await expectGone('stateful');
       },
 
@@ -88,7 +85,7 @@ describe('remote remove', () => {
         await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--timeout=30s']));
         await eventually(async () => expect(await tenant.copies()).to.deep.equal([]));
         expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
-        await expectRetired(namespace);
+        await expectNamespaceRetired(lab.east, namespace);
         await succeeds(remove('plain'));
         await expectGone('plain');
       },
@@ -137,11 +134,11 @@ describe('remote remove', () => {
 
   describe('at the end', () => {
     it('deletes spillway-access with its last account, and no sooner', async () => {
-      await consistently(async () => expect(await phaseOf('spillway-access')).to.equal('Active'));
+      await consistently(async () => expect(await namespacePhase(lab.east, 'spillway-access')).to.equal('Active'));
       expect(await (await storedClient(lab, 'last')).list(Nodes)).to.have.length(1);
       await succeeds(remove('last'));
       await expectGone('last');
-      await expectRetired('spillway-access');
+      await expectNamespaceRetired(lab.east, 'spillway-access');
     });
 
     it('abandons a remote while Spillway is not running', async () => {

@@ -6,12 +6,16 @@ import { MANAGEMENT_CORES } from '../../src/api/names.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Nodes, RuntimeClasses, Secrets, StorageClasses } from '../../src/kube/kinds.ts';
 import { simulatedNode } from '../../src/lab/kubelet/nodes.ts';
+import { namespaceAdmin } from '../support/accounts.ts';
+import { expectNoRemoteClaims } from '../support/claims.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { ROOT } from '../support/lab-process.ts';
+import { expectEventInNamespace } from '../support/events.ts';
+import { ROOT, succeeds } from '../support/lab-process.ts';
 import { changeRemote, create, labWith, Tenant } from '../support/offloading.ts';
-import { expectRunsVia, finish, namespaceAdmin, succeeds } from '../support/remotes.ts';
-import { expectEvent, WebService } from '../support/services.ts';
-import { DEFAULT_CLASS, expectNoRemoteClaims } from '../support/volumes.ts';
+import { expectRunsVia } from '../support/remotes.ts';
+import { WebService } from '../support/services.ts';
+import { finish } from '../support/simulated-kubelet.ts';
+import { DEFAULT_CLASS } from '../support/volumes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 /** The page's YAML blocks, in order. */
@@ -149,7 +153,7 @@ describe('the task pages', () => {
     for (const block of blocksOf('burst-service', 2)) await apply(lab.home, block.replaceAll(/\bshop\b/g, 'burst'));
     const web = new WebService(new Tenant(lab, 'burst'), {});
     // The HPA raises the Deployment to its minReplicas without any metric.
-    await expectEvent(web.tenant, 'WaitingToSpill', /90s/);
+    await expectEventInNamespace(web.tenant, 'WaitingToSpill', /90s/);
     await succeeds(lab.cli(['offload', 'burst', '--spill-after', '1s']));
     await web.expectReady({ home: 2, east: 1 });
     await web.expectMirror(lab.east, { currentHealthy: 1 });

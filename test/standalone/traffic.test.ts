@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import { Pods } from '../../src/kube/kinds.ts';
 import { needsContainers } from '../support/containers.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
 import { aTenant, changeRemote } from '../support/offloading.ts';
-import { succeeds } from '../support/remotes.ts';
 import { WebService } from '../support/services.ts';
 import { eventually } from '../support/waiting.ts';
 

@@ -4,10 +4,10 @@ import { Pods } from '../../src/kube/kinds.ts';
 import { aJob } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { needsContainers } from '../support/containers.ts';
+import { expectEvent } from '../support/events.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
 import { aTenant, create } from '../support/offloading.ts';
-import { expectEvent } from '../support/policies.ts';
-import { succeeds } from '../support/remotes.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 const PATIENCE = { timeoutMs: 60_000 };

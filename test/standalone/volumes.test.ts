@@ -1,30 +1,16 @@
 import { expect } from 'chai';
-import { Claims, kindOf, PersistentVolumes, RemoteClusters } from '../../src/kube/kinds.ts';
+import { Claims, PersistentVolumes, RemoteClusters } from '../../src/kube/kinds.ts';
+import { allowAgain, refuseCreating } from '../support/admission-policies.ts';
+import { addDiskClasses, createClaim, expectKept, remoteClaims, runWithClaim } from '../support/claims.ts';
+import { expectEvent } from '../support/events.ts';
+import { succeeds } from '../support/lab-process.ts';
 import { aTenant, changeRemote } from '../support/offloading.ts';
-import { expectEvent, onlyOn } from '../support/policies.ts';
-import { succeeds } from '../support/remotes.ts';
-import { addDiskClasses, createClaim, expectKept, mounting, remoteClaims, runWithClaim } from '../support/volumes.ts';
+import { onlyOn } from '../support/policies.ts';
+import { mounting } from '../support/volumes.ts';
 import { eventually, fetchText } from '../support/waiting.ts';
 import { endSpillway, faultLab } from './faults/lab.ts';
 
-const ADMISSION = 'admissionregistration.k8s.io/v1';
-const Bindings = kindOf(ADMISSION, 'ValidatingAdmissionPolicyBinding');
 const PATIENCE = { timeoutMs: 60_000 };
-
-/** Has the cluster refuse to create such objects, and resolves once it refuses the example. */
-async function refuse({ client }, kind, expression, example) {
-  const resourceRules = [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: [kind.plural] }];
-  const metadata = { name: 'held' };
-  const spec = {
-    matchConstraints: { resourceRules },
-    validations: [{ expression: `!(${expression})`, message: 'held up' }],
-  };
-  await client.create(kindOf(ADMISSION, 'ValidatingAdmissionPolicy'), { metadata, spec });
-  await client.create(Bindings, { metadata, spec: { policyName: 'held', validationActions: ['Deny'] } });
-  const path = `/api/v1/${example.metadata.namespace ? 'namespaces/default/' : ''}${kind.plural}`;
-  const attempt = () => client.call({ method: 'POST', path, query: { dryRun: 'All' }, body: example });
-  await eventually(async () => expect(await attempt().then(() => 'allowed', String)).to.include('held up'));
-}
 
 describe('provisioned volumes, when things go', function () {
   this.timeout(180_000);
@@ -45,8 +31,8 @@ describe('provisioned volumes, when things go', function () {
       metadata: { name: 'example' },
       spec: { accessModes, capacity: size, hostPath: { path: '/none' }, claimRef: { name: 'made' } },
     };
-    await refuse(lab.east, Claims, "object.metadata.name.startsWith('refused')", claim);
-    await refuse(lab.home, PersistentVolumes, "object.spec.claimRef.name == 'made'", volume);
+    await refuseCreating(lab.east, Claims, "object.metadata.name.startsWith('refused')", claim);
+    await refuseCreating(lab.home, PersistentVolumes, "object.spec.claimRef.name == 'made'", volume);
     const tenant = await aTenant(lab, {});
     const names = ['made', 'refused'];
     for (const name of names) {
@@ -58,7 +44,7 @@ describe('provisioned volumes, when things go', function () {
     await eventually(async () => expect(await remoteClaims(tenant)).to.have.length(2));
     await endSpillway('SIGKILL');
     await lab.home.client.patch(RemoteClusters, { name: 'west' }, { spec: { cost: 0 } });
-    for (const { client } of [lab.home, lab.east]) await client.delete(Bindings, { name: 'held' });
+    for (const cluster of [lab.home, lab.east]) await allowAgain(cluster);
 
     for (const name of names)
       await eventually(async () => expect((await tenant.pod(name)).status.phase).to.equal('Running'), PATIENCE);

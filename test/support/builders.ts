@@ -1,3 +1,5 @@
+// Manifests as a user would write them, which an API server accepts. For the stored objects that pure functions take,
+// with a UID and a status, see objects.ts.
 import { API_VERSION, POLICY_NAME } from '../../src/api/names.ts';
 import type { Container, Labels, Metadata, NodeSelectorTerm, Pod, PodSpec } from '../../src/api/objects.ts';
 import { policySpec, type Policy, type PolicySpec } from '../../src/api/policy.ts';

@@ -1,17 +1,14 @@
 import { expect } from 'chai';
 import { GANG_CONDITION, GANG_SIZE_ANNOTATION, remoteNameOf } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
-import { kindOf, Nodes, Pods } from '../../src/kube/kinds.ts';
+import { Nodes } from '../../src/kube/kinds.ts';
 import { aJob } from './builders.ts';
+import { succeeds } from './lab-process.ts';
 import { aTenant, create } from './offloading.ts';
-import { succeeds } from './remotes.ts';
+import { finish } from './simulated-kubelet.ts';
 import { consistently, eventually } from './waiting.ts';
 
-export const URGENT = { priorityClassName: 'urgent' };
-export const PriorityClasses = kindOf('scheduling.k8s.io/v1', 'PriorityClass');
-
-export const addUrgentClass = (lab) =>
-  lab.home.client.apply(PriorityClasses, { metadata: { name: 'urgent' }, value: 1000 });
+/** The options of a pod whose gang has that many members. */
 export const sized = (size) => ({ annotations: { [GANG_SIZE_ANNOTATION]: String(size) } });
 
 /** A namespace, and nodes with a kind of GPU that only it asks for, so that tests can share a lab. */
@@ -92,9 +89,7 @@ export class GpuTeam {
 
   /** Has the lab's kubelet end the copies of these pods. */
   async finish(prefix, exitCode = 0) {
-    const annotations = { 'lab.spillway.dev/run-for': '1ms', 'lab.spillway.dev/exit-code': String(exitCode) };
-    for (const { cluster, metadata } of await this.copies(prefix))
-      await this.tenant.lab.clusters[cluster].client.patch(Pods, metadata, { metadata: { annotations } });
+    for (const copy of await this.copies(prefix)) await finish(this.tenant.lab, copy, exitCode);
   }
 
   async explain(args, input?) {

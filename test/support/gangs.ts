@@ -40,13 +40,14 @@ export class GangClusters extends Clusters {
       this.create(`${name}-${index}`, memberOf(name, size, { ...gpus(1), ...options }));
   }
 
-  /** Runs each controller once for every key. Returns whether anything was written. */
-  async reconcile() {
+  /** Runs each controller once for every key, but those for pods only up to so many writes. Returns whether any wrote. */
+  async reconcile(mostWrites = Infinity) {
     const before = this.version;
     this.clock.advance();
     for (const { key } of Array.from(this.scheduler.state.gangs.all())) await this.#controllers.gangs.reconcile(key);
     for (const controller of this.#controllers.pods)
-      for (const { metadata } of this.pods) await controller.reconcile(metadata.uid);
+      for (const { metadata } of this.pods)
+        if (this.version - before < mostWrites) await controller.reconcile(metadata.uid);
     return this.version !== before;
   }
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { get } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { kindOf, Nodes } from '../../src/kube/kinds.ts';
+import { Nodes } from '../../src/kube/kinds.ts';
 
 /** Sends a request to the kubelet API at the address that the remote's virtual node publishes. */
 export async function ask(lab, path, options = {}, remote = 'east') {
@@ -15,14 +15,6 @@ export async function ask(lab, path, options = {}, remote = 'east') {
   );
   const served = response.socket.getPeerX509Certificate();
   return { code: response.statusCode, served, body: await text(response) };
-}
-
-/** Gives the subject these rules at home, in every namespace. */
-export async function grant(lab, name, rules, subject) {
-  const rbac = (kind) => kindOf('rbac.authorization.k8s.io/v1', kind);
-  await lab.home.client.apply(rbac('ClusterRole'), { metadata: { name }, rules });
-  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name };
-  await lab.home.client.apply(rbac('ClusterRoleBinding'), { metadata: { name }, roleRef, subjects: [subject] });
 }
 
 export const pem = (encoded) => Buffer.from(encoded, 'base64');

@@ -4,6 +4,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { expect } from 'chai';
 import { pause } from '../../src/kube/pause.ts';
 import { endWithThisProcess } from '../../src/lab/supervisor.ts';
 import { minorOf } from '../../src/translation/recent-fields.ts';
@@ -44,6 +45,13 @@ export function start(command: string, args: string[], { input, env, cwd }: RunO
 
 /** Never throws for an exit code. */
 export const run = (command: string, args: string[], options?: RunOptions) => start(command, args, options).done;
+
+/** Expects the exit code 0, and shows all that the program printed otherwise. */
+export async function succeeds(running: Promise<Outcome>): Promise<Outcome> {
+  const outcome = await running;
+  expect(outcome.code, outcome.stdout + outcome.stderr).to.equal(0);
+  return outcome;
+}
 
 /** The built `spillway` command, with no lab. */
 export const spillway = (args: string[], options?: RunOptions) => run(process.execPath, [MAIN, ...args], options);

@@ -15,6 +15,17 @@ export async function livesOf(tenant) {
 export const expectUntouched = (tenant, lives, period?) =>
   consistently(async () => expect(await livesOf(tenant)).to.deep.equal(lives), period);
 
+/** `read` keeps giving the pods with these UIDs, in this order, and each of them runs and is not being deleted. */
+export const expectStillRunning = (read, uids, period?) =>
+  consistently(async () => {
+    const states = (await read()).map(({ metadata, status }) => [
+      metadata.uid,
+      status?.phase,
+      metadata.deletionTimestamp,
+    ]);
+    expect(states).to.deep.equal(uids.map((uid) => [uid, 'Running', undefined]));
+  }, period);
+
 export const expectRunning = (tenant, count) =>
   eventually(async () => {
     const pods = await tenant.pods();

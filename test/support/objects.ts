@@ -1,3 +1,5 @@
+// Small objects as Spillway reads them from its caches, for tests of pure functions. They have no apiVersion or kind,
+// and the pod has a fixed UID and a status. For manifests to send to an API server or the webhook, see builders.ts.
 import { policySpec } from '../../src/api/policy.ts';
 import { remoteClusterSpec } from '../../src/api/remote-cluster.ts';
 

@@ -5,6 +5,7 @@ import type { Policy, PolicySpec } from '../../src/api/policy.ts';
 import { kindOf, Nodes, Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { aPod, aPolicy, type PodOptions } from './builders.ts';
 import { privateLab, sharedLab, type Lab, type LabCluster, type NodeOptions, type PrivateLabOptions } from './lab.ts';
+import { expectStillRunning } from './lives.ts';
 import { consistently, eventually } from './waiting.ts';
 
 export const create = <T extends KubeObject>({ client }: LabCluster, object: T) =>
@@ -163,15 +164,8 @@ export class Tenant {
   async expectKeepsRunningIn(name: string, cluster: string): Promise<void> {
     await this.expectRunsIn(name, cluster);
     const read = async () => [(await this.pod(name))!, ...(await this.copies(name))].filter(Boolean);
-    const running = (await read()).map(({ metadata }) => [metadata.uid, 'Running', undefined]);
-    await consistently(async () => {
-      const states = (await read()).map(({ metadata, status }) => [
-        metadata.uid,
-        status?.phase,
-        metadata.deletionTimestamp,
-      ]);
-      expect(states).to.deep.equal(running);
-    });
+    const uids = (await read()).map(({ metadata }) => metadata.uid);
+    await expectStillRunning(read, uids);
   }
 
   expectGone(name: string): Promise<void> {

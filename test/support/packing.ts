@@ -4,7 +4,7 @@ import { factsOf } from '../../src/placement/inventory/node-facts.ts';
 import { podInfoOf } from '../../src/placement/inventory/pod-info.ts';
 import { poolsOf } from '../../src/placement/inventory/templates.ts';
 import { pack } from '../../src/placement/gangs/packing.ts';
-import { Dice } from '../differential/dice.ts';
+import { Dice } from './dice.ts';
 import { aCluster, aContainer, aNode, aPod } from './objects.ts';
 
 const GPU = 'example.com/gpu';

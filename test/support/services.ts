@@ -1,23 +1,14 @@
 import { expect } from 'chai';
 import { remoteNameOf } from '../../src/api/names.ts';
 import { isHealthy } from '../../src/api/objects.ts';
-import { DisruptionBudgets, Events, kindOf, Nodes, Services } from '../../src/kube/kinds.ts';
+import { DisruptionBudgets, Nodes, Services } from '../../src/kube/kinds.ts';
 import { aDeployment } from './builders.ts';
 import { GpuTeam } from './devices.ts';
+import { Deployments } from './kinds.ts';
 import { create } from './offloading.ts';
 import { eventually } from './waiting.ts';
 
-export const Deployments = kindOf('apps/v1', 'Deployment');
 const SELECTOR = { app: 'web' };
-
-export function expectEvent(tenant, reason, message = /./) {
-  return eventually(async () => {
-    const selection = { namespace: tenant.namespace, fieldSelector: `reason=${reason}` };
-    const found = (await tenant.lab.home.client.list(Events, selection)).find((event) => message.test(event.message));
-    expect(found, `an event ${reason} that matches ${message}`).to.not.equal(undefined);
-    return found;
-  });
-}
 
 /** The Deployment `web` of one namespace, and what its owner does with it. */
 export class WebService {

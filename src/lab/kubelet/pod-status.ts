@@ -1,16 +1,13 @@
 import { conditionOf, timestamp, uidOf } from '../../api/objects.ts';
 import type { Container, ContainerStatus, Pod, PodCondition, PodStatus } from '../../api/objects.ts';
+import { stamped } from '../../api/schema-parts.ts';
 import { LOOPBACK } from '../ports.ts';
 
 type Change = Pick<PodCondition, 'type' | 'status' | 'reason'>;
 
 function withConditions(pod: Pod, changes: Change[], nowMs: number): PodCondition[] {
   const others = (pod.status?.conditions ?? []).filter(({ type }) => !changes.some((change) => change.type === type));
-  const changed = changes.map((change) => {
-    const before = conditionOf(pod, change.type);
-    const lastTransitionTime = before?.status === change.status ? before.lastTransitionTime : timestamp(nowMs);
-    return { ...change, lastTransitionTime };
-  });
+  const changed = changes.map((change) => stamped(change, conditionOf(pod, change.type), timestamp(nowMs)));
   return [...changed, ...others];
 }
 

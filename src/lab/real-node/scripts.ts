@@ -91,7 +91,10 @@ for archive; do
   echo "Importing $archive"
   ctr --namespace k8s.io images import "/run/lab/images/$((count += 1))"
 done
-keep_running /run/lab/bin/kubelet --config kubelet.json --kubeconfig kubeconfig --node-ip "$NODE_ADDRESS" >&4 2>&4 &
+# The kubelet counts a container that it has created but not yet started as dead. If it kept only one of those, its
+# garbage collection would now and then remove the previous container, and with it the pod's lastState.
+keep_running /run/lab/bin/kubelet --config kubelet.json --kubeconfig kubeconfig --node-ip "$NODE_ADDRESS" \\
+  --maximum-dead-containers-per-container 2 >&4 2>&4 &
 if [ -n "$KUBE_PROXY_LOG" ]; then keep_running /run/lab/bin/kube-proxy --config kube-proxy.json >&5 2>&5 & fi
 wait
 `;

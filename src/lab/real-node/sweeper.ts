@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { whenAborted } from '../../kube/pause.ts';
-import type { Site } from '../control-plane.ts';
+import type { Site } from '../site.ts';
 
 /** Runs the script on the host once the lab has ended. The shell waits for its input to close, as it does even if the lab is killed. */
 export function sweepAfterwards({ supervisor }: Site, script: string, env: NodeJS.ProcessEnv): void {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import type { Site } from '../control-plane.ts';
+import type { Site } from '../site.ts';
 import type { NodeNetwork } from './network.ts';
 import { SYSTEM_PATH } from './requirements.ts';
 import { sweepAfterwards } from './sweeper.ts';

@@ -2,22 +2,15 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { timeMs } from '../../../src/api/objects.ts';
-import { kindOf, Pods, Policies, RemoteClusters, Secrets, ServiceAccounts } from '../../../src/kube/kinds.ts';
-import { tokenFor } from '../../integration/cluster.ts';
+import { Events, Nodes, Pods, Policies, RemoteClusters, Secrets, ServiceAccounts } from '../../../src/kube/kinds.ts';
+import { tokenFor } from '../../support/accounts.ts';
 import { aDeployment, aJob } from '../../support/builders.ts';
+import { ClusterRoleBindings } from '../../support/kinds.ts';
 import { expectRunning, expectUntouched, livesOf } from '../../support/lives.ts';
 import { aTenant, changeRemote, create } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
 import { consistently, eventually } from '../../support/waiting.ts';
-import {
-  endSpillway,
-  expectLeads,
-  expectReason,
-  faultLab,
-  kubeconfigText,
-  metrics,
-  onlyOn,
-  storeKubeconfig,
-} from './lab.ts';
+import { endSpillway, expectLeads, expectReason, faultLab, kubeconfigText, metrics, storeKubeconfig } from './lab.ts';
 
 const CANARY = 'canary-7f3a9c1e5b';
 const ACCOUNT = { namespace: 'default', name: 'revocable' };
@@ -57,7 +50,7 @@ describe("a remote's credential", () => {
   });
 
   afterEach(async () => {
-    const kinds = [RemoteClusters, Policies, Pods, kindOf('v1', 'Node'), kindOf('v1', 'Event')];
+    const kinds = [RemoteClusters, Policies, Pods, Nodes, Events];
     published.push(await metrics(), JSON.stringify(await Promise.all(kinds.map((kind) => lab.home.client.list(kind)))));
   });
 
@@ -110,7 +103,7 @@ describe("a remote's credential", () => {
   it('is reloaded with no restart', async () => {
     const { pid } = lab.info().spillway;
     await lab.east.client.create(ServiceAccounts, { metadata: ACCOUNT });
-    await lab.east.client.create(kindOf('rbac.authorization.k8s.io/v1', 'ClusterRoleBinding'), {
+    await lab.east.client.create(ClusterRoleBindings, {
       metadata: { name: ACCOUNT.name },
       roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
       subjects: [{ kind: 'ServiceAccount', ...ACCOUNT }],

@@ -4,7 +4,6 @@ import { conditionOf } from '../../../src/api/objects.ts';
 import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
 import { Nodes, RemoteClusters, Secrets } from '../../../src/kube/kinds.ts';
 import { freePort } from '../../../src/lab/ports.ts';
-import { selecting } from '../../support/builders.ts';
 import { MAIN, start } from '../../support/lab-process.ts';
 import { ownLabWith } from '../../support/offloading.ts';
 import { eventually, fetchText } from '../../support/waiting.ts';
@@ -20,9 +19,6 @@ export async function faultLab() {
   lab = await ownLabWith({ home: {}, east: {}, west: {} }, flags);
   return lab;
 }
-
-export const onlyOn = (...remotes) =>
-  ({ podOffloadingStrategy: 'Remote', clusterSelector: selecting('spillway.dev/cluster', ...remotes) }) as const;
 
 export const virtualNode = (remote) => lab.home.client.get(Nodes, { name: `spillway-${remote}` });
 export const taintsOf = async (remote) => (await virtualNode(remote)).spec.taints.map(({ key }) => key);

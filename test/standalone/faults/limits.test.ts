@@ -6,15 +6,15 @@ import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { ORIGINALS_ANNOTATION } from '../../../src/api/names.ts';
 import { KubeClient } from '../../../src/kube/client.ts';
-import { kindOf, Namespaces } from '../../../src/kube/kinds.ts';
+import { Namespaces } from '../../../src/kube/kinds.ts';
 import { aPod, aRemoteCluster } from '../../support/builders.ts';
 import { concurrently } from '../../support/concurrently.ts';
+import { ValidatingWebhooks } from '../../support/kinds.ts';
 import { aNode } from '../../support/objects.ts';
 import { aTenant, create } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
 import { consistently, eventually } from '../../support/waiting.ts';
-import { expectReason, faultLab, onlyOn, startReplica, storeKubeconfig } from './lab.ts';
-
-const Validators = kindOf('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');
+import { expectReason, faultLab, startReplica, storeKubeconfig } from './lab.ts';
 
 async function onLoopback(server) {
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
@@ -122,7 +122,7 @@ describe('limits and bad input', () => {
           rules: [{ operations: ['CREATE'], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
           objectSelector: { matchLabels: { checked: 'slowly' } },
         };
-        const { metadata } = await lab.west.client.create(Validators, {
+        const { metadata } = await lab.west.client.create(ValidatingWebhooks, {
           metadata: { name: 'silent' },
           webhooks: [webhook],
         });
@@ -141,7 +141,7 @@ describe('limits and bad input', () => {
         await eventually(() => expect(calls).to.be.above(3));
         const { status } = await team.expectPhase('pod', 'Pending');
         expect(status?.message).to.include(webhook.name);
-        await lab.west.client.delete(Validators, metadata);
+        await lab.west.client.delete(ValidatingWebhooks, metadata);
         await team.expectRunsIn('pod', 'west');
         silent.close();
       },

@@ -8,14 +8,15 @@ import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
 import { Namespaces, Pods, Policies, RemoteClusters, Secrets, ServiceAccounts } from '../../../src/kube/kinds.ts';
 import { readKubeconfigs } from '../../../src/kube/kubeconfig.ts';
 import { createAuthority, issueCertificate } from '../../../src/serving/certificates.ts';
-import { failureOf } from '../../integration/cluster.ts';
-import { startRelay } from '../../integration/relay.ts';
 import { aPod, aPolicy, aRemoteCluster } from '../../support/builders.ts';
+import { failureOf } from '../../support/failures.ts';
 import { ROOT } from '../../support/lab-process.ts';
 import { expectRunning, expectUntouched, livesOf } from '../../support/lives.ts';
 import { aTenant, create } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
+import { startRelay } from '../../support/relay.ts';
 import { consistently, eventually, fetchText } from '../../support/waiting.ts';
-import { endSpillway, expectLeads, faultLab, kubeconfigText, onlyOn, startReplica, virtualNode } from './lab.ts';
+import { endSpillway, expectLeads, faultLab, kubeconfigText, startReplica, virtualNode } from './lab.ts';
 
 const LEASE_MS = 15_000;
 

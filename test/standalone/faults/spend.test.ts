@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { aTenant, changeRemote } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
 import { sampleOf } from '../../support/prometheus.ts';
-import { finish } from '../../support/remotes.ts';
+import { finish } from '../../support/simulated-kubelet.ts';
 import { consistently, eventually, fetchText } from '../../support/waiting.ts';
-import { expectLeads, faultLab, metrics, onlyOn, startReplica } from './lab.ts';
+import { expectLeads, faultLab, metrics, startReplica } from './lab.ts';
 
 describe('the counters of spend', () => {
   let lab, team, second;

@@ -1,8 +1,7 @@
 import { expect } from 'chai';
 import { requesterOf } from '../../../src/webhook/requester.ts';
 import { eligibilityFor } from '../../../src/placement/eligibility.ts';
-import { beyondBaseline } from '../../../src/placement/filters/pod-security.ts';
-import { aCluster, aContainer, aPod, aPolicy, aSubject, aTerm, oneOf, ownedBy } from '../../support/objects.ts';
+import { aCluster, aPod, aPolicy, aSubject, aTerm, oneOf, ownedBy } from '../../support/objects.ts';
 
 function places(subject, cluster = aCluster()) {
   const eligibility = eligibilityFor(aSubject(subject));
@@ -74,22 +73,4 @@ describe('a claim to be exempt from a Remote policy', () => {
     for (const pod of [daemon, mirror, management])
       expect(places({ pod, namespace, policy, wasRewritten: true })).to.equal('remote');
   });
-});
-
-describe('Baseline pod security', () => {
-  const init = (securityContext) => ({ initContainers: [aContainer({}, { securityContext })] });
-  for (const [field, spec] of Object.entries({
-    hostNetwork: { hostNetwork: true },
-    hostPath: { volumes: [{ name: 'v', hostPath: { path: '/' } }] },
-    sysctls: { securityContext: { sysctls: [{ name: 'kernel.msgmax' }] } },
-    seccompProfile: { securityContext: { seccompProfile: { type: 'Unconfined' } } },
-    privileged: init({ privileged: true }),
-    capabilities: init({ capabilities: { add: ['NET_ADMIN'] } }),
-    seLinuxOptions: init({ seLinuxOptions: { type: 'spc_t' } }),
-    hostPort: { containers: [aContainer({}, { ports: [{ hostPort: 80 }] })] },
-  })) {
-    it(`forbids ${field}`, () => expect(beyondBaseline(aPod(spec))).to.include(field));
-  }
-  it('allows root with default capabilities', () =>
-    expect(beyondBaseline(aPod(init({ runAsUser: 0, capabilities: { add: ['CHOWN'] } })))).to.equal(undefined));
 });

@@ -1,7 +1,5 @@
 import { expect } from 'chai';
 import { timestamp } from '../../../src/api/objects.ts';
-import { keptHomeController } from '../../../src/controllers/pods/kept-home.ts';
-import { whyUnready } from '../../../src/controllers/pods/readiness.ts';
 import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
 import { Verbs } from '../../../src/extender/verbs.ts';
 import { isKeptOffVirtualNodes } from '../../../src/scheduler/standing.ts';
@@ -101,66 +99,6 @@ describe('spillAfter', () => {
       const clusters = withEast();
       const verbs = new Verbs(clusters.home, { rank: async (request) => clusters.scheduler.rank(request) });
       expect((await verbs.mayPreemptOn(clusters.create('pod', { cpu })))('home-1')).to.equal(mayPreempt);
-    });
-  }
-});
-
-describe('a pod that sets automountServiceAccountToken: true', () => {
-  const asking = { automountServiceAccountToken: true };
-
-  it('stays home, and says why if it waits', async () => {
-    const clusters = withEast({ podOffloadingStrategy: 'LocalAndRemote' });
-    const pod = clusters.create('pod', asking);
-    expect(pod.spec.tolerations).to.equal(undefined);
-    const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }];
-    clusters.put(clusters.home.podRecords, { ...pod, status: { conditions } });
-    await keptHomeController(clusters.home, clusters.parts.events).reconcile('team/pod');
-    expect(clusters.events[0].message).to.match(/automountServiceAccountToken.*apiAccess/);
-  });
-
-  for (const policy of [
-    { podOffloadingStrategy: 'Remote' },
-    { podOffloadingStrategy: 'LocalAndRemote', apiAccess: 'Home' },
-  ]) {
-    it(`travels under ${JSON.stringify(policy)}`, () => {
-      const clusters = withEast(policy);
-      clusters.create('pod', asking);
-      expect(clusters.filter('pod').ranked).to.deep.equal(['east']);
-    });
-  }
-});
-
-describe('a copy that is past its deletion deadline', () => {
-  it('gives up its share of a budget, and keeps its node', () => {
-    const clusters = aScheduler({ east: [{ cpu: '2' }] }, { budget: { pods: '1' } });
-    clusters.run('stuck', { cpu: '1' });
-    const { pod } = clusters.copyOf('stuck');
-    const deletionTimestamp = timestamp(clusters.clock.nowMs() + 30_000);
-    clusters.put(clusters.cache('east').pods, { ...pod, metadata: { ...pod.metadata, deletionTimestamp } });
-    clusters.create('large', { cpu: '2' });
-    clusters.create('small', { cpu: '1' });
-    clusters.clock.advance('29s');
-    expect(clusters.reservedOn('small')).to.equal(undefined);
-    clusters.clock.advance('2s');
-    expect([clusters.reservedOn('large'), clusters.reservedOn('small')]).to.deep.equal([undefined, 'east']);
-  });
-});
-
-describe('a running pod on an Isolated remote that a Service comes to select', () => {
-  const damaged = { metadata: { annotations: { 'spillway.dev/original-scheduling': '{' } } };
-  for (const [what, reason, options, edit] of [
-    ['may run at home', 'ServiceUnreachable', {}, {}],
-    ['is forced to a remote', undefined, { runtimeClassName: 'spillway' }, {}],
-    ['selects its remote by label', undefined, { nodeSelector: { 'spillway.dev/cluster': 'east' } }, {}],
-    ['has damaged originals', undefined, {}, damaged],
-  ] as const) {
-    it(`${reason ? 'reads not' : 'stays'} Ready if it ${what}`, () => {
-      const clusters = withEast({ podOffloadingStrategy: 'LocalAndRemote' });
-      clusters.run('pod', { labels: { app: 'web' }, ...options });
-      const service = { metadata: { namespace: 'team', name: 'web' }, spec: { selector: { app: 'web' } } };
-      clusters.put(clusters.home.services, service);
-      const unready = whyUnready(clusters.home, clusters.edit('pod', edit), clusters.home.clusters.get('east'));
-      expect(unready?.reason).to.equal(reason);
     });
   }
 });
