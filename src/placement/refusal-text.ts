@@ -17,12 +17,11 @@ export function describeRefusals(refusals: RemoteRefusal[]): string {
 
 /** It is equal for two such texts that differ only in their figures, and in the plurals and order that follow from those. */
 export function gistOf(text = ''): string {
-  const plurals = new Map(Object.entries(PLURALS));
   const wordsOf = (clause: string) =>
     clause
       .split(/\.?(?:[\s,()]+|$)/)
       .filter((word) => word && !FIGURE.test(word))
-      .map((word) => plurals.get(word) ?? word);
+      .map((word) => PLURALS.get(word) ?? word);
   return text
     .split('; ')
     .map((clause) => [...new Set(wordsOf(clause))].sort().join(' '))

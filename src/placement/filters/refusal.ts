@@ -24,7 +24,7 @@ export type Refusal =
   | { rule: 'podAffinity' | 'podAntiAffinity' | 'repelled'; term: PodAffinityTerm };
 
 const MOST_CAUSES = 6;
-export const PLURALS: Record<string, string> = { is: 'are', has: 'have', does: 'do', lacks: 'lack' };
+export const PLURALS = new Map(Object.entries({ is: 'are', has: 'have', does: 'do', lacks: 'lack' }));
 
 const near = ({ topologyKey, labelSelector }: { topologyKey: string; labelSelector?: LabelSelector }) =>
   `${describeSelector(labelSelector)} in the same ${topologyKey}`;
@@ -71,8 +71,14 @@ export function describeRefusal(refusal: Refusal): string {
   return refusal.rule === 'resources' ? refusal.short.map(shortagePhrase).sort().join(', ') : phraseOf(refusal);
 }
 
-/** Counts the nodes per cause, as kube-scheduler does, the most common first. */
-export function summarize(refusals: Refusal[]): string {
+interface Cause {
+  rule: Refusal['rule'];
+  phrase: string;
+  nodes: number;
+}
+
+/** The most common cause comes first. */
+function countCauses(refusals: Refusal[]): Cause[] {
   const repeats = new Map<Exclude<Refusal, { rule: 'resources' }>, number>();
   const shortages = new Map<string, Shortage & { nodes: number }>();
   for (const refusal of refusals) {
@@ -87,17 +93,34 @@ export function summarize(refusals: Refusal[]): string {
       shortages.set(shortage.resource, total);
     }
   }
-  const counts = new Map<string, number>();
-  for (const [refusal, nodes] of repeats) {
-    const phrase = phraseOf(refusal);
-    counts.set(phrase, (counts.get(phrase) ?? 0) + nodes);
-  }
-  for (const shortage of shortages.values()) counts.set(shortagePhrase(shortage), shortage.nodes);
-  const causes = [...counts]
-    .sort(([firstPhrase, first], [secondPhrase, second]) => second - first || (firstPhrase < secondPhrase ? -1 : 1))
-    .map(
-      ([phrase, count]) => `${count} ${count === 1 ? phrase : phrase.replace(/^\w+/, (verb) => PLURALS[verb] ?? verb)}`,
-    );
-  const more = causes.length - MOST_CAUSES;
-  return [...causes.slice(0, MOST_CAUSES), ...(more > 0 ? [`and ${more} more`] : [])].join(', ');
+  const causes = new Map<string, Cause>();
+  const count = (rule: Refusal['rule'], phrase: string, nodes: number) =>
+    causes.set(phrase, { rule, phrase, nodes: (causes.get(phrase)?.nodes ?? 0) + nodes });
+  for (const [refusal, nodes] of repeats) count(refusal.rule, phraseOf(refusal), nodes);
+  for (const shortage of shortages.values()) count('resources', shortagePhrase(shortage), shortage.nodes);
+  return [...causes.values()].sort(
+    (first, second) => second.nodes - first.nodes || (first.phrase < second.phrase ? -1 : 1),
+  );
+}
+
+/**
+ * Every rule keeps its most common cause, and other causes fill the list up. Otherwise the taints of many node pools would
+ * hide what is wrong with the one node that the pod was meant for.
+ */
+function worthShowing(causes: Cause[]): Cause[] {
+  const leading = new Map(causes.toReversed().map((cause) => [cause.rule, cause]));
+  const shown = new Set(leading.values());
+  for (const cause of causes) if (shown.size < MOST_CAUSES) shown.add(cause);
+  return causes.filter((cause) => shown.has(cause));
+}
+
+/** Counts the nodes per cause, as kube-scheduler does, the most common first. */
+export function summarize(refusals: Refusal[]): string {
+  const causes = countCauses(refusals);
+  const shown = worthShowing(causes).map(
+    ({ phrase, nodes }) =>
+      `${nodes} ${nodes === 1 ? phrase : phrase.replace(/^\w+/, (verb) => PLURALS.get(verb) ?? verb)}`,
+  );
+  const more = causes.length - shown.length;
+  return [...shown, ...(more > 0 ? [`and ${more} more`] : [])].join(', ');
 }

@@ -69,4 +69,33 @@ describe('placement rules', () => {
   ] as const) {
     it(`says "${text}"`, () => expect(summarize(refusals(given))).to.equal(text));
   }
+
+  const pools = (count) =>
+    Array.from({ length: 2 * count }, (_, index) => ({
+      rule: 'taint',
+      taint: { key: `pool-${index % count}`, effect: 'NoSchedule' },
+    }));
+
+  it("names what is wrong with the pod's one suitable node, however many other pools are tainted", () => {
+    const causes = summarize([...pools(8), { rule: 'volumeNode', claim: 'data' }]).split(', ');
+    expect(causes).to.deep.equal([
+      ...[0, 1, 2, 3, 4].map((pool) => `2 have the untolerated taint pool-${pool}:NoSchedule`),
+      '1 is out of reach of the volume of the claim data',
+      'and 3 more',
+    ]);
+  });
+
+  it('names every rule that refuses a node, even if those are more than six', () => {
+    const others = [
+      { rule: 'cordon' },
+      { rule: 'nodeAffinity' },
+      { rule: 'volumeNode', claim: 'data' },
+      { rule: 'nodeFeature', feature: 'Restarts' },
+      { rule: 'topologyKey', key: 'zone' },
+      { rule: 'resources', short: [{ resource: 'pods' }] },
+    ];
+    const text = summarize([...pools(3), ...others]);
+    for (const refusal of others) expect(text).to.include(summarize([refusal]));
+    expect(text).to.match(/^2 have the untolerated taint pool-0:NoSchedule, 1 .*, and 2 more$/);
+  });
 });
