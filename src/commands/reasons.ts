@@ -2,6 +2,7 @@
 import { COPY_CONDITION, GANG_CONDITION } from '../api/names.ts';
 import { conditionOf, namespaceOf, timeMs, uidOf, type Event, type Pod } from '../api/objects.ts';
 import { compareRanks, rankOf } from '../scheduler/order.ts';
+import { UPDATE_REFUSED } from '../kube/refusals.ts';
 import {
   gateReasonOf,
   hasOtherGate,
@@ -13,22 +14,30 @@ import {
 import { gangKeyOf } from '../translation/gang.ts';
 import { wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
+import { NO_REMOTE_ROOM } from '../translation/status.ts';
 
 export interface Cause {
   reason?: string;
   message?: string;
 }
 
-const WHILE_GATED = ['WaitingForBudget', 'ExceedsBudget', 'WaitingForRoom'];
+const WHILE_GATED = [UPDATE_REFUSED, 'WaitingForBudget', 'ExceedsBudget', 'WaitingForRoom'];
 const WHILE_UNSCHEDULABLE = ['NotOffloaded', 'WaitingToSpill'];
 /** The events that say what a pod's conditions do not. */
 export const WAITING_EVENTS = [...WHILE_GATED, ...WHILE_UNSCHEDULABLE];
 
+/** Events are timed to the second. Among those of the same second, the reason that is listed first wins. */
 function latest(events: Event[], reasons: string[]): Event | undefined {
   const lastMs = ({ lastTimestamp }: Event) => timeMs(lastTimestamp) || 0;
-  return events
-    .filter(({ reason = '' }) => reasons.includes(reason))
+  return reasons
+    .flatMap((reason) => events.filter((event) => event.reason === reason))
     .toSorted((first, second) => lastMs(second) - lastMs(first))[0];
+}
+
+/** A gated pod's update is refused only once it has room, so the reasons in its conditions are then out of date. */
+function refusedUpdate(pod: Pod, events: Event[]): Cause | undefined {
+  const event = hasOwnGate(pod) ? latest(events, WHILE_GATED) : undefined;
+  return event?.reason === UPDATE_REFUSED ? event : undefined;
 }
 
 /** Kubernetes itself says of a gated pod only that it has gates. */
@@ -68,6 +77,7 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
   const { reason, message, initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const unmet = (type: string) => (conditionOf(pod, type)?.status === 'False' ? conditionOf(pod, type) : undefined);
   const causes = [
+    refusedUpdate(pod, events),
     unmet(GANG_CONDITION),
     causeOfGates(pod, events),
     causeBeyondScheduler(pod, events),
@@ -92,7 +102,7 @@ export function eventsByPod(events: Iterable<Event>): (pod: Pod) => Event[] {
 
 function isQueued(pod: Pod): boolean {
   if (!isWanted(pod) || !wasRewritten(pod) || hasOtherGate(pod)) return false;
-  if (pod.spec.nodeName) return pod.status?.reason === 'NoRemoteRoom';
+  if (pod.spec.nodeName) return pod.status?.reason === NO_REMOTE_ROOM;
   return hasOwnGate(pod) || schedulerRefusalOf(pod) !== undefined;
 }
 

@@ -70,7 +70,7 @@ function waitingPod(pod: Pod, remote?: string, events?: Event[]): WaitingPod {
   return { namespace: namespaceOf(pod), name: pod.metadata.name, remote, ...causeOfWaiting(pod, events) };
 }
 
-function waitingGangs(unbound: Pod[]): WaitingGang[] {
+function waitingGangs(unbound: Pod[], eventsOf: (pod: Pod) => Event[]): WaitingGang[] {
   const gangs = new Map<string, WaitingGang>();
   const createdMs = (pod: Pod) => timeMs(pod.metadata.creationTimestamp);
   for (const pod of unbound.toSorted((first, second) => createdMs(first) - createdMs(second))) {
@@ -79,7 +79,7 @@ function waitingGangs(unbound: Pod[]): WaitingGang[] {
     const { name, size } = membership;
     const [namespace, since] = [namespaceOf(pod), pod.metadata.creationTimestamp];
     const key = gangKeyFor(namespace, membership);
-    const gang = gangs.get(key) ?? { namespace, name, size, members: 0, since, ...causeOfWaiting(pod) };
+    const gang = gangs.get(key) ?? { namespace, name, size, members: 0, since, ...causeOfWaiting(pod, eventsOf(pod)) };
     gangs.set(key, { ...gang, members: gang.members + 1 });
   }
   return [...gangs.values()];
@@ -144,7 +144,7 @@ export async function readOverview(home: KubeClient): Promise<Overview> {
       ...offloadable.map((pod) => waitingPod(pod, undefined, eventsOf(pod))),
       ...remotes.flatMap(({ waiting }) => waiting),
     ],
-    gangs: waitingGangs(offloadable),
+    gangs: waitingGangs(offloadable, eventsOf),
     volumes: (await listVolumes(home).catch(ignoring(403))) ?? [],
   };
 }

@@ -7,6 +7,7 @@ import { watch, type Controller } from '../kube/controller.ts';
 import { ApiError, hasCode, ignoring } from '../kube/errors.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { pathOf, Pods } from '../kube/kinds.ts';
+import { showingRefusal } from '../kube/refusals.ts';
 import { requiredTermsOf, termForNode, withRequiredTerms } from '../matching/node-affinity.ts';
 import { bothTerms } from '../matching/selectors.ts';
 import { checkVirtualNode } from '../placement/filters/virtual-node.ts';
@@ -37,10 +38,8 @@ function narrowedTo(nodeName: string, { spec }: Pod): Affinity | undefined {
 }
 
 /** Lets the pod go to its scheduler, in a write that also steers it to the room that it has been given, if any. */
-export async function liftGate(
-  { home, homeClient, reservations, hasExtender }: Omit<BinderParts, 'events' | 'metrics'>,
-  pod: Pod,
-): Promise<void> {
+export async function liftGate(parts: BinderParts, pod: Pod): Promise<void> {
+  const { home, homeClient, reservations, hasExtender } = parts;
   const remote = reservations.get(uidOf(pod))?.remote;
   const nodeAtHome = reservations.nodeAtHome(uidOf(pod));
   // A scheduler without the extender would take any virtual node, so the same write rules out all the others.
@@ -49,7 +48,8 @@ export async function liftGate(
   const affinity = mustNarrow ? narrowedTo(virtualNodeName(remote), pod) : preferred;
   const schedulingGates = pod.spec.schedulingGates?.filter((gate) => !isOwnGate(gate));
   const patch = { metadata: { resourceVersion: pod.metadata.resourceVersion }, spec: { schedulingGates, affinity } };
-  const written = await homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));
+  const write = homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));
+  const written = await showingRefusal(parts, pod, 'home', write);
   if (written) home.podRecords.assume(written);
 }
 

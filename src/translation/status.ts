@@ -12,6 +12,15 @@ import {
 } from '../api/objects.ts';
 import { stamped } from '../api/schema-parts.ts';
 
+/** The reason on a pod that is bound to a virtual node, and has no room on its remote. */
+export const NO_REMOTE_ROOM = 'NoRemoteRoom';
+/** The reason on a bound pod that has no copy yet, while its remote cannot be used. It replaces any earlier reason. */
+export const REMOTE_UNAVAILABLE = 'RemoteUnavailable';
+/** The reason on a bound pod that its namespace's policy, or its own spec, keeps from being copied. */
+export const NOT_OFFLOADABLE = 'NotOffloadable';
+/** The reason on a bound pod whose claim's volume has gone from the remote. */
+export const VOLUME_LOST = 'VolumeLost';
+
 /** Why a pod waits or has failed. */
 export interface Cause {
   reason: string;

@@ -3,10 +3,11 @@ import { ROOM_GATE } from '../../src/api/names.ts';
 import { conditionOf, hasGate } from '../../src/api/objects.ts';
 import { Pods } from '../../src/kube/kinds.ts';
 import { BACKLOG_PODS } from '../../src/webhook/room-gate.ts';
+import { allowAgain, refuseUpdating } from '../support/admission-policies.ts';
 import { GpuTeam } from '../support/devices.ts';
+import { expectEvent } from '../support/events.ts';
 import { inParallel } from '../support/in-parallel.ts';
 import { labWith } from '../support/offloading.ts';
-import { expectEvent } from '../support/policies.ts';
 import { eventually, fetchText } from '../support/waiting.ts';
 
 describe('a deep queue', () => {
@@ -41,5 +42,19 @@ describe('a deep queue', () => {
 
     await lab.east.addNode('larger', { [team.resource]: 3 });
     await tenant.expectRunsIn('large', 'east');
+  });
+
+  it('says so when a pod has room, but home refuses to lift its gate', async () => {
+    const { tenant } = team;
+    await refuseUpdating(lab.home, await tenant.createPod('held', team.needing(3)));
+    try {
+      await expectEvent(tenant, 'held', 'WaitingForRoom', /less than 3/);
+      await lab.east.addNode('another', { [team.resource]: 3 });
+      await expectEvent(tenant, 'held', 'UpdateRefused', /until home accepts an update: .*held up/);
+      expect((await lab.cli(['pods', '-n', tenant.namespace])).stdout).to.match(/^held .*UpdateRefused/m);
+    } finally {
+      await allowAgain(lab.home);
+    }
+    await tenant.expectRunsIn('held', 'east');
   });
 });

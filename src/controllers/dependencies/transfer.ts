@@ -6,7 +6,7 @@ import type { RemoteStamp } from '../../cache/stamps.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
-import type { Cause } from '../../translation/status.ts';
+import { NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
 import { MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
 import { parseNeedKey, type Need } from './needs.ts';
 import { issueTokens, readContent, type Content } from './sources.ts';
@@ -72,7 +72,7 @@ export class Transfer {
     }
     if (content.isAccountToken && this.#home.policyOf(homeNamespace)?.spec.apiAccess !== 'Home') {
       return {
-        reason: 'NotOffloadable',
+        reason: NOT_OFFLOADABLE,
         message: `the Secret ${name} holds a service account token, which needs apiAccess: Home in the policy`,
       };
     }

@@ -3,6 +3,7 @@ import { timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { showingRefusal } from '../../kube/refusals.ts';
 import { liftGate, type BinderParts } from '../../scheduler/binder.ts';
 import type { Gang } from '../../scheduler/gangs/gang.ts';
 import { causeOfWaiting } from '../../scheduler/gangs/reasons.ts';
@@ -81,7 +82,8 @@ export function gangController(parts: GangControllerParts): Controller {
       case 'record': {
         const { cluster } = step.placement;
         const nodeName = parts.reservations.get(uidOf(pod))?.occupant?.nodeName;
-        await writeStatus(parts, pod, placedStatus(pod, step.placement, now, nodeName));
+        const status = placedStatus(pod, step.placement, now, nodeName);
+        await showingRefusal(parts, pod, 'home', writeStatus(parts, pod, status));
         if (!step.isFirst) return;
         const waitedMs = clock.nowMs() - timeMs(pod.metadata.creationTimestamp);
         metrics.observe('gang_wait_seconds', { remote: cluster }, Math.max(0, waitedMs) / 1000);

@@ -2,7 +2,14 @@ import { parseDurationMs } from '../../api/duration.ts';
 import { conditionOf, isFinished, isReplaceable, timeMs, timestamp, type Pod } from '../../api/objects.ts';
 import { DEFAULT_UNREADY_AFTER, type RemoteCluster } from '../../api/remote-cluster.ts';
 import { describeProblem, type Problem } from '../../cache/health.ts';
-import { failedStatus, recordOf, unreadyStatus, waitingStatus, type Cause } from '../../translation/status.ts';
+import {
+  REMOTE_UNAVAILABLE,
+  failedStatus,
+  recordOf,
+  unreadyStatus,
+  waitingStatus,
+  type Cause,
+} from '../../translation/status.ts';
 import { isSpent, removedCause, write, type Step } from './plan.ts';
 
 export interface Outage {
@@ -63,7 +70,7 @@ export function planOutage(outage: Outage): Step | undefined {
     ? failedStatus(home, undefined, timestamp(nowMs))
     : waitingStatus(
         home,
-        { reason: 'RemoteUnavailable', message: `${cluster.metadata.name}: ${describeProblem(problem)}` },
+        { reason: REMOTE_UNAVAILABLE, message: `${cluster.metadata.name}: ${describeProblem(problem)}` },
         timestamp(nowMs),
       );
   return write(home, status);

@@ -15,10 +15,11 @@ import { podAt } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { showingRefusal } from '../../kube/refusals.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { withRemoteNode } from '../../translation/remote-node.ts';
-import { recordOf, type Cause } from '../../translation/status.ts';
+import { NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
@@ -26,16 +27,7 @@ import { nextOutageStepMs, planOutage } from './outage.ts';
 import { plan, withdrawalTimeMs, type Step } from './plan.ts';
 import { whyUnready } from './readiness.ts';
 import { send } from './sending.ts';
-import {
-  CACHE_LAG_MS,
-  confirmLost,
-  removeOrphan,
-  showingRefusal,
-  tolerateOutages,
-  ungate,
-  withdraw,
-  type PodParts,
-} from './steps.ts';
+import { CACHE_LAG_MS, confirmLost, removeOrphan, tolerateOutages, ungate, withdraw, type PodParts } from './steps.ts';
 import { applyUpdates } from './updating.ts';
 
 const CONCURRENCY = 16;
@@ -107,7 +99,7 @@ class PodReconciler {
     } catch (error) {
       // The reason for waiting would take the place of the record of the pod's copy.
       if (!pod || recordOf(pod) || !(error instanceof UntranslatableError)) throw error;
-      return reportWaiting(this.#parts, pod, { reason: 'NotOffloadable', message: `${name}: ${error.message}` });
+      return reportWaiting(this.#parts, pod, { reason: NOT_OFFLOADABLE, message: `${name}: ${error.message}` });
     }
   }
 

@@ -11,7 +11,7 @@ import type { RemoteRefusal } from '../../placement/remote-fit.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
-import { failedStatus, grantStatus } from '../../translation/status.ts';
+import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST, failedStatus, grantStatus } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
@@ -34,12 +34,12 @@ async function waitWith(parts: SendingParts, pod: Pod, reason: string, message: 
 async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefusal): Promise<number | undefined> {
   const { name, cluster } = parts.remote;
   parts.dependencies.withhold(pod);
-  if (refusal.reason === 'policy') return waitWith(parts, pod, 'NotOffloadable', refusal.message);
-  if (refusal.reason === 'volumeLost') return waitWith(parts, pod, 'VolumeLost', refusal.message);
+  if (refusal.reason === 'policy') return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
+  if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
   const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
   if (Date.now() < boundMs + parseDurationMs(pendingTimeout))
-    return waitWith(parts, pod, 'NoRemoteRoom', withRemedy(refusal));
+    return waitWith(parts, pod, NO_REMOTE_ROOM, withRemedy(refusal));
   // Once the pod has failed, its controller can try elsewhere.
   const message = `${name} had no room within its pendingTimeout (${pendingTimeout}): ${refusal.message}. Create the pod again, or let its controller do so`;
   await writeStatus(parts, pod, failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(Date.now())));

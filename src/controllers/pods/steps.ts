@@ -2,7 +2,7 @@
 import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
 import { isFinished, keyOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
-import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
@@ -15,24 +15,6 @@ export const CACHE_LAG_MS = 1000;
 
 export interface PodParts extends SendingParts {
   log: Logger;
-}
-
-/** A refusal is shown as an event, because the pod's status holds the record of its copy. */
-export async function showingRefusal(
-  { events }: PodParts,
-  pod: Pod,
-  cluster: string,
-  write: Promise<void>,
-): Promise<void> {
-  try {
-    await write;
-  } catch (error) {
-    const message =
-      error instanceof ApiError && `the pod cannot start until ${cluster} accepts an update: ${error.message}`;
-    if (message && !hasCode(error, 409, 429))
-      events.record(Pods, pod, { type: 'Warning', reason: 'UpdateRefused', message });
-    throw error;
-  }
 }
 
 export async function tolerateOutages({ home, homeClient }: PodParts, pod: Pod): Promise<void> {

@@ -1,6 +1,7 @@
 import { namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import { ApiError, hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { securityObstacle } from '../../placement/filters/obstacles.ts';
 import { refusedDebugStatus } from '../../translation/status.ts';
 import type { Update } from '../../translation/updates.ts';
@@ -68,7 +69,7 @@ export async function applyUpdates(
     const refusal = obstacle ?? (await attempt(parts, copy, update));
     if (!refusal) continue;
     const message = `${parts.remote.name}: ${refusal.message}`;
-    parts.events.record(Pods, home, { type: 'Warning', reason: 'UpdateRefused', message });
+    parts.events.record(Pods, home, { type: 'Warning', reason: UPDATE_REFUSED, message });
     if (container !== undefined && refusal.isFinal) {
       await writeStatus(parts, home, refusedDebugStatus(home, container, message, timestamp(Date.now())));
       return undefined;

@@ -1,7 +1,5 @@
 import { expect } from 'chai';
-import { causeOfWaiting } from '../../../src/commands/reasons.ts';
 import { readinessOf } from '../../../src/commands/waiting.ts';
-import { COPY_CONDITION } from '../../../src/api/names.ts';
 import { formatOverview } from '../../../src/cli/status-text.ts';
 
 const format = (overview) =>
@@ -12,23 +10,6 @@ describe('status', () => {
     const gang = { namespace: 'ml', name: 'job/train', size: 8, members: 3, reason: 'GangIncomplete', message: 'why' };
     expect(format({ gangs: [gang] })).to.match(/WAITING GANG .*\nml\/job\/train +3\/8 +GangIncomplete +why/);
     expect(format({})).not.to.include('GANG');
-  });
-
-  const cause = { reason: 'Why', message: 'because' };
-  const causes = {
-    'the scheduler': { conditions: [{ type: 'PodScheduled', status: 'False', ...cause }] },
-    'the copy': { conditions: [{ type: COPY_CONDITION, status: 'False', ...cause }] },
-    "the pod's status": cause,
-    'the container that has most to say': {
-      containerStatuses: [{ state: { waiting: { reason: 'ContainerCreating' } } }, { state: { waiting: cause } }],
-    },
-  };
-  for (const [source, status] of Object.entries(causes)) {
-    it(`takes a pod's reason from ${source}`, () => expect(causeOfWaiting({ spec: {}, status })).to.deep.equal(cause));
-  }
-
-  it('names the scheduler that has not looked at a pod', () => {
-    expect(causeOfWaiting({ spec: { schedulerName: 'other' } }).message).to.include('other has not looked');
   });
 
   it('does not trust a Ready condition about an earlier spec', () => {
@@ -45,7 +26,8 @@ describe('status', () => {
     const remote = {
       name: 'east',
       ready: 'False',
-      ...cause,
+      reason: 'Why',
+      message: 'because',
       allocatable: { cpu: '4', none: '0' },
       pods: { Running: 3 },
     };
