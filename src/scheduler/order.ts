@@ -7,6 +7,8 @@ const LAST = Number.MAX_SAFE_INTEGER;
 export interface Rank {
   /** A pod that has been promised one remote has nowhere else to go, so it comes first. */
   isCommitted: boolean;
+  /** The last leader had given this pod room, or this gang is placed and has lost no node. It goes before any preemptor. */
+  hadRoom: boolean;
   priority: number;
   createdMs: number;
   /** It tells apart pods that were created in the same second. */
@@ -14,9 +16,10 @@ export interface Rank {
   uid: string;
 }
 
-export function rankOf(pod: Pod, isCommitted: boolean): Rank {
+export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false): Rank {
   return {
     isCommitted,
+    hadRoom,
     priority: pod.spec.priority ?? 0,
     createdMs: timeMs(pod.metadata.creationTimestamp) || LAST,
     admittedMs: admissionTimeMs(pod) ?? LAST,
@@ -28,6 +31,7 @@ export function rankOf(pod: Pod, isCommitted: boolean): Rank {
 export function compareRanks(first: Rank, second: Rank): number {
   return (
     Number(second.isCommitted) - Number(first.isCommitted) ||
+    Number(second.hadRoom) - Number(first.hadRoom) ||
     second.priority - first.priority ||
     first.createdMs - second.createdMs ||
     first.admittedMs - second.admittedMs ||

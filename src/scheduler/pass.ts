@@ -6,14 +6,16 @@ import type { Remotes } from '../cache/remotes.ts';
 import type { Clock } from '../kube/clock.ts';
 import { decide, type Decision } from '../placement/decide.ts';
 import { gangCandidate } from '../placement/gangs/fit.ts';
-import type { RemoteInfo, RemoteRefusal } from '../placement/remote-fit.ts';
+import type { NodeAssignment, RemoteInfo, RemoteRefusal } from '../placement/remote-fit.ts';
 import { whatIfWithout, type Holding } from '../placement/what-if.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { UntranslatableError } from '../translation/originals.ts';
+import { nominationOf } from '../translation/preemption.ts';
 import { assignmentsOf, type Applicant } from './applicant.ts';
 import type { Gang } from './gangs/gang.ts';
 import { holdingOf } from './preemption/holdings.ts';
 import type { Preemptor } from './preemption/preemptor.ts';
+import { RecordedRoom, type Nominee } from './preemption/recorded-room.ts';
 import type { QueuedPod } from './queue.ts';
 import type { SchedulingState } from './state.ts';
 
@@ -31,6 +33,7 @@ export class Pass {
   readonly #parts: PassParts;
   readonly #state: SchedulingState;
   readonly #preemptor: Preemptor;
+  readonly #recordedRoom = new RecordedRoom();
 
   constructor(parts: PassParts) {
     this.#parts = parts;
@@ -40,9 +43,19 @@ export class Pass {
 
   /** Returns whether anything was left for another pass. */
   run(): boolean {
+    try {
+      this.#holdRecordedRoom();
+      return this.#giveTurns();
+    } finally {
+      for (const key of this.#recordedRoom.keys()) this.#releaseRecordedRoom(key);
+    }
+  }
+
+  #giveTurns(): boolean {
     const { queue } = this.#state;
     let isUnfinished = false;
     for (const queued of queue.inOrder()) {
+      this.#releaseRecordedRoom(queued.rank.uid);
       const clusters = this.#clustersToAsk(queued);
       try {
         if (clusters.length === 0) queue.park(queued.shape, []);
@@ -60,6 +73,35 @@ export class Pass {
     return isUnfinished;
   }
 
+  #holdRecordedRoom(): void {
+    try {
+      const nominees = [...this.#state.queue.undecidedOnOneRemote()].flatMap((queued) => this.#asNominee(queued) ?? []);
+      this.#recordedRoom.holdFor(nominees, (nominee) => this.#planFor(nominee));
+    } catch {
+      // The pod that is at fault meets the same error in its own turn, which reports it.
+    }
+  }
+
+  #asNominee(queued: QueuedPod): Nominee | undefined {
+    const remote = this.#parts.remotes.get(queued.shape.onlyOn ?? '');
+    if (!remote || this.#state.nominations.source.get(queued.rank.uid)) return undefined;
+    const applicant = this.#applicantOf(queued);
+    const isNominee = !applicant.candidate.isCommitted && applicant.pods.flat().some(nominationOf);
+    return isNominee ? { applicant, remote: this.#state.infoOf(remote) } : undefined;
+  }
+
+  #planFor({ applicant, remote }: Nominee): NodeAssignment[] | undefined {
+    const decision = this.#decide(applicant, [remote.cluster.metadata.name]);
+    const placement = decision.placements[0] ?? this.#preemptor.plan(applicant, decision.refusals)?.placement;
+    return placement && assignmentsOf(applicant.pods, placement).map(([, assignment]) => assignment);
+  }
+
+  /** A pod that had its turn earlier may have been refused because of that room. */
+  #releaseRecordedRoom(key: string): void {
+    const remote = this.#recordedRoom.release(key);
+    if (remote !== undefined) this.#state.roomChanged(remote, 'podRemoved');
+  }
+
   /** Those whose refusal of this shape may no longer stand. Only for a gang does Spillway judge home. */
   #clustersToAsk({ shape }: QueuedPod): string[] {
     const only = shape.committedTo ?? shape.onlyOn;
@@ -69,12 +111,11 @@ export class Pass {
 
   /** Returns false if the turn has been put off. */
   #giveTurn(queued: QueuedPod, clusters: string[]): boolean {
-    const { queue, gangs } = this.#state;
-    const gang = queued.shape.isGang ? gangs.get(queued.rank.uid) : undefined;
-    const applicant = gang ? this.#gangApplicant(gang, queued) : this.#podApplicant(queued);
-    const decision = this.#decide(applicant, clusters);
+    const { queue } = this.#state;
+    const applicant = this.#applicantOf(queued);
+    const decision = this.#decideInTurn(queued, applicant, clusters);
     if (decision.kind !== 'wait') {
-      this.#reserve(applicant, decision, gang);
+      this.#reserve(applicant, decision, this.#gangOf(queued));
       return true;
     }
     const outcome = applicant.candidate.isCommitted ? 'none' : this.#preemptor.attempt(applicant, decision.refusals);
@@ -83,6 +124,15 @@ export class Pass {
     else if (outcome === 'underWay') queue.park(queued.shape, decision.refusals.map(asPreempting));
     else if (outcome === 'none') queue.park(queued.shape, decision.refusals);
     return outcome !== 'later';
+  }
+
+  #gangOf({ shape, rank }: QueuedPod): Gang | undefined {
+    return shape.isGang ? this.#state.gangs.get(rank.uid) : undefined;
+  }
+
+  #applicantOf(queued: QueuedPod): Applicant {
+    const gang = this.#gangOf(queued);
+    return gang ? this.#gangApplicant(gang, queued) : this.#podApplicant(queued);
   }
 
   #podApplicant({ pod, rank, shape }: QueuedPod): Applicant {
@@ -108,6 +158,14 @@ export class Pass {
     const isCommitted = gang.roster.placement !== undefined;
     const isAwaitedAhead = this.#state.turnOf(rank);
     return { key: gang.key, pods, candidate: { ...gangCandidate(members), isCommitted, isAwaitedAhead } };
+  }
+
+  #decideInTurn({ rank }: QueuedPod, applicant: Applicant, clusters: string[]): Decision {
+    const ask = () => this.#decide(applicant, clusters);
+    const decision = ask();
+    // A preemptor's room counts twice until its victims stop, which must not displace a pod that had room before it.
+    const mayBeDisplaced = decision.kind === 'wait' && rank.hadRoom && !this.#recordedRoom.isEmpty;
+    return mayBeDisplaced ? this.#recordedRoom.setAsideFor(ask) : decision;
   }
 
   #decide(applicant: Applicant, clusters: string[]): Decision {

@@ -10,7 +10,7 @@ import { needsNeighbours, shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import { sameResources } from '../translation/resize.ts';
-import { recordOf } from '../translation/status.ts';
+import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, REMOTE_UNAVAILABLE, VOLUME_LOST, recordOf } from '../translation/status.ts';
 import { rankOf } from './order.ts';
 import type { Traits, WaitingQueue } from './queue.ts';
 import type { Reservations } from './reservations.ts';
@@ -49,17 +49,27 @@ export function sameDemands(first: Pod, second: Pod): boolean {
   return sameResources(first, second) && sameJson(constraintsOf(first), constraintsOf(second));
 }
 
+/** Some of these hide whether the pod had room. It then counts as having had none, which cannot waste a preemption. */
+const REASONS_WITHOUT_ROOM = new Set([NO_REMOTE_ROOM, REMOTE_UNAVAILABLE, NOT_OFFLOADABLE, VOLUME_LOST]);
+
+const mayHaveHadRoom = ({ status }: Pod): boolean =>
+  status?.phase === 'Pending' && !REASONS_WITHOUT_ROOM.has(status.reason ?? '');
+
 /** Works out from the caches alone whether a pod should have a reservation, wait in the queue, or neither. */
 export class PodTracker {
   readonly #parts: TrackerParts;
   /** Pods that were resized after they had been given room. They take their turn for the new size like any other. */
   readonly #resized = new Set<string>();
+  /** Pods that were on their way to a remote when this leader took over, until they start or report that they cannot. */
+  readonly #inherited = new Set<string>();
   readonly #spillDelays = new SpillDelays();
   /** When time alone will change where a pod stands. */
   readonly #dueMs = new Map<string, number>();
 
   constructor(parts: TrackerParts) {
     this.#parts = parts;
+    for (const pod of parts.home.podsByUid.values())
+      if (mayHaveHadRoom(pod) && this.committedRemoteOf(pod) !== undefined) this.#inherited.add(uidOf(pod));
   }
 
   committedRemoteOf(pod: Pod): string | undefined {
@@ -88,6 +98,7 @@ export class PodTracker {
     const pod = home.podsByUid.get(uid);
     this.#dueMs.delete(uid);
     this.#spillDelays.note(uid, pod);
+    if (!pod || !mayHaveHadRoom(pod)) this.#inherited.delete(uid);
     const committedTo = pod && this.committedRemoteOf(pod);
     const mayWait =
       pod && committedTo === undefined
@@ -99,8 +110,8 @@ export class PodTracker {
       return queue.delete(uid);
     }
     const isPromised = !!traits.isNominated || this.#parts.isGangShort(uid);
-    const goesFirst = isPromised || (committedTo !== undefined && !this.#resized.has(uid));
-    return queue.add(pod, rankOf(pod, goesFirst), traits);
+    const isPlaced = committedTo !== undefined && !this.#resized.has(uid);
+    return queue.add(pod, rankOf(pod, isPromised || isPlaced, isPlaced && this.#inherited.has(uid)), traits);
   }
 
   /** Returns whether the pod still needs room. */

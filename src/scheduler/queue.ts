@@ -95,6 +95,12 @@ export class WaitingQueue {
     return queued && this.#parked.get(queued.shape.key)?.refusals;
   }
 
+  /** The first pod of each shape that can use only one remote, and has no refusal from it. */
+  *undecidedOnOneRemote(): Iterable<QueuedPod> {
+    for (const { onlyOn, refusals, pods } of this.#shapes.values())
+      if (onlyOn !== undefined && refusals.size === 0) yield pods[0] as QueuedPod;
+  }
+
   isAwaitedAhead(rank: Rank, budgetKey: string): boolean {
     const head = this.#budgetHeads.get(budgetKey);
     return head !== undefined && compareRanks(head, rank) < 0;

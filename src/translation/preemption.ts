@@ -14,19 +14,21 @@ const SHORTEST_PATIENCE_MS = 5 * 60_000;
 export const patienceMsOn = ({ spec }: RemoteCluster): number =>
   Math.max(SHORTEST_PATIENCE_MS, parseDurationMs(spec.pendingTimeout));
 
-/** The remote on which pods are being preempted for this one. */
-export function nominationOf(pod: Pod): { remote: string; sinceMs: number } | undefined {
+/** The remote on which pods are being preempted for this one, and the node there that is meant for it. */
+export function nominationOf(pod: Pod): { remote: string; nodeName: string; sinceMs: number } | undefined {
   const condition = conditionOf(pod, NOMINATED_CONDITION);
   if (condition?.status !== 'True') return undefined;
-  return { remote: condition.message ?? '', sinceMs: timeMs(condition.lastTransitionTime) };
+  const [remote = '', nodeName = ''] = (condition.message ?? '').split('/');
+  return { remote, nodeName, sinceMs: timeMs(condition.lastTransitionTime) };
 }
 
 /** When the pod's nomination on this remote is withdrawn. That is at once if the remote has gone. */
 export const nominationEndMs = (pod: Pod, cluster: RemoteCluster | undefined): number =>
   cluster ? (nominationOf(pod)?.sinceMs ?? 0) + patienceMsOn(cluster) : 0;
 
-export function nominatedStatus(pod: Pod, remote: string, now: string): PodStatus {
-  const condition = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message: remote };
+export function nominatedStatus(pod: Pod, remote: string, now: string, nodeName = ''): PodStatus {
+  const message = nodeName ? `${remote}/${nodeName}` : remote;
+  const condition = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message };
   return settingConditions(pod.status, [condition], now);
 }
 

@@ -39,7 +39,7 @@ export function readStoredPod(value: Buffer) {
     phase: textOf(status[1]),
     message: textOf(status[3]),
     isPlaced: ifTrue('spillway.dev/GangPlaced') !== undefined,
-    nominatedOn: textOf(ifTrue('spillway.dev/Nominated')?.[6]),
+    nominatedOn: textOf(ifTrue('spillway.dev/Nominated')?.[6])?.split('/')[0],
     isPreempted: textOf(ifTrue('DisruptionTarget')?.[5]) === 'PreemptionBySpillway',
   };
 }

@@ -3,9 +3,10 @@ import { conditionOf } from '../../src/api/objects.ts';
 import { DisruptionBudgets, Pods, ResourceQuotas } from '../../src/kube/kinds.ts';
 import { aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { addUrgentClass, GpuTeam, sized, URGENT } from '../support/devices.ts';
+import { GpuTeam, sized } from '../support/devices.ts';
+import { expectEvent } from '../support/events.ts';
 import { changeRemote, labWith } from '../support/offloading.ts';
-import { expectEvent } from '../support/policies.ts';
+import { addUrgentClass, URGENT } from '../support/priorities.ts';
 import { consistently, eventually, fetchText } from '../support/waiting.ts';
 
 const REMOTE = { podOffloadingStrategy: 'Remote' };

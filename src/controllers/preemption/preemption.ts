@@ -3,6 +3,7 @@ import { podAt } from '../../cache/home-cache.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { existsNow } from '../../placement/remote-fit.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf, gangOf } from '../../translation/gang.ts';
@@ -25,7 +26,19 @@ interface PreemptionParts extends StatusParts {
 /** Records each nomination on its preemptor, and withdraws one that has come to nothing. Its keys are pods' UIDs. */
 export function nominationController(parts: PreemptionParts): Controller {
   const { home, scheduler, clock, events, metrics } = parts;
-  const { nominations } = scheduler.state;
+  const { nominations, reservations } = scheduler.state;
+
+  /** It is undefined while no room is reserved, and empty if the room is on no existing node. */
+  function nodeReservedFor(pod: Pod): string | undefined {
+    const reservation = reservations.get(uidOf(pod));
+    if (reservation?.state !== 'nominated') return undefined;
+    const node = reservation.inventory.nodes.get(reservation.occupant?.nodeName ?? '');
+    // The name of a node that is yet to be added would mean nothing to another leader.
+    return node && existsNow(node) ? node.name : '';
+  }
+
+  const nominate = (pod: Pod, remote: string, sinceMs: number) =>
+    writeStatus(parts, pod, nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod)));
 
   async function record(pod: Pod): Promise<void> {
     scheduler.admitWaitingPods();
@@ -33,7 +46,7 @@ export function nominationController(parts: PreemptionParts): Controller {
     if (nomination?.isRecorded) return repeat(pod, home.podsByUid.get(nomination.recordedOn));
     if (nomination?.recordedOn !== uidOf(pod)) return;
     const { remote, victimCount } = nomination;
-    await writeStatus(parts, pod, nominatedStatus(pod, remote, timestamp(clock.nowMs())));
+    await nominate(pod, remote, clock.nowMs());
     metrics.count('preemptions_total', { remote });
     const victims = victimCount === 1 ? '1 pod of lower priority is' : `${victimCount} pods of lower priority are`;
     const message = `${remote}: ${victimCount > 0 ? `${victims} being preempted` : 'pods of lower priority are stopping'}, and the room is reserved meanwhile`;
@@ -44,7 +57,7 @@ export function nominationController(parts: PreemptionParts): Controller {
   async function repeat(pod: Pod, first: Pod | undefined): Promise<void> {
     const recorded = first && !nominations.abandoned.get(uidOf(first)) ? nominationOf(first) : undefined;
     if (!first || !recorded || nominationEndMs(first, home.clusters.get(recorded.remote)) <= clock.nowMs()) return;
-    await writeStatus(parts, pod, nominatedStatus(pod, recorded.remote, timestamp(recorded.sinceMs)));
+    await nominate(pod, recorded.remote, recorded.sinceMs);
   }
 
   async function withdraw(pod: Pod, cause: Cause): Promise<undefined> {
@@ -73,6 +86,8 @@ export function nominationController(parts: PreemptionParts): Controller {
       const leftMs = nominationEndMs(pod, home.clusters.get(recorded.remote)) - clock.nowMs();
       const cause = nominations.abandoned.get(uid);
       if (cause) return withdraw(pod, { ...cause, message: `${recorded.remote}: ${cause.message}` });
+      const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
+      if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
       if (leftMs > 0) return leftMs;
       const message = `${recorded.remote} did not have room in time after the preemption, so the pod may now go elsewhere`;
       return withdraw(pod, { reason: 'TimedOut', message });

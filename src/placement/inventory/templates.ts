@@ -9,6 +9,11 @@ import { factsOf, type NodeFacts } from './node-facts.ts';
 
 export const MAX_VARIANTS = 256;
 const KUBELET_DEFAULT_PODS = '110';
+/** No real node has a colon in its name. */
+const PLANNED_NODE_PREFIX = 'nodeTemplate:';
+
+/** Whether this leader or an earlier one gave that name to a node that was yet to be added. */
+export const isPlannedNodeName = (name: string): boolean => name.startsWith(PLANNED_NODE_PREFIX);
 
 /** A pool of nodes that the remote's autoscaler can add to. */
 export interface Pool {
@@ -54,8 +59,7 @@ function spareNodes(pool: Pool, nodes: Iterable<NodeInfo>): number {
 /** The nodes that the pool could add next; none if its real and planned nodes are at the limit. */
 export function nextNodes(pool: Pool, inventory: Inventory): NodeInfo[] {
   if (spareNodes(pool, inventory.nodes.values()) === 0) return [];
-  // No real node has a colon in its name.
-  const name = `nodeTemplate:${pool.index}:${inventory.nodesEverAdded}`;
+  const name = `${PLANNED_NODE_PREFIX}${pool.index}:${inventory.nodesEverAdded}`;
   return pool.variants.map((labels) =>
     emptyNode({ ...pool.shape, name, labels: { ...labels, [HOSTNAME_LABEL]: name } }, pool.index),
   );

@@ -14,7 +14,7 @@ import type { WaitingQueue } from '../queue.ts';
 import type { Reservations } from '../reservations.ts';
 import { Gang } from './gang.ts';
 import { shapeSorter } from './by-shape.ts';
-import { dropStrayRoom, recordedRoomOf, reserveAtHome } from './room.ts';
+import { dropStrayRoom, isRecordedOnRealNode, recordedRoomOf, reserveAtHome } from './room.ts';
 import { Vacancies } from './vacancies.ts';
 import { outlookOf } from './withdrawal.ts';
 
@@ -223,6 +223,8 @@ export class Gangs {
       needsNeighbours: eligibilities.some(({ pod }) => needsNeighbours(pod)),
       queuesForBudgets: isRemoteOnly && onlyOn === undefined,
     };
-    if (queue.add(first, { ...rankOf(first, onlyOn !== undefined), priority, uid: key }, traits)) requestPass();
+    const hadRoom = roster.placement !== undefined && !pods.some(isRecordedOnRealNode);
+    const rank = rankOf(first, onlyOn !== undefined, hadRoom);
+    if (queue.add(first, { ...rank, priority, uid: key }, traits)) requestPass();
   }
 }

@@ -5,6 +5,7 @@ import type { HomeCache } from '../../cache/home-cache.ts';
 import { prepareFit } from '../../placement/filters/node-filters.ts';
 import { lotsAtHome } from '../../placement/gangs/fit.ts';
 import { pack } from '../../placement/gangs/packing.ts';
+import { isPlannedNodeName } from '../../placement/inventory/templates.ts';
 import { fitOn, isPlacement, type NodeAssignment, type RemoteInfo } from '../../placement/remote-fit.ts';
 import { gangRecordOf } from '../../translation/gang.ts';
 import type { Reservations } from '../reservations.ts';
@@ -59,4 +60,10 @@ export function recordedRoomOf(pod: Pod, home: HomeCache, remote: RemoteInfo): N
   return isPlacement(result) && !prepareFit(result.info, remote.inventory)(node)
     ? { info: result.info, node }
     : undefined;
+}
+
+/** Whether the member is recorded on a node that existed at the time. If it needs room even so, it has lost that node. */
+export function isRecordedOnRealNode(pod: Pod): boolean {
+  const record = gangRecordOf(pod);
+  return record !== undefined && !isPlannedNodeName(record.nodeName);
 }

@@ -1,33 +1,8 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../../src/api/objects.ts';
-import { nominatedStatus, nominationOf } from '../../../src/translation/preemption.ts';
-import { aFleet, GPU, gpuNodes, gpus } from '../../support/gangs.ts';
-import { NOW } from '../../support/objects.ts';
-
-const preempting = (nodes, spec = {}) => ({ nodes, preemption: 'LowerPriority', ...spec });
-const urgent = (count, options = {}) => ({ ...gpus(count), priority: 100, ...options });
-const on = (node) => ({ nodeSelector: { 'kubernetes.io/hostname': node } });
-
-/** Runs the pods, each given as its GPUs and any other options. */
-async function filled(fleet, pods) {
-  for (const [name, [count, options]] of Object.entries(pods)) {
-    fleet.create(name, { ...gpus(count), ...options });
-    await fleet.settle();
-    expect(fleet.running(name), name).to.have.length(1);
-  }
-  return fleet;
-}
-
-async function victimsOf(fleet, options) {
-  fleet.create('urgent', options);
-  await fleet.settle();
-  return fleet.stopping;
-}
-
-async function stopVictims(fleet) {
-  for (const name of fleet.stopping) fleet.delete(name);
-  await fleet.settle();
-}
+import { nominationOf } from '../../../src/translation/preemption.ts';
+import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
+import { add, filled, on, preempting, stopVictims, urgent, victimsOf } from './fleet-steps.ts';
 
 function protect(fleet, app, disruptionsAllowed) {
   const budget = { metadata: { namespace: 'team', name: app }, spec: { selector: { matchLabels: { app } } } };
@@ -216,18 +191,16 @@ describe('preemption', () => {
     expect(fleet.running('gang')).to.have.length(4);
   });
 
-  it('is finished by a new leader on the remote that the last one had recorded', async () => {
-    const fleet = await filled(aFleet({ east: preempting(gpuNodes(1)), west: preempting(gpuNodes(1), { cost: 2 }) }), {
-      inEast: [1],
-      inWest: [1, { priority: 5 }],
-    });
-    fleet.resign();
-    fleet.create('urgent', urgent(1));
-    fleet.markUnschedulable('urgent');
-    fleet.edit('urgent', { status: nominatedStatus(fleet.pod('urgent'), 'west', NOW) });
-    fleet.elect();
+  it("keeps its share of a budget from a gang's replacement of lower priority", async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(16)) }, { budget: { [GPU]: '6' } });
+    fleet.submit('gang', 2, { priority: 50 });
+    await filled(fleet, { low: [4] });
+    expect(await victimsOf(fleet, urgent(4))).to.deep.equal(['low']);
+    fleet.finish('gang-1', 'Failed');
     await fleet.settle();
-    expect(fleet.stopping).to.deep.equal(['inWest']);
+    await add(fleet, 'gang-2', memberOf('gang', 2, { ...gpus(2), priority: 50 }));
+    await stopVictims(fleet);
+    expect([fleet.running('urgent'), fleet.stopping]).to.deep.equal([['east'], []]);
   });
 
   it('spares the victims of a preemptor that goes before its nomination is recorded', async () => {

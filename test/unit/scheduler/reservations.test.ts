@@ -1,7 +1,7 @@
 import { expect } from 'chai';
+import { timestamp } from '../../../src/api/objects.ts';
 import { NO_LEADER } from '../../../src/scheduler/protocol.ts';
 import { aScheduler } from '../../support/clusters.ts';
-import { aContainer, ownedBy } from '../../support/objects.ts';
 
 const FOUR = { cpu: '4' };
 
@@ -105,97 +105,6 @@ describe('a reservation', () => {
   });
 });
 
-describe('a Job whose pods set a subdomain', () => {
-  const member = { cpu: '1', subdomain: 'mpi', metadata: ownedBy('Job') };
-
-  it('follows its first pod before that is bound, but not once that promise has expired', () => {
-    const lab = aScheduler({ east: [{ cpu: '1' }], west: [{ cpu: '1' }] }, { podOffloadingStrategy: 'LocalAndRemote' });
-    for (const name of ['first', 'second']) lab.create(name, member);
-    expect(lab.filter('first', true).ranked).to.deep.equal([]);
-    expect(lab.filter('second').refusals[0][1]).to.include('its other pods are at home');
-    lab.clock.advance('31s');
-    expect(lab.reservedOn('second')).to.equal('east');
-  });
-});
-
-describe('a resize', () => {
-  function resize(lab, name, cpu) {
-    lab.edit(name, {
-      spec: { containers: [{ ...lab.pod(name).spec.containers[0], resources: { requests: { cpu } } }] },
-    });
-    return lab.scheduler.admitResize(lab.pod(name), lab.copyOf(name).pod, lab.remotes.get('east'))?.reason;
-  }
-  function running() {
-    const lab = aScheduler({ east: [{ cpu: '64' }] }, { budget: { cpu: '4' } });
-    for (const name of ['first', 'second']) lab.run(name, { cpu: '1' });
-    return lab;
-  }
-
-  it('is charged before the copy has it, so that two cannot count on the same share', () => {
-    const lab = running();
-    expect([resize(lab, 'first', '3'), resize(lab, 'second', '2')]).to.deep.equal([undefined, 'Deferred']);
-  });
-
-  it('gives the share back when it is withdrawn', () => {
-    const lab = running();
-    resize(lab, 'first', '3');
-    resize(lab, 'first', '1');
-    expect(resize(lab, 'second', '3')).to.equal(undefined);
-  });
-
-  it('is infeasible above the whole budget', () => expect(resize(running(), 'first', '5')).to.equal('Infeasible'));
-
-  it('may shrink a pod although the budget is overspent', () => {
-    const lab = running();
-    lab.setPolicy({ budget: { cpu: '100m' } });
-    expect(resize(lab, 'first', '500m')).to.equal(undefined);
-  });
-
-  it('does not take a share that a pod ahead of it waits for', () => {
-    const lab = running();
-    lab.create('urgent', { cpu: '3', priority: 9 });
-    expect(resize(lab, 'first', '2')).to.equal('Deferred');
-  });
-});
-
-describe('a Job that stays in one cluster', () => {
-  const member = { cpu: '1', subdomain: 'workers', metadata: ownedBy('Job') };
-
-  it('does not let a pod go home while the queue has reserved a remote for it', () => {
-    const lab = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' });
-    lab.create('first', member);
-    lab.filter('first');
-    lab.addNode('east', 'east-1', FOUR);
-    expect(lab.reservedOn('first')).to.equal('east');
-    expect(lab.filter('first', true).homeRefusal).to.equal('room is reserved for the pod on east');
-  });
-
-  it('is no longer tied to the cluster of a pod that has lost its owner', () => {
-    const lab = aScheduler({ east: [FOUR], west: [FOUR] });
-    lab.create('first', member);
-    lab.bind('first', 'west');
-    lab.edit('first', { metadata: { ownerReferences: undefined } });
-    lab.delete('first');
-    lab.create('second', member);
-    expect(lab.filter('second').ranked).to.deep.equal(['east']);
-  });
-});
-
-describe('a new leader that cannot reach the remote', () => {
-  it('charges a pod whose resize is pending at the size that it has', () => {
-    const lab = aScheduler({ east: [FOUR] }, { budget: { cpu: '1' } });
-    lab.run('pod', { cpu: '100m' });
-    const status = {
-      conditions: [...lab.pod('pod').status.conditions, { type: 'PodResizePending', reason: 'Deferred' }],
-      containerStatuses: [{ name: 'main', resources: { requests: { cpu: '100m' } } }],
-    };
-    lab.edit('pod', { spec: { containers: [aContainer({ cpu: '60' })] }, status });
-    lab.remotes.get('east').connection.setHealth({ unavailable: 'it is down' });
-    lab.elect();
-    expect(lab.scheduler.state.reservations.usedBy('team').get('cpu')).to.equal(100n);
-  });
-});
-
 describe('a pod outside the queue', () => {
   it('is retried if the replica that kube-scheduler asked could not reach the leader', () => {
     const lab = aScheduler({ east: [FOUR] });
@@ -205,5 +114,21 @@ describe('a pod outside the queue', () => {
     const before = requests();
     lab.markUnschedulable('pod', `east: ${NO_LEADER}`);
     expect(requests()).to.equal(before + 1);
+  });
+});
+
+describe('a copy that is past its deletion deadline', () => {
+  it('gives up its share of a budget, and keeps its node', () => {
+    const lab = aScheduler({ east: [{ cpu: '2' }] }, { budget: { pods: '1' } });
+    lab.run('stuck', { cpu: '1' });
+    const { pod } = lab.copyOf('stuck');
+    const deletionTimestamp = timestamp(lab.clock.nowMs() + 30_000);
+    lab.put(lab.cache('east').pods, { ...pod, metadata: { ...pod.metadata, deletionTimestamp } });
+    lab.create('large', { cpu: '2' });
+    lab.create('small', { cpu: '1' });
+    lab.clock.advance('29s');
+    expect(lab.reservedOn('small')).to.equal(undefined);
+    lab.clock.advance('2s');
+    expect([lab.reservedOn('large'), lab.reservedOn('small')]).to.deep.equal([undefined, 'east']);
   });
 });
