@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { Pods } from '../../src/kube/kinds.ts';
 import { aDaemonSet, aPod, selecting, type PodOptions } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
 import { consistently, eventually } from '../support/waiting.ts';
@@ -39,8 +40,7 @@ describe('admission', () => {
       async () => {
         const tenant = await aTenant(lab, REMOTE);
         const applyAndRun = async () => {
-          const { code, stderr } = await apply({ ...tenant.ref('pod'), ...options }, flags);
-          expect(code, stderr).to.equal(0);
+          await succeeds(apply({ ...tenant.ref('pod'), ...options }, flags));
           const { metadata, spec } = await tenant.expectRunsIn('pod', 'east');
           return { uid: metadata.uid, spec };
         };
@@ -65,13 +65,26 @@ describe('admission', () => {
   concurrently({
     ...Object.fromEntries([...reapplying, ...tolerating]),
 
+    'a pod that has spilled loses the time limits of its eviction tolerations, and a second apply brings none back':
+      async () => {
+        const tenant = await aTenant(lab, { spillAfter: '1s' });
+        const manifest = { ...tenant.ref('pod'), cpu: '3', ...manifests['a selector and a toleration'] };
+        for (const attempt of ['first', 'second']) {
+          await succeeds(apply(manifest));
+          const { spec } = await tenant.expectRunsIn('pod', 'east');
+          const limits = spec.tolerations
+            .filter(({ effect }) => effect === 'NoExecute')
+            .map(({ tolerationSeconds }) => tolerationSeconds);
+          expect(limits, `after the ${attempt} apply`).to.deep.equal([undefined, undefined]);
+        }
+      },
+
     'a manifest that tolerates every taint and has node affinity can be applied again, with no policy': async () => {
       const tenant = await aTenant(lab, undefined);
       const nodeSelectorTerms = [{ matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'Exists' }] }];
       const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
       for (let time = 0; time < 2; time++) {
-        const { code, stderr } = await apply({ ...tenant.ref('pod'), ...TOLERANT, affinity });
-        expect(code, stderr).to.equal(0);
+        await succeeds(apply({ ...tenant.ref('pod'), ...TOLERANT, affinity }));
         await tenant.expectRunsIn('pod', 'home');
       }
     },
