@@ -145,7 +145,8 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
     now: timestamp(observed.nowMs),
   });
   // A container that is told to stop may well exit 0, and a Job must not take that for success.
-  const lost = isFinished(copy.pod) ? copy.interrupted : isGone;
+  // A replica that first sees the copy after it has stopped cannot tell that it was interrupted, but home has the mark.
+  const lost = isFinished(copy.pod) ? copy.interrupted || isMarkedLost(home) : isGone;
   if (lost) return lostStatus({ ...home, status: { ...status, reason: undefined, message: undefined } }, observed);
   if (!failedWithoutKubelet(copy.pod)) return status;
   const { reason, message } = status;

@@ -1,11 +1,13 @@
 import { expect } from 'chai';
-import { conditionOf, timeMs } from '../../../src/api/objects.ts';
-import { EndpointSlices, kindOf, Nodes, Pods, Services } from '../../../src/kube/kinds.ts';
+import { conditionOf, timeMs, timestamp } from '../../../src/api/objects.ts';
+import { EndpointSlices, Jobs, Nodes, Pods, Services } from '../../../src/kube/kinds.ts';
 import { aDeployment, aJob } from '../../support/builders.ts';
-import { expectRunning, expectUntouched, livesOf } from '../../support/lives.ts';
+import { expectRunning, expectStillRunning, expectUntouched, livesOf } from '../../support/lives.ts';
 import { aTenant, changeRemote, create } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
+import { finish } from '../../support/simulated-kubelet.ts';
 import { consistently, eventually } from '../../support/waiting.ts';
-import { endSpillway, expectLeads, expectReason, faultLab, metrics, onlyOn, taintsOf, virtualNode } from './lab.ts';
+import { endSpillway, expectLeads, expectReason, faultLab, metrics, taintsOf, virtualNode } from './lab.ts';
 
 const UNREACHABLE = 'spillway.dev/unreachable';
 
@@ -86,16 +88,8 @@ describe('a frozen remote', () => {
     const { lastTransitionTime } = await expectReason('east', 'Unreachable');
     expect(timeMs(second.metadata.creationTimestamp) - timeMs(lastTransitionTime)).to.be.at.least(2000);
     // The copies cannot be read while east is frozen, so only the home pods are compared.
-    const kept = lives.slice(0, 2).map(({ uid }) => [uid, 'Running', undefined]);
-    await consistently(
-      async () => {
-        const pods = await held.pods();
-        expect(
-          pods.map(({ metadata, status }) => [metadata.uid, status.phase, metadata.deletionTimestamp]),
-        ).to.deep.equal(kept);
-      },
-      { forMs: 2000 },
-    );
+    const uids = lives.slice(0, 2).map(({ uid }) => uid);
+    await expectStillRunning(() => held.pods(), uids, { forMs: 2000 });
   });
 
   it('has its duplicates removed when it returns, and the rest go on', async () => {
@@ -174,11 +168,9 @@ describe('an outage of Spillway', () => {
     await eventually(async () => expect(conditionOf((await batch.pods())[0], 'Ready')?.status).to.equal('True'));
     await expectUntouched(batch, lives);
     const [copy] = await batch.copies();
-    await lab.east.client.patch(Pods, copy.metadata, {
-      metadata: { annotations: { 'lab.spillway.dev/run-for': '1ms' } },
-    });
+    await finish(lab, copy);
     await eventually(async () => {
-      const job = await lab.home.client.get(kindOf('batch/v1', 'Job'), batch.ref('job'));
+      const job = await lab.home.client.get(Jobs, batch.ref('job'));
       expect(conditionOf(job, 'Complete')?.status).to.equal('True');
     });
     expect((await batch.pods()).map(({ metadata }) => metadata.uid)).to.deep.equal([lives[0].uid]);
@@ -205,6 +197,47 @@ describe('a running Spillway', () => {
       expect(node.spec.taints.map(({ key }) => key)).to.deep.equal(['spillway.dev/virtual-node']);
     });
     await expectUntouched(running, lives);
+  });
+
+  it('leaves a lost pod Failed for its successor, which sees only that the copy has exited 0', async () => {
+    const tenant = await aTenant(lab, onlyOn('east'));
+    const annotations = { 'lab.spillway.dev/stop-for': '1h' };
+    await create(lab.home, aJob({ namespace: tenant.namespace, annotations, terminationGracePeriodSeconds: 600 }));
+    const [{ metadata }] = await expectRunning(tenant, 1);
+    const [copy] = await tenant.copies();
+    const { client } = lab.east;
+    const hold = (finalizers) =>
+      Promise.all([
+        client.patch(Pods, copy.metadata, { metadata: { finalizers } }),
+        lab.home.client.patch(Pods, metadata, { metadata: { finalizers } }),
+      ]);
+    await hold(['example.com/hold']);
+    await client.delete(Pods, copy.metadata);
+    await eventually(async () =>
+      expect((await tenant.pod(metadata.name)).metadata).to.have.property('deletionTimestamp'),
+    );
+
+    process.kill(lab.info().spillway.pid, 'SIGSTOP');
+    try {
+      const finishedAt = timestamp(Date.now());
+      await eventually(() => expect(timestamp(Date.now()), 'the next second').not.to.equal(finishedAt));
+      const containerStatuses = [
+        { ...copy.status.containerStatuses[0], state: { terminated: { exitCode: 0, finishedAt } } },
+      ];
+      const status = { phase: 'Succeeded', containerStatuses };
+      await client.patch(Pods, copy.metadata, { status }, { subresource: 'status' });
+      // The kubelet now deletes the pod with no grace period, after which it looks as if it had finished first.
+      await eventually(async () => {
+        const ended = (await client.get(Pods, copy.metadata)).metadata;
+        expect(ended.deletionGracePeriodSeconds).to.equal(0);
+        expect(timeMs(ended.deletionTimestamp)).to.be.above(timeMs(finishedAt));
+      });
+    } finally {
+      await endSpillway('SIGKILL');
+    }
+    await expectLeads();
+    expect((await tenant.expectPhase(metadata.name, 'Failed')).status.reason).to.equal('CopyLost');
+    await hold(null);
   });
 
   it('touches no running pod when it is killed under load', async () => {

@@ -73,6 +73,18 @@ describe('the plan for a pod', () => {
     });
   }
 
+  // The kubelet's last deletion moves the timestamp past the containers' end, and a finalizer may keep the copy so.
+  it('fails a pod that is marked as lost, even if this replica did not see its copy interrupted', () => {
+    const { status } = next(home({ phase: 'Running' }), [copy({ phase: 'Running', deleted: true, interrupted: true })]);
+    const exited = copy({ phase: 'Succeeded', deleted: true });
+    for (const deleted of [false, true]) {
+      const marked = { ...home({ deleted }), status };
+      for (const step of [next(marked, [exited]), next(marked, [], { copy: exited })]) {
+        expect(step.status).to.include({ phase: 'Failed', reason: 'CopyLost' });
+      }
+    }
+  });
+
   for (const [name, ageMs, nodeName, kind] of [
     ['waits out all of pendingTimeout', 900_000, undefined, undefined],
     ['withdraws a copy unscheduled for longer', 901_000, undefined, 'withdraw'],
