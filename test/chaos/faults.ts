@@ -1,8 +1,10 @@
 import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
-import { Pods } from '../../src/kube/kinds.ts';
+import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../../src/api/names.ts';
+import { Leases, Pods } from '../../src/kube/kinds.ts';
 import { pause } from '../../src/kube/pause.ts';
-import type { Dice } from '../differential/dice.ts';
+import { partName } from '../../src/lab/site.ts';
+import type { Dice } from '../support/dice.ts';
 import { eventually } from '../support/waiting.ts';
 import { PATIENCE, REMOTES, REPLICAS, type Stage } from './stage.ts';
 import { hasEnded, type Life, type Witness } from './witness.ts';
@@ -121,12 +123,23 @@ export class Faults {
   /** The new server knows no history, so this also expires the watches. */
   async #restart(cluster: string): Promise<void> {
     const pid = this.#apiServerPid(cluster);
+    const { lab } = this.#stage;
+    const pidOf = (part: string) => lab.info().pids[part]!;
+    // The Job controller's watches would come back one by one. If it saw new pods beside old Jobs, it would make pods
+    // for indexes that have ended, and a Job with an index that has both failed and succeeded never ends.
+    process.kill(pidOf(partName(cluster, 'kube-controller-manager')), 'SIGSTOP');
     process.kill(pid, 'SIGKILL');
     await eventually(async () => {
       expect(this.#apiServerPid(cluster)).not.to.equal(pid);
-      await text(await this.#stage.lab.clusters[cluster]!.client.open({ path: '/readyz' }));
+      await text(await lab.clusters[cluster]!.client.open({ path: '/readyz' }));
     }, PATIENCE);
-    // Its watches back off for longer after each such restart, until the Job controller is blind for minutes.
-    process.kill(this.#stage.lab.info().pids[`${cluster}.kube-controller-manager`]!, 'SIGKILL');
+    // The watches of controllers and schedulers back off for longer after each such restart, until they are blind for minutes.
+    const kill = (part: string) => process.kill(pidOf(part), 'SIGKILL');
+    for (const program of ['kube-controller-manager', 'kube-scheduler']) kill(partName(cluster, program));
+    if (cluster !== 'home') return;
+    kill(SCHEDULER_NAME);
+    // Its successor would otherwise wait 15 s for the Lease to run out.
+    const lease = { namespace: DEFAULT_NAMESPACE, name: SCHEDULER_NAME };
+    await eventually(() => lab.home.client.delete(Leases, lease), PATIENCE);
   }
 }

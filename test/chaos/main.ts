@@ -39,7 +39,10 @@ try {
     const summary = trials.map((trial) => trial.summary).join('; ');
     console.log(`seed ${seed}: ${problems.length > 0 ? `FAILED (${problems.length} problems)` : 'ok'}: ${summary}`);
     for (const problem of problems.slice(0, PROBLEMS_SHOWN)) console.log(`  ${problem.slice(0, 600)}`);
-    if (problems.length > 0) process.exitCode = 1;
+    if (problems.length > 0) {
+      process.exitCode = 1;
+      process.env.KEEP_LAB_LOGS = '1';
+    }
     if (trials.every(({ isClean }) => isClean)) continue;
     // What one seed left behind must not fail the next.
     await stage.stop();

@@ -5,10 +5,10 @@ import { expect } from 'chai';
 import { DEFAULT_NAMESPACE, LEADER_LEASE } from '../../src/api/names.ts';
 import { Leases, RemoteClusters } from '../../src/kube/kinds.ts';
 import { freePort, LOOPBACK } from '../../src/lab/ports.ts';
-import { addUrgentClass } from '../support/devices.ts';
+import { addDiskClasses } from '../support/claims.ts';
 import { MAIN, ROOT, run, spawnLab, start, stopLab, type Started } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
-import { addDiskClasses } from '../support/volumes.ts';
+import { addUrgentClass } from '../support/priorities.ts';
 import { eventually, fetchText } from '../support/waiting.ts';
 
 export const REMOTES = ['east', 'west'];

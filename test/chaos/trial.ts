@@ -2,10 +2,10 @@ import { expect } from 'chai';
 import { CLUSTER_LABEL } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
 import { ignoring } from '../../src/kube/errors.ts';
-import { kindOf, Pods, Secrets, type Kind } from '../../src/kube/kinds.ts';
+import { Jobs, Pods, Secrets, type Kind } from '../../src/kube/kinds.ts';
 import { messageOf } from '../../src/telemetry/logger.ts';
-import { Dice } from '../differential/dice.ts';
 import { aJob } from '../support/builders.ts';
+import { Dice } from '../support/dice.ts';
 import { aTenant, create, type Tenant } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 import { Faults } from './faults.ts';
@@ -13,7 +13,6 @@ import { PATIENCE, REMOTES, type Stage } from './stage.ts';
 import { brokenPromises, expiredWatches } from './verdict.ts';
 import { hasEnded, Witness } from './witness.ts';
 
-const Jobs = kindOf('batch/v1', 'Job');
 /** In each round: one Job for each remote, and two that may go to either. */
 const PLACES = [...REMOTES, undefined, undefined];
 export const LEAST_PODS = 60;
