@@ -2268,7 +2268,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -2283,7 +2283,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Spillway fills it. An upgrade leaves alone the fields that are not named here.
 apiVersion: v1
@@ -2293,7 +2293,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 type: Opaque
 ---
 apiVersion: v1
@@ -2303,7 +2303,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -2332,7 +2332,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 provisioner: spillway.dev/remote
 volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
@@ -2347,7 +2347,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [spillway.dev]
     resources: [remoteclusters, namespaceoffloadings]
@@ -2433,7 +2433,7 @@ metadata:
   name: spillway-view
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
   - apiGroups: [spillway.dev]
@@ -2446,7 +2446,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2457,7 +2457,7 @@ metadata:
   name: spillway-scheduler
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:kube-scheduler' }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2468,7 +2468,7 @@ metadata:
   name: spillway-volume-scheduler
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:volume-scheduler' }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2480,7 +2480,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ['']
     resources: [secrets]
@@ -2500,7 +2500,7 @@ metadata:
   namespace: kube-node-lease
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -2513,7 +2513,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2525,7 +2525,7 @@ metadata:
   namespace: kube-node-lease
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-node-leases }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2537,7 +2537,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: spillway
@@ -2552,7 +2552,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # The main webhook fails closed, so a replica goes only once its successor is ready.
@@ -2565,7 +2565,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: spillway
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         kubectl.kubernetes.io/default-container: spillway
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
@@ -2596,7 +2596,7 @@ spec:
                     app.kubernetes.io/name: spillway
       containers:
         - name: spillway
-          image: "spillway:0.1.0"
+          image: "spillway:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -2662,7 +2662,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
@@ -2754,7 +2754,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Shipped empty, so that it goes with the release.
 apiVersion: coordination.k8s.io/v1
@@ -2764,7 +2764,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
@@ -2772,7 +2772,7 @@ metadata:
   name: "spillway"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 handler: spillway
 scheduling:
   nodeSelector:
@@ -2787,7 +2787,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2822,7 +2822,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: spillway
   validationActions: [Deny]
