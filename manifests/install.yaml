@@ -2314,6 +2314,18 @@ data:
     percentageOfNodesToScore: 100
     podMaxBackoffSeconds: 3
     profiles:
+      # Remote-only pods. These plugins would test them against a virtual node, where the extender tests the real nodes.
+      - schedulerName: spillway-scheduler-remote
+        plugins:
+          multiPoint:
+            disabled:
+              - name: NodeAffinity
+              - name: InterPodAffinity
+              - name: PodTopologySpread
+              - name: NodePorts
+              - name: NodeResourcesFit
+              - name: DynamicResources
+      # The pods that 0.2.0 and earlier admitted name this profile, and those that still wait may have to run at home.
       - schedulerName: spillway-scheduler
     extenders:
       - urlPrefix: http://127.0.0.1:8888
@@ -2570,7 +2582,7 @@ spec:
         kubectl.kubernetes.io/default-container: spillway
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
         # kube-scheduler reads its file once.
-        spillway.dev/scheduler-config: "9cdcffb812694d71e99e40aaaedbd7ab7f3e21b8fe27b50773167c991ee26ec2"
+        spillway.dev/scheduler-config: "6c7793025bf7d5a8326004c9346f5a42b4ace1f21d7356d18849a469c10c2ad3"
     spec:
       serviceAccountName: spillway
       enableServiceLinks: false
@@ -2666,55 +2678,132 @@ metadata:
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
+  # These three fail closed. The first serves the offloaded namespaces in which no pod may run at home.
   - name: pods.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Fail
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: Exists }
+        - { key: spillway.dev/preference, operator: DoesNotExist }
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["spillway-system"] }
-  - name: forced.spillway.dev
+  - name: required.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - { key: spillway.dev/offloading, operator: Exists }
+        - { key: spillway.dev/preference, operator: Exists }
+    matchConditions:
+      # Spillway trusts that annotation once the pod is stored, so a pod that brings its own must not get past.
+      - name: depends-on-the-webhook
+        expression: >-
+          ((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
+          'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
+          'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.spec.?nodeName.orValue('').startsWith('spillway-')) ||
+          'spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})
+  - name: forced.spillway.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
+    rules:
+      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Fail
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: DoesNotExist }
     matchConditions:
       - name: has-a-forcing-class
         expression: >-
-          has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
-          (has(object.spec.nodeSelector) && 'spillway.dev/virtual-node' in object.spec.nodeSelector))
-  - name: guard.spillway.dev
+          (has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
+          'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({})))
+  # The pods of these three may run at home, and so are created even while Spillway is down.
+  - name: local-first.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 2
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
     rules:
       - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    namespaceSelector:
+      matchLabels: { spillway.dev/preference: LocalFirst }
+    matchConditions:
+      - name: not-served-above
+        expression: >-
+          !((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
+          'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
+          'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.spec.?nodeName.orValue('').startsWith('spillway-'))
+      # A controller's ordinary pod needs no change, and nobody would read its warnings.
+      - name: may-need-a-change
+        expression: >-
+          !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
+          (object.spec.?priority.orValue(0) > 0 && object.spec.?preemptionPolicy.orValue('') != 'Never') ||
+          object.spec.?schedulerName.orValue('default-scheduler') != 'default-scheduler' ||
+          (has(object.spec.subdomain) && object.metadata.ownerReferences.exists(owner, owner.kind == 'Job')) ||
+          object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
+          object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
+          object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
+          object.spec.?schedulerName.orValue('') in ['spillway-scheduler', 'spillway-scheduler-remote'] ||
+          object.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith('spillway.dev/'))
+  - name: remote-first.spillway.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
+    rules:
+      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    namespaceSelector:
+      matchLabels: { spillway.dev/preference: RemoteFirst }
+    matchConditions:
+      - name: not-served-above
+        expression: >-
+          !((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
+          'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
+          'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.spec.?nodeName.orValue('').startsWith('spillway-'))
+  - name: guard.spillway.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service: { name: spillway, namespace: "spillway-system", path: /pods }
+    rules:
+      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    failurePolicy: Ignore
+    timeoutSeconds: 2
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: DoesNotExist }
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["spillway-system"] }
     matchConditions:
-      - name: tolerates-virtual-nodes
+      - name: needs-a-guard
         expression: >-
-          has(object.spec.tolerations) && object.spec.tolerations.exists(t,
-          !has(t.key) || t.key == '' || t.key == 'spillway.dev/virtual-node')
+          object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
+          object.spec.?schedulerName.orValue('') in ['spillway-scheduler', 'spillway-scheduler-remote'] ||
+          object.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith('spillway.dev/')) ||
+          'spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})
   - name: reapply.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -2744,7 +2833,12 @@ webhooks:
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /policies }
     rules:
-      - { operations: [CREATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
+      - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
+    matchConditions:
+      - name: is-new-or-becomes-remote-only
+        expression: >-
+          oldObject == null || (object.?spec.?podOffloadingStrategy.orValue('') == 'Remote' &&
+          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote')
 ---
 # Shipped empty, so that it goes with the release.
 apiVersion: coordination.k8s.io/v1
@@ -2796,7 +2890,8 @@ spec:
   validations:
     - expression: >-
         object.metadata.?annotations[?'spillway.dev/original-scheduling'] ==
-        oldObject.metadata.?annotations[?'spillway.dev/original-scheduling']
+        oldObject.metadata.?annotations[?'spillway.dev/original-scheduling'] ||
+        request.userInfo.username == 'system:serviceaccount:spillway-system:spillway'
       reason: Forbidden
       message: >-
         the annotation spillway.dev/original-scheduling records how the pod was admitted, and cannot be changed,

@@ -7,7 +7,10 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 export const DEFAULT_NAMESPACE = 'spillway-system';
 export const POLICY_NAME = 'offloading';
 export const DEFAULT_SCHEDULER = 'default-scheduler';
+/** The second scheduler, its Lease, and its stock profile, which pods that 0.2.0 and earlier admitted still name. */
 export const SCHEDULER_NAME = 'spillway-scheduler';
+/** The second scheduler's profile for remote-only pods. It leaves their constraints and requests to the extender. */
+export const REMOTE_PROFILE = 'spillway-scheduler-remote';
 export const LEADER_LEASE = 'spillway';
 export const WEBHOOK_CONFIGURATION = 'spillway';
 /** On the leader's Lease: where the other replicas reach the leader. */
@@ -29,6 +32,8 @@ export const ROOM_CHANGED_ANNOTATION = `${GROUP}/room-changed`;
 export const CLUSTER_LABEL = `${GROUP}/cluster`;
 /** Marks a home namespace that has a policy, so that the main webhook sees its pods. */
 export const OFFLOADING_LABEL = `${GROUP}/offloading`;
+/** Marks an offloaded namespace whose ordinary pods may run at home, so that they do not depend on the webhook. */
+export const PREFERENCE_LABEL = `${GROUP}/preference`;
 export const POLICY_ADMITTED_ANNOTATION = `${GROUP}/policy-admitted`;
 
 export const HOME_LABEL = `${GROUP}/home`;
@@ -56,6 +61,8 @@ export const BUDGET_GATE = `${GROUP}/budget`;
 export const RESERVATION_GATE = `${GROUP}/reservation`;
 /** Keeps a remote-only pod that fits nowhere out of kube-scheduler's backlog, until room has been reserved for it. */
 export const ROOM_GATE = `${GROUP}/room`;
+/** Keeps a pod that may run at home from home's scheduler, until the leader has chosen its cluster. */
+export const PLACEMENT_GATE = `${GROUP}/placement`;
 export const COPY_GATE = `${GROUP}/recorded`;
 
 export const GANG_SIZE_ANNOTATION = `${GROUP}/gang-size`;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { OFFLOADING_LABEL, PREFERENCE_LABEL } from './names.ts';
 import type { KubeObject } from './objects.ts';
 import { podDefaults } from './pod-defaults.ts';
 import {
@@ -135,4 +136,19 @@ export type PolicyStatus = z.infer<typeof policyStatus>;
 export interface Policy extends KubeObject {
   spec: PolicySpec;
   status?: PolicyStatus;
+}
+
+/** The labels by which the webhooks select a namespace with this policy, or with none, in the form of a merge patch. */
+export function namespaceLabelsFor(spec: Partial<PolicySpec> | undefined): Record<string, string | null> {
+  const prefersRemote = spec?.podOffloadingStrategy !== 'Local' && spec?.preference === 'RemoteFirst';
+  const mayRunAtHome = spec && spec.podOffloadingStrategy !== 'Remote';
+  return {
+    [OFFLOADING_LABEL]: spec ? 'true' : null,
+    [PREFERENCE_LABEL]: mayRunAtHome ? (prefersRemote ? 'RemoteFirst' : 'LocalFirst') : null,
+  };
+}
+
+export function hasNamespaceLabels(namespace: KubeObject | undefined, spec: Partial<PolicySpec> | undefined): boolean {
+  const labels = namespace?.metadata.labels ?? {};
+  return Object.entries(namespaceLabelsFor(spec)).every(([key, value]) => (labels[key] ?? null) === value);
 }

@@ -8,12 +8,14 @@ import type { Remotes } from '../cache/remotes.ts';
 import { Informer } from '../kube/informer.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { matchesSelector } from '../matching/selectors.ts';
+import { seeksRemote } from '../placement/eligibility.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
 import { realNodes } from '../placement/room.ts';
 import { causeOfWaiting, GANG_REASONS } from '../scheduler/gangs/reasons.ts';
 import type { SchedulingState } from '../scheduler/state.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { isDamaged } from '../translation/originals.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed', 'Unknown'];
 const DISRUPTIONS = ['CopyLost', 'PendingTimeout', 'RemoteUnreachable', 'RemoteRemoved', 'GangWithdrawn'];
@@ -105,7 +107,8 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
   });
   const unbound = () => [...home.podsByUid.values()].filter((pod) => !pod.spec.nodeName);
   const awaitsNode = (pod: Pod) => !pod.spec.schedulingGates?.length || hasGate(pod, ROOM_GATE);
-  metrics.gauge('unscheduled_pods', () => [[{}, unbound().filter(awaitsNode).length]]);
+  const mayLeave = (pod: Pod) => home.hasSayOn(pod) && (isDamaged(pod) || seeksRemote(home.eligibilityOf(pod)));
+  metrics.gauge('unscheduled_pods', () => [[{}, unbound().filter(awaitsNode).filter(mayLeave).length]]);
   metrics.gauge('gated_pods', () => {
     const counts = new Map([...home.policies.values()].map((policy) => [namespaceOf(policy), 0]));
     for (const pod of unbound()) {

@@ -14,7 +14,6 @@ import {
 } from '../controllers/nodes/virtual-nodes.ts';
 import { copyEventsController } from '../controllers/pods/events.ts';
 import { gateReasonController } from '../controllers/pods/gate-reasons.ts';
-import { keptHomeController } from '../controllers/pods/kept-home.ts';
 import { podController } from '../controllers/pods/reconciler.ts';
 import { strandedPodController } from '../controllers/pods/stranded.ts';
 import { waitingEventsController } from '../controllers/pods/waiting-events.ts';
@@ -35,7 +34,8 @@ import type { EventRecorder } from '../kube/events.ts';
 import { childOf } from '../kube/pause.ts';
 import { Store } from '../kube/store.ts';
 import { kubeletController, type KubeletOptions } from '../kubelet/server.ts';
-import { bindingController, gateController } from '../scheduler/binder.ts';
+import { bindingController } from '../scheduler/binder.ts';
+import { gateController, placementGateController } from '../scheduler/gates.ts';
 import { retryController } from '../scheduler/retry.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
@@ -108,18 +108,18 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
   const decisions = { ...binder, scheduler, clock: systemClock };
   const controllers = [
     gateController(binder),
+    placementGateController(binder, scheduler.state.homeRoom.released),
     bindingController(binder),
     gangController(decisions),
     vacancyController(homeClient, scheduler.state.gangs.vacancies),
     nominationController(decisions),
     victimController(decisions),
-    retryController(home, homeClient, scheduler.state, systemClock),
+    retryController(decisions, scheduler.state),
     returnController({ ...decisions, remotes }),
     waitingEventsController({ ...decisions, remotes }),
     gateReasonController(decisions),
-    keptHomeController(home, events),
     unprovisionableClaimController(home, homeClient, events),
-    strandedPodController({ home, homeClient, events, metrics }, hasExtender),
+    strandedPodController({ home, homeClient, events, metrics }),
     policyController({ home, homeClient, remotes, infoOf, reservations, namespaceOutcomes }),
     nodeLeaseController(home, homeClient),
     orphanedNodeController(home, homeClient),

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { format } from 'node:url';
-import { DEFAULT_SCHEDULER, SCHEDULER_NAME } from '../api/names.ts';
+import { DEFAULT_SCHEDULER, REMOTE_PROFILE, SCHEDULER_NAME } from '../api/names.ts';
 import type { TlsFiles } from '../extender/server.ts';
 import type { KubeletOptions } from '../kubelet/server.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
@@ -28,7 +28,7 @@ export interface ServiceOptions {
 }
 
 export function extenderSchedulersOf({ schedulerName, extenderScheduler = [] }: ServiceOptions): HasExtender {
-  const names = new Set([schedulerName || DEFAULT_SCHEDULER, SCHEDULER_NAME, ...extenderScheduler]);
+  const names = new Set([schedulerName || DEFAULT_SCHEDULER, SCHEDULER_NAME, REMOTE_PROFILE, ...extenderScheduler]);
   return ({ spec }) => names.has(spec.schedulerName || DEFAULT_SCHEDULER);
 }
 

@@ -4,13 +4,15 @@ import {
   CLUSTER_LABEL,
   FORCING_CLASS,
   MANAGEMENT_CORES,
+  ORIGINALS_ANNOTATION,
   POLICY_NAME,
+  REMOTE_PROFILE,
   remoteNameOf,
   virtualNodeName,
 } from '../api/names.ts';
 import {
   isFinished,
-  isHealthy,
+  keyOf,
   namespaceOf,
   uidOf,
   type Claim,
@@ -31,13 +33,16 @@ import { Informer, type Cache } from '../kube/informer.ts';
 import * as kinds from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
 import { eligibilityFor, whyNotSelected, type Eligibility, type Requester } from '../placement/eligibility.ts';
+import { overlookedPartnersOf, type Fleet } from '../placement/filters/across-clusters.ts';
 import { hasBudget } from '../placement/filters/budget.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { gangRecordOf } from '../translation/gang.ts';
+import { identityOf } from '../translation/cluster-labels.ts';
+import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { intactOriginalsOf, restore, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
+import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
 import { JobPlaces, jobToKeepTogether } from './job-places.ts';
 import { occupy, realNodeFacts, setNode, trackNamespaceLabels } from './records.ts';
@@ -85,9 +90,17 @@ const restoreCached = perObject((pod: Pod) => restore(pod));
 // A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
 const restoreRequested = perLatest((pod: Pod) => restore(pod));
 
+const withoutNode = (pod: Pod): Pod => ({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
+
+/** The remote profile runs none of the filters that keep a pod off a full node, so its pods may never use home's. */
+const wasRemoteOnly = ({ spec, metadata }: Pod): boolean =>
+  spec.schedulerName === REMOTE_PROFILE ||
+  !!metadata.annotations?.[ORIGINALS_ANNOTATION]?.includes('"requires":"Virtual"');
+
 function concernsSpillway(pod: Pod): boolean {
   const { nodeName } = pod.spec;
-  if (!nodeName) return wasRewritten(pod);
+  // A pod that was created before its namespace's policy may spill too, so every pod that waits is kept.
+  if (!nodeName) return wasRewritten(pod) || !isFinished(pod);
   return (remoteNameOf(nodeName) ?? jobToKeepTogether(pod) ?? gangRecordOf(pod)) !== undefined;
 }
 
@@ -110,10 +123,11 @@ export class HomeCache {
 
   /** Home's physical nodes, and the pods on them. */
   readonly inventory = new Inventory();
+  readonly occupants = new HomeOccupants();
   /** The nodes that are named like a virtual node, by name. */
   readonly nodes = new Store<Node>();
   /**
-   * The pods that are on a virtual node or may yet go to one, and those that the rest of a Job or gang must stay with.
+   * The pods that are on a virtual node or have no node yet, and those that the rest of a Job or gang must stay with.
    * Any other pod leaves this store when it is bound to a physical node.
    */
   readonly podsByUid = new Store<Pod>();
@@ -124,7 +138,8 @@ export class HomeCache {
 
   readonly #url: string | undefined;
   readonly #jobPlaces = new JobPlaces();
-  readonly #healthy = new WeakSet<Occupant>();
+  /** The nodes that were virtual when their pods were last counted. */
+  readonly #countedAsVirtual = new Set<string>();
 
   constructor({ id, namespace, url, log, reportFault }: HomeOptions) {
     this.id = id;
@@ -155,15 +170,16 @@ export class HomeCache {
       if (record?.facts !== previous?.facts) setNode(this.inventory, name, record?.facts);
       this.isPartitioned ||= !!record?.hasManagementCores;
       this.nodes.set(name, record?.node);
+      if (record?.node ?? previous?.node) this.#recountPodsOn(name);
     });
+    this.clusters.changes.on((_, __, name) => this.#recountPodsOn(virtualNodeName(name)));
     this.podRecords.changes.on((record, previous, key) => {
-      if (previous?.occupant) this.inventory.remove(previous.occupant);
+      if (previous?.occupant) {
+        this.inventory.remove(previous.occupant);
+        this.occupants.delete(previous.occupant);
+      }
       this.unboundPods.set(key, record?.unbound);
       this.#replacePod(record?.pod, previous?.pod);
-    });
-    // The pods may be listed before the nodes that tell where they are.
-    this.nodeRecords.syncs.on(() => {
-      for (const pod of this.podsByUid.values()) this.#notePlace(pod);
     });
     trackNamespaceLabels(this.inventory, this.namespaces);
   }
@@ -217,7 +233,17 @@ export class HomeCache {
 
   /** Whether this occupant of one of home's own nodes is a pod that a disruption budget counts as healthy. */
   isHealthy(occupant: Occupant): boolean {
-    return this.#healthy.has(occupant);
+    return this.occupants.isHealthy(occupant);
+  }
+
+  /** Home's pods on every kind of node. `reservedOn` gives the remote of a pod that is not bound yet. */
+  fleet(reservedOn?: (uid: string) => string | undefined): Fleet {
+    return { home: this.inventory, offloaded: () => this.#offloaded(reservedOn) };
+  }
+
+  /** Whether Spillway could have any say about the pod. This is cheap, and rules out most of home's pods. */
+  hasSayOn(pod: Pod): boolean {
+    return wasRewritten(pod) || this.policyOf(namespaceOf(pod)) !== undefined;
   }
 
   /** Whether the pod is remote-only and under a budget, and so waits behind the budget gate. */
@@ -233,8 +259,13 @@ export class HomeCache {
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, overrides: Overrides = {}): Eligibility {
     const namespace = namespaceOf(stored);
-    const pod = this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
+    const restored = this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
+    // Without saved originals, the node of a bound pod is its scheduler's choice or the leader's, and not its author's.
+    const pod = overrides.isUnbound && restored === stored ? withoutNode(stored) : restored;
     const peersAt = this.#jobPlaces.placeOfPeers(stored) ?? overrides.peersAt;
+    const isInGang = asksForGang(stored) || gangOf(stored) !== undefined;
+    const partnersOn = isInGang ? undefined : remoteNameOf(overlookedPartnersOf(pod, this.fleet())?.name);
+    const isAsAdmitted = !overrides.isUnbound && !overrides.requester;
     const nodeName = (!overrides.isUnbound && stored.spec.nodeName) || pod.spec.nodeName;
     return eligibilityFor({
       pod,
@@ -243,6 +274,9 @@ export class HomeCache {
       forced: this.#isForced(pod),
       requester: overrides.requester,
       wasRewritten: wasRewritten(stored),
+      wasRemoteOnly: isAsAdmitted && wasRemoteOnly(stored),
+      isInGang,
+      partnersOn,
       isAccountToken: (name) => this.data.Secret.get(`${namespace}/${name}`)?.isAccountToken ?? false,
       homeUrl: this.#url,
       claims: this.storage.remoteClaimsOf(pod, overrides.claims),
@@ -262,11 +296,28 @@ export class HomeCache {
     );
   }
 
+  *#offloaded(reservedOn?: (uid: string) => string | undefined): ReturnType<Fleet['offloaded']> {
+    for (const [uid, pod] of this.podsByUid.entries()) {
+      const cluster = this.clusters.get(this.remoteOf(pod.spec.nodeName) ?? reservedOn?.(uid) ?? '');
+      if (cluster && !isFinished(pod)) yield [pod, identityOf(cluster)];
+    }
+  }
+
+  /** Pods may be listed before the Node and the RemoteCluster that tell whether their node is a virtual one. */
+  #recountPodsOn(nodeName: string): void {
+    const isVirtual = this.remoteOf(nodeName) !== undefined;
+    if (isVirtual === this.#countedAsVirtual.has(nodeName)) return;
+    if (isVirtual) this.#countedAsVirtual.add(nodeName);
+    else this.#countedAsVirtual.delete(nodeName);
+    const pods = [...this.podsByUid.values()].filter(({ spec }) => spec.nodeName === nodeName);
+    for (const pod of pods) this.podRecords.keepAgain(keyOf(pod.metadata), pod);
+  }
+
   #podRecordOf(pod: Pod): PodRecord | undefined {
     const occupant = this.remoteOf(pod.spec.nodeName) === undefined ? occupy(this.inventory, pod) : undefined;
     const kept = concernsSpillway(pod) ? pod : undefined;
     const unbound = pod.spec.nodeName || isFinished(pod) ? undefined : pod;
-    if (occupant && isHealthy(pod)) this.#healthy.add(occupant);
+    if (occupant) this.occupants.add(occupant, pod);
     return (occupant ?? kept ?? unbound) && { occupant, pod: kept, unbound };
   }
 

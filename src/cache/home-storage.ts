@@ -18,13 +18,13 @@ export class HomeStorage {
   readonly classes: Informer<StorageClass>;
   /** The volumes that Spillway has provisioned, by the name of their PersistentVolume. */
   readonly provisioned = new Store<VolumeRecord>();
-  readonly #view: Storage;
+  readonly view: Storage;
 
   constructor(options: Pick<InformerOptions<never, never>, 'log' | 'onFault'>) {
     this.claims = new Informer(Claims, options);
     this.volumes = new Informer(PersistentVolumes, options);
     this.classes = new Informer(StorageClasses, options);
-    this.#view = {
+    this.view = {
       claim: (key) => this.claims.get(key),
       volume: (name) => this.volumes.get(name),
       classes: () => this.classes.values(),
@@ -39,14 +39,14 @@ export class HomeStorage {
   /** The state of the claim with this key, if it exists and is one of Spillway's. */
   remoteClaim(key: string): RemoteClaim | undefined {
     const claim = this.claims.get(key);
-    return claim && asRemoteClaim(claim, this.#view);
+    return claim && asRemoteClaim(claim, this.view);
   }
 
   /** The pod's claims that are Spillway's. An assumed claim stands in for one that does not exist. */
   remoteClaimsOf(pod: Pod, assumed?: Claim[]): MountedClaim[] {
-    if (!assumed) return remoteClaimsOf(pod, this.#view);
+    if (!assumed) return remoteClaimsOf(pod, this.view);
     const claim = (key: string) => this.claims.get(key) ?? assumed.find(({ metadata }) => keyOf(metadata) === key);
-    return remoteClaimsOf(pod, { ...this.#view, claim });
+    return remoteClaimsOf(pod, { ...this.view, claim });
   }
 
   /** The bytes that count against a budget of that namespace or remote. */

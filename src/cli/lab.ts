@@ -48,6 +48,7 @@ interface LabFlags {
   homeVersion?: string;
   remoteVersion?: string;
   spillway: boolean;
+  oneScheduler?: boolean;
   audit?: boolean;
   containers?: boolean;
   containersOn?: string;
@@ -90,6 +91,7 @@ export function addLabCommand(program: Command): void {
     )
     .option('--remote-version <version>', 'the same for every remote', parsedBy(releaseOf))
     .option('--no-spillway', 'start bare clusters, and install nothing')
+    .option('--one-scheduler', "have home's own scheduler call the extender, and run no second scheduler")
     .addOption(period('--node-grace', "how long home waits for a node's heartbeat, which comes every 10s", '50s', 15))
     .option('--audit', "log Spillway's requests to each API server in DIR/logs/CLUSTER.audit.log")
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
@@ -110,7 +112,8 @@ export function addLabCommand(program: Command): void {
       ),
     )
     .action(async (spillwayArgs: string[], flags: LabFlags) => {
-      const { dir, spillway, audit } = flags;
+      const { dir, spillway, oneScheduler, audit } = flags;
+      if (oneScheduler && !spillway) throw new Error('--one-scheduler needs Spillway: leave out --no-spillway');
       if (!dir) throw new Error('--dir is empty: name a folder');
       if (spillwayArgs[0]?.startsWith('-') === false) {
         throw new Error(`unexpected argument "${spillwayArgs[0]}": separate remotes with commas, as in east,west`);
@@ -121,6 +124,7 @@ export function addLabCommand(program: Command): void {
         homeRelease: flags.homeVersion,
         remoteRelease: flags.remoteVersion,
         spillway,
+        oneScheduler,
         spillwayArgs,
         nodeGraceMs: flags.nodeGrace,
         audit,

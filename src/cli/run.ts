@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 
-import { SCHEDULER_NAME } from '../api/names.ts';
+import { REMOTE_PROFILE } from '../api/names.ts';
 import { limitHeapGrowth } from '../serving/heap.ts';
 import type { Address } from '../serving/listen.ts';
 import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
@@ -72,8 +72,8 @@ export function addRunCommand(program: Command): void {
     )
     .option(
       '--scheduler-name <name>',
-      'the scheduler to move eligible pods to; "" if the default one has the extender',
-      SCHEDULER_NAME,
+      'the scheduler to move remote-only pods to; "" if the default one has the extender',
+      REMOTE_PROFILE,
     )
     .option('--extender-scheduler <name>', 'one more scheduler that calls the extender; repeatable', collect)
     .option(

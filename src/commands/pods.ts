@@ -1,5 +1,5 @@
 // Where pods run, what they cost and why they wait. It needs no more than the built-in view role in their namespace.
-import { COPY_CONDITION, REMOTE_NODE_ANNOTATION, remoteNameOf } from '../api/names.ts';
+import { COPY_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } from '../api/names.ts';
 import { conditionOf, isFinished, namespaceOf, uidOf, type Event, type Pod, type Quantities } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -97,7 +97,7 @@ export class PodListing {
       .map(([, pod]) => pod);
     const remotes = pricesByRemote(this.policies.values(), this.#clusters.values());
     const eventsOf = eventsByPod(this.#events.flatMap((informer) => [...informer.values()]));
-    const places = placesInQueue(pods);
+    const places = placesInQueue(pods, (namespace) => this.policies.get(`${namespace}/${POLICY_NAME}`));
     const rowOf = (pod: Pod): PodRow => {
       const { phase = 'Pending', reason, message } = pod.status ?? {};
       return {

@@ -1,6 +1,8 @@
 // Why a pod waits, from what Spillway and the schedulers have recorded on it. A tenant may read all of that.
 import { COPY_CONDITION, GANG_CONDITION } from '../api/names.ts';
 import { conditionOf, namespaceOf, timeMs, uidOf, type Event, type Pod } from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import { eligibilityFor } from '../placement/eligibility.ts';
 import { compareRanks, rankOf } from '../scheduler/order.ts';
 import { UPDATE_REFUSED } from '../kube/refusals.ts';
 import {
@@ -12,7 +14,7 @@ import {
   schedulerRefusalOf,
 } from '../scheduler/standing.ts';
 import { gangKeyOf } from '../translation/gang.ts';
-import { wasRewritten } from '../translation/originals.ts';
+import { intactOriginalsOf, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { NO_REMOTE_ROOM } from '../translation/status.ts';
 
@@ -100,17 +102,24 @@ export function eventsByPod(events: Iterable<Event>): (pod: Pod) => Event[] {
   return (pod) => byUid.get(uidOf(pod)) ?? [];
 }
 
-function isQueued(pod: Pod): boolean {
-  if (!isWanted(pod) || !wasRewritten(pod) || hasOtherGate(pod)) return false;
+function isQueued(pod: Pod, policy: Policy | undefined): boolean {
+  if (!isWanted(pod) || hasOtherGate(pod)) return false;
   if (pod.spec.nodeName) return pod.status?.reason === NO_REMOTE_ROOM;
-  return hasOwnGate(pod) || schedulerRefusalOf(pod) !== undefined;
+  if (hasOwnGate(pod)) return true;
+  if (schedulerRefusalOf(pod) === undefined) return false;
+  const wasOpened = wasRewritten(pod) && intactOriginalsOf(pod)?.requires !== 'Physical';
+  return wasOpened || !eligibilityFor({ pod, policy, namespace: undefined, forced: false }).remoteRefusal;
 }
 
 /** Each waiting pod's place among those of its own namespace, from 1, by its UID. A gang's members share one place. */
-export function placesInQueue(pods: Pod[]): Map<string, number> {
+export function placesInQueue(pods: Pod[], policyOf: (namespace: string) => Policy | undefined): Map<string, number> {
+  // The leader orders unchanged pods of one second as it first saw them. Their last writes are the best guess at that.
   const ranked = pods
-    .filter(isQueued)
-    .map((pod) => ({ pod, rank: rankOf(pod, !!pod.spec.nodeName) }))
+    .filter((pod) => isQueued(pod, policyOf(namespaceOf(pod))))
+    .map((pod) => ({
+      pod,
+      rank: rankOf(pod, !!pod.spec.nodeName, false, Number(pod.metadata.resourceVersion) || undefined),
+    }))
     .toSorted((first, second) => compareRanks(first.rank, second.rank));
   const queues = new Map<string, Map<string, number>>();
   const places = new Map<string, number>();

@@ -1,4 +1,3 @@
-import { AT_HOME } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
@@ -10,7 +9,7 @@ import { factsOf } from '../placement/inventory/node-facts.ts';
 import { podInfoOf } from '../placement/inventory/pod-info.ts';
 import { NO_LEADER, type FilterAnswer, type Leader } from '../scheduler/protocol.ts';
 import { reservationKeyOf } from '../scheduler/reservations.ts';
-import { isKeptOffVirtualNodes, leaderMayBind } from '../scheduler/standing.ts';
+import { mayRuleOutVirtualNodes, toleratesVirtualNodes } from '../scheduler/standing.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import type { Candidates } from './protocol.ts';
 
@@ -82,19 +81,19 @@ export class Verbs {
     return isLong ? scores.filter(({ Score }) => Score > 0) : scores;
   }
 
-  /** Evicting a pod from a virtual node frees no room that the scheduler can see, nor does one at home help a remote-only pod. */
+  /** Evicting a pod from a virtual node frees no room that the scheduler can see, nor does one at home help a pod that cannot run there. */
   async mayPreemptOn(pod: Pod): Promise<(node: string) => boolean> {
     const eligibility = this.#eligibilityOf(pod);
-    const mayRunAtHome =
-      typeof eligibility === 'object' && !eligibility.homeRefusal && (eligibility.gangAt ?? AT_HOME) === AT_HOME;
+    const mayRunAtHome = typeof eligibility === 'object' && !eligibility.homeRefusalNow;
     const mayPreempt = mayRunAtHome && !(await this.#willSpill(pod, eligibility));
     return (node) => mayPreempt && this.#home.remoteOf(node) === undefined;
   }
 
-  /** Under `spillAfter` kube-scheduler sees no remote's room, and would evict pods at home for a pod that can leave. */
+  /** If kube-scheduler rules out the virtual nodes by itself, it would evict pods at home for a pod that can leave. */
   async #willSpill(pod: Pod, eligibility: Eligibility): Promise<boolean> {
-    if (!isKeptOffVirtualNodes(pod) || !leaderMayBind(pod, this.#home, () => true) || eligibility.remoteRefusal)
-      return false;
+    const isOfferedRemotes = toleratesVirtualNodes(pod) && !mayRuleOutVirtualNodes(pod);
+    const mustStay = !!eligibility.remoteRefusal || !!eligibility.isInGang || !!pod.status?.nominatedNodeName;
+    if (isOfferedRemotes || mustStay) return false;
     const ranked = await this.#leader.rank({ pod, remotes: [...this.#home.clusters.keys()], hasRoomAtHome: false });
     // While there is no leader the answer is unknown, and an eviction cannot be taken back.
     return ranked?.length !== 0;

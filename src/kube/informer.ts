@@ -122,6 +122,11 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     return object;
   }
 
+  /** Runs `keep` again on the present state of an object, when something else that it reads has changed. */
+  keepAgain(key: string, object: T): void {
+    this.#store(key, object);
+  }
+
   /** Brings the cache level with one consistent list. */
   async list(client: KubeClient): Promise<void> {
     const cachedEarlier = [...this.#items.keys()];

@@ -24,6 +24,13 @@ export interface Cluster {
   client: KubeClient;
 }
 
+export interface ControlPlaneOptions {
+  /** How long the cluster waits for a node's heartbeat before it evicts the node's pods. */
+  nodeGraceMs?: number;
+  /** More fields of its scheduler's KubeSchedulerConfiguration. */
+  schedulerSettings?: object;
+}
+
 async function startEtcd(site: Site, name: string): Promise<string> {
   const url = `http://${LOOPBACK}:${await freePort()}`;
   const peerUrl = `http://${LOOPBACK}:${await freePort()}`;
@@ -61,8 +68,21 @@ function auditFlags({ folder }: Site, name: string): Record<string, string> {
   };
 }
 
+/** Given a file, kube-scheduler ignores the flags for its client. */
+function schedulerFlags({ folder }: Site, name: string, kubeconfig: string, settings: object) {
+  const config = {
+    apiVersion: 'kubescheduler.config.k8s.io/v1',
+    kind: 'KubeSchedulerConfiguration',
+    clientConnection: { kubeconfig, qps: CLIENT_FLAGS['kube-api-qps'], burst: CLIENT_FLAGS['kube-api-burst'] },
+    leaderElection: { leaderElect: false },
+    ...settings,
+  };
+  return { config: folder.writeState(join('clusters', name, 'scheduler.yaml'), stringify(config)), 'secure-port': 0 };
+}
+
 /** Resolves once the API server is ready. The controllers follow: see `whenControllersRun`. */
-export async function startControlPlane(site: Site, name: string, nodeGraceMs?: number): Promise<Cluster> {
+export async function startControlPlane(site: Site, name: string, options: ControlPlaneOptions): Promise<Cluster> {
+  const { nodeGraceMs, schedulerSettings } = options;
   const port = await freePort();
   const [{ access, kubeconfig, controllerKubeconfig, ca, serving, kubeletClient, tokenKey }, etcdUrl] =
     await Promise.all([writeCredentials(site, name, `https://${LOOPBACK}:${port}`), startEtcd(site, name)]);
@@ -112,7 +132,10 @@ export async function startControlPlane(site: Site, name: string, nodeGraceMs?: 
       'node-eviction-rate': 10,
     }),
   });
-  run('kube-scheduler', { ...CLIENT_FLAGS, kubeconfig });
+  run(
+    'kube-scheduler',
+    schedulerSettings ? schedulerFlags(site, name, kubeconfig, schedulerSettings) : { ...CLIENT_FLAGS, kubeconfig },
+  );
   await client.call({
     method: 'POST',
     path: '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings',

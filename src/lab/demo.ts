@@ -8,7 +8,7 @@ import {
   virtualNodeName,
 } from '../api/names.ts';
 import { conditionOf, type KubeObject, type Node, type Pod, type PodSpec } from '../api/objects.ts';
-import { Namespaces, Nodes, pathOf, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
+import { Events, Namespaces, Nodes, pathOf, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
 import type { Cluster } from './control-plane.ts';
 import { isSchedulable, simulatedNode } from './kubelet/nodes.ts';
 import type { Lab } from './lab.ts';
@@ -128,11 +128,12 @@ async function reasonForWaiting({ home, remotes, waitFor }: Lab, pod: Pod): Prom
   await home.client.create(Pods, pod);
   let reason = '';
   await waitFor(`each remote to refuse ${pod.metadata.name}`, async () => {
-    reason = conditionOf(await home.client.get(Pods, pod.metadata), 'PodScheduled')?.message ?? '';
-    return remotes.every(({ name }) => reason.includes(name));
+    const fieldSelector = `involvedObject.name=${pod.metadata.name},reason=NotOffloaded`;
+    const events = await home.client.list(Events, { namespace: DEMO_NAMESPACE, fieldSelector });
+    reason = events.find(({ message }) => remotes.every(({ name }) => message?.includes(name)))?.message ?? '';
+    return reason;
   });
-  // The scheduler appends remarks on claims and preemption, which have no bearing here.
-  return reason.replace(/ (no new claims|preemption:).*/, '');
+  return reason;
 }
 
 async function runGang(lab: Lab, say: Say): Promise<void> {
@@ -183,11 +184,13 @@ export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
 
   say(`\n1. A pod with "runtimeClassName: ${FORCING_CLASS}" is forced to leave, though home is empty.`);
   await run(lab, [aPod('forced', resourcesOf('1'), { runtimeClassName: FORCING_CLASS })], say);
+  say('   The extender chose its remote, on behalf of a second scheduler that binds no pod at home.');
 
   say(`\n2. A burst of ${BURST_PODS} pods, 1 CPU each: home fills, and the rest spill.`);
   const names = Array.from({ length: BURST_PODS }, (_, index) => `burst-${String(index + 1).padStart(2, '0')}`);
   const burst = names.map((name) => aPod(name, resourcesOf('1')));
   await run(lab, burst, say);
+  say("   These pods are unchanged. Home's own scheduler placed what fitted, and Spillway bound the others.");
 
   say('\n3. A pod that needs a GPU goes to the one cluster that has it.');
   const onGpuNodes = { nodeSelector: { accelerator: 'gpu' }, tolerations: [{ key: GPU, operator: 'Exists' }] };
@@ -197,6 +200,7 @@ export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
     `\n4. A gang of ${GANG_SIZE} pods, ${GANG_CPUS} CPUs each, starts only when it is whole, and all in one cluster.`,
   );
   await runGang(lab, say);
+  say('   Its members waited behind a scheduling gate, until Spillway had reserved room for them all.');
 
   say(`\n5. A pod of ${OVERSIZED_CPUS} CPUs fits no single node anywhere. It is not sent, and says why it waits:`);
   say(`   ${await reasonForWaiting(lab, aPod('too-big', resourcesOf(OVERSIZED_CPUS)))}`);

@@ -25,13 +25,21 @@ const WORKLOAD_KINDS = new Set(['Deployment', 'Service', 'PodDisruptionBudget'])
 
 type Manifest = Required<KubeObject>;
 
+export interface InstallOptions {
+  endpoints: Endpoints;
+  /** Home's own scheduler calls the extender, as with the chart's `scheduler.enabled=false`. */
+  oneScheduler?: boolean;
+  /** Added to `spillway run`. */
+  extraArgs: string[];
+}
+
 export interface Endpoints {
   extenderUrl: string;
   webhookUrl: string;
   metricsUrl: string;
 }
 
-function shippedManifests(): Manifest[] {
+export function shippedManifests(): Manifest[] {
   return parseAllDocuments(readFileSync(new URL('manifests/install.yaml', PACKAGE_ROOT), 'utf8'), { version: '1.1' })
     .map((document) => document.toJS() as Manifest)
     .filter((manifest) => !WORKLOAD_KINDS.has(manifest.kind));
@@ -43,11 +51,31 @@ function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfigura
   }
 }
 
-function schedulerConfig(manifests: Manifest[], kubeconfig: string, extenderUrl: string): string {
-  const configMap: ConfigMap | undefined = manifests.find(
+/** What the chart renders when there is no second scheduler. */
+export function withoutSecondScheduler(manifests: Manifest[]): Manifest[] {
+  for (const webhook of manifests.flatMap((manifest: WebhookConfiguration) => manifest.webhooks ?? []))
+    webhook.matchConditions = webhook.matchConditions?.filter(({ name }) => name !== 'may-need-a-change');
+  return manifests.filter(({ metadata }) => !metadata.name.endsWith('-scheduler'));
+}
+
+function shippedSchedulerConfig(): { clientConnection?: object; extenders: object[] } {
+  const configMap: ConfigMap | undefined = shippedManifests().find(
     ({ kind, metadata }) => kind === 'ConfigMap' && metadata.name === SCHEDULER_NAME,
   );
-  const config = parse(configMap?.data?.['config.yaml'] ?? '') as { clientConnection?: object; extenders: object[] };
+  return parse(configMap?.data?.['config.yaml'] ?? '') as { extenders: object[] };
+}
+
+/** What an admin adds to the configuration of home's own scheduler, so that it calls the extender. */
+export function extenderSettings({ extenderUrl }: Endpoints): object {
+  const { extenders } = shippedSchedulerConfig();
+  return {
+    percentageOfNodesToScore: 100,
+    extenders: extenders.map((extender) => ({ ...extender, urlPrefix: extenderUrl, ignorable: true })),
+  };
+}
+
+function schedulerConfig(kubeconfig: string, extenderUrl: string): string {
+  const config = shippedSchedulerConfig();
   return stringify({
     ...config,
     clientConnection: { ...config.clientConnection, kubeconfig },
@@ -64,30 +92,40 @@ async function serviceAccountKubeconfig({ client, access }: Cluster): Promise<st
   return stringify(kubeconfigOf({ cluster: access.cluster, user: { token: status.token } }, 'spillway'));
 }
 
-/** Applies the shipped manifests, then runs Spillway and the second scheduler under the shipped ServiceAccount. */
-export async function installSpillway(site: Site, home: Cluster, extraArgs: string[]): Promise<Endpoints> {
+export async function freeEndpoints(): Promise<Endpoints> {
   const address = async () => `${LOOPBACK}:${await freePort()}`;
-  const [extender, webhook, metrics] = [await address(), await address(), await address()];
-  const endpoints = {
-    extenderUrl: `http://${extender}`,
-    webhookUrl: `https://${webhook}`,
-    metricsUrl: `http://${metrics}/metrics`,
+  return {
+    extenderUrl: `http://${await address()}`,
+    webhookUrl: `https://${await address()}`,
+    metricsUrl: `http://${await address()}/metrics`,
   };
-  const manifests = shippedManifests();
-  for (const manifest of manifests) {
-    if (manifest.kind === kinds.WebhookConfigurations.kind) pointWebhooksAt(endpoints.webhookUrl, manifest);
-    await home.client.create(kinds.kindOf(manifest.apiVersion, manifest.kind), manifest);
-  }
+}
+
+/** The CRDs come first, as with Helm, since an admission policy has RemoteClusters as its parameters. */
+async function applyManifests(site: Site, { client }: Cluster, manifests: Manifest[]): Promise<void> {
+  const isDefinition = ({ kind }: Manifest) => kind === 'CustomResourceDefinition';
+  const create = (manifest: Manifest) => client.create(kinds.kindOf(manifest.apiVersion, manifest.kind), manifest);
+  for (const manifest of manifests.filter(isDefinition)) await create(manifest);
   await site.supervisor.waitFor('the CRDs', () =>
-    Promise.all([home.client.list(kinds.RemoteClusters), home.client.list(kinds.Policies)]),
+    Promise.all([client.list(kinds.RemoteClusters), client.list(kinds.Policies)]),
   );
+  for (const manifest of manifests.filter((each) => !isDefinition(each))) await create(manifest);
+}
+
+/** Applies the shipped manifests, then runs Spillway and the second scheduler under the shipped ServiceAccount. */
+export async function installSpillway(site: Site, home: Cluster, options: InstallOptions): Promise<void> {
+  const { endpoints, oneScheduler, extraArgs } = options;
+  const manifests = oneScheduler ? withoutSecondScheduler(shippedManifests()) : shippedManifests();
+  for (const manifest of manifests)
+    if (manifest.kind === kinds.WebhookConfigurations.kind) pointWebhooksAt(endpoints.webhookUrl, manifest);
+  await applyManifests(site, home, manifests);
 
   const kubeconfig = site.folder.writeState('spillway/kubeconfig', await serviceAccountKubeconfig(home));
   const flags = {
     kubeconfig,
-    'extender-address': extender,
-    'webhook-address': webhook,
-    'metrics-address': metrics,
+    'extender-address': new URL(endpoints.extenderUrl).host,
+    'webhook-address': new URL(endpoints.webhookUrl).host,
+    'metrics-address': new URL(endpoints.metricsUrl).host,
     'node-address': LOOPBACK,
     'kubelet-port': '0',
     'log-level': 'info',
@@ -99,15 +137,16 @@ export async function installSpillway(site: Site, home: Cluster, extraArgs: stri
       fileURLToPath(new URL('dist/main.js', PACKAGE_ROOT)),
       'run',
       ...Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]),
+      ...(oneScheduler ? ['--scheduler-name='] : []),
       ...extraArgs,
     ],
   });
-  const config = schedulerConfig(manifests, kubeconfig, endpoints.extenderUrl);
+  if (oneScheduler) return;
+  const config = schedulerConfig(kubeconfig, endpoints.extenderUrl);
   runBinary(site, SCHEDULER_NAME, 'kube-scheduler', {
     config: site.folder.writeState('spillway/scheduler.yaml', config),
     'secure-port': 0,
   });
-  return endpoints;
 }
 
 export async function registerRemote(
@@ -128,7 +167,7 @@ export async function whenSpillwayServes(
   { supervisor }: Site,
   { client }: Cluster,
   remotes: string[],
-  { metricsUrl }: Endpoints,
+  { endpoints: { metricsUrl }, oneScheduler }: InstallOptions,
 ): Promise<void> {
   await supervisor.waitFor("Spillway's /readyz", async () => {
     const response = await fetch(new URL('/readyz', metricsUrl), { signal: supervisor.signal });
@@ -147,7 +186,7 @@ export async function whenSpillwayServes(
   }
   await supervisor.waitFor('the second scheduler to lead', async () => {
     const lease = await client.get(kinds.Leases, { namespace: DEFAULT_NAMESPACE, name: SCHEDULER_NAME });
-    return lease?.spec?.holderIdentity;
+    return oneScheduler || lease?.spec?.holderIdentity;
   });
   await supervisor.waitFor('the webhook to admit a policy', () =>
     client.call({

@@ -5,9 +5,16 @@ import { StorageClasses } from '../kube/kinds.ts';
 import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { findBinaries, type BinarySource } from './binaries.ts';
-import { startControlPlane, whenControllersRun, type Cluster } from './control-plane.ts';
+import { startControlPlane, whenControllersRun, type Cluster, type ControlPlaneOptions } from './control-plane.ts';
 import { LabFolder } from './folder.ts';
-import { installSpillway, registerRemote, whenSpillwayServes, type Endpoints } from './install.ts';
+import {
+  extenderSettings,
+  freeEndpoints,
+  installSpillway,
+  registerRemote,
+  whenSpillwayServes,
+  type Endpoints,
+} from './install.ts';
 import { runSimulatedKubelet } from './kubelet/kubelet.ts';
 import { freePort } from './ports.ts';
 import { HOST_PATH_CLASS, runHostPathProvisioner } from './provisioner.ts';
@@ -30,6 +37,8 @@ export interface LabOptions {
   remoteRelease?: string;
   /** False gives bare clusters, with nothing of Spillway installed. */
   spillway?: boolean;
+  /** Home's own scheduler calls the extender, and there is no second one. */
+  oneScheduler?: boolean;
   audit?: boolean;
   /** Added to `spillway run`. */
   spillwayArgs?: string[];
@@ -74,8 +83,13 @@ function checkRemoteNames(names: string[]): void {
   }
 }
 
-async function startCluster(site: Site, name: string, index: number, nodeGraceMs?: number): Promise<Cluster> {
-  const cluster = await startControlPlane(site, name, nodeGraceMs);
+async function startCluster(
+  site: Site,
+  name: string,
+  index: number,
+  settings: ControlPlaneOptions = {},
+): Promise<Cluster> {
+  const cluster = await startControlPlane(site, name, settings);
   const dest = site.folder.logPath(partName(name, 'kubelet'));
   const log = pino({ base: undefined, serializers: { err: messageOf } }, pino.destination({ dest, append: false }));
   const options = { client: cluster.client, log, network: index + 1, port: await freePort() };
@@ -108,21 +122,23 @@ async function startRealNodes(site: Site, remoteSite: Site, clusters: Cluster[],
 /** The two sites differ only in their binaries. */
 async function assemble(site: Site, remoteSite: Site, options: LabOptions): Promise<Omit<Lab, 'stop'>> {
   const { supervisor, folder } = site;
-  const homeStarted = startCluster(site, HOME, 0, options.nodeGraceMs);
-  const [home, remotes, endpoints] = await Promise.all([
+  const { nodeGraceMs, oneScheduler, spillwayArgs: extraArgs = [] } = options;
+  const endpoints = options.spillway === false ? undefined : await freeEndpoints();
+  const install = endpoints && { endpoints, oneScheduler, extraArgs };
+  const schedulerSettings = endpoints && oneScheduler ? extenderSettings(endpoints) : undefined;
+  const homeStarted = startCluster(site, HOME, 0, { nodeGraceMs, schedulerSettings });
+  const [home, remotes] = await Promise.all([
     homeStarted,
     Promise.all(options.remotes.map((name, index) => startCluster(remoteSite, name, index + 1))),
-    options.spillway === false
-      ? undefined
-      : homeStarted.then((cluster) => installSpillway(site, cluster, options.spillwayArgs ?? [])),
+    install && homeStarted.then((cluster) => installSpillway(site, cluster, install)),
   ]);
   const clusters = [home, ...remotes];
   const realNodes = await startRealNodes(site, remoteSite, clusters, options.realNodes);
-  if (endpoints) {
+  if (install) {
     await Promise.all(
       remotes.map((remote) => registerRemote(home, remote, realNodes.get(remote.name)?.apiServers[HOME])),
     );
-    await whenSpillwayServes(site, home, options.remotes, endpoints);
+    await whenSpillwayServes(site, home, options.remotes, install);
   }
   await Promise.all(clusters.map((cluster) => whenControllersRun(site, cluster)));
 

@@ -1,5 +1,12 @@
-import { extended, unlessEmpty } from '../api/equality.ts';
-import type { Affinity, NodeSelectorTerm } from '../api/objects.ts';
+import { extended, sameJson, unlessEmpty } from '../api/equality.ts';
+import { VIRTUAL_NODE } from '../api/names.ts';
+import type { Affinity, NodeSelectorTerm, Requirement } from '../api/objects.ts';
+import { bothTerms, isEmptyTerm } from './selectors.ts';
+
+export const NODE_KINDS = {
+  Physical: { matchExpressions: [{ key: VIRTUAL_NODE, operator: 'DoesNotExist' }] },
+  Virtual: { matchExpressions: [{ key: VIRTUAL_NODE, operator: 'Exists' }] },
+} satisfies Record<string, NodeSelectorTerm>;
 
 export const requiredTermsOf = (affinity: Affinity | undefined): NodeSelectorTerm[] | undefined =>
   affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
@@ -18,3 +25,29 @@ export function withRequiredTerms(
 export const termForNode = (name: string): NodeSelectorTerm => ({
   matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }],
 });
+
+/** The affinity with this ANDed into each required term. An empty term matches no node, so it is left empty. */
+export function alsoRequiring(affinity: Affinity | undefined, added: NodeSelectorTerm): Affinity | undefined {
+  const terms = requiredTermsOf(affinity)?.map((term) => (isEmptyTerm(term) ? term : bothTerms(term, added)));
+  return withRequiredTerms(affinity, terms ?? [added]);
+}
+
+function withoutLast(requirements: Requirement[] = [], removed: Requirement[] = []): Requirement[] {
+  return removed.reduce((rest, requirement) => {
+    const index = rest.findLastIndex((each) => sameJson(each, requirement));
+    return index < 0 ? rest : rest.toSpliced(index, 1);
+  }, requirements);
+}
+
+/** Undoes `alsoRequiring`. Whatever others have added to the terms, or beside them, stays. */
+export function noLongerRequiring(affinity: Affinity | undefined, added: NodeSelectorTerm): Affinity | undefined {
+  const terms = requiredTermsOf(affinity)?.flatMap((term) => {
+    if (isEmptyTerm(term)) return term;
+    const rest = bothTerms(
+      { matchExpressions: withoutLast(term.matchExpressions, added.matchExpressions) },
+      { matchFields: withoutLast(term.matchFields, added.matchFields) },
+    );
+    return isEmptyTerm(rest) ? [] : rest;
+  });
+  return withRequiredTerms(affinity, unlessEmpty(terms));
+}

@@ -32,8 +32,12 @@ export interface Subject {
   forced: boolean;
   /** It is set during admission only. */
   requester?: Requester;
-  /** The webhook has admitted the pod as one that may or must leave home. */
+  /** The webhook has changed the pod. */
   wasRewritten?: boolean;
+  /** It was admitted as a remote-only pod, and stays one even if the policy no longer says so. */
+  wasRemoteOnly?: boolean;
+  /** The remote that runs the pods which its required pod affinity seeks, if home's scheduler would overlook them. */
+  partnersOn?: string;
   /** The virtual node that its author named in `nodeName`. */
   pinnedTo?: string;
   /** Tells the Secrets of its namespace that hold a service account token. */
@@ -48,6 +52,7 @@ export interface Subject {
   peersAt?: Cluster;
   /** How many pods such a Job runs at once. */
   parallelism?: number;
+  isInGang?: boolean;
   /** Where its gang has been placed: a remote's name, or `AT_HOME`. */
   gangAt?: string;
   /** The remote on which pods have been preempted for it. */
@@ -145,6 +150,13 @@ function whyApartFromGang({ gangAt }: Subject, cluster: string): string | undefi
   return gangAt === undefined || gangAt === cluster ? undefined : `its gang is placed ${describeCluster(gangAt)}`;
 }
 
+function whyNotHomeNow(subject: Subject): string | undefined {
+  const { wasRemoteOnly, partnersOn } = subject;
+  if (wasRemoteOnly) return 'the pod was admitted as remote-only: to run it at home, create it again';
+  if (partnersOn !== undefined) return `the pods that its required pod affinity seeks run on ${partnersOn}`;
+  return whyApartFromGang(subject, AT_HOME) ?? whyApartFromPeers(subject, 'home');
+}
+
 function whyCutOff(subject: Subject, cluster: RemoteCluster): string | undefined {
   const { pod, services = [] } = subject;
   const mayStay = isIsolated(cluster) && !whyNotHome(subject);
@@ -193,11 +205,15 @@ export function eligibilityFor(subject: Subject): Eligibility {
   return extended(subject, {
     leftAlone: exemption !== undefined,
     homeRefusal,
-    homeRefusalNow: homeRefusal ?? whyApartFromGang(subject, AT_HOME) ?? whyApartFromPeers(subject, 'home'),
+    homeRefusalNow: homeRefusal ?? whyNotHomeNow(subject),
     remoteRefusal,
     refusalFor: (cluster: RemoteCluster) => remoteRefusal ?? whyBarred(subject, cluster),
   });
 }
+
+/** Whether the pod waits for a remote when it is unschedulable. Any other pod is home's business alone. */
+export const seeksRemote = ({ homeRefusal, remoteRefusal, wasRemoteOnly }: Eligibility): boolean =>
+  !remoteRefusal || !!homeRefusal || !!wasRemoteOnly;
 
 /** How long a single pod must have been unschedulable at home before it may spill. */
 export function spillDelayMs({ policy, homeRefusalNow }: Eligibility): number {

@@ -66,6 +66,8 @@ export interface RemoteInfo {
   usedBy(homeNamespace: string): Resources | undefined;
   /** The home namespace that has the remote to itself, if its credential covers one namespace. */
   tenant(): string | undefined;
+  /** What home's scheduler would hold against the pod at the virtual node, because of its claims or of other pods. */
+  checkAtHome(eligibility: Eligibility): Unschedulable | undefined;
 }
 
 /** A node of a remote that has room for a pod. */
@@ -236,6 +238,7 @@ export function fitOn(candidate: Candidate, remote: RemoteInfo): RemoteResult {
   const requests = withClaims(info.requests, claims);
   const budgets = budgetsOf(eligibility, remote, claims);
   const choice =
+    (isCommitted ? undefined : remote.checkAtHome(eligibility)) ??
     checkQuotas(info, remote) ??
     budgets.map((budget) => checkEverFits(requests, budget)).find(Boolean) ??
     budgets.map((budget) => checkTurn(candidate, requests, budget)).find(Boolean) ??

@@ -22,7 +22,7 @@ export interface SchedulerEvents {
   remoteChanged(remote: string): void;
   /** Who may go where has changed for one home namespace or, if none is given, for all. */
   rulesChanged(namespace?: string): void;
-  /** A pod of a Job that stays in one cluster has left its cluster. */
+  /** A pod of a Job that stays in one cluster has been bound, or has ended. */
   peersChanged(namespace: string): void;
 }
 
@@ -35,8 +35,8 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
 
   home.podsByUid.changes.on((pod, previous, uid) => {
     events.podChanged(uid);
-    const hasLeft = previous?.spec.nodeName && (!pod || pod.status?.phase === 'Failed');
-    if (hasLeft && jobToKeepTogether(previous)) events.peersChanged(namespaceOf(previous));
+    const hasMoved = !pod || pod.status?.phase === 'Failed' || pod.spec.nodeName !== previous?.spec.nodeName;
+    if (previous && hasMoved && jobToKeepTogether(previous)) events.peersChanged(namespaceOf(previous));
   }, signal);
   home.podRecords.changes.on((pod, previous) => {
     if (!samePlace(pod?.occupant, previous?.occupant))

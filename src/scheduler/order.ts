@@ -16,13 +16,13 @@ export interface Rank {
   uid: string;
 }
 
-export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false): Rank {
+export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false, firstSeenMs = LAST): Rank {
   return {
     isCommitted,
     hadRoom,
     priority: pod.spec.priority ?? 0,
     createdMs: timeMs(pod.metadata.creationTimestamp) || LAST,
-    admittedMs: admissionTimeMs(pod) ?? LAST,
+    admittedMs: admissionTimeMs(pod) ?? firstSeenMs,
     uid: uidOf(pod),
   };
 }

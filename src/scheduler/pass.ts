@@ -13,10 +13,11 @@ import { UntranslatableError } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { assignmentsOf, type Applicant } from './applicant.ts';
 import type { Gang } from './gangs/gang.ts';
+import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, waitsForAutoscaler } from './gated-pods.ts';
 import { holdingOf } from './preemption/holdings.ts';
 import type { Preemptor } from './preemption/preemptor.ts';
 import { RecordedRoom, type Nominee } from './preemption/recorded-room.ts';
-import type { QueuedPod } from './queue.ts';
+import type { QueuedPod, Shape } from './queue.ts';
 import type { SchedulingState } from './state.ts';
 
 const PREEMPTING = 'pods of lower priority have been preempted, and their room is reserved until they have stopped';
@@ -34,6 +35,8 @@ export class Pass {
   readonly #state: SchedulingState;
   readonly #preemptor: Preemptor;
   readonly #recordedRoom = new RecordedRoom();
+  /** The shapes for which the terminating pods at home free no more room. */
+  readonly #spilling = new Set<Shape>();
 
   constructor(parts: PassParts) {
     this.#parts = parts;
@@ -58,7 +61,7 @@ export class Pass {
       this.#releaseRecordedRoom(queued.rank.uid);
       const clusters = this.#clustersToAsk(queued);
       try {
-        if (clusters.length === 0) queue.park(queued.shape, []);
+        if (clusters.length === 0 && !queued.shape.mayGoHome) queue.park(queued.shape, []);
         else if (!this.#giveTurn(queued, clusters)) isUnfinished = true;
       } catch (error) {
         // An error refuses this one shape.
@@ -106,16 +109,21 @@ export class Pass {
   #clustersToAsk({ shape }: QueuedPod): string[] {
     const only = shape.committedTo ?? shape.onlyOn;
     const usable = only === undefined ? [...(shape.isGang ? [AT_HOME] : []), ...this.#parts.remotes.keys()] : [only];
-    return usable.filter((name) => !shape.refusals.has(name));
+    // A refusal that no longer stands would send a gated pod to home's scheduler, which cannot be taken back.
+    return shape.mayGoHome ? usable : usable.filter((name) => !shape.refusals.has(name));
   }
 
   /** Returns false if the turn has been put off. */
   #giveTurn(queued: QueuedPod, clusters: string[]): boolean {
     const { queue } = this.#state;
     const applicant = this.#applicantOf(queued);
-    const decision = this.#decideInTurn(queued, applicant, clusters);
+    const { mayGoHome } = queued.shape;
+    const decision = mayGoHome
+      ? this.#decideGated(queued, applicant, clusters)
+      : this.#decideInTurn(queued, applicant, clusters);
+    if (!decision) return true;
     if (decision.kind !== 'wait') {
-      this.#reserve(applicant, decision, this.#gangOf(queued));
+      if (!this.#awaitsTerminatingPods(queued, applicant)) this.#reserve(applicant, decision, this.#gangOf(queued));
       return true;
     }
     const outcome = applicant.candidate.isCommitted ? 'none' : this.#preemptor.attempt(applicant, decision.refusals);
@@ -124,6 +132,34 @@ export class Pass {
     else if (outcome === 'underWay') queue.park(queued.shape, decision.refusals.map(asPreempting));
     else if (outcome === 'none') queue.park(queued.shape, decision.refusals);
     return outcome !== 'later';
+  }
+
+  /** Returns nothing if the pod has gone to home's scheduler, or has been parked behind another pod of its Job. */
+  #decideGated({ pod, shape }: QueuedPod, applicant: Applicant, clusters: string[]): Decision | undefined {
+    const { home, remotes } = this.#parts;
+    const { queue, homeRoom } = this.#state;
+    const { eligibility } = applicant.candidate;
+    if (awaitsFirstPeer(eligibility, home, homeRoom)) {
+      const asWaiting = (remote: string) => ({ remote, reason: 'policy', message: AWAITS_FIRST_PEER });
+      queue.park(shape, [...remotes.keys()].map(asWaiting));
+      return undefined;
+    }
+    const room = freeRoomAtHome(eligibility, home);
+    const decision = this.#decide(applicant, waitsForAutoscaler(eligibility, home) ? [] : clusters, !!room);
+    if (decision.kind === 'remote' || eligibility.homeRefusalNow) return decision;
+    if (room) this.#state.promisePlace(pod, AT_HOME);
+    homeRoom.release(pod, room);
+    return undefined;
+  }
+
+  /** Whether a single pod that is about to spill now waits for room at home instead. */
+  #awaitsTerminatingPods({ shape }: QueuedPod, { candidate: { eligibility } }: Applicant): boolean {
+    const { homeRoom } = this.#state;
+    const hasChoice = !shape.isGang && (shape.committedTo ?? shape.onlyOn) === undefined;
+    if (!hasChoice || this.#spilling.has(shape) || !homeRoom.mayAwait(eligibility)) return false;
+    if (homeRoom.awaitTerminatingPods(eligibility)) return true;
+    this.#spilling.add(shape);
+    return false;
   }
 
   #gangOf({ shape, rank }: QueuedPod): Gang | undefined {
@@ -168,13 +204,13 @@ export class Pass {
     return mayBeDisplaced ? this.#recordedRoom.setAsideFor(ask) : decision;
   }
 
-  #decide(applicant: Applicant, clusters: string[]): Decision {
+  #decide(applicant: Applicant, clusters: string[], hasRoomAtHome = false): Decision {
     const { home, remotes } = this.#parts;
     const asked = clusters.flatMap((name) => remotes.get(name) ?? []);
     const decideOn = (infos: RemoteInfo[]) =>
       decide(applicant.candidate, {
-        hasRoomAtHome: false,
-        home: clusters.includes(AT_HOME) ? home.inventory : undefined,
+        hasRoomAtHome,
+        home: hasRoomAtHome || clusters.includes(AT_HOME) ? home.inventory : undefined,
         remotes: infos,
       });
     const [only] = asked;

@@ -1,14 +1,15 @@
 import { sameJson } from '../api/equality.ts';
-import { isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
+import { PLACEMENT_GATE } from '../api/names.ts';
+import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Clock } from '../kube/clock.ts';
-import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
+import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import type { RemoteInfo } from '../placement/remote-fit.ts';
 import { needsNeighbours, shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
-import { UntranslatableError } from '../translation/originals.ts';
+import { UntranslatableError, wasRewritten } from '../translation/originals.ts';
 import { sameResources } from '../translation/resize.ts';
 import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, REMOTE_UNAVAILABLE, VOLUME_LOST, recordOf } from '../translation/status.ts';
 import { rankOf } from './order.ts';
@@ -17,6 +18,7 @@ import type { Reservations } from './reservations.ts';
 import { SpillDelays } from './spill-delays.ts';
 import {
   committedRemoteOf,
+  hasFailedScheduling,
   hasOtherGate,
   hasOwnGate,
   isWanted,
@@ -39,8 +41,8 @@ export interface TrackerParts {
   isGangShort: (uid: string) => boolean;
   /** The remote on which pods are being preempted for this one. */
   nominatedRemoteOf: (key: string, pods: Pod[]) => string | undefined;
-  /** Whether the pod has let a reservation expire lately, and so must let others go first. */
-  isBackingOff: (uid: string) => boolean;
+  /** Whether the pod is expected to run at home, or has let a reservation expire lately and must let others go first. */
+  isHeldBack: (uid: string) => boolean;
 }
 
 /** Whether room that was found for the one pod also suits the other. These fields can change before a pod is bound. */
@@ -63,6 +65,9 @@ export class PodTracker {
   /** Pods that were on their way to a remote when this leader took over, until they start or report that they cannot. */
   readonly #inherited = new Set<string>();
   readonly #spillDelays = new SpillDelays();
+  /** The pods that the webhook did not change have no time of admission, and are ordered by this instead. */
+  readonly #firstSeenMs = new Map<string, number>();
+  #latestSeenMs = 0;
   /** When time alone will change where a pod stands. */
   readonly #dueMs = new Map<string, number>();
 
@@ -73,7 +78,7 @@ export class PodTracker {
   }
 
   committedRemoteOf(pod: Pod): string | undefined {
-    return committedRemoteOf(pod, this.#parts.home, this.#parts.hasExtender);
+    return committedRemoteOf(pod, this.#parts.home);
   }
 
   /** The pods that have to be brought into step again by now. */
@@ -98,6 +103,7 @@ export class PodTracker {
     const pod = home.podsByUid.get(uid);
     this.#dueMs.delete(uid);
     this.#spillDelays.note(uid, pod);
+    this.#noteArrival(uid, pod);
     if (!pod || !mayHaveHadRoom(pod)) this.#inherited.delete(uid);
     const committedTo = pod && this.committedRemoteOf(pod);
     const mayWait =
@@ -111,7 +117,17 @@ export class PodTracker {
     }
     const isPromised = !!traits.isNominated || this.#parts.isGangShort(uid);
     const isPlaced = committedTo !== undefined && !this.#resized.has(uid);
-    return queue.add(pod, rankOf(pod, isPromised || isPlaced, isPlaced && this.#inherited.has(uid)), traits);
+    const rank = rankOf(pod, isPromised || isPlaced, isPlaced && this.#inherited.has(uid), this.#firstSeenMs.get(uid));
+    return queue.add(pod, rank, traits);
+  }
+
+  #noteArrival(uid: string, pod: Pod | undefined): void {
+    if (!pod || pod.spec.nodeName) this.#firstSeenMs.delete(uid);
+    else if (!this.#firstSeenMs.has(uid)) {
+      // Pods that arrive in the same millisecond keep their order too.
+      this.#latestSeenMs = Math.max(this.#parts.clock.nowMs(), this.#latestSeenMs + 0.001);
+      this.#firstSeenMs.set(uid, this.#latestSeenMs);
+    }
   }
 
   /** Returns whether the pod still needs room. */
@@ -164,15 +180,17 @@ export class PodTracker {
   }
 
   #traitsIfQueued(pod: Pod, committedTo: string | undefined): (Traits & { isNominated?: boolean }) | undefined {
-    const { home, hasExtender, isBackingOff, remoteToJoin, nominatedRemoteOf } = this.#parts;
+    const { home, hasExtender, isHeldBack, remoteToJoin, nominatedRemoteOf } = this.#parts;
     const isCommitted = committedTo !== undefined;
     // Any other member of a gang waits as part of the gang's own entry.
     const gangKey = gangKeyOf(pod);
     const joins = gangKey && remoteToJoin(pod);
     if (gangKey && !joins) return undefined;
     // Behind someone else's gate, a pod could not use the room.
-    if (!isCommitted && (hasOtherGate(pod) || isBackingOff(uidOf(pod)))) return undefined;
+    if (!isCommitted && (hasOtherGate(pod) || isHeldBack(uidOf(pod)))) return undefined;
     const isOurs = isCommitted || hasOwnGate(pod);
+    // Most pods are never changed by the webhook, and are bound at home at their first attempt.
+    if (!isOurs && !(wasRewritten(pod) || (hasFailedScheduling(pod) && home.hasSayOn(pod)))) return undefined;
     let eligibility: Eligibility;
     try {
       eligibility = home.eligibilityOf(pod);
@@ -185,8 +203,11 @@ export class PodTracker {
       // A pod keeps its place at a budget although its gate has been removed.
       // A pod also waits if kube-scheduler is binding it, and needs a claim that the last leader did not provision.
       const isBeingBound = eligibility.claims?.some(({ remote, record }) => remote !== undefined && !record);
-      const waits = schedulerRefusalOf(pod) !== undefined || home.isBudgeted(eligibility) || isBeingBound;
-      if (!waits || !leaderMayBind(pod, home, hasExtender)) return undefined;
+      // A scheduler without the extender fails for ever at binding a pod whose claims turned out to be Spillway's.
+      const cannotBeBound = hasFailedScheduling(pod) && !hasExtender(pod) && !!eligibility.claims?.length;
+      const isRefused = schedulerRefusalOf(pod) !== undefined || cannotBeBound;
+      const waits = isRefused || (hasExtender(pod) && (home.isBudgeted(eligibility) || isBeingBound));
+      if (!waits || !seeksRemote(eligibility) || !leaderMayBind(pod, hasExtender)) return undefined;
       const spillMs = this.spillTimeMs(pod, eligibility);
       if (spillMs !== undefined) {
         this.#dueMs.set(uidOf(pod), spillMs);
@@ -199,11 +220,13 @@ export class PodTracker {
     const queuesForBudgets = !isCommitted && !isNominated && !!eligibility.homeRefusal;
     // A preemptor has room of its own to wait for, so it shares its answer with no other pod.
     const shape = isNominated ? uidOf(pod) : `${gangKey ?? ''}${shapeOf(eligibility)}`;
-    const key = `${committedTo ?? ''}/${onlyOn ?? ''}/${queuesForBudgets}/${shape}`;
+    const mayGoHome = hasGate(pod, PLACEMENT_GATE);
+    const key = `${committedTo ?? ''}/${onlyOn ?? ''}/${queuesForBudgets}/${mayGoHome}/${shape}`;
     return {
       key,
       committedTo,
       onlyOn,
+      mayGoHome,
       isNominated,
       queuesForBudgets,
       needsNeighbours: needsNeighbours(eligibility.pod),

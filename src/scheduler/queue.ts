@@ -1,6 +1,7 @@
 import { sameJson } from '../api/equality.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
 import { Store, type Source } from '../kube/store.ts';
+import { OTHER_CLUSTERS } from '../placement/filters/across-clusters.ts';
 import type { RemoteRefusal } from '../placement/remote-fit.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
 
@@ -19,6 +20,8 @@ export interface Traits {
   readonly onlyOn?: string;
   /** The entry stands for a whole gang. Its pod is the oldest member, and its rank has the gang's key as its UID. */
   readonly isGang?: boolean;
+  /** They are behind the placement gate, so the leader also decides whether they go to home's scheduler. */
+  readonly mayGoHome?: boolean;
   /** The arrival of another pod may make them fit. */
   readonly needsNeighbours: boolean;
   /** They hold their place at a budget: no pod behind them gets a resource that they wait for. */
@@ -52,6 +55,7 @@ const UNAFFECTED_BY_PODS = new Set([
   'storageClass',
   'volumeLost',
   'version',
+  OTHER_CLUSTERS,
 ]);
 
 export const isAffectedByPods = ({ reason }: RemoteRefusal): boolean => !UNAFFECTED_BY_PODS.has(reason);
@@ -63,10 +67,12 @@ export class WaitingQueue {
   readonly #pods = new Map<string, QueuedPod>();
   readonly #shapes = new Map<string, Shape>();
   readonly #parked = new Store<ParkedShape>();
+  readonly #memberships = new Store<Shape>();
   /** What has happened on each remote since the last pass. */
   #events = new Map<string, Set<ClusterEvent>>();
   /** The first pod that waits for each resource of each budget. */
   #budgetHeads = new Map<string, Rank>();
+  #dependsOnHome = false;
 
   get size(): number {
     return this.#pods.size;
@@ -79,6 +85,16 @@ export class WaitingQueue {
   /** A shape shows here once it has been refused, and again whenever its reasons change. */
   get parked(): Source<ParkedShape> & Pick<Store<ParkedShape>, 'get'> {
     return this.#parked;
+  }
+
+  /** The shape of each waiting pod, by its UID. */
+  get memberships(): Source<Shape> {
+    return this.#memberships;
+  }
+
+  /** Whether a change to the pods at home could lift a refusal. */
+  get dependsOnHome(): boolean {
+    return this.#dependsOnHome;
   }
 
   get hasBudgetHeads(): boolean {
@@ -125,6 +141,7 @@ export class WaitingQueue {
     shape.pods.splice(index, 0, added);
     this.#shapes.set(shape.key, shape);
     this.#pods.set(rank.uid, added);
+    this.#memberships.set(rank.uid, shape);
     return wasFirst || index === 0;
   }
 
@@ -136,6 +153,7 @@ export class WaitingQueue {
     const index = indexFor(shape.pods, rank, (each) => each.rank);
     shape.pods.splice(index, 1);
     this.#pods.delete(uid);
+    this.#memberships.set(uid, undefined);
     if (shape.pods.length === 0) {
       this.#shapes.delete(shape.key);
       this.#parked.set(shape.key, undefined);
@@ -160,6 +178,7 @@ export class WaitingQueue {
     const events = this.#events;
     this.#events = new Map();
     this.#budgetHeads = new Map();
+    this.#dependsOnHome = false;
     const isAnyRemoved = [...events.values()].some((each) => each.has('podRemoved'));
     const turns = [...this.#shapes.values()]
       .map((shape) => ({ shape, rank: firstRankOf(shape) }))
@@ -167,7 +186,11 @@ export class WaitingQueue {
     for (let turn = turns.shift(); turn; turn = turns.shift()) {
       const { shape } = turn;
       for (const [remote, refusal] of shape.refusals) {
-        if (this.#mayBeLifted(refusal, shape, events.get(remote), isAnyRemoved)) shape.refusals.delete(remote);
+        const mayBeLifted =
+          refusal.reason === OTHER_CLUSTERS
+            ? events.size > 0
+            : this.#mayBeLifted(refusal, shape, events.get(remote), isAnyRemoved);
+        if (mayBeLifted) shape.refusals.delete(remote);
       }
       // An earlier turn may have emptied the shape, by placing the gang that its pods belong to.
       const [first] = shape.pods;
@@ -186,6 +209,7 @@ export class WaitingQueue {
   park(shape: Shape, renewed: RemoteRefusal[]): void {
     if (shape.pods.length === 0) return;
     for (const refusal of renewed) shape.refusals.set(refusal.remote, refusal);
+    for (const { reason } of shape.refusals.values()) this.#dependsOnHome ||= reason === OTHER_CLUSTERS;
     for (const key of shape.queuesForBudgets ? renewed.flatMap(({ awaits }) => awaits ?? []) : []) {
       if (!this.#budgetHeads.has(key)) this.#budgetHeads.set(key, firstRankOf(shape));
     }

@@ -1,13 +1,18 @@
 import { perObject } from '../api/memo.ts';
 import { virtualNodeName } from '../api/names.ts';
-import { namespaceOf } from '../api/objects.ts';
+import { namespaceOf, uidOf } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
+import type { Eligibility } from '../placement/eligibility.ts';
+import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
+import { checkHomeClaims } from '../placement/filters/home-claims.ts';
 import { factsOf } from '../placement/inventory/node-facts.ts';
 import { firstClaimant } from '../placement/one-namespace.ts';
 import type { RemoteInfo } from '../placement/remote-fit.ts';
 import type { RemoteStorage } from '../placement/volumes.ts';
+import type { Unschedulable } from '../placement/scores/choice.ts';
+import { identityOf } from '../translation/cluster-labels.ts';
 import type { ClaimRefusals } from './claim-refusals.ts';
 import type { Reservations } from './reservations.ts';
 
@@ -42,6 +47,24 @@ function storageOf(
         for (const claim of info.volumes?.newClaims ?? []) if (!storage.remoteClaim(claim.key)?.record) yield claim;
     },
   };
+}
+
+function checkAtHome(
+  eligibility: Eligibility,
+  { cluster }: Remote,
+  home: HomeCache,
+  reservations: Reservations,
+): Unschedulable | undefined {
+  const { pod, homeRefusal, isInGang } = eligibility;
+  const node = identityOf(cluster);
+  const fleet = home.fleet((uid) => reservations.get(uid)?.remote);
+  // A pod in a file may come with its claims, and a command may not be allowed to read home's.
+  const knowsClaims = home.storage.claims.synced && home.podsByUid.get(uidOf(pod)) !== undefined;
+  const refusal = knowsClaims ? checkHomeClaims(eligibility, node, home.storage.view, fleet) : undefined;
+  // The constraints of a remote-only pod, or of a gang, count the pods of one remote alone.
+  if (refusal || homeRefusal || isInGang) return refusal;
+  const usable = () => [...home.clusters.values()].filter((each) => !eligibility.refusalFor(each)).map(identityOf);
+  return checkAcrossClusters(pod, node, fleet, usable);
 }
 
 /** The read-only view that `decide` has of a remote: its caches together with what has been reserved there. */
@@ -86,6 +109,7 @@ export function remoteInfoOf(
     },
     podsOf: (controllerKey) => reservations.podsOf(name, controllerKey),
     usedBy: (homeNamespace) => reservations.usedBy(homeNamespace),
+    checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, reservations),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.
     tenant() {
       for (const [, { homeNamespace }] of reservations.on(name)) return homeNamespace;

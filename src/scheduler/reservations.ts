@@ -75,7 +75,7 @@ export class Reservations {
   readonly freedAtHome = new Listeners();
   readonly #store = new Store<Reservation>();
   readonly #accounts = new Map<string, Account>();
-  /** The room on home's own nodes of a gang's member or a returning pod's replacement, until kube-scheduler binds it. */
+  /** The room on home's own nodes of each pod that the leader expects there, until kube-scheduler binds it. */
   readonly #atHome = new Map<string, { inventory: Inventory; occupant: Occupant }>();
   readonly #claiming = new Map<string, Reservation>();
   readonly #usedByNamespace = new Map<string, Resources>();
@@ -136,8 +136,12 @@ export class Reservations {
     this.#atHome.set(uid, { inventory, occupant: inventory.add(info, node.name) });
   }
 
+  occupantAtHome(uid: string): Occupant | undefined {
+    return this.#atHome.get(uid)?.occupant;
+  }
+
   nodeAtHome(uid: string): string | undefined {
-    return this.#atHome.get(uid)?.occupant.nodeName;
+    return this.occupantAtHome(uid)?.nodeName;
   }
 
   forgetAtHome(uid: string): void {

@@ -6,15 +6,27 @@ import { watch, type Controller } from '../kube/controller.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Nodes } from '../kube/kinds.ts';
 import type { ParkedShape } from './queue.ts';
-import { schedulerRefusalOf } from './standing.ts';
+import { schedulerRefusalOf, type HasExtender } from './standing.ts';
 import type { SchedulingState } from './state.ts';
 
 const SHORTEST_INTERVAL_MS = 500;
 
-/** The remotes whose reason has changed, and now differs from the one on the pod. */
-function outdatedOn({ shape, refusals }: ParkedShape, previous: ParkedShape | undefined): string[] {
+interface RetryParts {
+  home: HomeCache;
+  homeClient: KubeClient;
+  hasExtender: HasExtender;
+  clock: Clock;
+}
+
+/** The remotes whose reason has changed, and now differs from the one that the extender put on the pod. */
+function outdatedOn(
+  { shape, refusals }: ParkedShape,
+  previous: ParkedShape | undefined,
+  hasExtender: HasExtender,
+): string[] {
   // In a deep queue most pods are gated, and have not met kube-scheduler.
-  const said = schedulerRefusalOf(shape.pods.findLast(({ pod }) => !pod.spec.schedulingGates)?.pod);
+  const tried = shape.pods.findLast(({ pod }) => !pod.spec.schedulingGates)?.pod;
+  const said = tried && hasExtender(tried) ? schedulerRefusalOf(tried) : undefined;
   const isNew = (remote: string, message: string) =>
     !previous?.refusals.some((earlier) => earlier.remote === remote && earlier.message === message);
   const outdated = refusals.filter(
@@ -28,17 +40,15 @@ function outdatedOn({ shape, refusals }: ParkedShape, previous: ParkedShape | un
  * That gives the pods which the leader may not bind another try, and brings the reason on the others up to date.
  */
 export function retryController(
-  home: HomeCache,
-  homeClient: KubeClient,
+  { home, homeClient, hasExtender, clock }: RetryParts,
   { retryRequests, queue }: Pick<SchedulingState, 'retryRequests' | 'queue'>,
-  clock: Clock,
 ): Controller {
   const earliestMs = new Map<string, number>();
   return {
     name: 'retry',
     watches: [
       watch(retryRequests, (_, __, remote) => remote),
-      watch(queue.parked, (parked, previous) => parked && outdatedOn(parked, previous)),
+      watch(queue.parked, (parked, previous) => parked && outdatedOn(parked, previous, hasExtender)),
     ],
     async reconcile(remote) {
       const waitMs = (earliestMs.get(remote) ?? 0) - clock.nowMs();

@@ -17,6 +17,7 @@ import { describeCluster, gangOf } from '../translation/gang.ts';
 import { afterResize } from '../translation/resize.ts';
 import type { Cause } from '../translation/status.ts';
 import type { VolumeRecord } from '../translation/volumes.ts';
+import { AWAITS_TERMINATING_PODS } from './home-room.ts';
 import { rankOf } from './order.ts';
 import { Pass } from './pass.ts';
 import { sameDemands } from './pod-tracker.ts';
@@ -114,9 +115,11 @@ export class Scheduler {
       { hasRoomAtHome, remotes: this.#infosOf(request.remotes) },
       { eligibility, hadTurn },
     );
+    if (decision.kind === 'remote' && !hasRoomAtHome && this.#awaitsTerminatingPods(eligibility))
+      return onlyOn(undefined, request, AWAITS_TERMINATING_PODS, homeRefusalNow);
     if (decision.kind === 'remote') state.assume(pod, decision.placement.remote, decision.placement, false);
     else if (decision.kind === 'home') state.promisePlace(pod, AT_HOME);
-    else if (!leaderMayBind(pod, this.#home, this.#options.hasExtender)) state.noteRefusalOutsideQueue();
+    else if (!leaderMayBind(pod, this.#options.hasExtender)) state.noteRefusalOutsideQueue();
     state.endBackOff(uid);
     return this.#answerOf(decision, request, homeRefusalNow);
   }
@@ -191,6 +194,11 @@ export class Scheduler {
     this.#cancelPass = clock.after(0, wake);
   }
 
+  #awaitsTerminatingPods(eligibility: Eligibility): boolean {
+    const { homeRoom } = this.state;
+    return homeRoom.mayAwait(eligibility) && homeRoom.awaitTerminatingPods(eligibility);
+  }
+
   #infosOf(names: Iterable<string>): RemoteInfo[] {
     const remotes = [...names].map((name) => this.#options.remotes.get(name));
     return remotes.filter((remote) => remote !== undefined).map(this.state.infoOf);
@@ -217,7 +225,7 @@ export class Scheduler {
     const reservation = reservations.get(uid);
     if (reservation?.state !== 'assumed') return reservation?.remote;
     const [remote] = this.#infosOf([reservation.remote]);
-    const canBeUsed = remotes.includes(reservation.remote) || leaderMayBind(pod, this.#home, this.#options.hasExtender);
+    const canBeUsed = remotes.includes(reservation.remote) || leaderMayBind(pod, this.#options.hasExtender);
     if (!reservation.isFromQueue || !remote || !canBeUsed || !sameDemands(reservation.pod ?? pod, pod))
       return undefined;
     if ('reason' in destinationOf(eligibility, remote)) return undefined;

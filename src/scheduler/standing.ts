@@ -1,25 +1,25 @@
 // Where a pod stands between admission and its virtual node. All of it is read from the pod and the caches, so that a
 // new leader comes to the same conclusions as the last one.
-import { BUDGET_GATE, GANG_GATE, RESERVATION_GATE, ROOM_GATE, VIRTUAL_NODE } from '../api/names.ts';
 import {
-  conditionOf,
-  hasGate,
-  isFinished,
-  namespaceOf,
-  type Node,
-  type NodeSelectorTerm,
-  type Pod,
-} from '../api/objects.ts';
+  BUDGET_GATE,
+  DEFAULT_SCHEDULER,
+  GANG_GATE,
+  ORIGINALS_ANNOTATION,
+  PLACEMENT_GATE,
+  RESERVATION_GATE,
+  ROOM_GATE,
+  VIRTUAL_NODE,
+} from '../api/names.ts';
+import { conditionOf, hasGate, isFinished, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { requiredTermsOf } from '../matching/node-affinity.ts';
-import { labelOf, matchesTerm } from '../matching/selectors.ts';
-import { gangOf } from '../translation/gang.ts';
-import { wasRewritten } from '../translation/originals.ts';
+import { isTolerated } from '../matching/tolerations.ts';
+import { intactOriginalsOf } from '../translation/originals.ts';
 
 /** Tells whether the scheduler that a pod names calls Spillway's extender. */
 export type HasExtender = (pod: Pod) => boolean;
 
-const OWN_GATES = new Set([BUDGET_GATE, RESERVATION_GATE, ROOM_GATE, GANG_GATE]);
+const OWN_GATES = new Set([BUDGET_GATE, RESERVATION_GATE, ROOM_GATE, GANG_GATE, PLACEMENT_GATE]);
 
 export const isOwnGate = ({ name }: { name: string }): boolean => OWN_GATES.has(name);
 export const hasOwnGate = ({ spec }: Pod): boolean => spec.schedulingGates?.some(isOwnGate) ?? false;
@@ -39,71 +39,48 @@ export function gateReasonOf(pod: Pod | undefined): string | undefined {
   return message?.startsWith('Scheduling is blocked') ? undefined : message;
 }
 
-/** Whether the pod was admitted under `spillAfter`, so that it can reach a virtual node only if the leader binds it. */
-export function isKeptOffVirtualNodes(pod: Pod): boolean {
-  const admitsVirtual = ({ matchExpressions }: NodeSelectorTerm) =>
-    !matchExpressions?.some(({ key, operator }) => key === VIRTUAL_NODE && operator === 'DoesNotExist');
-  return wasRewritten(pod) && requiredTermsOf(pod.spec.affinity)?.some(admitsVirtual) === false;
+/** Whether the pod's scheduler has tried it, and either found no node or failed to bind it. */
+export function hasFailedScheduling(pod: Pod | undefined): boolean {
+  const reason = conditionOf(pod, 'PodScheduled')?.reason;
+  return (reason === 'Unschedulable' || reason === 'SchedulerError') && !pod?.spec.nodeName;
 }
 
-/** The one node that an unbound pod of a scheduler without the extender was narrowed to when its gate was lifted. */
-export function narrowedNodeOf(pod: Pod, hasExtender: HasExtender): string | undefined {
-  const { nodeName, schedulingGates, affinity } = pod.spec;
-  if (nodeName || schedulingGates?.length || hasExtender(pod) || !wasRewritten(pod)) return undefined;
-  const named = requiredTermsOf(affinity)?.map(
-    ({ matchFields }) => matchFields?.findLast(({ operator }) => operator === 'In')?.values?.[0],
+/** Whether the pod's scheduler is home's own, or calls the extender. Any other, such as Volcano, has queues of its own. */
+export const worksWithSpillway = (pod: Pod, hasExtender: HasExtender): boolean =>
+  (pod.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER || hasExtender(pod);
+
+export const mayPreempt = ({ spec }: Pod): boolean => (spec.priority ?? 0) > 0 && spec.preemptionPolicy !== 'Never';
+
+export const toleratesVirtualNodes = ({ spec }: Pod): boolean =>
+  isTolerated({ key: VIRTUAL_NODE, effect: 'NoSchedule' }, spec.tolerations);
+
+/** Whether the pod has a constraint that a stock scheduler would test against a virtual node, and not the real ones. */
+export function mayRuleOutVirtualNodes({ spec }: Pod): boolean {
+  return (
+    Object.keys(spec.nodeSelector ?? {}).some((key) => key !== VIRTUAL_NODE) ||
+    !!requiredTermsOf(spec.affinity) ||
+    !!spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
+    !!spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule')
   );
-  return new Set(named).size === 1 ? named?.[0] : undefined;
+}
+
+/** The one virtual node that an unbound pod was narrowed to when its gate was lifted. */
+export function narrowedNodeOf(pod: Pod): string | undefined {
+  // Most pods have not been narrowed, and this spares them the parsing.
+  const mayBeNarrowed =
+    !pod.spec.nodeName && pod.metadata.annotations?.[ORIGINALS_ANNOTATION]?.includes('"narrowedTo"');
+  return mayBeNarrowed ? intactOriginalsOf(pod)?.narrowedTo : undefined;
 }
 
 /** The remote that the pod can no longer leave, because it is bound or narrowed to that virtual node. */
-export function committedRemoteOf(pod: Pod, home: HomeCache, hasExtender: HasExtender): string | undefined {
-  return home.remoteOf(pod.spec.nodeName || narrowedNodeOf(pod, hasExtender));
-}
-
-/** Rules about other pods that kube-scheduler applies across home and its virtual nodes, and `decide` cannot. */
-function hasRulesAcrossClusters(pod: Pod, virtualNodes: Node[]): boolean {
-  const { spec } = pod;
-  const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
-  const attractions = podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
-  // A single pod may seek pods at home. A gang has been packed on the remote with its members' affinity to each other.
-  if (attractions.length > 0 && !gangOf(pod)) return true;
-  const terms = [
-    ...attractions,
-    ...(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
-    ...(spec.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable === 'DoNotSchedule') ?? []),
-  ];
-  return terms.some(({ topologyKey }) =>
-    virtualNodes.some((node) => labelOf(node.metadata.labels, topologyKey) !== undefined),
-  );
-}
-
-/** Whether kube-scheduler's volume rules would pass the claim on every virtual node, whichever other pods use it. */
-function isUsableEverywhere(claimKey: string, home: HomeCache, virtualNodes: Node[]): boolean {
-  const claim = home.storage.claims.get(claimKey);
-  const volume = home.storage.volumes.get(claim?.spec?.volumeName ?? '');
-  if (!claim || !volume || claim.metadata.deletionTimestamp || claim.status?.phase !== 'Bound') return false;
-  const terms = volume.spec?.nodeAffinity?.required?.nodeSelectorTerms;
-  const reaches = ({ metadata: { name, labels = {} } }: Node) =>
-    terms?.some((term) => matchesTerm({ name, labels }, term)) ?? true;
-  return !claim.spec?.accessModes?.includes('ReadWriteOncePod') && virtualNodes.every(reaches);
+export function committedRemoteOf(pod: Pod, home: HomeCache): string | undefined {
+  return home.remoteOf(pod.spec.nodeName || narrowedNodeOf(pod));
 }
 
 /** Whether one of the pod's claims has yet to be provisioned, or to be bound to its new volume. */
 export const awaitsClaims = (pod: Pod, home: HomeCache): boolean =>
   home.storage.remoteClaimsOf(pod).some(({ isBound, problem }) => !isBound && !problem);
 
-/** Whether the leader may post the pod's Binding itself. Any other pod is left to its scheduler. */
-export function leaderMayBind(pod: Pod, home: HomeCache, hasExtender: HasExtender): boolean {
-  if (!wasRewritten(pod) || !hasExtender(pod) || pod.status?.nominatedNodeName) return false;
-  const virtualNodes = [...home.nodes.values()].filter(({ metadata }) => home.remoteOf(metadata.name));
-  // `decide` applies the rules for the claims that Spillway provisions.
-  const provisioned = home.storage.remoteClaimsOf(pod).map(({ volume }) => volume);
-  const claims = (pod.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim }) =>
-    provisioned.includes(name) ? [] : (persistentVolumeClaim?.claimName ?? []),
-  );
-  return (
-    !hasRulesAcrossClusters(pod, virtualNodes) &&
-    claims.every((name) => isUsableEverywhere(`${namespaceOf(pod)}/${name}`, home, virtualNodes))
-  );
-}
+/** Whether the leader may post the pod's Binding itself. A pod that has preempted others at home stays for their room. */
+export const leaderMayBind = (pod: Pod, hasExtender: HasExtender): boolean =>
+  worksWithSpillway(pod, hasExtender) && !pod.status?.nominatedNodeName;

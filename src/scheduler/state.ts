@@ -14,6 +14,7 @@ import { destinationOf, type NodeAssignment, type RemoteInfo } from '../placemen
 import { ClaimRefusals } from './claim-refusals.ts';
 import { watchClusters, type SchedulerEvents } from './cluster-events.ts';
 import { Gangs } from './gangs/gangs.ts';
+import { HomeRoom } from './home-room.ts';
 import type { Rank } from './order.ts';
 import { PodTracker } from './pod-tracker.ts';
 import { Nominations } from './preemption/nominations.ts';
@@ -45,6 +46,7 @@ export class SchedulingState implements SchedulerEvents {
   readonly promisedPlaces = new PromisedPlaces();
   readonly claimRefusals = new ClaimRefusals();
   readonly tracker: PodTracker;
+  readonly homeRoom: HomeRoom;
   readonly gangs: Gangs;
   readonly nominations: Nominations;
   /** A remote's count rises when kube-scheduler should try again the pods that the queue does not look after. */
@@ -84,9 +86,10 @@ export class SchedulingState implements SchedulerEvents {
     });
     this.gangs = gangs;
     this.nominations = new Nominations({ ...shared, gangs, requeue: (name) => this.roomChanged(name, 'podRemoved') });
+    this.homeRoom = new HomeRoom(shared);
     this.tracker = new PodTracker({
       ...shared,
-      isBackingOff: (uid) => this.#backOffsUntilMs.has(uid),
+      isHeldBack: (uid) => this.#backOffsUntilMs.has(uid) || this.homeRoom.has(uid),
       remoteToJoin: (pod) => gangs.remoteToJoin(pod),
       isGangShort: (uid) => !!gangs.of(uid)?.roster.isShort,
     });
@@ -155,6 +158,7 @@ export class SchedulingState implements SchedulerEvents {
       this.#forgetPromisedPlace(uid);
     }
     try {
+      this.homeRoom.note(uid, pod);
       this.gangs.note(uid, pod);
       this.nominations.notePod(uid, pod);
       if (this.nominations.source.get(uid)) this.#requestPass();
@@ -177,7 +181,7 @@ export class SchedulingState implements SchedulerEvents {
   }
 
   homeRoomChanged(event: ClusterEvent): void {
-    if (!this.gangs.isAnyWaitingForHome) return;
+    if (!this.gangs.isAnyWaitingForHome && !this.queue.dependsOnHome && !this.homeRoom.isAnyAwaiting) return;
     this.queue.noteEvent(AT_HOME, event);
     this.#requestPass();
   }
@@ -221,6 +225,7 @@ export class SchedulingState implements SchedulerEvents {
     }
     this.#remotesWithNewNodes.clear();
     if (this.#changedNamespaces.size > 0) this.#applyChangedRules();
+    this.homeRoom.review();
     this.gangs.settle();
     this.nominations.settle();
     // A gang that has just been chosen as a victim gives up its vacancies.
@@ -257,6 +262,7 @@ export class SchedulingState implements SchedulerEvents {
     for (const uid of this.promisedPlaces.expiredAt(nowMs)) this.#forgetPromisedPlace(uid);
     for (const uid of this.tracker.dueAt(nowMs)) this.podChanged(uid);
     for (const remote of this.claimRefusals.expire(nowMs)) this.roomChanged(remote, 'rulesChanged');
+    this.homeRoom.expire(nowMs);
     this.gangs.expire(nowMs);
     this.nominations.expire(nowMs);
   }

@@ -1,20 +1,11 @@
 import { z } from 'zod';
-import { extended, pickKeys, sameJson, unlessEmpty } from '../api/equality.ts';
-import { MAX_GANG_SIZE, ORIGINALS_ANNOTATION } from '../api/names.ts';
-import type {
-  Affinity,
-  Labels,
-  NodeSelectorTerm,
-  Pod,
-  PodSpec,
-  Requirement,
-  SpreadConstraint,
-  Toleration,
-} from '../api/objects.ts';
+import { extended, pickKeys, unlessEmpty } from '../api/equality.ts';
+import { MAX_GANG_SIZE, ORIGINALS_ANNOTATION, remoteNameOf } from '../api/names.ts';
+import type { Affinity, Labels, Pod, Toleration } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
-import { requiredTermsOf, withRequiredTerms } from '../matching/node-affinity.ts';
-import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
+import { NODE_KINDS, noLongerRequiring, termForNode } from '../matching/node-affinity.ts';
 import { withLimits } from './eviction-tolerations.ts';
+import { hiddenConstraintsShape, withHiddenConstraints, type HiddenConstraints } from './hidden-constraints.ts';
 
 /** Pods of one namespace form a gang if they agree on `name` and `instance`. */
 export interface Membership {
@@ -24,19 +15,17 @@ export interface Membership {
   size: number;
 }
 
-/** What the webhook took out of a pod, as JSON in an annotation. Stored pods hold this, so fields may only be added. */
-export interface Originals {
-  nodeSelector?: Labels;
-  nodeSelectorTerms?: NodeSelectorTerm[];
-  podAffinity?: Affinity['podAffinity'];
-  podAntiAffinity?: Affinity['podAntiAffinity'];
-  topologySpreadConstraints?: SpreadConstraint[];
+/** What Spillway has changed in a pod, as JSON in an annotation. Stored pods hold this, so fields may only be added. */
+export interface Originals extends HiddenConstraints {
+  /** The kind of node that was added to the pod's required node affinity. */
+  requires?: keyof typeof NODE_KINDS;
+  /** The virtual node that the leader added to the required node affinity when it lifted the pod's gate. */
+  narrowedTo?: string;
   /** The tolerations whose time limit was taken off. */
   limitedTolerations?: Toleration[];
+  /** The virtual node that the pod named, which is now in its required node affinity. */
   nodeName?: string;
   schedulerName?: string;
-  /** The terms that the webhook wrote, to tell them from what others add afterwards. */
-  wrote?: NodeSelectorTerm[];
   /** Orders pods of the same second, which `creationTimestamp` cannot. */
   admittedMs?: number;
   gang?: Membership;
@@ -46,15 +35,12 @@ export interface Originals {
 
 const podCount = z.int().min(0).max(MAX_GANG_SIZE);
 const originalsSchema = z.object({
-  nodeSelector: schema.labels,
-  nodeSelectorTerms: schema.terms,
-  podAffinity: schema.podAffinity,
-  podAntiAffinity: schema.podAffinity,
-  topologySpreadConstraints: schema.spreadConstraints,
+  ...hiddenConstraintsShape,
+  requires: z.enum(['Physical', 'Virtual']).optional(),
+  narrowedTo: z.string().optional(),
   limitedTolerations: z.array(schema.toleration.extend({ tolerationSeconds: z.number() })).optional(),
   nodeName: z.string().optional(),
   schedulerName: z.string().optional(),
-  wrote: schema.terms,
   admittedMs: z.number().optional(),
   gang: z.object({ name: z.string(), instance: z.string().optional(), size: podCount.min(1) }).optional(),
   parallelism: podCount.optional(),
@@ -93,77 +79,42 @@ export function intactOriginalsOf(pod: Pod): Originals | undefined {
 
 export const admissionTimeMs = (pod: Pod): number | undefined => intactOriginalsOf(pod)?.admittedMs;
 
-/** Whether the webhook has admitted the pod as one that may or must leave home. */
+/** Whether the webhook has changed the pod. It leaves most pods that may run at home as they are. */
 export const wasRewritten = (pod: Pod): boolean => pod.metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined;
 
 export const isDamaged = (pod: Pod): boolean => wasRewritten(pod) && !intactOriginalsOf(pod);
 
-const without = <T>(items: T[] | undefined, others: T[] | undefined): T[] =>
-  (items ?? []).filter((item) => !others?.some((other) => sameJson(item, other)));
-const union = <T>(first: T[] | undefined, second: T[] | undefined) =>
-  unlessEmpty([...(first ?? []), ...without(second, first)]);
+/** The pod's annotations, with these originals saved among them. */
+export const annotationsWith = (pod: Pod, originals: Originals): Labels => ({
+  ...pod.metadata.annotations,
+  [ORIGINALS_ANNOTATION]: JSON.stringify(originals),
+});
 
-/** What the term requires beyond the base, or nothing if it does not contain the base. */
-function beyond(term: NodeSelectorTerm, base: NodeSelectorTerm): NodeSelectorTerm | undefined {
-  const rest = (from: NodeSelectorTerm, taken: NodeSelectorTerm): Record<keyof NodeSelectorTerm, Requirement[]> => ({
-    matchExpressions: without(from.matchExpressions, taken.matchExpressions),
-    matchFields: without(from.matchFields, taken.matchFields),
-  });
-  return isEmptyTerm(rest(base, term)) ? rest(term, base) : undefined;
+export function withoutOriginals(pod: Pod): Pod {
+  if (!wasRewritten(pod)) return pod;
+  const annotations = unlessEmpty(pickKeys(pod.metadata.annotations, (key) => key !== ORIGINALS_ANNOTATION));
+  return { ...pod, metadata: { ...pod.metadata, annotations } };
 }
 
-/** What has been ANDed into the written terms. One of them may have had it already, and so not show it. */
-function addedTo(wrote: NodeSelectorTerm[], current: NodeSelectorTerm[]): NodeSelectorTerm | undefined {
-  const inPlace = wrote.flatMap((base, index) => beyond(current[index] ?? {}, base) ?? []);
-  const shown = inPlace.length === wrote.length ? inPlace.filter((extra) => !isEmptyTerm(extra)) : [];
-  if (shown.length === 0) return current.map((term) => beyond(term, wrote[0] ?? {})).find(Boolean);
-  return shown.reduce((all, extra) => ({
-    matchExpressions: union(all.matchExpressions, extra.matchExpressions),
-    matchFields: union(all.matchFields, extra.matchFields),
-  }));
-}
-
-/** The saved terms, with what another webhook has since ANDed into ours or ORed beside them. */
-function mergeTerms({ nodeSelectorTerms: saved, wrote = [] }: Originals, current: NodeSelectorTerm[] | undefined) {
-  if (!current || sameJson(current, wrote)) return saved;
-  const isOurs = (term: NodeSelectorTerm) => wrote.some((base) => beyond(term, base));
-  const added = addedTo(wrote, current);
-  if (!added) return current.every(isOurs) ? saved : current;
-  const foreign = current.filter((term) => !isOurs(term));
-  if (!saved) return unlessEmpty([...(isEmptyTerm(added) ? [] : [bothTerms({}, added)]), ...foreign]);
-  return [...saved.map((term) => (isEmptyTerm(term) ? term : bothTerms(term, added))), ...foreign];
-}
-
-function mergePodAffinity(saved: Affinity['podAffinity'], current: Affinity['podAffinity']): Affinity['podAffinity'] {
-  if (!saved || !current) return saved ?? current;
-  const [required, preferred] = [
-    'requiredDuringSchedulingIgnoredDuringExecution',
-    'preferredDuringSchedulingIgnoredDuringExecution',
-  ] as const;
-  return {
-    [required]: union(saved[required], current[required]),
-    [preferred]: union(saved[preferred], current[preferred]),
-  };
+/** Only requirements about virtual nodes are removed, so a forged annotation cannot take away any other. */
+function authorsAffinity(affinity: Affinity | undefined, originals: Originals): Affinity | undefined {
+  const { requires, narrowedTo, nodeName, wrote } = originals;
+  // In the format of hidden constraints, the named node is part of the written terms.
+  const nodes = [narrowedTo, wrote ? undefined : nodeName];
+  const terms = nodes.flatMap((name) => (name && remoteNameOf(name) ? termForNode(name) : []));
+  return [...terms, ...(requires ? [NODE_KINDS[requires]] : [])].reduce(noLongerRequiring, affinity);
 }
 
 /**
- * The pod with its author's constraints back in place. `nodeName` is the one that the author wrote, if the webhook
- * saw the pod. The toleration, the gate and the scheduler's name that the webhook set stay.
+ * The pod as its author wrote it. `nodeName` is the one that the author wrote, if the webhook saw the pod. The
+ * toleration, the gate and the scheduler's name that the webhook set stay.
  */
 export function restore(pod: Pod, originals = originalsOf(pod)): Pod {
   if (!originals) return pod;
-  const { affinity, nodeSelector, topologySpreadConstraints } = pod.spec;
-  const podAffinities = {
-    podAffinity: mergePodAffinity(originals.podAffinity, affinity?.podAffinity),
-    podAntiAffinity: mergePodAffinity(originals.podAntiAffinity, affinity?.podAntiAffinity),
-  };
-  const spec: PodSpec = extended(pod.spec, {
+  const spec = extended(pod.spec, {
     nodeName: originals.nodeName,
-    nodeSelector: unlessEmpty({ ...originals.nodeSelector, ...nodeSelector }),
-    affinity: withRequiredTerms(extended(affinity, podAffinities), mergeTerms(originals, requiredTermsOf(affinity))),
-    topologySpreadConstraints: union(originals.topologySpreadConstraints, topologySpreadConstraints),
+    affinity: authorsAffinity(pod.spec.affinity, originals),
     tolerations: withLimits(pod.spec.tolerations, originals.limitedTolerations),
   });
-  const annotations = unlessEmpty(pickKeys(pod.metadata.annotations, (key) => key !== ORIGINALS_ANNOTATION));
-  return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
+  return { ...withoutOriginals(pod), spec: withHiddenConstraints(spec, originals) };
 }

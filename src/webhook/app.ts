@@ -1,9 +1,10 @@
 import type { Express } from 'express';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import { OFFLOADING_LABEL, POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
+import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
+import { hasNamespaceLabels, namespaceLabelsFor, type Policy } from '../api/policy.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -25,6 +26,7 @@ import { gatedUnlessItFits } from './room-gate.ts';
 /** An update carries two objects, and the API server takes none above 3 MiB. */
 export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const LABEL_WAIT_MS = 2000;
+const STRICTEST = { podOffloadingStrategy: 'Remote' } as const;
 
 const reviewSchema = z.object({
   request: z.object({
@@ -59,7 +61,7 @@ function podIn(review: Review, field: 'object' | 'oldObject'): Pod {
 }
 
 export interface WebhookSettings {
-  /** The scheduler that the default one's pods are moved to, unless the default one has the extender itself. */
+  /** The scheduler that the default one's remote-only pods are moved to, unless the default one has the extender itself. */
   schedulerName: string | undefined;
   hasExtender: HasExtender;
   /** The users, beside Kubernetes' own controller, whose DaemonSet pods stay at home. */
@@ -102,18 +104,20 @@ export function addWebhookRoutes(
     return answerTo(pod, admission);
   }
 
-  /** Labels the namespace before the policy exists, so that no pod created after it can miss the webhook. */
-  async function reviewPolicy({ namespace, dryRun }: Review): Promise<object> {
+  /** Labels the namespace before the policy is stored, so that no pod created after it can miss the webhook. */
+  async function reviewPolicy({ namespace, dryRun, object }: Review): Promise<object> {
     if (namespace === home.namespace)
       return denied(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
     if (dryRun) return { allowed: true };
+    // The write may yet fail and leave an earlier policy in force, so until it is seen every pod meets the webhook.
+    const spec = home.policyOf(namespace) ? STRICTEST : ((object as Partial<Policy> | null)?.spec ?? {});
     const metadata = {
-      labels: { [OFFLOADING_LABEL]: 'true' },
+      labels: namespaceLabelsFor(spec),
       annotations: { [POLICY_ADMITTED_ANNOTATION]: new Date().toISOString() },
     };
     const labelled = await homeClient.patch(Namespaces, { name: namespace }, { metadata }).catch(ignoring(404));
     // The API server matches webhooks against a cache of namespaces, which is about as fresh as our own.
-    const isSeen = () => !labelled || !!home.namespaces.get(namespace)?.metadata.labels?.[OFFLOADING_LABEL];
+    const isSeen = () => !labelled || hasNamespaceLabels(home.namespaces.get(namespace), spec);
     await home.namespaces.changes.until(isSeen, AbortSignal.timeout(LABEL_WAIT_MS));
     return { allowed: true };
   }

@@ -4,11 +4,11 @@ import { hasGate, type Pod, type PodSpec } from '../api/objects.ts';
 import { limitedTolerationsOf, sameApartFromLimit, withoutLimits } from '../translation/eviction-tolerations.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
-import { keptHome } from './rewrite.ts';
+import { keptOffVirtualNodes } from './rewrite.ts';
 
-/** For a pod that was kept home, which has no saved originals. */
+/** For a pod that was kept off the virtual nodes, and has no saved originals to say so. */
 function guardedAgain(pod: Pod, stored: Pod): Pod {
-  const { affinity } = keptHome({ ...pod, spec: { ...pod.spec, nodeName: undefined } }).spec;
+  const affinity = keptOffVirtualNodes(pod.spec.affinity);
   return sameJson(affinity, stored.spec.affinity) ? { ...pod, spec: { ...pod.spec, affinity } } : pod;
 }
 

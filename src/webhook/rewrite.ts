@@ -1,137 +1,139 @@
-import { pickKeys, unlessEmpty } from '../api/equality.ts';
+// The changes that the webhook makes to a new pod. It only adds: no constraint is ever taken out of a pod.
+import { unlessEmpty } from '../api/equality.ts';
 import {
   BUDGET_GATE,
   DEFAULT_SCHEDULER,
   GANG_GATE,
-  ORIGINALS_ANNOTATION,
+  PLACEMENT_GATE,
+  REMOTE_PROFILE,
   RESERVATION_GATE,
+  SCHEDULER_NAME,
   VIRTUAL_NODE,
 } from '../api/names.ts';
-import { hasGate, type NodeSelectorTerm, type Pod, type PodSpec } from '../api/objects.ts';
-import { requiredTermsOf, termForNode, withRequiredTerms } from '../matching/node-affinity.ts';
-import { bothTerms, isEmptyTerm, requirementsOf } from '../matching/selectors.ts';
-import { isTolerated } from '../matching/tolerations.ts';
+import { hasGate, type Affinity, type Pod, type PodSpec } from '../api/objects.ts';
+import { jobToKeepTogether } from '../cache/job-places.ts';
+import { alsoRequiring, NODE_KINDS, requiredTermsOf, termForNode } from '../matching/node-affinity.ts';
+import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
 import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
-import { isOwnGate, type HasExtender } from '../scheduler/standing.ts';
+import {
+  isOwnGate,
+  mayPreempt,
+  mayRuleOutVirtualNodes,
+  toleratesVirtualNodes,
+  worksWithSpillway,
+  type HasExtender,
+} from '../scheduler/standing.ts';
 import { limitedTolerationsOf, withoutLimits } from '../translation/eviction-tolerations.ts';
 import { managedFieldsToKeep } from '../translation/managed-fields.ts';
-import type { Membership, Originals } from '../translation/originals.ts';
+import { annotationsWith, type Membership, type Originals } from '../translation/originals.ts';
 import type { JobFacts } from './jobs.ts';
 
 export interface RewriteOptions {
-  /** The scheduler that has the extender, if it is not the default one. */
+  /** The scheduler for remote-only pods, unless the default one has the extender. */
   schedulerName: string | undefined;
+  hasExtender: HasExtender;
   /** What an earlier invocation saved. */
   earlier: Originals | undefined;
   nowMs: number;
   /** The pod must wait its turn for a budget. */
   isBudgeted?: boolean;
-  /** One of its claims does not exist yet, and may turn out to be one that Spillway provisions. */
-  lacksClaim?: boolean;
-  /** By default, every scheduler is taken to have it. */
-  hasExtender?: HasExtender;
   job?: JobFacts;
 }
 
-const VIRTUAL_TAINT = { key: VIRTUAL_NODE, effect: 'NoSchedule' };
-const PHYSICAL: NodeSelectorTerm = { matchExpressions: [{ key: VIRTUAL_NODE, operator: 'DoesNotExist' }] };
-const VIRTUAL: NodeSelectorTerm = { matchExpressions: [{ key: VIRTUAL_NODE, operator: 'Exists' }] };
+const TOLERATION = { key: VIRTUAL_NODE, effect: 'NoSchedule', operator: 'Exists' };
 
-/** An empty term matches no node, and would match many once something was ANDed into it. */
-const meaningful = (terms: NodeSelectorTerm[] | undefined) => terms?.filter((term) => !isEmptyTerm(term)) ?? [{}];
+const namesSecondScheduler = ({ spec }: Pod): boolean =>
+  spec.schedulerName === SCHEDULER_NAME || spec.schedulerName === REMOTE_PROFILE;
 
-export function physicalTerms({
-  affinity,
-  nodeSelector,
-}: Pick<PodSpec, 'affinity' | 'nodeSelector'>): NodeSelectorTerm[] {
-  const selector = bothTerms({ matchExpressions: requirementsOf(nodeSelector) }, PHYSICAL);
-  return meaningful(requiredTermsOf(affinity)).map((term) => bothTerms(term, selector));
+function onScheduler(pod: Pod, schedulerName: string): Pod {
+  return { ...pod, spec: { ...pod.spec, schedulerName } };
 }
 
-function virtualTerms({ policy, pinnedTo }: Eligibility): NodeSelectorTerm[] {
-  const pin = pinnedTo ? termForNode(pinnedTo) : {};
-  const selected = meaningful(unlessEmpty(policy?.spec.clusterSelector?.nodeSelectorTerms));
-  const terms = selected.map((term) => bothTerms(bothTerms(term, VIRTUAL), pin));
-  return terms.length > 0 ? terms : [bothTerms(VIRTUAL, PHYSICAL)];
-}
-
-/** For a pod that must stay home, and tolerates the taint that keeps the others off virtual nodes. */
-export function keptHome(pod: Pod): Pod {
-  const { spec } = pod;
-  if (spec.nodeName || !isTolerated(VIRTUAL_TAINT, spec.tolerations)) return pod;
-  const isGuarded = (term: NodeSelectorTerm) =>
-    isEmptyTerm(term) ||
-    term.matchExpressions?.some(({ key, operator }) => key === VIRTUAL_NODE && operator === 'DoesNotExist');
-  const terms = requiredTermsOf(spec.affinity)?.map((term) => (isGuarded(term) ? term : bothTerms(term, PHYSICAL))) ?? [
-    PHYSICAL,
-  ];
-  return { ...pod, spec: { ...spec, affinity: withRequiredTerms(spec.affinity, terms) } };
-}
-
-const movesScheduler = ({ spec }: Pod, { schedulerName }: RewriteOptions): boolean =>
-  !!schedulerName && (spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
-
-/** Whether the scheduler that will place the pod asks Spillway first. Another, such as Volcano, does not. */
-export const meetsExtender = (pod: Pod, options: RewriteOptions): boolean =>
-  movesScheduler(pod, options) || (options.hasExtender?.(pod) ?? true);
+/** Only home's own scheduler may bind pods to home's nodes, but an exported pod may name the second one. */
+export const onHomeScheduler = (pod: Pod): Pod =>
+  namesSecondScheduler(pod) ? onScheduler(pod, DEFAULT_SCHEDULER) : pod;
 
 /** A pod has at most one of Spillway's gates, since each is lifted only once the pod has all the room that it needs. */
-function gatesFor(pod: Pod, options: RewriteOptions, isMember: boolean): PodSpec['schedulingGates'] {
-  const alone = meetsExtender(pod, options) ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
-  const name = isMember ? GANG_GATE : alone;
+export function gatesWith(pod: Pod, name: string | undefined): PodSpec['schedulingGates'] {
   const kept = pod.spec.schedulingGates?.filter((gate) => gate.name === name || !isOwnGate(gate));
   return name && !hasGate(pod, name) ? [...(kept ?? []), { name }] : unlessEmpty(kept);
 }
 
-/**
- * For a pod that may or must leave. The scheduler would test the pod's own constraints against the virtual node, and
- * never ask the extender, so they are saved for the copy and made to bind physical nodes only.
- */
-export function offloadable(eligibility: Eligibility, options: RewriteOptions, gang?: Membership): Pod {
-  const { schedulerName, earlier, nowMs } = options;
-  const { pod, forced, homeRefusal, pinnedTo } = eligibility;
-  const { spec } = pod;
-  const physical = homeRefusal ? [] : physicalTerms(spec);
-  // Home's autoscaler asks no extender, and adds no node for a pod that seems to fit a virtual one. The leader binds such a pod.
-  const waitsForHome = !gang && physical.length > 0 && spillDelayMs(eligibility) > 0;
-  const wrote = waitsForHome ? physical : [...physical, ...virtualTerms(eligibility)];
-  const moves = movesScheduler(pod, options);
-  const { podAffinity, podAntiAffinity, ...nodeAffinityOnly } = spec.affinity ?? {};
-  // A forcing class's own selector stays, since RuntimeClass admission would put it back.
-  const staysInPlace = (key: string) => forced && key === VIRTUAL_NODE;
-  // A pod that may run at home keeps its limits until it has been sent, which then costs a write.
-  const limitedTolerations = homeRefusal ? limitedTolerationsOf(pod) : undefined;
+/** The affinity with a requirement for a physical node. It is the same object if every term has one already. */
+export function keptOffVirtualNodes(affinity: Affinity | undefined): Affinity | undefined {
+  const isGuarded = requiredTermsOf(affinity)?.every(
+    (term) =>
+      isEmptyTerm(term) ||
+      term.matchExpressions?.some(({ key, operator }) => key === VIRTUAL_NODE && operator === 'DoesNotExist'),
+  );
+  return isGuarded ? affinity : alsoRequiring(affinity, NODE_KINDS.Physical);
+}
+
+function recording(pod: Pod, authored: Pod, changes: Originals, options: RewriteOptions): Pod {
+  const { schedulerName = DEFAULT_SCHEDULER } = authored.spec;
+  const isMoved = schedulerName !== (pod.spec.schedulerName ?? DEFAULT_SCHEDULER);
   const originals: Originals = {
-    nodeSelector: unlessEmpty(pickKeys(spec.nodeSelector, (key) => !staysInPlace(key))),
-    nodeSelectorTerms: requiredTermsOf(spec.affinity),
-    ...(homeRefusal && { podAffinity, podAntiAffinity, topologySpreadConstraints: spec.topologySpreadConstraints }),
-    limitedTolerations,
-    nodeName: pinnedTo,
-    schedulerName: moves ? DEFAULT_SCHEDULER : earlier?.schedulerName,
-    wrote,
+    ...changes,
+    schedulerName: isMoved ? schedulerName : options.earlier?.schedulerName,
     // An earlier time may have been forged to jump the queue.
-    admittedMs: nowMs,
-    gang,
+    admittedMs: options.nowMs,
     parallelism: options.job?.parallelism,
   };
-  const toleration =
-    waitsForHome || isTolerated(VIRTUAL_TAINT, spec.tolerations) ? [] : [{ ...VIRTUAL_TAINT, operator: 'Exists' }];
-  return {
-    ...pod,
-    metadata: {
-      ...pod.metadata,
-      annotations: { ...pod.metadata.annotations, [ORIGINALS_ANNOTATION]: JSON.stringify(originals) },
-      managedFields: homeRefusal ? managedFieldsToKeep(pod) : pod.metadata.managedFields,
-    },
-    spec: {
-      ...spec,
-      nodeName: undefined,
-      schedulerName: moves ? schedulerName : spec.schedulerName,
-      nodeSelector: unlessEmpty(pickKeys(spec.nodeSelector, staysInPlace)),
-      affinity: withRequiredTerms(homeRefusal ? nodeAffinityOnly : spec.affinity, wrote),
-      topologySpreadConstraints: homeRefusal ? undefined : spec.topologySpreadConstraints,
-      schedulingGates: gatesFor(pod, options, !!gang),
-      tolerations: [...withoutLimits(spec.tolerations, limitedTolerations), ...toleration],
-    },
+  return { ...pod, metadata: { ...pod.metadata, annotations: annotationsWith(pod, originals) } };
+}
+
+/** Opens the virtual nodes to a pod that must leave, and gives it to a scheduler that asks the extender. */
+export function asRemoteOnly(
+  { pod: authored, pinnedTo }: Eligibility,
+  options: RewriteOptions,
+  gang?: Membership,
+): Pod {
+  const isMovable =
+    (authored.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER || namesSecondScheduler(authored);
+  const pod = isMovable ? onScheduler(authored, options.schedulerName ?? DEFAULT_SCHEDULER) : authored;
+  const alone = options.hasExtender(pod) ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
+  const limitedTolerations = limitedTolerationsOf(pod);
+  const spec: PodSpec = {
+    ...pod.spec,
+    nodeName: undefined,
+    affinity: alsoRequiring(pod.spec.affinity, bothTerms(NODE_KINDS.Virtual, pinnedTo ? termForNode(pinnedTo) : {})),
+    schedulingGates: gatesWith(pod, gang ? GANG_GATE : alone || undefined),
+    tolerations: [
+      ...withoutLimits(pod.spec.tolerations, limitedTolerations),
+      ...(toleratesVirtualNodes(pod) ? [] : [TOLERATION]),
+    ],
   };
+  const metadata = { ...pod.metadata, managedFields: managedFieldsToKeep(pod) };
+  const changes: Originals = { requires: 'Virtual', nodeName: pinnedTo, limitedTolerations, gang };
+  return recording({ ...pod, metadata, spec }, authored, changes, options);
+}
+
+/** Whether the pod's scheduler, left to itself, might run the pod at home or preempt there although it should leave. */
+function needsPlacementGate(pod: Pod, eligibility: Eligibility, hasExtender: HasExtender): boolean {
+  const { policy, partnersOn } = eligibility;
+  const mayLeaveFirst = policy?.spec.preference === 'RemoteFirst' || jobToKeepTogether(pod) !== undefined;
+  if (hasExtender(pod)) return mayLeaveFirst && mayRuleOutVirtualNodes(pod);
+  return mayLeaveFirst || partnersOn !== undefined || mayPreempt(pod);
+}
+
+/** A pod that may run at home keeps its scheduler. Most need no change at all, since the leader binds those that spill. */
+export function asLocal(eligibility: Eligibility, options: RewriteOptions, gang?: Membership): Pod {
+  const { pod: authored, remoteRefusal } = eligibility;
+  const { hasExtender } = options;
+  const pod = onHomeScheduler(authored);
+  const mayLeave = !remoteRefusal && worksWithSpillway(pod, hasExtender);
+  const alone = mayLeave && needsPlacementGate(pod, eligibility, hasExtender) ? PLACEMENT_GATE : undefined;
+  const gate = gang ? GANG_GATE : alone;
+  // Home's autoscaler asks no extender, and adds no node for a pod that seems to fit a virtual one.
+  const meetsExtender = hasExtender(pod) && (!!gang || (mayLeave && spillDelayMs(eligibility) === 0));
+  const isTolerant = toleratesVirtualNodes(pod);
+  // Without the extender, nothing would stop the scheduler from taking a virtual node that has no room.
+  const needsGuard = isTolerant && !meetsExtender && !pod.spec.nodeName;
+  const affinity = needsGuard ? keptOffVirtualNodes(pod.spec.affinity) : pod.spec.affinity;
+  const tolerations =
+    meetsExtender && !isTolerant ? [...(pod.spec.tolerations ?? []), TOLERATION] : pod.spec.tolerations;
+  const changed = { ...pod, spec: { ...pod.spec, affinity, tolerations, schedulingGates: gatesWith(pod, gate) } };
+  const requires = affinity === pod.spec.affinity ? undefined : 'Physical';
+  const isRecorded = gate ?? requires ?? (meetsExtender || pod !== authored || options.earlier?.schedulerName);
+  return isRecorded ? recording(changed, authored, { requires, gang }, options) : changed;
 }

@@ -29,7 +29,7 @@ export async function gatedUnlessItFits(pod: Pod, { home, leader, hasExtender }:
   if (pod.spec.schedulingGates?.length || !wasRewritten(pod)) return pod;
   // A gate would hide a pod that may run at home from home's autoscaler.
   if (!home.eligibilityOf(pod).homeRefusal) return pod;
-  if (!hasBacklog(home) || !leaderMayBind(pod, home, hasExtender)) return pod;
+  if (!hasBacklog(home) || !leaderMayBind(pod, hasExtender)) return pod;
   // The gate only saves work, so a pod about which the leader has no answer goes to kube-scheduler as usual.
   const ranked = await leader
     .rank({ pod, remotes: [...home.clusters.keys()], hasRoomAtHome: false })

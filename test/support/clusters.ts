@@ -1,6 +1,7 @@
 // Home and its remotes as real caches that are fed by hand, for tests that need no API server.
 import { setMaxListeners } from 'node:events';
 import { unlessEmpty } from '../../src/api/equality.ts';
+import { REMOTE_PROFILE } from '../../src/api/names.ts';
 import { timestamp } from '../../src/api/objects.ts';
 import { extenderSchedulersOf } from '../../src/app/options.ts';
 import { HomeCache } from '../../src/cache/home-cache.ts';
@@ -19,7 +20,10 @@ import { aClock } from './clock.ts';
 import { aNode, NOW, stored } from './objects.ts';
 
 export const silent = createLogger('silent');
-export const hasExtender = extenderSchedulersOf({ schedulerName: 'spillway-scheduler' });
+export const hasExtender = extenderSchedulersOf({ schedulerName: REMOTE_PROFILE });
+const TWO_SCHEDULERS = { schedulerName: REMOTE_PROFILE, hasExtender };
+/** The install in which home's own scheduler calls the extender. */
+export const ONE_SCHEDULER = { schedulerName: undefined, hasExtender: extenderSchedulersOf({ schedulerName: '' }) };
 
 /** Pods go by their names, which are also their UIDs. Unless a test says otherwise, they are in the namespace `team`. */
 export class Clusters {
@@ -31,6 +35,7 @@ export class Clusters {
   readonly remotes = trackRemotes(this.home, (cluster) =>
     createRemote(cluster, { home: this.home, log: silent, reportFault: this.reportFault }),
   );
+  install = TWO_SCHEDULERS;
   scheduler;
   #term;
   /** It rises with every write. */
@@ -42,11 +47,14 @@ export class Clusters {
   /** What the leader's controllers need. Their writes to pods go straight into home's cache. */
   get parts() {
     const { home, remotes, scheduler, clock } = this;
+    const { hasExtender } = this.install;
     const homeClient = {
       replace: async (_kind, pod) => this.edit(pod.metadata.name, pod),
-      patch: async (_kind, { name }, { spec }) => {
+      patch: async (_kind, { name }, { metadata, spec }) => {
         const affinity = spec.affinity && { affinity: { ...this.pod(name).spec.affinity, ...spec.affinity } };
-        return this.edit(name, { spec: { schedulingGates: unlessEmpty(spec.schedulingGates), ...affinity } });
+        const annotations = metadata?.annotations && { annotations: metadata.annotations };
+        const schedulingGates = unlessEmpty(spec.schedulingGates);
+        return this.edit(name, { metadata: annotations, spec: { schedulingGates, ...affinity } });
       },
       delete: async (_kind, { name }) =>
         this.edit(name, { metadata: { deletionTimestamp: timestamp(clock.nowMs()), deletionGracePeriodSeconds: 0 } }),
@@ -99,7 +107,7 @@ export class Clusters {
     this.#term = new AbortController();
     setMaxListeners(0, this.#term.signal);
     const { home, remotes, clock, reportFault } = this;
-    this.scheduler = new Scheduler({ home, remotes, clock, reportFault, hasExtender });
+    this.scheduler = new Scheduler({ home, remotes, clock, reportFault, hasExtender: this.install.hasExtender });
     this.scheduler.start(this.#term.signal);
     clock.advance();
   }
@@ -120,7 +128,7 @@ export class Clusters {
   admit(name, options = {}, job?) {
     this.clock.advance('1ms');
     const given = aPod({ name, namespace: 'team', ...options });
-    const settings = { schedulerName: 'spillway-scheduler', nowMs: this.clock.nowMs(), hasExtender, job };
+    const settings = { ...this.install, nowMs: this.clock.nowMs(), job };
     return admitNewPod(given, this.home, {}, settings).pod;
   }
 
@@ -215,8 +223,9 @@ export class Clusters {
 }
 
 /** Clusters with a leader, these remotes, and a policy for the namespace `team`, which by default is `Remote`. */
-export function aScheduler(remotes, policy = {}) {
+export function aScheduler(remotes, policy = {}, install = TWO_SCHEDULERS) {
   const clusters = new Clusters();
+  clusters.install = install;
   for (const [name, nodes] of Object.entries(remotes)) clusters.setRemote(name, nodes);
   clusters.setPolicy(policy);
   clusters.elect();

@@ -3,7 +3,8 @@ import { GANG_CONDITION, GANG_LABEL, GANG_SIZE_ANNOTATION } from '../../src/api/
 import { conditionOf } from '../../src/api/objects.ts';
 import { gangController } from '../../src/controllers/gangs/gangs.ts';
 import { nominationController, victimController } from '../../src/controllers/preemption/preemption.ts';
-import { bindingController, gateController } from '../../src/scheduler/binder.ts';
+import { bindingController } from '../../src/scheduler/binder.ts';
+import { gateController, placementGateController } from '../../src/scheduler/gates.ts';
 import { isWanted } from '../../src/scheduler/standing.ts';
 import { Clusters } from './clusters.ts';
 
@@ -28,9 +29,12 @@ export class GangClusters extends Clusters {
   elect() {
     super.elect();
     const { parts } = this;
+    const placementGates = (given) => placementGateController(given, this.scheduler.state.homeRoom.released);
     this.#controllers = {
       gangs: gangController(parts),
-      pods: [nominationController, victimController, gateController, bindingController].map((make) => make(parts)),
+      pods: [nominationController, victimController, gateController, placementGates, bindingController].map((make) =>
+        make(parts),
+      ),
     };
   }
 
@@ -51,13 +55,14 @@ export class GangClusters extends Clusters {
     return this.version !== before;
   }
 
-  /** Offers each ungated pod to the extender, binds those that pass, and copies them. Returns whether any moved. */
+  /** Offers each ungated pod to the extender if its scheduler has one, binds those that pass, and copies them. */
   schedule() {
     const before = this.version;
     for (const pod of this.pods.filter(isWanted)) {
       const { metadata, spec, status } = pod;
       if (!spec.nodeName && !spec.schedulingGates) {
-        const [remote] = this.scheduler.filter({ pod, remotes: [...this.remotes.keys()], hasRoomAtHome: false }).ranked;
+        const request = { pod, remotes: [...this.remotes.keys()], hasRoomAtHome: false };
+        const [remote] = this.install.hasExtender(pod) ? this.scheduler.filter(request).ranked : [];
         if (remote) this.bind(metadata.uid, remote);
         else if (!conditionOf(pod, 'PodScheduled')) this.markUnschedulable(metadata.uid);
       } else if (this.home.remoteOf(spec.nodeName) && status.phase === 'Pending') {
@@ -105,8 +110,9 @@ export class GangClusters extends Clusters {
 }
 
 /** Each remote is given by its nodes, or by `{ nodes, ...spec }`. The namespace `team` is `Remote` by default. */
-export function aFleet({ home = [], ...remotes }, policy = {}) {
+export function aFleet({ home = [], ...remotes }, policy = {}, install?) {
   const fleet = new GangClusters();
+  if (install) fleet.install = install;
   for (const [index, node] of home.entries()) fleet.addNode('home', `home-${index}`, node);
   for (const [name, given] of Object.entries(remotes)) {
     const { nodes, ...spec } = Array.isArray(given) ? { nodes: given } : given;

@@ -27,6 +27,18 @@ leaderElection: { leaderElect: true, resourceNamespace: {{ .Release.Namespace | 
 percentageOfNodesToScore: 100
 podMaxBackoffSeconds: 3
 profiles:
+  # Remote-only pods. These plugins would test them against a virtual node, where the extender tests the real nodes.
+  - schedulerName: spillway-scheduler-remote
+    plugins:
+      multiPoint:
+        disabled:
+          - name: NodeAffinity
+          - name: InterPodAffinity
+          - name: PodTopologySpread
+          - name: NodePorts
+          - name: NodeResourcesFit
+          - name: DynamicResources
+  # The pods that 0.2.0 and earlier admitted name this profile, and those that still wait may have to run at home.
   - schedulerName: spillway-scheduler
 extenders:
   - urlPrefix: http://127.0.0.1:8888

@@ -12,7 +12,8 @@ spec:
   validations:
     - expression: >-
         object.metadata.?annotations[?'spillway.dev/original-scheduling'] ==
-        oldObject.metadata.?annotations[?'spillway.dev/original-scheduling']
+        oldObject.metadata.?annotations[?'spillway.dev/original-scheduling'] ||
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:spillway'
       reason: Forbidden
       message: >-
         the annotation spillway.dev/original-scheduling records how the pod was admitted, and cannot be changed,

@@ -6,55 +6,76 @@ metadata:
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
+  # These three fail closed. The first serves the offloaded namespaces in which no pod may run at home.
   - name: pods.spillway.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
+    {{- include "spillway.podWebhook" . | nindent 4 }}
     failurePolicy: Fail
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /pods }
-    rules:
-      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: Exists }
+        - { key: spillway.dev/preference, operator: DoesNotExist }
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
-  - name: forced.spillway.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
+  - name: required.spillway.dev
+    {{- include "spillway.podWebhook" . | nindent 4 }}
     failurePolicy: Fail
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /pods }
-    rules:
-      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    namespaceSelector:
+      matchExpressions:
+        - { key: spillway.dev/offloading, operator: Exists }
+        - { key: spillway.dev/preference, operator: Exists }
+    matchConditions:
+      # Spillway trusts that annotation once the pod is stored, so a pod that brings its own must not get past.
+      - name: depends-on-the-webhook
+        expression: >-
+          {{- include "spillway.dependsOnWebhook" . | nindent 10 }} ||
+          {{- include "spillway.claimsOriginals" . | nindent 10 }}
+  - name: forced.spillway.dev
+    {{- include "spillway.podWebhook" . | nindent 4 }}
+    failurePolicy: Fail
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: DoesNotExist }
     matchConditions:
       - name: has-a-forcing-class
         expression: >-
-          has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
-          (has(object.spec.nodeSelector) && 'spillway.dev/virtual-node' in object.spec.nodeSelector))
-  - name: guard.spillway.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
+          {{- include "spillway.isForced" . | nindent 10 }}
+  # The pods of these three may run at home, and so are created even while Spillway is down.
+  {{- range $name, $preference := dict "local-first" "LocalFirst" "remote-first" "RemoteFirst" }}
+  - name: {{ $name }}.spillway.dev
+    {{- include "spillway.podWebhook" $ | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /pods }
-    rules:
-      - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+    namespaceSelector:
+      matchLabels: { spillway.dev/preference: {{ $preference }} }
+    matchConditions:
+      - name: not-served-above
+        expression: >-
+          !{{ include "spillway.dependsOnWebhook" $ | indent 10 | trim }}
+      {{- if and (eq $preference "LocalFirst") $.Values.scheduler.enabled }}
+      # A controller's ordinary pod needs no change, and nobody would read its warnings.
+      - name: may-need-a-change
+        expression: >-
+          !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
+          (object.spec.?priority.orValue(0) > 0 && object.spec.?preemptionPolicy.orValue('') != 'Never') ||
+          object.spec.?schedulerName.orValue('default-scheduler') != 'default-scheduler' ||
+          (has(object.spec.subdomain) && object.metadata.ownerReferences.exists(owner, owner.kind == 'Job')) ||
+          object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
+          object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
+          {{- include "spillway.needsGuard" $ | nindent 10 }}
+      {{- end }}
+  {{- end }}
+  - name: guard.spillway.dev
+    {{- include "spillway.podWebhook" . | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
     namespaceSelector:
       matchExpressions:
         - { key: spillway.dev/offloading, operator: DoesNotExist }
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}] }
     matchConditions:
-      - name: tolerates-virtual-nodes
+      - name: needs-a-guard
         expression: >-
-          has(object.spec.tolerations) && object.spec.tolerations.exists(t,
-          !has(t.key) || t.key == '' || t.key == 'spillway.dev/virtual-node')
+          {{- include "spillway.needsGuard" . | nindent 10 }} ||
+          {{- include "spillway.claimsOriginals" . | nindent 10 }}
   - name: reapply.spillway.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -84,4 +105,9 @@ webhooks:
     clientConfig:
       service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /policies }
     rules:
-      - { operations: [CREATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
+      - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
+    matchConditions:
+      - name: is-new-or-becomes-remote-only
+        expression: >-
+          oldObject == null || (object.?spec.?podOffloadingStrategy.orValue('') == 'Remote' &&
+          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote')

@@ -1,5 +1,5 @@
 import { requiredTermsOf, withRequiredTerms } from '../../matching/node-affinity.ts';
-import { keptHome } from '../../webhook/rewrite.ts';
+import { keptOffVirtualNodes } from '../../webhook/rewrite.ts';
 import { UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
 import { keyOf, namespaceOf, type KubeObject, type Node, type PodSpec } from '../../api/objects.ts';
 import { kindOf, Nodes } from '../../kube/kinds.ts';
@@ -25,9 +25,8 @@ export function reaches(template: PodSpec, { metadata: { name, labels = {} }, sp
 }
 
 /** A merge patch replaces a list whole, so this repeats each required term. The rest of the affinity is not named. */
-export function exclusionPatch({ metadata, spec }: DaemonSet): object {
-  const template = { ...spec.template.spec, nodeName: undefined, tolerations: [{ operator: 'Exists' }] };
-  const terms = requiredTermsOf(keptHome({ metadata, spec: template }).spec.affinity);
+export function exclusionPatch({ spec }: DaemonSet): object {
+  const terms = requiredTermsOf(keptOffVirtualNodes(spec.template.spec.affinity));
   return { spec: { template: { spec: { affinity: withRequiredTerms(undefined, terms) } } } };
 }
 

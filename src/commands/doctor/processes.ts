@@ -70,6 +70,6 @@ export async function checkExtender(patient: Patient): Promise<Result> {
       "see that the default scheduler's KubeSchedulerConfiguration names the extender",
     );
   }
-  const lease = await checkLease(patient, SCHEDULER_NAME, 'no pod that may be offloaded is scheduled');
+  const lease = await checkLease(patient, SCHEDULER_NAME, 'no remote-only pod is scheduled');
   return lease.status === 'ok' ? ok(`${seen}, and the second scheduler renews its Lease`) : lease;
 }

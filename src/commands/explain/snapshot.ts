@@ -1,4 +1,4 @@
-import { DEFAULT_SCHEDULER, SCHEDULER_NAME } from '../../api/names.ts';
+import { DEFAULT_SCHEDULER, REMOTE_PROFILE, SCHEDULER_NAME } from '../../api/names.ts';
 import { isFinished, keyOf, uidOf, type Pod } from '../../api/objects.ts';
 import { identify, outsideUrlOf, type CredentialRules } from '../../cache/credential.ts';
 import { HomeCache } from '../../cache/home-cache.ts';
@@ -33,7 +33,7 @@ const stoppedClock = (nowMs: number): Clock => ({ nowMs: () => nowMs, after: () 
 
 /** A command cannot see Spillway's flags, so it knows only of the schedulers that every installation has. */
 export const hasExtender = ({ spec }: Pod): boolean =>
-  [DEFAULT_SCHEDULER, SCHEDULER_NAME].includes(spec.schedulerName || DEFAULT_SCHEDULER);
+  [DEFAULT_SCHEDULER, SCHEDULER_NAME, REMOTE_PROFILE].includes(spec.schedulerName || DEFAULT_SCHEDULER);
 
 export const mayPreempt = ({ clusters }: HomeCache): boolean =>
   [...clusters.values()].some(({ spec }) => spec.preemption === 'LowerPriority');

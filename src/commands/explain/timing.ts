@@ -1,7 +1,8 @@
 import { timestamp, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { spillDelayMs, type Eligibility } from '../../placement/eligibility.ts';
+import type { Eligibility } from '../../placement/eligibility.ts';
 import { returnDelayMs, returnTimeMs, whyNeverReturned } from '../../placement/returning.ts';
+import { waitsForAutoscaler } from '../../scheduler/gated-pods.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 
 function noteOnReturning(live: Pod, eligibility: Eligibility): string | undefined {
@@ -17,7 +18,7 @@ function noteOnReturning(live: Pod, eligibility: Eligibility): string | undefine
 /** What the policy's `spillAfter` and `returnAfter` mean for the pod. */
 export function notesOnTiming(home: HomeCache, eligibility: Eligibility, live: Pod | undefined, isGang: boolean) {
   const isOffloaded = live && isWanted(live) && home.remoteOf(live.spec.nodeName) !== undefined;
-  const isDelayed = !isGang && !eligibility.remoteRefusal && spillDelayMs(eligibility) > 0;
+  const isDelayed = !isGang && !eligibility.remoteRefusal && waitsForAutoscaler(eligibility, home);
   return [
     isDelayed &&
       `it goes to a remote only after it has been unschedulable for the policy's spillAfter (${eligibility.policy?.spec.spillAfter})`,

@@ -4,9 +4,10 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
-import { liftGate, type BinderParts } from '../../scheduler/binder.ts';
+import type { BinderParts } from '../../scheduler/binder.ts';
 import type { Gang } from '../../scheduler/gangs/gang.ts';
 import { causeOfWaiting } from '../../scheduler/gangs/reasons.ts';
+import { liftGate } from '../../scheduler/gates.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
   describeCluster,

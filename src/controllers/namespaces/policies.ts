@@ -1,6 +1,7 @@
 import { sameApartFromUsage, sameJson } from '../../api/equality.ts';
-import { OFFLOADING_LABEL, POLICY_ADMITTED_ANNOTATION } from '../../api/names.ts';
+import { POLICY_ADMITTED_ANNOTATION, PREFERENCE_LABEL } from '../../api/names.ts';
 import { namespaceOf, refOf, timeMs, type Labels, type Namespace } from '../../api/objects.ts';
+import { hasNamespaceLabels, namespaceLabelsFor } from '../../api/policy.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -24,24 +25,27 @@ interface PolicyParts {
   namespaceOutcomes: NamespaceOutcomes;
 }
 
-/** The webhook labels a namespace just before its policy is stored. A label this fresh is not a leftover. */
+/** The webhook labels a namespace just before its policy is stored. Labels this fresh are not leftovers. */
 const ADMISSION_MS = 5000;
 
-async function reconcileLabel({ home, homeClient }: PolicyParts, { metadata }: Namespace): Promise<number | undefined> {
-  const wanted = home.policyOf(metadata.name) !== undefined;
-  if (wanted === (metadata.labels?.[OFFLOADING_LABEL] !== undefined)) return undefined;
+async function reconcileLabels({ home, homeClient }: PolicyParts, namespace: Namespace): Promise<number | undefined> {
+  const { metadata } = namespace;
+  const spec = home.policyOf(metadata.name)?.spec;
+  if (hasNamespaceLabels(namespace, spec)) return undefined;
+  const labels = namespaceLabelsFor(spec);
+  const wouldRelax = !spec || (!!labels[PREFERENCE_LABEL] && !metadata.labels?.[PREFERENCE_LABEL]);
   const waitMs = timeMs(metadata.annotations?.[POLICY_ADMITTED_ANNOTATION]) + ADMISSION_MS - Date.now();
-  if (!wanted && waitMs > 0) return Math.min(waitMs, ADMISSION_MS);
+  if (wouldRelax && waitMs > 0) return Math.min(waitMs, ADMISSION_MS);
   const change = {
     resourceVersion: metadata.resourceVersion,
-    labels: { [OFFLOADING_LABEL]: wanted ? 'true' : null },
+    labels,
     annotations: { [POLICY_ADMITTED_ANNOTATION]: null },
   };
   await homeClient.patch(Namespaces, metadata, { metadata: change }).catch(ignoring(404));
   return undefined;
 }
 
-/** Keeps each policy's status, and the label that sends its namespace's pods to the webhook. Its keys are namespaces. */
+/** Keeps each policy's status, and the labels that send its namespace's pods to the webhook. Its keys are namespaces. */
 export function policyController(parts: PolicyParts): Controller {
   const { home, homeClient, remotes, infoOf, reservations, namespaceOutcomes } = parts;
   const offloaded = () => [...home.policies.values()].map(namespaceOf);
@@ -60,6 +64,8 @@ export function policyController(parts: PolicyParts): Controller {
   async function reconcile(name: string): Promise<number | undefined> {
     const namespace = home.namespaces.get(name);
     const policy = home.policyOf(name);
+    // The labels come first, so that a policy which reads Ready already applies to new pods.
+    const againMs = namespace && (await reconcileLabels(parts, namespace));
     const usage = usages.get(name) ?? policy?.status?.usage ?? usageStatus(undefined);
     const selected = [...remotes.values()]
       .filter(({ cluster }) => home.policyFor(name, cluster))
@@ -74,7 +80,7 @@ export function policyController(parts: PolicyParts): Controller {
       const written = await homeClient.replace(Policies, { ...policy, status }, 'status').catch(ignoring(404));
       if (written) home.policies.assume(written);
     }
-    return namespace && reconcileLabel(parts, namespace);
+    return againMs;
   }
 
   return {

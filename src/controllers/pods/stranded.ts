@@ -2,7 +2,7 @@ import { remoteNameOf } from '../../api/names.ts';
 import { timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { isWanted, narrowedNodeOf, type HasExtender } from '../../scheduler/standing.ts';
+import { isWanted, narrowedNodeOf } from '../../scheduler/standing.ts';
 import { originalsOf } from '../../translation/originals.ts';
 import { failedStatus } from '../../translation/status.ts';
 import { writeStatus, type StatusParts } from './home-status.ts';
@@ -11,11 +11,11 @@ import { writeStatus, type StatusParts } from './home-status.ts';
  * Fails each unbound pod whose node affinity Spillway has narrowed to a remote that has since been removed. The affinity
  * cannot be widened again, so only a replacement can go elsewhere.
  */
-export function strandedPodController(parts: StatusParts, hasExtender: HasExtender): Controller {
+export function strandedPodController(parts: StatusParts): Controller {
   const { home } = parts;
 
   function lostRemoteOf(pod: Pod | undefined): string | undefined {
-    const remote = pod && isWanted(pod) ? remoteNameOf(narrowedNodeOf(pod, hasExtender)) : undefined;
+    const remote = pod && isWanted(pod) ? remoteNameOf(narrowedNodeOf(pod)) : undefined;
     return remote !== undefined && !home.clusters.get(remote) ? remote : undefined;
   }
 

@@ -1,21 +1,25 @@
+import { sameJson } from '../../api/equality.ts';
 import { ROOM_GATE } from '../../api/names.ts';
-import { hasGate, timeMs, uidOf, type Pod } from '../../api/objects.ts';
+import { hasGate, refOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import { podAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder, Notice } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
+import { seeksRemote, type Eligibility } from '../../placement/eligibility.ts';
+import { OTHER_CLUSTERS } from '../../placement/filters/across-clusters.ts';
 import { describeRefusals } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
+import { AWAITS_TERMINATING_PODS } from '../../scheduler/home-room.ts';
 import type { ParkedShape } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
   gateReasonOf,
   hasOwnGate,
-  isKeptOffVirtualNodes,
   leaderMayBind,
   schedulerRefusalOf,
+  worksWithSpillway,
   type HasExtender,
 } from '../../scheduler/standing.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
@@ -29,8 +33,6 @@ interface Parts {
   hasExtender: HasExtender;
 }
 
-const NEVER_SPILLS =
-  "under the policy's spillAfter only Spillway can bind the pod to a remote, and it leaves a pod with such affinity or claims to kube-scheduler: remove spillAfter, and create the pod again";
 /** The scheduler looks at the clock once a second, so the queue has decided about a pod this long after its delay. */
 const DECISION_MS = 2000;
 
@@ -45,33 +47,48 @@ function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
   return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
 }
 
-/** The reason `policy` stands for many causes, and its message has no figures that change. */
+/** Nobody expects such a pod to leave, so its scheduler's own reason is all that it needs. */
+function isMeantForHome(eligibility: Eligibility): boolean {
+  const { leftAlone, policy } = eligibility;
+  return !seeksRemote(eligibility) && (leftAlone || (policy?.spec.podOffloadingStrategy ?? 'Local') === 'Local');
+}
+
+/** These reasons stand for many causes, and their messages have no figures that change. */
+const GENERAL_REASONS = new Set(['policy', OTHER_CLUSTERS]);
+
 const causesOf = (parked: ParkedShape | undefined) =>
-  parked?.refusals.map(({ remote, reason, message }) => `${remote}/${reason === 'policy' ? message : reason}`).join();
+  parked?.refusals
+    .map(({ remote, reason, message }) => `${remote}/${GENERAL_REASONS.has(reason) ? message : reason}`)
+    .join();
 
 /**
  * Gives a waiting pod Spillway's reason as an event, where `kubectl describe` would not show it. A gated pod has not met the
- * extender. And kube-scheduler rules out some virtual nodes without asking, and then says only "Insufficient cpu".
+ * extender. Nor has a pod of home's own scheduler, which says only that the virtual nodes have an untolerated taint.
  */
 export function waitingEventsController({ home, remotes, scheduler, events, clock, hasExtender }: Parts): Controller {
-  const { queue, reservations, tracker, infoOf } = scheduler.state;
+  const { queue, reservations, tracker, homeRoom, infoOf } = scheduler.state;
 
   function reasonsBeyond(said: string, pod: Pod): string {
-    const { remoteRefusal } = home.eligibilityOf(pod);
+    const eligibility = home.eligibilityOf(pod);
+    const { remoteRefusal, homeRefusal } = eligibility;
+    if (isMeantForHome(eligibility)) return '';
     if (remoteRefusal) return said.includes(remoteRefusal) ? '' : remoteRefusal;
-    const isStuckAtHome = isKeptOffVirtualNodes(pod) && !leaderMayBind(pod, home, hasExtender);
-    if (isStuckAtHome) return pod.status?.nominatedNodeName ? '' : NEVER_SPILLS;
+    if (!homeRefusal && !worksWithSpillway(pod, hasExtender))
+      return `the pod may run at home, and its scheduler ${pod.spec.schedulerName} does not call Spillway's extender: to offload it, create it with the default scheduler, or with runtimeClassName: spillway`;
     const all = [...remotes.values()];
     if (all.length === 0) return describeRefusals([]);
     const unasked = all.filter(({ name }) => !said.includes(` ${name}: `));
-    const refusals =
-      queue.refusalsOf(uidOf(pod)) ??
-      scheduler.decide(pod, { hasRoomAtHome: false, remotes: unasked.map(infoOf) }).refusals;
+    // A pod that the queue has yet to decide about is most likely about to spill, and needs no event.
+    const refusals = queue.has(uidOf(pod))
+      ? (queue.refusalsOf(uidOf(pod)) ?? [])
+      : scheduler.decide(pod, { hasRoomAtHome: false, remotes: unasked.map(infoOf) }).refusals;
     const unsaid = refusals.filter(({ remote }) => unasked.some(({ name }) => name === remote));
     return unsaid.length > 0 ? describeRefusals(unsaid) : '';
   }
 
   function noticeFor(pod: Pod): Notice | undefined {
+    if (homeRoom.awaiting.get(uidOf(pod)))
+      return { type: 'Normal', reason: 'WaitingToSpill', message: AWAITS_TERMINATING_PODS };
     if (hasGate(pod, ROOM_GATE)) {
       const message = gateReasonOf(pod);
       return message ? { type: 'Warning', reason: 'WaitingForRoom', message } : undefined;
@@ -87,9 +104,9 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
 
   /** Tells a pod that waits for `spillAfter` so, and returns when to look at it again. */
   function announceDelay(pod: Pod): number | undefined {
-    if (schedulerRefusalOf(pod) === undefined || !isKeptOffVirtualNodes(pod)) return undefined;
+    if (schedulerRefusalOf(pod) === undefined || !leaderMayBind(pod, hasExtender)) return undefined;
     const eligibility = home.eligibilityOf(pod);
-    const spillMs = leaderMayBind(pod, home, hasExtender) ? tracker.spillTimeMs(pod, eligibility) : undefined;
+    const spillMs = seeksRemote(eligibility) ? tracker.spillTimeMs(pod, eligibility) : undefined;
     if (spillMs === undefined) return undefined;
     const message = `the pod waits for the policy's spillAfter (${eligibility.policy?.spec.spillAfter}), so that home's autoscaler can add a node. After that it goes to a remote that has room`;
     const ageMs = Math.max(0, clock.nowMs() - timeMs(pod.metadata.creationTimestamp));
@@ -97,7 +114,10 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     return Math.min(spillMs + DECISION_MS - clock.nowMs(), REPEAT_MS - (ageMs % REPEAT_MS));
   }
 
-  const isNews = (pod: Pod, previous: Pod | undefined) =>
+  const isNews = (pod: Pod, previous: Pod | undefined) => home.hasSayOn(pod) && hasNewStanding(pod, previous);
+  const waitingAmong = (pods: Iterable<Pod>) => [...pods].filter((pod) => isNews(pod, undefined)).map(uidOf);
+
+  const hasNewStanding = (pod: Pod, previous: Pod | undefined) =>
     hasOwnGate(pod)
       ? pod.spec.schedulingGates?.length !== previous?.spec.schedulingGates?.length ||
         gateReasonOf(pod) !== gateReasonOf(previous)
@@ -107,6 +127,14 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     name: 'waiting-events',
     watches: [
       watch(home.podsByUid, (pod, previous, uid) => pod && isNews(pod, previous) && uid),
+      watch(homeRoom.awaiting, (info, _, uid) => info && uid),
+      // A pod that joins a parked shape shares its reasons, and one that leaves the queue may have a new one.
+      watch(queue.memberships, (_, __, uid) => schedulerRefusalOf(home.podsByUid.get(uid)) !== undefined && uid),
+      // A policy gives a reason to the pods that it keeps out of the queue.
+      watch(home.policies, (next, previous, key) => {
+        const pods = sameJson(next?.spec, previous?.spec) ? [] : home.podsIn(refOf(key).namespace ?? '');
+        return waitingAmong(pods.filter((pod) => !queue.has(uidOf(pod))));
+      }),
       // The figures in a message change all the time, so only a new cause is worth an event on every pod of a shape.
       watch(
         queue.parked,
@@ -116,17 +144,18 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
       ),
     ],
     resync: {
-      keys: () => [...home.podsByUid.values()].filter((pod) => isNews(pod, undefined)).map(uidOf),
+      keys: () => waitingAmong(home.podsByUid.values()),
       everyMs: REPEAT_MS,
     },
     objectOf: (uid) => podAt(home, uid),
     reconcile(uid) {
       const pod = home.podsByUid.get(uid);
+      if (!pod || !home.hasSayOn(pod)) return undefined;
       try {
-        const againMs = pod && announceDelay(pod);
+        const againMs = announceDelay(pod);
         if (againMs !== undefined) return againMs;
-        const notice = pod && !reservations.get(uid) ? noticeFor(pod) : undefined;
-        if (pod && notice) events.record(Pods, pod, notice);
+        const notice = reservations.get(uid) ? undefined : noticeFor(pod);
+        if (notice) events.record(Pods, pod, notice);
       } catch (error) {
         // The extender has put that error on the pod already.
         if (!(error instanceof UntranslatableError)) throw error;

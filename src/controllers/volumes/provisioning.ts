@@ -13,7 +13,7 @@ import { Claims, PersistentVolumes } from '../../kube/kinds.ts';
 import type { NewClaim } from '../../placement/inventory/pod-info.ts';
 import type { Reservation } from '../../scheduler/reservations.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
-import { schedulerRefusalOf } from '../../scheduler/standing.ts';
+import { hasFailedScheduling } from '../../scheduler/standing.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import { namespaceOn, ownerOf } from '../../translation/remote-namespace.ts';
 import {
@@ -125,9 +125,7 @@ class Provisioner {
 
   /** For a pod that it is about to bind, kube-scheduler selects the node itself. */
   #isLeftToLeader({ uid, reservation: { state, isFromQueue } }: Claimant): boolean {
-    return (
-      state === 'confirmed' || (!!isFromQueue && schedulerRefusalOf(this.#parts.home.podsByUid.get(uid)) !== undefined)
-    );
+    return state === 'confirmed' || (!!isFromQueue && hasFailedScheduling(this.#parts.home.podsByUid.get(uid)));
   }
 
   #isMadeFor(claim: Claim, found: Claim): boolean {

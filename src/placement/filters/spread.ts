@@ -8,7 +8,8 @@ import type { DomainRule } from '../inventory/topology.ts';
 import { checkNodeAffinity } from './node-affinity.ts';
 import { checkTaints } from './taints.ts';
 
-function countPods(
+/** How many pods the constraint counts in each domain that takes part in the spread. */
+export function countPods(
   constraint: SpreadConstraint,
   all: SpreadConstraint[],
   pod: PodInfo,

@@ -96,6 +96,8 @@ export function gangFitOn(candidate: Candidate, gang: Members[], remote: RemoteI
   for (const { eligibility, count } of gang) {
     const info = copyInfoOn(eligibility, remote);
     if ('reason' in info) return { remote: name, ...info };
+    const barred = candidate.isCommitted ? undefined : remote.checkAtHome(eligibility);
+    if (barred) return { remote: name, ...barred };
     lots.push({ info, count });
   }
   const order = largestFirst(lots);

@@ -11,7 +11,12 @@ export interface DomainRule {
 }
 
 /** Whether a term of a pod in the given namespace selects the other pod. */
-export function selects(term: PodAffinityTerm, from: string, other: Footprint, inventory: Inventory): boolean {
+export function selects(
+  term: PodAffinityTerm,
+  from: string,
+  other: Pick<Footprint, 'namespace' | 'labels'>,
+  inventory: Inventory,
+): boolean {
   const { namespaces, namespaceSelector } = term;
   const inScope =
     namespaces?.length || namespaceSelector

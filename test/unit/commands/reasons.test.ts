@@ -83,12 +83,25 @@ describe('the places in the queue', () => {
       urgent: { priority: 5 },
       held: { schedulingGates: [{ name: 'example.com/gate' }] },
     }).map(([name, options]) => clusters.create(name, options));
-    expect(Object.fromEntries(placesInQueue(pods))).to.deep.equal({
+    expect(Object.fromEntries(placesInQueue(pods, (namespace) => clusters.home.policyOf(namespace)))).to.deep.equal({
       urgent: 1,
       old: 2,
       first: 3,
       second: 3,
       theirs: 1,
     });
+  });
+
+  it('numbers the unchanged pods that may spill, and no other unschedulable pod', () => {
+    const clusters = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' });
+    const pods = { b: {}, a: {}, plain: { namespace: 'other' }, stays: { automountServiceAccountToken: true } };
+    for (const [name, options] of Object.entries(pods)) {
+      clusters.create(name, options);
+      clusters.markUnschedulable(name);
+    }
+    const places = placesInQueue([...clusters.home.podsByUid.values()], (namespace) =>
+      clusters.home.policyOf(namespace),
+    );
+    expect(Object.fromEntries(places)).to.deep.equal({ b: 1, a: 2 });
   });
 });

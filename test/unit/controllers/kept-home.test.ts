@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { keptHomeController } from '../../../src/controllers/pods/kept-home.ts';
+import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
 import { aScheduler } from '../../support/clusters.ts';
 
 describe('a pod that sets automountServiceAccountToken: true', () => {
@@ -9,9 +9,9 @@ describe('a pod that sets automountServiceAccountToken: true', () => {
     const clusters = aScheduler({ east: [{ cpu: '4' }] }, { podOffloadingStrategy: 'LocalAndRemote' });
     const pod = clusters.create('pod', asking);
     expect(pod.spec.tolerations).to.equal(undefined);
-    const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }];
-    clusters.put(clusters.home.podRecords, { ...pod, status: { conditions } });
-    await keptHomeController(clusters.home, clusters.parts.events).reconcile('team/pod');
+    clusters.markUnschedulable('pod');
+    expect(clusters.reservedOn('pod')).to.equal(undefined);
+    await waitingEventsController(clusters.parts).reconcile('pod');
     expect(clusters.events[0].message).to.match(/automountServiceAccountToken.*apiAccess/);
   });
 

@@ -36,6 +36,7 @@ const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
   used: new Map(),
   usedBy: () => undefined,
   tenant: () => undefined,
+  checkAtHome: () => undefined,
   ...facts,
 });
 

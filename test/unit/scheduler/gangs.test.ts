@@ -4,6 +4,7 @@ import { conditionOf, hasGate } from '../../../src/api/objects.ts';
 import { plan } from '../../../src/controllers/pods/plan.ts';
 import { vacancyController } from '../../../src/controllers/gangs/vacancies.ts';
 import { gangRecordOf, placedStatus } from '../../../src/translation/gang.ts';
+import { ONE_SCHEDULER } from '../../support/clusters.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
 import { NOW, ownedBy } from '../../support/objects.ts';
 
@@ -316,16 +317,24 @@ describe('a gang', () => {
 });
 
 describe('a Job that sets subdomain and is no gang', () => {
-  const first = (fleet, parallelism) => {
-    fleet.create('pod', { ...gpus(1), subdomain: 'workers', metadata: ofJob }, { parallelism });
-    const { ranked, homeRefusal } = fleet.filter('pod', true);
-    return homeRefusal ? ranked.join() : 'home';
-  };
   const choices = { 2: 'home', 4: 'east', 6: 'west', 7: 'home' };
+  const start = (parallelism, install?) => {
+    const clusters = { home: gpuNodes(2), east: gpuNodes(4), west: { nodes: gpuNodes(4, 2), cost: 2 } };
+    const fleet = aFleet(clusters, EITHER, install);
+    fleet.create('pod', { ...gpus(1), subdomain: 'workers', metadata: ofJob }, { parallelism: Number(parallelism) });
+    return fleet;
+  };
   for (const [parallelism, cluster] of Object.entries(choices)) {
-    it(`starts in ${cluster} if it runs ${parallelism} pods at once`, () => {
-      const fleet = aFleet({ home: gpuNodes(2), east: gpuNodes(4), west: { nodes: gpuNodes(4, 2), cost: 2 } }, EITHER);
-      expect(first(fleet, Number(parallelism))).to.equal(cluster);
+    it(`starts in ${cluster} if it runs ${parallelism} pods at once`, async () => {
+      const fleet = start(parallelism);
+      await fleet.reconcile();
+      expect(fleet.pod('pod').spec.schedulingGates).to.equal(undefined);
+      expect(fleet.reservedOn('pod') ?? 'home').to.equal(cluster);
+    });
+
+    it(`starts in ${cluster} too where home's scheduler calls the extender`, () => {
+      const { ranked, homeRefusal } = start(parallelism, ONE_SCHEDULER).filter('pod', true);
+      expect(homeRefusal ? ranked.join() : 'home').to.equal(cluster);
     });
   }
 });

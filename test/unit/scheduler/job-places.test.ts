@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { aScheduler } from '../../support/clusters.ts';
+import { aScheduler, ONE_SCHEDULER } from '../../support/clusters.ts';
 import { ownedBy } from '../../support/objects.ts';
 
 const FOUR = { cpu: '4' };
@@ -8,7 +8,11 @@ describe('a Job whose pods set a subdomain', () => {
   const member = { cpu: '1', subdomain: 'mpi', metadata: ownedBy('Job') };
 
   it('follows its first pod before that is bound, but not once that promise has expired', () => {
-    const lab = aScheduler({ east: [{ cpu: '1' }], west: [{ cpu: '1' }] }, { podOffloadingStrategy: 'LocalAndRemote' });
+    const lab = aScheduler(
+      { east: [{ cpu: '1' }], west: [{ cpu: '1' }] },
+      { podOffloadingStrategy: 'LocalAndRemote' },
+      ONE_SCHEDULER,
+    );
     for (const name of ['first', 'second']) lab.create(name, member);
     expect(lab.filter('first', true).ranked).to.deep.equal([]);
     expect(lab.filter('second').refusals[0][1]).to.include('its other pods are at home');
@@ -21,7 +25,7 @@ describe('a Job that stays in one cluster', () => {
   const member = { cpu: '1', subdomain: 'workers', metadata: ownedBy('Job') };
 
   it('does not let a pod go home while the queue has reserved a remote for it', () => {
-    const lab = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' });
+    const lab = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' }, ONE_SCHEDULER);
     lab.create('first', member);
     lab.filter('first');
     lab.addNode('east', 'east-1', FOUR);

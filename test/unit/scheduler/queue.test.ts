@@ -1,6 +1,7 @@
 import { expect } from 'chai';
+import { gateController } from '../../../src/scheduler/gates.ts';
 import { aScheduler } from '../../support/clusters.ts';
-import { aContainer, aTerm, oneOf } from '../../support/objects.ts';
+import { aContainer } from '../../support/objects.ts';
 
 const GPU = 'example.com/gpu';
 const reservedAmong = (lab, ...names) => names.filter((name) => lab.reservedOn(name));
@@ -125,66 +126,14 @@ describe('the queue', () => {
     expect(lab.filter('pod').ranked).to.deep.equal(['east']);
   });
 
-  describe('leaves to kube-scheduler a pod that', () => {
-    const claim = (spec = {}, phase = 'Bound') => ({
-      metadata: { namespace: 'team', name: 'work' },
-      spec: { volumeName: 'disk', ...spec },
-      status: { phase },
-    });
-    const mounting = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'work' } }] };
-    const zonal = { nodeAffinity: { required: { nodeSelectorTerms: [aTerm(oneOf('zone', 'a'))] } } };
-    const terms = (topologyKey) => ({
-      requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector: {} }],
-    });
-
-    function reservedFor({ pod, status, claim: stored = claim(), volume = {}, node }) {
-      const lab = aScheduler(
-        { east: [{}] },
-        { podOffloadingStrategy: 'LocalAndRemote', volumeClaims: [{ name: 'work' }] },
-      );
-      lab.put(lab.home.storage.claims, stored);
-      lab.put(lab.cache('east').claims, { ...claim(), metadata: { namespace: 'team-home', name: 'work' } });
-      lab.put(lab.home.storage.volumes, { metadata: { name: 'disk' }, spec: volume });
-      lab.put(lab.home.nodeRecords, { ...lab.home.nodes.get('spillway-east'), ...node });
-      lab.create('pod', pod);
-      lab.edit('pod', { status });
-      lab.markUnschedulable('pod');
-      return lab.reservedOn('pod');
-    }
-
-    it('(but not one with a bound claim and anti-affinity between hosts)', () =>
-      expect(
-        reservedFor({ pod: { ...mounting, affinity: { podAntiAffinity: terms('kubernetes.io/hostname') } } }),
-      ).to.equal('east'));
-    for (const [name, setting] of Object.entries({
-      'has been nominated for a node at home': { status: { nominatedNodeName: 'home-1' } },
-      "is behind someone else's gate": { pod: { schedulingGates: [{ name: 'kueue.x-k8s.io/admission' }] } },
-      'has an unbound claim': { pod: mounting, claim: claim({}, 'Pending') },
-      'has a claim that only one pod may use': { pod: mounting, claim: claim({ accessModes: ['ReadWriteOncePod'] }) },
-      "has a volume in one of home's zones": { pod: mounting, volume: zonal },
-      'must be near other pods': { pod: { affinity: { podAffinity: terms('kubernetes.io/hostname') } } },
-      'must keep away from pods by a cluster label': {
-        pod: { affinity: { podAntiAffinity: terms('spillway.dev/cluster') } },
-      },
-      'meets a cordoned virtual node': { node: { spec: { unschedulable: true } } },
-      'meets a virtual node that an admin has tainted': {
-        node: { spec: { taints: [{ key: 'closed', effect: 'NoSchedule' }] } },
-      },
-    })) {
-      it(name, () => expect(reservedFor(setting)).to.equal(undefined));
-    }
-  });
-
-  it('keeps the room of a pod of another scheduler for as long as that takes, also under a new leader', () => {
+  it('keeps the room of a pod of another scheduler for as long as that takes, also under a new leader', async () => {
     const lab = aScheduler({ east: [{ cpu: '4' }] });
     const { spec } = lab.create('pod', { cpu: '4', schedulerName: 'volcano' });
     expect([spec.schedulingGates, lab.reservedOn('pod')]).to.deep.equal([
       [{ name: 'spillway.dev/reservation' }],
       'east',
     ]);
-    const [term] = spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
-    term.matchFields = [oneOf('metadata.name', 'spillway-east')];
-    lab.edit('pod', { spec: { affinity: spec.affinity, schedulingGates: undefined } });
+    await gateController(lab.parts).reconcile('pod');
     waiting(lab, { urgent: { cpu: '4', priority: 9 } });
     lab.clock.advance('10m');
     lab.elect();

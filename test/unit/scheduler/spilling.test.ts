@@ -2,14 +2,12 @@ import { expect } from 'chai';
 import { timestamp } from '../../../src/api/objects.ts';
 import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
 import { Verbs } from '../../../src/extender/verbs.ts';
-import { isKeptOffVirtualNodes } from '../../../src/scheduler/standing.ts';
-import { admitNewPod } from '../../../src/webhook/pods.ts';
-import { aScheduler, hasExtender } from '../../support/clusters.ts';
+import { toleratesVirtualNodes } from '../../../src/scheduler/standing.ts';
+import { aScheduler, ONE_SCHEDULER } from '../../support/clusters.ts';
 import { memberOf } from '../../support/gangs.ts';
-import { stored } from '../../support/objects.ts';
 
 const DELAYED = { podOffloadingStrategy: 'LocalAndRemote', spillAfter: '90s' };
-const withEast = (policy = DELAYED) => aScheduler({ east: [{ cpu: '4' }] }, policy);
+const withEast = (policy = DELAYED, install?) => aScheduler({ east: [{ cpu: '4' }] }, policy, install);
 
 function refuse(clusters, name, sinceMs = clusters.clock.nowMs()) {
   const condition = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message: 'Insufficient cpu' };
@@ -17,14 +15,8 @@ function refuse(clusters, name, sinceMs = clusters.clock.nowMs()) {
 }
 
 describe('spillAfter', () => {
-  it('gives the pod neither the toleration nor a term for virtual nodes, also when the webhook runs twice', () => {
-    const clusters = withEast();
-    const pod = clusters.create('pod', { nodeSelector: { disk: 'ssd' } });
-    expect([pod.spec.tolerations, isKeptOffVirtualNodes(pod)]).to.deep.equal([[], true]);
-    const again = admitNewPod(pod, clusters.home, {}, { nowMs: 0, hasExtender }).pod;
-    expect(stored(again.spec)).to.deep.equal(pod.spec);
-    expect(clusters.home.eligibilityOf(again).pod.spec.nodeSelector).to.deep.equal({ disk: 'ssd' });
-  });
+  it("hides the virtual nodes from a scheduler that has the extender, and so from home's autoscaler", () =>
+    expect(toleratesVirtualNodes(withEast(DELAYED, ONE_SCHEDULER).create('pod'))).to.equal(false));
 
   for (const [what, policy, options] of [
     ['a remote-only pod', { podOffloadingStrategy: 'Remote' }],
@@ -33,7 +25,9 @@ describe('spillAfter', () => {
     ['a member of a gang', {}, memberOf('gang', 2)],
   ] as const) {
     it(`does not apply to ${what}`, () => {
-      expect(isKeptOffVirtualNodes(withEast({ ...DELAYED, ...policy }).create('pod', options))).to.equal(false);
+      expect(toleratesVirtualNodes(withEast({ ...DELAYED, ...policy }, ONE_SCHEDULER).create('pod', options))).to.equal(
+        true,
+      );
     });
   }
 
@@ -82,21 +76,12 @@ describe('spillAfter', () => {
     expect(clusters.events[1].message).to.match(/^east: .*cpu/);
   });
 
-  it('says so if the leader may never bind the pod', async () => {
-    const clusters = withEast();
-    const term = { topologyKey: 'zone', labelSelector: {} };
-    clusters.create('pod', { affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } });
-    refuse(clusters, 'pod');
-    await waitingEventsController(clusters.parts).reconcile('pod');
-    expect(clusters.events[0].message).to.include('remove spillAfter');
-  });
-
   for (const [cpu, mayPreempt] of [
     ['4', false],
     ['5', true],
   ]) {
     it(`${mayPreempt ? 'lets' : 'does not let'} a pod of ${cpu} CPUs preempt at home, beside a remote with 4`, async () => {
-      const clusters = withEast();
+      const clusters = withEast(DELAYED, ONE_SCHEDULER);
       const verbs = new Verbs(clusters.home, { rank: async (request) => clusters.scheduler.rank(request) });
       expect((await verbs.mayPreemptOn(clusters.create('pod', { cpu })))('home-1')).to.equal(mayPreempt);
     });

@@ -2,7 +2,9 @@ import { expect } from 'chai';
 import { ORIGINALS_ANNOTATION, RESERVATION_GATE, VIRTUAL_NODE } from '../../../src/api/names.ts';
 import { checkNodeAffinity } from '../../../src/placement/filters/node-affinity.ts';
 import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
+import { narrowedNodeOf } from '../../../src/scheduler/standing.ts';
 import { restore } from '../../../src/translation/originals.ts';
+import { aPod } from '../../support/builders.ts';
 import { aScheduler } from '../../support/clusters.ts';
 import { aTerm, oneOf, requiring, stored } from '../../support/objects.ts';
 
@@ -35,14 +37,38 @@ describe('saved originals on a new pod', () => {
   }
 
   for (const strategy of ['LocalAndRemote', 'Remote']) {
+    const written = { nodeSelector: { disk: 'ssd' }, affinity: requiring(aTerm(INJECTED)) };
+    const region = oneOf('region', 'eu');
+    const homeOf = () => aHome(strategy, { clusterSelector: { nodeSelectorTerms: [aTerm(region)] } });
+
     it(`are believed for a pod that was exported from a ${strategy} namespace`, () => {
-      const home = aHome(strategy, { clusterSelector: { nodeSelectorTerms: [aTerm(oneOf('region', 'eu'))] } });
-      const written = { nodeSelector: { disk: 'ssd' }, affinity: requiring(aTerm(INJECTED)) };
+      const home = homeOf();
       const { metadata, spec } = home.create('first', written);
       const again = home.create('second', { ...spec, annotations: metadata.annotations });
       expect(stored(restore(again).spec)).to.deep.include(written);
     });
+
+    it(`give back the constraints that 0.2.0 hid from a pod of a ${strategy} namespace`, () => {
+      const physical = strategy === 'Remote' ? [] : [aTerm(INJECTED, oneOf('disk', 'ssd'), PHYSICAL)];
+      const wrote = [...physical, aTerm(region, VIRTUAL)];
+      const hidden = { nodeSelector: written.nodeSelector, nodeSelectorTerms: [aTerm(INJECTED)], wrote };
+      const exported = {
+        annotations: { [ORIGINALS_ANNOTATION]: JSON.stringify(hidden) },
+        affinity: requiring(...wrote),
+        schedulerName: 'spillway-scheduler',
+      };
+      expect(stored(restore(aPod(exported)).spec)).to.deep.include(written);
+      const again = homeOf().create('pod', exported);
+      expect(again.spec.nodeSelector).to.deep.equal(written.nodeSelector);
+      expect(stored(restore(again).spec)).to.deep.include(written);
+    });
   }
+
+  it('cannot pass a pod off as one that the leader has narrowed', () => {
+    const annotations = { [ORIGINALS_ANNOTATION]: JSON.stringify({ narrowedTo: 'spillway-east' }) };
+    for (const strategy of ['LocalAndRemote', 'Remote'])
+      expect(narrowedNodeOf(aHome(strategy).create('pod', { annotations }))).to.equal(undefined);
+  });
 });
 
 describe("Spillway's gates on a new pod", () => {

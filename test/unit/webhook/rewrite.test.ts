@@ -21,9 +21,13 @@ import {
   stored,
 } from '../../support/objects.ts';
 
+const hasExtender = ({ spec }) => spec.schedulerName === 'second';
+
 function review(pod, podOffloadingStrategy = 'LocalAndRemote') {
   const eligibility = eligibilityFor(aSubject({ pod: restore(pod), policy: aPolicy({ podOffloadingStrategy }) }));
-  return stored(admitPod(pod, eligibility, { schedulerName: 'second', earlier: originalsOf(pod), nowMs: 1 }));
+  return stored(
+    admitPod(pod, eligibility, { schedulerName: 'second', hasExtender, earlier: originalsOf(pod), nowMs: 1 }),
+  );
 }
 const admit = (pod, strategy) => review(pod, strategy).pod;
 const allows = (pod, node) => !checkNodeAffinity(podInfoOf(pod), node);
@@ -42,7 +46,9 @@ const constraints = {
   nodeSelector: fc.dictionary(key, value, { minKeys: 1 }),
   affinity: terms.map((each) => requiring(...each)),
 };
-const pods = fc.record(constraints, { requiredKeys: [] }).map((spec) => stored(aPod(spec)));
+const pods = fc
+  .record({ ...constraints, tolerations: fc.constant([{ operator: 'Exists' }]) }, { requiredKeys: [] })
+  .map((spec) => stored(aPod(spec)));
 const nodes = fc.record({ name: fc.constant('real'), labels: fc.dictionary(key, value) });
 const strategies = fc.constantFrom('LocalAndRemote', 'Remote');
 const always = (name, ...property) => it(name, () => fc.assert(fc.property(...property), SEEDED));
@@ -52,11 +58,24 @@ describe('the pod webhook', () => {
     expect(admit(admit(pod, strategy), strategy)).to.deep.equal(admit(pod, strategy));
   });
   always('keeps the originals recoverable', pods, strategies, (pod, strategy) => {
-    const { nodeSelector, affinity } = stored(restore(admit(pod, strategy)).spec);
-    expect([nodeSelector, affinity]).to.deep.equal([pod.spec.nodeSelector, pod.spec.affinity]);
+    const constraintsOf = ({ spec }) => [
+      spec.nodeSelector,
+      requiredTermsOf(spec.affinity)?.map((term) => term.matchExpressions ?? []),
+    ];
+    expect(constraintsOf(stored(restore(admit(pod, strategy))))).to.deep.equal(constraintsOf(pod));
   });
-  always('allows the same physical nodes, and the virtual one', pods, nodes, (pod, node) => {
-    expect([allows(admit(pod), node), allows(admit(pod), virtualNode)]).to.deep.equal([allows(pod, node), true]);
+  always('allows a pod that may run at home the same physical nodes', pods, nodes, (pod, node) => {
+    expect(allows(admit(pod), node)).to.equal(allows(pod, node));
+  });
+  always('leaves a pod that may run at home as it is, unless it tolerates the virtual nodes', pods, (pod) => {
+    if (pod.spec.tolerations) expect(allows(admit(pod), virtualNode)).to.equal(false);
+    else expect(admit(pod)).to.deep.equal(pod);
+  });
+  always('takes no requirement out of any pod', pods, strategies, (pod, strategy) => {
+    const { nodeSelector, affinity } = admit(pod, strategy).spec;
+    expect(nodeSelector).to.deep.equal(pod.spec.nodeSelector);
+    for (const [index, { matchExpressions }] of requiredTermsOf(pod.spec.affinity)?.entries() ?? [])
+      expect(requiredTermsOf(affinity)[index].matchExpressions).to.include.deep.members(matchExpressions);
   });
   always('allows a remote-only pod no physical node', pods, nodes, (pod, node) => !allows(admit(pod, 'Remote'), node));
   always('takes the same manifest again', pods, strategies, (pod, strategy) => {
@@ -68,29 +87,38 @@ describe('the pod webhook', () => {
 
   it('keeps what a later webhook requires, even if one term already had it', () => {
     const [ssd, gpu] = [oneOf('ssd', 'yes'), oneOf('gpu', 'yes')];
-    const pod = admit(aPod({ affinity: requiring(aTerm(ssd), aTerm(gpu)) }));
+    const pod = admit(aPod({ affinity: requiring(aTerm(ssd), aTerm(gpu)) }), 'Remote');
     for (const term of requiredTermsOf(pod.spec.affinity)) term.matchExpressions.push(ssd);
     const allowed = [{ ssd: 'yes' }, { gpu: 'yes' }].map((labels) =>
-      allows(restore(admit(pod)), { name: 'real', labels }),
+      allows(restore(admit(pod, 'Remote')), { name: 'real', labels }),
     );
     expect(allowed).to.deep.equal([true, false]);
   });
-  it("merges a later webhook's selector into the originals", () => {
-    const pod = admit(aPod({ nodeSelector: { a: '1' } }));
-    pod.spec.nodeSelector = { b: '2' };
-    expect(originalsOf(admit(pod)).nodeSelector).to.deep.equal({ a: '1', b: '2' });
-  });
   it('leaves a real change for the API server to refuse', () => {
-    const pod = admit(aPod({ nodeSelector: { a: '1' } }));
+    const pod = admit(aPod({ nodeSelector: { a: '1' } }), 'Remote');
     expect(reapplied({ ...pod, spec: { ...pod.spec, nodeSelector: { a: '2' } } }, pod).spec.nodeSelector).to.deep.equal(
       { a: '2' },
     );
   });
-  it('moves pods from the default scheduler only', () => {
+  it('moves remote-only pods from the default scheduler only', () => {
     const after = ['default-scheduler', 'own'].map(
-      (schedulerName) => admit(aPod({ schedulerName })).spec.schedulerName,
+      (schedulerName) => admit(aPod({ schedulerName }), 'Remote').spec.schedulerName,
     );
     expect(after).to.deep.equal(['second', 'own']);
+  });
+  for (const schedulerName of ['spillway-scheduler', 'spillway-scheduler-remote']) {
+    it(`gives home's scheduler a pod that names ${schedulerName} and may run at home, also when applied again`, () => {
+      const admitted = admit(aPod({ schedulerName }));
+      expect(admitted.spec.schedulerName).to.equal('default-scheduler');
+      expect(stored(reapplied({ ...admitted, spec: { ...admitted.spec, schedulerName } }, admitted))).to.deep.equal(
+        admitted,
+      );
+    });
+  }
+  it("leaves a pod's own requirement for a physical node in force", () => {
+    const affinity = requiring(aTerm({ key: 'spillway.dev/virtual-node', operator: 'DoesNotExist' }));
+    const admitted = admit(aPod({ affinity, tolerations: [{ operator: 'Exists' }] }));
+    expect(restore(admitted).spec.affinity).to.deep.equal(affinity);
   });
   describe('spares a remote-only pod later work', () => {
     const limited = (tolerationSeconds) => ({ ...UNREACHABLE, tolerationSeconds });

@@ -4,7 +4,7 @@ import { conditionOf, hasGate } from '../../../src/api/objects.ts';
 import { causeOfWaiting } from '../../../src/commands/reasons.ts';
 import { gateReasonController } from '../../../src/controllers/pods/gate-reasons.ts';
 import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
-import { gateController } from '../../../src/scheduler/binder.ts';
+import { gateController } from '../../../src/scheduler/gates.ts';
 import { BACKLOG_PODS, gatedUnlessItFits } from '../../../src/webhook/room-gate.ts';
 import { selecting } from '../../support/builders.ts';
 import { aScheduler, hasExtender } from '../../support/clusters.ts';

@@ -1,0 +1,34 @@
+{{- /* CEL conditions on a new pod, which the webhooks combine. */}}
+
+{{- define "spillway.isForced" -}}
+(has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
+'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({})))
+{{- end }}
+
+{{- /* A forced pod, a gang's member and a pod that names a virtual node mean something else without the webhook. */}}
+{{- define "spillway.dependsOnWebhook" -}}
+({{ include "spillway.isForced" . }} ||
+'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+object.spec.?nodeName.orValue('').startsWith('spillway-'))
+{{- end }}
+
+{{- define "spillway.claimsOriginals" -}}
+'spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})
+{{- end }}
+
+{{- /* Such a pod could take a virtual node unchecked, race home's scheduler, or wait behind a gate that nobody lifts. */}}
+{{- define "spillway.needsGuard" -}}
+object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
+object.spec.?schedulerName.orValue('') in ['spillway-scheduler', 'spillway-scheduler-remote'] ||
+object.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith('spillway.dev/'))
+{{- end }}
+
+{{- define "spillway.podWebhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+reinvocationPolicy: IfNeeded
+clientConfig:
+  service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /pods }
+rules:
+  - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
+{{- end }}

@@ -1,0 +1,89 @@
+import { sameApartFromUsage } from '../api/equality.ts';
+import { BUDGET_GATE, GANG_GATE, PLACEMENT_GATE, RESERVATION_GATE, virtualNodeName } from '../api/names.ts';
+import { hasGate, refOf, uidOf, type KubeObject, type Pod } from '../api/objects.ts';
+import { podAt } from '../cache/home-cache.ts';
+import { patchUnowned } from '../cache/pod-patch.ts';
+import { watch, type Controller } from '../kube/controller.ts';
+import { showingRefusal } from '../kube/refusals.ts';
+import type { Store } from '../kube/store.ts';
+import { alsoRequiring, termForNode } from '../matching/node-affinity.ts';
+import { withNodeHint } from '../placement/node-hint.ts';
+import { annotationsWith, originalsOf } from '../translation/originals.ts';
+import type { BinderParts } from './binder.ts';
+import { hasOwnGate, isOwnGate } from './standing.ts';
+
+/** What a gated pod needs, so that its scheduler leads it to the room that it has been given. */
+function steeringOf({ home, reservations, hasExtender }: BinderParts, pod: Pod) {
+  const remote = reservations.get(uidOf(pod))?.remote;
+  if (remote === undefined) {
+    const nodeName = hasGate(pod, GANG_GATE) ? reservations.nodeAtHome(uidOf(pod)) : undefined;
+    return { affinity: nodeName && withNodeHint(pod, nodeName, home.inventory).spec.affinity };
+  }
+  if (hasExtender(pod) && !hasGate(pod, RESERVATION_GATE) && !hasGate(pod, PLACEMENT_GATE)) return {};
+  // No extender will keep this pod from other nodes, so the same write rules them all out.
+  const narrowedTo = virtualNodeName(remote);
+  return {
+    affinity: alsoRequiring(pod.spec.affinity, termForNode(narrowedTo)),
+    annotations: annotationsWith(pod, { ...originalsOf(pod), narrowedTo }),
+  };
+}
+
+/** Lets the pod go to its scheduler, in a write that also steers it to the room that it has been given, if any. */
+export async function liftGate(parts: BinderParts, pod: Pod): Promise<void> {
+  const { affinity, annotations } = steeringOf(parts, pod);
+  const schedulingGates = pod.spec.schedulingGates?.filter((gate) => !isOwnGate(gate));
+  const write = patchUnowned(parts, pod, { metadata: { annotations }, spec: { schedulingGates, affinity } });
+  await showingRefusal(parts, pod, 'home', write);
+}
+
+/** Lifts Spillway's gate from each single remote-only pod that has been given room, or that no budget applies to any more. */
+export function gateController(parts: BinderParts): Controller {
+  const { home, reservations } = parts;
+  const gatedAmong = (pods: Iterable<Pod>) => [...pods].filter(hasOwnGate).map(uidOf);
+
+  // A new policy or remote can only add to the budgets that apply.
+  const isEdited = (next: KubeObject | undefined, previous: KubeObject | undefined) =>
+    !!previous && !sameApartFromUsage(next, previous);
+
+  async function reconcile(uid: string): Promise<void> {
+    const pod = home.podsByUid.get(uid);
+    if (!pod || !hasOwnGate(pod) || hasGate(pod, GANG_GATE) || hasGate(pod, PLACEMENT_GATE)) return;
+    const hasRoom = reservations.get(uid)?.state === 'assumed';
+    if (hasRoom || (hasGate(pod, BUDGET_GATE) && !home.isBudgeted(home.eligibilityOf(pod)))) await liftGate(parts, pod);
+  }
+
+  return {
+    name: 'gates',
+    // Gates are lifted one at a time, so that kube-scheduler meets the pods in their order.
+    concurrency: 1,
+    watches: [
+      watch(reservations.source, (next, previous, uid) => next?.isFromQueue && !previous?.isFromQueue && uid),
+      watch(home.podsByUid, (pod, _, uid) => pod && hasOwnGate(pod) && uid),
+      watch(
+        home.policies,
+        (next, previous, key) => isEdited(next, previous) && gatedAmong(home.podsIn(refOf(key).namespace ?? '')),
+      ),
+      watch(home.clusters, (next, previous) => isEdited(next, previous) && gatedAmong(home.podsByUid.values())),
+    ],
+    objectOf: (uid) => podAt(home, uid),
+    reconcile,
+  };
+}
+
+/** Lifts the placement gate from each pod whose cluster the leader has chosen. */
+export function placementGateController(parts: BinderParts, releasedToHome: Store<number>): Controller {
+  const { home, reservations } = parts;
+  const isGated = (pod: Pod | undefined): pod is Pod => !!pod && hasGate(pod, PLACEMENT_GATE);
+  const ifGated = (_: unknown, __: unknown, uid: string) => isGated(home.podsByUid.get(uid)) && uid;
+  return {
+    name: 'placement-gates',
+    concurrency: 8,
+    watches: [watch(reservations.source, ifGated), watch(releasedToHome, ifGated), watch(home.podsByUid, ifGated)],
+    objectOf: (uid) => podAt(home, uid),
+    async reconcile(uid) {
+      const pod = home.podsByUid.get(uid);
+      const isDecided = reservations.get(uid)?.state === 'assumed' || releasedToHome.get(uid) !== undefined;
+      if (isGated(pod) && isDecided) await liftGate(parts, pod);
+    },
+  };
+}

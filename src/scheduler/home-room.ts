@@ -1,0 +1,143 @@
+import { PLACEMENT_GATE } from '../api/names.ts';
+import { hasGate, uidOf, type Pod } from '../api/objects.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
+import type { Clock } from '../kube/clock.ts';
+import { Store } from '../kube/store.ts';
+import { prefersHome } from '../placement/decide.ts';
+import type { Eligibility } from '../placement/eligibility.ts';
+import { infoAtHome } from '../placement/home-fit.ts';
+import type { Occupant } from '../placement/inventory/inventory.ts';
+import type { PodInfo } from '../placement/inventory/pod-info.ts';
+import type { NodeAssignment } from '../placement/remote-fit.ts';
+import { chooseAmong } from '../placement/scores/choice.ts';
+import type { Reservations } from './reservations.ts';
+import { hasFailedScheduling, isWanted } from './standing.ts';
+
+/** The longest that a pod waits for room at home, and that such room stays reserved for it. */
+const PATIENCE_MS = 30_000;
+/** A kubelet needs a moment after the grace period to remove a pod. One that is later than this is stuck. */
+const OVERDUE_MS = 5000;
+
+export const AWAITS_TERMINATING_PODS =
+  'terminating pods are about to free enough room at home. The pod waits up to 30s for that room, and then goes to a remote';
+
+interface Parts {
+  home: HomeCache;
+  clock: Clock;
+  reservations: Reservations;
+  /** Has the tracker look at the pod again. */
+  resync: (uid: string) => void;
+}
+
+/**
+ * The single pods that the leader expects to run at home. It reserves a node for each, so that two do not count on the
+ * same room. Home's scheduler knows nothing of that, and is the only one that binds them.
+ */
+export class HomeRoom {
+  /** The gated pods that go to home's scheduler, until it has tried them. Each has the time at which its room lapses. */
+  readonly released = new Store<number>();
+  /** The pods that do not spill yet, because terminating pods are about to free room for them. */
+  readonly awaiting = new Store<PodInfo>();
+
+  readonly #parts: Parts;
+  /** A pod waits for terminating pods once in its life, however many there are in a row. */
+  readonly #spillsAtMs = new Map<string, number>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  get isAnyAwaiting(): boolean {
+    return !this.awaiting.keys().next().done;
+  }
+
+  /** Whether the pod is left to home's scheduler for now, and so has no place in the queue. */
+  has(uid: string): boolean {
+    return this.released.get(uid) !== undefined || this.awaiting.get(uid) !== undefined;
+  }
+
+  release(pod: Pod, room: NodeAssignment | undefined): void {
+    const { home, clock, reservations, resync } = this.#parts;
+    if (room) reservations.assumeAtHome(uidOf(pod), room, home.inventory);
+    this.released.set(uidOf(pod), clock.nowMs() + PATIENCE_MS);
+    resync(uidOf(pod));
+  }
+
+  /** Whether a pod that is about to spill may still wait for terminating pods at all. */
+  mayAwait(eligibility: Eligibility): boolean {
+    const spillsAtMs = this.#spillsAtMs.get(uidOf(eligibility.pod)) ?? Infinity;
+    return prefersHome(eligibility) && this.#parts.clock.nowMs() < spillsAtMs;
+  }
+
+  /** Has the pod wait if terminating pods are about to free enough room for it, and returns whether it does. */
+  awaitTerminatingPods({ pod }: Eligibility): boolean {
+    const { home, clock, reservations, resync } = this.#parts;
+    const uid = uidOf(pod);
+    if (this.awaiting.get(uid)) return true;
+    const terminating = this.#terminating();
+    if (terminating.length === 0 || !home.podsByUid.get(uid)) return false;
+    const info = infoAtHome(pod);
+    const room = this.#roomWithout(terminating, info, new Set(terminating.map(({ nodeName }) => nodeName)));
+    if (!room) return false;
+    reservations.assumeAtHome(uid, room, home.inventory);
+    this.#spillsAtMs.set(uid, this.#spillsAtMs.get(uid) ?? clock.nowMs() + PATIENCE_MS);
+    this.awaiting.set(uid, info);
+    resync(uid);
+    return true;
+  }
+
+  /** Takes in a pod's latest state. An undefined pod has gone. */
+  note(uid: string, pod: Pod | undefined): void {
+    const isSettled = !pod || !isWanted(pod) || !!pod.spec.nodeName;
+    if (isSettled) this.#spillsAtMs.delete(uid);
+    if (isSettled ? this.has(uid) : this.released.get(uid) && hasFailedScheduling(pod)) this.#forget(uid);
+  }
+
+  /** Ends the wait of each pod whose room another has taken. The latest pod gives way first. */
+  review(): void {
+    const { home, reservations, resync } = this.#parts;
+    const terminating = this.isAnyAwaiting ? this.#terminating() : [];
+    for (const [uid, info] of [...this.awaiting.entries()].toReversed()) {
+      const own = reservations.occupantAtHome(uid);
+      const fitsWithout = (others: Occupant[]) => !!own && !!this.#roomWithout([own, ...others], info, [own.nodeName]);
+      const pod = home.podsByUid.get(uid);
+      // Home's scheduler cannot see a gated pod, so the queue has to release it once the room is free.
+      const isDueForRelease = !!pod && hasGate(pod, PLACEMENT_GATE) && fitsWithout([]);
+      if (!isDueForRelease && fitsWithout(terminating.filter(({ nodeName }) => nodeName === own?.nodeName))) continue;
+      this.#forget(uid);
+      resync(uid);
+    }
+  }
+
+  expire(nowMs: number): void {
+    const awaited = [...this.awaiting.keys()].filter((uid) => (this.#spillsAtMs.get(uid) ?? 0) <= nowMs);
+    const released = [...this.released.entries()].flatMap(([uid, untilMs]) => (untilMs <= nowMs ? uid : []));
+    for (const uid of [...awaited, ...released]) {
+      this.#forget(uid);
+      this.#parts.resync(uid);
+    }
+  }
+
+  #forget(uid: string): void {
+    this.released.set(uid, undefined);
+    this.awaiting.set(uid, undefined);
+    this.#parts.reservations.forgetAtHome(uid);
+  }
+
+  #terminating(): Occupant[] {
+    const { home, clock } = this.#parts;
+    return home.occupants.terminatingAt(clock.nowMs() - OVERDUE_MS);
+  }
+
+  #roomWithout(gone: Occupant[], info: PodInfo, nodeNames: Iterable<string>): NodeAssignment | undefined {
+    const { inventory } = this.#parts.home;
+    const nodes = [...nodeNames].flatMap((name) => inventory.nodes.get(name) ?? []);
+    const putBack = gone.map((occupant) => inventory.setAside(occupant));
+    try {
+      const choice = chooseAmong(nodes, info, inventory);
+      return Array.isArray(choice) ? undefined : { info, node: choice.node };
+    } finally {
+      for (const step of putBack) step();
+    }
+  }
+}

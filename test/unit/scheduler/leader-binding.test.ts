@@ -1,0 +1,180 @@
+import { expect } from 'chai';
+import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
+import { aFullHome, standingsOf } from '../../support/full-home.ts';
+import { aTerm, oneOf } from '../../support/objects.ts';
+
+const HOSTNAME = 'kubernetes.io/hostname';
+const web = { labels: { app: 'web' } };
+const labelSelector = { matchLabels: web.labels };
+const terms = (topologyKey) => ({ requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector }] });
+
+describe("a pod that home's scheduler finds unschedulable", () => {
+  it('is bound to a remote, and gets freed room in the order of its creation', async () => {
+    const fleet = aFullHome({ remotes: { east: [{ cpu: '1' }] } });
+    for (const name of ['c', 'b', 'a']) fleet.overflow(name);
+    expect(await standingsOf(fleet, 'c', 'b', 'a')).to.deep.equal(['east', 'home', 'home']);
+    fleet.delete('c');
+    expect(await standingsOf(fleet, 'b', 'a')).to.deep.equal(['east', 'home']);
+  });
+
+  it('spills if it is older than its policy, even if it tolerates every taint', async () => {
+    const fleet = aFullHome();
+    fleet.overflow('plain', { namespace: 'later' });
+    fleet.overflow('tolerant', { namespace: 'later', tolerations: [{ operator: 'Exists' }] });
+    expect(await standingsOf(fleet, 'plain', 'tolerant')).to.deep.equal(['home', 'home']);
+    fleet.setPolicy({ podOffloadingStrategy: 'LocalAndRemote' }, 'later');
+    expect(await standingsOf(fleet, 'plain', 'tolerant')).to.deep.equal(['east', 'east']);
+  });
+
+  it('spills once the policy grants the token audience that it waited for', async () => {
+    const fleet = aFullHome();
+    const sources = [{ serviceAccountToken: { audience: 'vault', path: 'token' } }];
+    fleet.overflow('pod', { volumes: [{ name: 'token', projected: { sources } }] });
+    expect(await fleet.standingOf('pod')).to.equal('home');
+    await waitingEventsController(fleet.parts).reconcile('pod');
+    expect(fleet.events[0].message).to.include('add vault to its tokenAudiences');
+    fleet.setPolicy({ podOffloadingStrategy: 'LocalAndRemote', tokenAudiences: ['vault'] });
+    expect(await fleet.standingOf('pod')).to.equal('east');
+  });
+
+  it("gets each remote's reason as an event, but no event if it is about to spill", async () => {
+    const fleet = aFullHome({ remotes: { east: [{ cpu: '2' }], west: [] } });
+    const controller = waitingEventsController(fleet.parts);
+    fleet.overflow('small');
+    fleet.overflow('large', { cpu: '3' });
+    await controller.reconcile('small');
+    fleet.clock.advance();
+    for (const name of ['small', 'large']) await controller.reconcile(name);
+    expect(fleet.events.map(({ pod }) => pod)).to.deep.equal(['large']);
+    expect(fleet.events[0].message).to.match(/^east: .*cpu.*; west: there are no nodes/);
+  });
+
+  for (const [what, options, status, node] of [
+    ['has been nominated for a node at home', {}, { nominatedNodeName: 'home-0' }],
+    ["is behind someone else's gate", { schedulingGates: [{ name: 'kueue.x-k8s.io/admission' }] }],
+    ['has a scheduler with queues of its own', { schedulerName: 'volcano' }],
+    ['meets a cordoned virtual node', {}, {}, { unschedulable: true }],
+    ['meets a virtual node that an admin has tainted', {}, {}, { taints: [{ key: 'closed', effect: 'NoSchedule' }] }],
+  ] as const) {
+    it(`is given no room if it ${what}`, () => {
+      const fleet = aFullHome();
+      if (node) fleet.put(fleet.home.nodeRecords, { ...fleet.home.nodes.get('spillway-east'), spec: node });
+      fleet.create('pod', options);
+      fleet.edit('pod', { status });
+      fleet.markUnschedulable('pod');
+      expect(fleet.reservedOn('pod')).to.equal(undefined);
+    });
+  }
+});
+
+describe('a mapped claim of a pod that the leader binds', () => {
+  const mounting = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'work' } }] };
+  const aClaim = (spec = {}, phase = 'Bound', namespace = 'team') => ({
+    metadata: { namespace, name: 'work' },
+    spec: { volumeName: 'disk', ...spec },
+    status: { phase },
+  });
+  const inZone = (zone) => ({ nodeAffinity: { required: { nodeSelectorTerms: [aTerm(oneOf('zone', zone))] } } });
+
+  function homeWith({ claim = aClaim(), volume = {}, policy = { volumeClaims: [{ name: 'work' }] } }) {
+    const fleet = aFullHome({ policy, remotes: { east: { nodes: [{}], labels: { zone: 'east' } } } });
+    const { claims, volumes, classes } = fleet.home.storage;
+    claims.synced = true;
+    if (claim) fleet.put(claims, claim);
+    fleet.put(volumes, { metadata: { name: 'disk' }, spec: volume });
+    fleet.put(classes, { metadata: { name: 'late' }, provisioner: 'nfs', volumeBindingMode: 'WaitForFirstConsumer' });
+    fleet.put(fleet.cache('east').claims, aClaim({}, 'Bound', 'team-home'));
+    return fleet;
+  }
+
+  for (const [what, setting, reason] of [
+    ['is bound', {}],
+    ['waits for its first consumer', { claim: aClaim({ volumeName: undefined, storageClassName: 'late' }, 'Pending') }],
+    ["has a volume in the remote's zone", { volume: inZone('east') }],
+    ["has a volume in one of home's zones", { volume: inZone('a') }, /rules out spillway-east/],
+    ['is not bound', { claim: aClaim({}, 'Pending') }, /is not bound at home yet/],
+    ['does not exist', { claim: null }, /does not exist at home/],
+  ] as const) {
+    it(`${reason ? 'holds it back' : 'lets it spill'} if it ${what}`, async () => {
+      const fleet = homeWith(setting);
+      fleet.overflow('pod', mounting);
+      expect(await fleet.standingOf('pod')).to.equal(reason ? 'home' : 'east');
+      if (reason) expect(fleet.whyWaiting('pod')).to.match(reason);
+    });
+  }
+
+  it('lets it spill once the policy maps the claim', async () => {
+    const fleet = homeWith({ policy: {} });
+    fleet.overflow('pod', mounting);
+    expect(await fleet.standingOf('pod')).to.equal('home');
+    fleet.setPolicy({ podOffloadingStrategy: 'LocalAndRemote', volumeClaims: [{ name: 'work' }] });
+    expect(await fleet.standingOf('pod')).to.equal('east');
+  });
+
+  it('serves one pod at a time if it is ReadWriteOncePod, wherever the others run', async () => {
+    const fleet = homeWith({ claim: aClaim({ accessModes: ['ReadWriteOncePod'] }) });
+    fleet.runAtHome('old-0', mounting);
+    for (const name of ['first', 'second']) fleet.overflow(name, mounting);
+    expect(await standingsOf(fleet, 'first', 'second')).to.deep.equal(['home', 'home']);
+    fleet.removeFromHome('old-0');
+    expect(await standingsOf(fleet, 'first', 'second')).to.deep.equal(['east', 'home']);
+  });
+});
+
+describe('required affinity among the pods of one workload', () => {
+  const together = { ...web, affinity: { podAffinity: terms(HOSTNAME) } };
+  const twoRemotes = { east: [{ cpu: '3' }], west: { nodes: [{ cpu: '8' }], cost: 2 } };
+
+  it('lets them spill whole, and never to two remotes', async () => {
+    const fleet = aFullHome({ remotes: twoRemotes });
+    for (const name of ['a', 'b', 'c', 'd']) fleet.overflow(name, together);
+    expect(await standingsOf(fleet, 'a', 'b', 'c', 'd')).to.deep.equal(['east', 'east', 'east', 'home']);
+    expect(fleet.whyWaiting('d')).to.include('west: the pods that its required pod affinity seeks run in another');
+  });
+
+  it('keeps a pod at home for as long as one that it seeks is there', async () => {
+    const fleet = aFullHome();
+    fleet.runAtHome('old-0', web);
+    fleet.overflow('pod', together);
+    expect(await fleet.standingOf('pod')).to.equal('home');
+    fleet.runAtHome('old-0', { labels: { app: 'other' } });
+    expect(await fleet.standingOf('pod')).to.equal('east');
+  });
+
+  it("keeps a later pod from home's scheduler, which would take it for the first", async () => {
+    const fleet = aFullHome({ remotes: { east: [{ cpu: '2' }] } });
+    fleet.overflow('a', together);
+    await fleet.settle();
+    fleet.removeFromHome('old-0');
+    for (const name of ['b', 'c']) fleet.create(name, { cpu: '1', ...together });
+    expect(await standingsOf(fleet, 'b', 'c')).to.deep.equal(['east', 'gated']);
+    for (const name of ['a', 'b']) fleet.delete(name);
+    expect(await fleet.standingOf('c')).to.equal('home');
+  });
+});
+
+describe('a rule over a cluster label', () => {
+  const inRegion = (region) => ({ nodes: [{ cpu: '8', labels: { region } }], labels: { region } });
+  const threeRemotes = { east: inRegion('eu'), north: inRegion('eu'), west: inRegion('us') };
+  const regionsOf = async (fleet, ...names) =>
+    (await standingsOf(fleet, ...names))
+      .map((name) => threeRemotes[name]?.labels.region ?? name)
+      .toSorted((a, b) => a.localeCompare(b));
+
+  it('keeps pods with anti-affinity out of a region that has one', async () => {
+    const fleet = aFullHome({ remotes: threeRemotes });
+    for (const name of ['a', 'b', 'c'])
+      fleet.overflow(name, { ...web, affinity: { podAntiAffinity: terms('region') } });
+    expect(await regionsOf(fleet, 'a', 'b', 'c')).to.deep.equal(['eu', 'home', 'us']);
+    expect(fleet.whyWaiting('c')).to.include('anti-affinity over the cluster label region');
+  });
+
+  it("spreads pods over the regions, and counts those on home's nodes", async () => {
+    const fleet = aFullHome({ remotes: threeRemotes });
+    fleet.addNode('home', 'home-0', { cpu: '2', labels: { region: 'eu' } });
+    for (const name of ['old-0', 'old-1']) fleet.runAtHome(name, web);
+    const constraint = { maxSkew: 1, topologyKey: 'region', whenUnsatisfiable: 'DoNotSchedule', labelSelector };
+    for (const name of ['a', 'b', 'c', 'd']) fleet.overflow(name, { ...web, topologySpreadConstraints: [constraint] });
+    expect(await regionsOf(fleet, 'a', 'b', 'c', 'd')).to.deep.equal(['eu', 'us', 'us', 'us']);
+  });
+});
