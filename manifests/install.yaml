@@ -2268,7 +2268,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -2283,7 +2283,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Spillway fills it. An upgrade leaves alone the fields that are not named here.
 apiVersion: v1
@@ -2293,7 +2293,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 apiVersion: v1
@@ -2303,7 +2303,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -2344,7 +2344,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 provisioner: spillway.dev/remote
 volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
@@ -2359,7 +2359,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [spillway.dev]
     resources: [remoteclusters, namespaceoffloadings]
@@ -2445,7 +2445,7 @@ metadata:
   name: spillway-view
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
   - apiGroups: [spillway.dev]
@@ -2458,7 +2458,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2469,7 +2469,7 @@ metadata:
   name: spillway-scheduler
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:kube-scheduler' }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2480,7 +2480,7 @@ metadata:
   name: spillway-volume-scheduler
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:volume-scheduler' }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2492,7 +2492,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: ['']
     resources: [secrets]
@@ -2512,7 +2512,7 @@ metadata:
   namespace: kube-node-lease
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -2525,7 +2525,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2537,7 +2537,7 @@ metadata:
   namespace: kube-node-lease
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-node-leases }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
@@ -2549,7 +2549,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: spillway
@@ -2564,7 +2564,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   # The main webhook fails closed, so a replica goes only once its successor is ready.
@@ -2577,7 +2577,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: spillway
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         kubectl.kubernetes.io/default-container: spillway
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
@@ -2608,7 +2608,7 @@ spec:
                     app.kubernetes.io/name: spillway
       containers:
         - name: spillway
-          image: "spillway:0.2.0"
+          image: "spillway:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -2674,7 +2674,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
@@ -2848,7 +2848,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Shipped empty, so that it goes with the release.
 apiVersion: coordination.k8s.io/v1
@@ -2858,7 +2858,7 @@ metadata:
   namespace: "spillway-system"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
@@ -2866,7 +2866,7 @@ metadata:
   name: "spillway"
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 handler: spillway
 scheduling:
   nodeSelector:
@@ -2881,7 +2881,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2917,7 +2917,7 @@ metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: spillway
   validationActions: [Deny]
