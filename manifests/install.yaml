@@ -2261,6 +2261,22 @@ spec:
             - rule: size(self.metadata.name) <= 54
               message: the name must be at most 54 characters, as it becomes part of a label value
 ---
+# Outside kube-system, GKE admits a pod of a system PriorityClass only if a quota in its namespace covers that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: spillway-critical-pods
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  # The limit is out of reach, so that it never blocks a rollout, or other critical pods that share the namespace.
+  hard: { pods: 1M }
+  scopeSelector:
+    matchExpressions:
+      - { scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"] }
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -2567,7 +2583,8 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
-  # The main webhook fails closed, so a replica goes only once its successor is ready.
+  # The webhook fails closed for remote-only pods, forced pods and gang members, so a replica goes only once its
+  # successor is ready.
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
@@ -2591,6 +2608,7 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      priorityClassName: "system-cluster-critical"
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

@@ -45,7 +45,11 @@ const values = group({
   podAnnotations: value(strings, {}, 'More annotations for the pods.'),
   nodeSelector: value(strings, {}, 'Which nodes the pods may use. Virtual nodes are always excluded.'),
   tolerations: value(objects, [], "The pods' tolerations."),
-  priorityClassName: value(z.string(), '', "The pods' PriorityClass."),
+  priorityClassName: value(
+    z.string(),
+    '',
+    "The pods' PriorityClass, which must outrank every tenant's. Empty means `system-cluster-critical`.",
+  ),
   runtimeClassAliases: value(
     z.array(z.string().regex(NAME)),
     [],

@@ -36,7 +36,7 @@ podAnnotations: {}
 nodeSelector: {}
 # The pods' tolerations.
 tolerations: []
-# The pods' PriorityClass.
+# The pods' PriorityClass, which must outrank every tenant's. Empty means `system-cluster-critical`.
 priorityClassName: ""
 # More RuntimeClasses that force a pod to a remote, such as `liqo`.
 runtimeClassAliases: []

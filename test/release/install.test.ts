@@ -9,6 +9,7 @@ import {
   Jobs,
   Leases,
   Namespaces,
+  Nodes,
   pathOf,
   PersistentVolumes,
   Pods,
@@ -17,10 +18,12 @@ import {
 } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { pause } from '../../src/kube/pause.ts';
+import { aDeployment } from '../support/builders.ts';
 import { createClaim, expectKept, remoteClaims } from '../support/claims.ts';
 import { ROOT, run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
-import { Tenant } from '../support/offloading.ts';
+import { expectStillRunning } from '../support/lives.ts';
+import { create, Tenant } from '../support/offloading.ts';
 import { aHomeClass, mounting } from '../support/volumes.ts';
 import { eventually } from '../support/waiting.ts';
 import { archivesIn, buildImages, obstacleToImages } from './images.ts';
@@ -43,6 +46,12 @@ async function inventory(cluster) {
   return objects.split('\n').filter((object) => object && !AUTOMATIC.test(object));
 }
 
+const millisOf = (cpu) => (cpu.endsWith('m') ? Number(cpu.slice(0, -1)) : Number(cpu) * 1000);
+const cpuMillisOf = (pods) =>
+  pods
+    .flatMap(({ spec }) => spec.containers)
+    .reduce((sum, { resources }) => sum + millisOf(resources.requests?.cpu ?? '0'), 0);
+
 const aPodSpec = (script) => ({
   restartPolicy: 'Never',
   containers: [{ name: 'main', image: 'lab.test/busybox:1', command: ['sh', '-c', script] }],
@@ -59,6 +68,17 @@ describe('installing', function () {
       metadata: { namespace: 'team', name },
       spec: { backoffLimit: 0, template: { spec: aPodSpec(script) } },
     });
+  const startUrgent = (name, cpuMillis) =>
+    create(
+      lab.home,
+      aDeployment({
+        name,
+        cpu: `${cpuMillis}m`,
+        priorityClassName: 'urgent',
+        terminationGracePeriodSeconds: 1,
+        container: { command: ['sleep', '3600'] },
+      }),
+    );
   const podsOf = (cluster, job) => cluster.client.list(Pods, { labelSelector: `job-name=${job}` });
   const completion = (name) =>
     eventually(async () => {
@@ -132,7 +152,27 @@ describe('installing', function () {
     expect(await kubectl('logs', '-n', 'team', 'job/first')).to.equal('hello from afar\n');
   });
 
-  it('upgrades without disturbing a running Job, or refusing a pod', async () => {
+  it("keeps its replicas when a tenant's urgent Deployment finds home full", async () => {
+    const uids = (await replicas()).map(({ metadata }) => metadata.uid);
+    await kubectl('create', 'priorityclass', 'urgent', '--value=1000');
+    const { status } = await lab.home.client.get(Nodes, { name: 'home-node' });
+    const takenMillis = cpuMillisOf(await replicas());
+    await startUrgent('filler', millisOf(status.allocatable.cpu) - takenMillis);
+    await kubectl('rollout', 'status', 'deployment/filler', '--timeout=60s');
+
+    // This pod would fit in exactly the room that the replicas have.
+    await startUrgent('latecomer', takenMillis);
+    await eventually(async () => {
+      const [pod] = await lab.home.client.list(Pods, { labelSelector: 'app=latecomer' });
+      expect(conditionOf(pod, 'PodScheduled')?.message).to.match(/Insufficient cpu.*No preemption victims found/);
+    });
+    await expectStillRunning(replicas, uids);
+  });
+
+  it('upgrades on a full home, without disturbing a running Job, or refusing a pod', async () => {
+    const { status: node } = await lab.home.client.get(Nodes, { name: 'home-node' });
+    const atHome = await lab.home.client.list(Pods, { fieldSelector: 'spec.nodeName=home-node' });
+    expect(cpuMillisOf(atHome), 'the CPU that is taken at home').to.equal(millisOf(node.allocatable.cpu));
     await startJob('long', 'echo started; until [ -e /tmp/done ]; do sleep 0.2; done; sleep 1');
     const observe = async () => {
       const pods = [...(await podsOf(lab.home, 'long')), ...(await podsOf(lab.east, 'long'))];
@@ -166,6 +206,7 @@ describe('installing', function () {
       await admitting;
     }
     expect(refusals).to.deep.equal([]);
+    await kubectl('delete', 'deployment/filler', 'deployment/latecomer', 'priorityclass/urgent');
     expect(await observe()).to.deep.equal(running);
 
     // The virtual node's address follows the new leader.

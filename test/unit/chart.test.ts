@@ -29,6 +29,23 @@ describe('the chart', () => {
     }
   });
 
+  for (const [flags, priorityClassName, quotaClasses] of [
+    [[], 'system-cluster-critical', ['system-cluster-critical']],
+    [['--set=priorityClassName='], 'system-cluster-critical', ['system-cluster-critical']],
+    [['--set=priorityClassName=system-node-critical'], 'system-node-critical', ['system-node-critical']],
+    [['--set=priorityClassName=platform'], 'platform', []],
+    [['--namespace=kube-system'], 'system-cluster-critical', []],
+  ]) {
+    const quota = quotaClasses.length > 0 ? 'the quota that GKE demands' : 'no quota';
+    it(`gives its pods the class ${priorityClassName} and ${quota}, given ${flags[0] ?? 'no value'}`, async () => {
+      const { all, pod } = await render(...flags);
+      expect(pod.spec).to.include({ priorityClassName });
+      expect(all('ResourceQuota').map(({ spec }) => spec.scopeSelector.matchExpressions)).to.deep.equal(
+        quotaClasses.map((name) => [{ scopeName: 'PriorityClass', operator: 'In', values: [name] }]),
+      );
+    });
+  }
+
   it('lets OpenShift choose the user', async () => {
     const { pod } = await render('--set', 'podSecurityContext.runAsUser=null');
     expect(pod.spec.securityContext).to.have.keys('runAsNonRoot', 'seccompProfile');

@@ -6,7 +6,8 @@ metadata:
   labels: {{- include "spillway.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # The main webhook fails closed, so a replica goes only once its successor is ready.
+  # The webhook fails closed for remote-only pods, forced pods and gang members, so a replica goes only once its
+  # successor is ready.
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
@@ -28,7 +29,8 @@ spec:
       serviceAccountName: spillway
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      priorityClassName: {{ include "spillway.priorityClassName" . | quote }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
