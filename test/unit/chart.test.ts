@@ -35,7 +35,7 @@ describe('the chart', () => {
     [['--set=priorityClassName=system-node-critical'], 'system-node-critical', ['system-node-critical']],
     [['--set=priorityClassName=platform'], 'platform', []],
     [['--namespace=kube-system'], 'system-cluster-critical', []],
-  ]) {
+  ] as const) {
     const quota = quotaClasses.length > 0 ? 'the quota that GKE demands' : 'no quota';
     it(`gives its pods the class ${priorityClassName} and ${quota}, given ${flags[0] ?? 'no value'}`, async () => {
       const { all, pod } = await render(...flags);
