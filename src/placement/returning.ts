@@ -1,10 +1,10 @@
 // The rules for moving an offloaded pod home again.
 import { parseDurationMs } from '../api/duration.ts';
-import { SAFE_TO_EVICT_ANNOTATION } from '../api/names.ts';
 import { isReplaceable, timeMs, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import { gangOf } from '../translation/gang.ts';
 import type { Eligibility } from './eligibility.ts';
+import { lastingOptOutOf, protectedForMs } from './eviction-opt-outs.ts';
 
 /** How long the namespace's pods stay on a remote, if they return at all. */
 export function returnDelayMs(policy: Policy | undefined): number | undefined {
@@ -12,14 +12,17 @@ export function returnDelayMs(policy: Policy | undefined): number | undefined {
   return returnAfter === 'Never' || preference !== 'LocalFirst' ? undefined : parseDurationMs(returnAfter);
 }
 
-/** When the pod will have run for that long. Times are cut to whole seconds, so one more is added. */
-export const returnTimeMs = (pod: Pod, delayMs: number): number => timeMs(pod.status?.startTime) + 1000 + delayMs;
+/**
+ * When the pod will have run for that long, or for as long as it asks not to be disrupted. Times are cut to whole
+ * seconds, so one more is added.
+ */
+export const returnTimeMs = (pod: Pod, delayMs: number): number =>
+  timeMs(pod.status?.startTime) + 1000 + Math.max(delayMs, protectedForMs(pod));
 
 /** Why the pod is never returned. The eligibility is that of a replacement, which is not bound yet. */
 export function whyNeverReturned(stored: Pod, { homeRefusal }: Eligibility): string | undefined {
   if (!isReplaceable(stored)) return 'only the pods of a ReplicaSet are moved';
   if (gangOf(stored)) return 'it is a member of a gang';
-  if (stored.metadata.annotations?.[SAFE_TO_EVICT_ANNOTATION] === 'false')
-    return `it has the annotation ${SAFE_TO_EVICT_ANNOTATION}: "false"`;
-  return homeRefusal;
+  const optOut = lastingOptOutOf(stored);
+  return optOut ? `it has the annotation ${optOut}` : homeRefusal;
 }
