@@ -6,7 +6,8 @@ import {
   isOwnKey,
   SAFE_TO_EVICT_ANNOTATION,
 } from '../api/names.ts';
-import { isReplaceable, namespaceOf, uidOf, type KubeObject, type Labels, type Pod } from '../api/objects.ts';
+import { namespaceOf, uidOf, type DisruptionBudget, type KubeObject, type Labels, type Pod } from '../api/objects.ts';
+import { isSafeToEvict } from './autoscaler.ts';
 import { DELETION_COST_ANNOTATION, hasOwnDeletionCost } from './deletion-cost.ts';
 
 // The home pod already has whatever home's injectors added. These two also inject by namespace, so every copy opts out.
@@ -41,12 +42,12 @@ function travelling(map: Labels | undefined): Labels {
 
 export const travellingLabels = (pod: Pod): Labels => extended(travelling(pod.metadata.labels), ISTIO_OFF);
 
-export function copyAnnotations(pod: Pod): Labels {
+/** `budgets` are those of the pod's namespace at home. */
+export function copyAnnotations(pod: Pod, budgets: DisruptionBudget[] = []): Labels {
   const annotations = travelling(pod.metadata.annotations);
   if (hasOwnDeletionCost(pod)) delete annotations[DELETION_COST_ANNOTATION];
   return {
-    // The remote's autoscaler knows nothing of the ReplicaSet at home that would replace the pod.
-    ...(isReplaceable(pod) && { [SAFE_TO_EVICT_ANNOTATION]: 'true' }),
+    ...(isSafeToEvict(pod, budgets) && { [SAFE_TO_EVICT_ANNOTATION]: 'true' }),
     ...annotations,
     ...LINKERD_OFF,
     [HOME_NAMESPACE]: namespaceOf(pod),

@@ -1,7 +1,14 @@
 import { extended, unlessEmpty } from '../api/equality.ts';
 import { perLatest } from '../api/memo.ts';
 import { CLUSTER_LABEL, COPY_GATE, HOME_LABEL } from '../api/names.ts';
-import { isReplaceable, namespaceOf, type KubeObject, type Pod, type PodSpec } from '../api/objects.ts';
+import {
+  isReplaceable,
+  namespaceOf,
+  type DisruptionBudget,
+  type KubeObject,
+  type Pod,
+  type PodSpec,
+} from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settle } from './cluster-labels.ts';
@@ -58,8 +65,8 @@ export function copyForPlacement(pod: Pod, { homeId, cluster, namespace, policy,
   return { metadata: { name: metadata.name, namespace, labels }, spec };
 }
 
-/** The whole copy. It shares structure with the pod: change neither. */
-export function copyOf(pod: Pod, destination: Destination): Pod {
+/** The whole copy. It shares structure with the pod: change neither. `budgets` are those of the pod's namespace. */
+export function copyOf(pod: Pod, destination: Destination, budgets?: DisruptionBudget[]): Pod {
   const { metadata, spec: placed } = copyForPlacement(pod, destination);
   const spec = withoutProjectIds(
     withoutRecentDefaults({ ...pod.spec, ...DROPPED, ...placed }),
@@ -78,7 +85,7 @@ export function copyOf(pod: Pod, destination: Destination): Pod {
     kind: 'Pod',
     metadata: {
       ...metadata,
-      annotations: { ...copyAnnotations(pod), ...sentAnnotation(pod) },
+      annotations: { ...copyAnnotations(pod, budgets), ...sentAnnotation(pod, budgets) },
       ownerReferences: owner && [ownerReferenceTo(owner)],
     },
     spec: withRemoteNames({

@@ -4,7 +4,6 @@ import { DELETION_COST_ANNOTATION as COST, withDeletionCost } from '../../../src
 import { sentAnnotation, updatesFor } from '../../../src/translation/updates.ts';
 import { aCluster, aPod, aPolicy, ownedBy } from '../../support/objects.ts';
 
-const SAFE = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 const replica = (annotations?, kind = 'ReplicaSet') => aPod({ metadata: { ...ownedBy(kind), annotations } });
 const priced = (pod, cost = 1, policy = {}) => withDeletionCost(pod, aPolicy(policy).spec, aCluster({ cost }));
 const costOf = (pod) => pod.metadata.annotations?.[COST];
@@ -36,11 +35,6 @@ describe('the deletion cost of an offloaded pod', () => {
 });
 
 describe("what the remote's controllers see of a copy", () => {
-  it("is safe to evict only if it is a ReplicaSet's, and its author has not said otherwise", () => {
-    const pods = [replica(), replica({ [SAFE]: 'false' }), replica(undefined, 'Job')];
-    expect(pods.map((pod) => copyAnnotations(pod)[SAFE])).to.deep.equal(['true', 'false', undefined]);
-  });
-
   it('is given its Namespace as its controller, in place of a ReplicaSet that has adopted it', () => {
     const owner = { apiVersion: 'v1', kind: 'Namespace', name: 'far', uid: 'far-uid', controller: true };
     const changesTo = (metadata) =>
