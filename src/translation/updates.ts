@@ -5,6 +5,7 @@ import {
   containersOf,
   controllerOf,
   uidOf,
+  type DisruptionBudget,
   type KubeObject,
   type Labels,
   type Pod,
@@ -39,8 +40,8 @@ export interface Update {
   receipt?: object;
 }
 
-function sentFor(home: Pod): Sent {
-  const [labels, annotations] = [travellingLabels(home), copyAnnotations(home)];
+function sentFor(home: Pod, budgets?: DisruptionBudget[]): Sent {
+  const [labels, annotations] = [travellingLabels(home), copyAnnotations(home, budgets)];
   const containers = containersOf(home.spec);
   return {
     labels: Object.keys(labels),
@@ -53,7 +54,7 @@ function sentFor(home: Pod): Sent {
 
 const noting = (sent: Sent): Labels => ({ [SENT_ANNOTATION]: JSON.stringify(sent) });
 
-export const sentAnnotation = (home: Pod): Labels => noting(sentFor(home));
+export const sentAnnotation = (home: Pod, budgets?: DisruptionBudget[]): Labels => noting(sentFor(home, budgets));
 
 function lastSent(copy: Pod): Sent | undefined {
   try {
@@ -108,8 +109,8 @@ function ownerChanges(copy: Pod, owner: KubeObject | undefined): object[] | unde
 }
 
 /** What has changed on the home pod since its copy was last told. `owner` is the copy's Namespace, if that is known. */
-export function updatesFor(home: Pod, copy: Pod, owner?: KubeObject): Update[] {
-  const now = sentFor(home);
+export function updatesFor(home: Pod, copy: Pod, owner?: KubeObject, budgets?: DisruptionBudget[]): Update[] {
+  const now = sentFor(home, budgets);
   const unknown = { ...now, labels: [], annotations: [], metadata: '' };
   const before =
     copy.metadata.annotations?.[SENT_ANNOTATION] === JSON.stringify(now) ? now : (lastSent(copy) ?? unknown);
@@ -126,7 +127,7 @@ export function updatesFor(home: Pod, copy: Pod, owner?: KubeObject): Update[] {
       labels: { ...removing(before.labels), ...travellingLabels(home) },
       annotations: {
         ...removing(before.annotations),
-        ...copyAnnotations(home),
+        ...copyAnnotations(home, budgets),
         ...noting({ ...now, resources: before.resources }),
       },
     };

@@ -10,6 +10,7 @@ import {
   timeMs,
   timestamp,
   uidOf,
+  type DisruptionBudget,
   type KubeObject,
   type Pod,
   type PodStatus,
@@ -50,6 +51,8 @@ export interface Observed {
   wasForced?: boolean;
   /** The copy's Namespace, if the credential may read it. */
   owner?: KubeObject;
+  /** The disruption budgets of the home pod's namespace. */
+  budgets?: DisruptionBudget[];
   nowMs: number;
 }
 
@@ -226,8 +229,8 @@ function withdrawal(home: Pod, copy: Pod, { cluster, nowMs }: Observed): Step | 
   };
 }
 
-function dueUpdates(home: Pod, copy: Pod, { resizeRefusal, owner }: Observed): Update[] {
-  const due = isDeleted(copy) || isFinished(copy) ? [] : updatesFor(home, copy, owner);
+function dueUpdates(home: Pod, copy: Pod, { resizeRefusal, owner, budgets }: Observed): Update[] {
+  const due = isDeleted(copy) || isFinished(copy) ? [] : updatesFor(home, copy, owner, budgets);
   return due.filter(({ subresource }) => !(resizeRefusal && subresource === 'resize'));
 }
 

@@ -16,6 +16,7 @@ import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
+import { blockedSelectorOf } from '../../translation/autoscaler.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { withRemoteNode } from '../../translation/remote-node.ts';
@@ -61,6 +62,10 @@ export function podController(parts: PodParts): Controller {
       watch(home.policies, (next, previous, key) => {
         const bearsOnStatus = !sameJson(placementRulesOf(next), placementRulesOf(previous));
         return bearsOnStatus && home.podsOn(name, refOf(key).namespace).map(uidOf);
+      }),
+      watch(home.disruptionBudgets, (next, previous, key) => {
+        const bearsOnCopies = !sameJson(blockedSelectorOf(next), blockedSelectorOf(previous));
+        return bearsOnCopies && home.podsOn(name, refOf(key).namespace).map(uidOf);
       }),
       watch(home.services, (_, __, key) => home.podsOn(name, refOf(key).namespace).map(uidOf)),
       watch(home.namespaces, (_, previous, namespace) => previous && home.policyOf(namespace) && retiredIn(namespace)),
@@ -120,6 +125,7 @@ class PodReconciler {
       resizeRefusal,
       unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),
+      budgets: home && this.#parts.home.disruptionBudgets.inNamespace(namespaceOf(home)),
       nowMs: Date.now(),
     });
     return (

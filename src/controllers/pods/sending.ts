@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
-import { conditionOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import { conditionOf, namespaceOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
@@ -89,7 +89,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
     return undefined;
   }
 
-  const copy = copyOf(eligibility.pod, destination);
+  const copy = copyOf(eligibility.pod, destination, parts.home.disruptionBudgets.inNamespace(namespaceOf(pod)));
   const node = cache.nodes.get(nodeName ?? '');
   try {
     const dropped = await fieldDroppedBy(client, copy);
