@@ -10,7 +10,7 @@ import { extenderApp } from '../extender/app.ts';
 import { addLeaderRoutes, LeaderLink } from '../extender/forwarding.ts';
 import { serveExtender } from '../extender/server.ts';
 import { Verbs } from '../extender/verbs.ts';
-import { KubeClient } from '../kube/client.ts';
+import { KubeClient, type Outcome } from '../kube/client.ts';
 import { systemClock } from '../kube/clock.ts';
 import { ControllerRunner } from '../kube/controller.ts';
 import { Election, timingFor } from '../kube/election.ts';
@@ -61,7 +61,7 @@ async function serve(
   const checks: Record<'live' | 'ready', Check[]> = { live: [], ready: [() => (stop.aborted ? 'stopping' : starting)] };
   const port = await listen('metrics', httpServer(operationsApp(metrics, checks, log)), options.metricsAddress, signal);
 
-  const observing = (remote: string) => (method: string, code: number) =>
+  const observing = (remote: string) => (method: string, code: Outcome) =>
     metrics.count('api_requests_total', { remote, method, code: String(code) });
   const homeClient = new KubeClient(access, { signal, observe: observing('') });
   const report = (problem: string) => {

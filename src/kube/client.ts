@@ -53,12 +53,14 @@ export interface Page<T> {
   metadata: { resourceVersion: string; continue?: string };
 }
 
+/** An HTTP status, 0 for no answer, or an eviction that a disruption budget forbids, which is no fault of the server. */
+export type Outcome = number | 'DisruptionBudget';
+
 export interface ClientOptions {
   /** Ends every request of this client. */
   signal?: AbortSignal;
   timeoutMs?: number;
-  /** Hears each request's outcome: an HTTP status, or 0 for no answer. */
-  observe?: (method: string, code: number) => void;
+  observe?: (method: string, outcome: Outcome) => void;
 }
 
 export const metadataAccept = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
@@ -238,8 +240,9 @@ export class KubeClient {
         request.end(body);
       });
       const code = response.statusCode ?? 0;
-      this.#options.observe?.(method, code);
-      if (code >= 300) throw await refusalOf(response);
+      const refusal = code >= 300 ? await refusalOf(response) : undefined;
+      this.#options.observe?.(method, refusal?.isDisruptionBudget ? 'DisruptionBudget' : code);
+      if (refusal) throw refusal;
       return response;
     } catch (error) {
       if (error instanceof ApiError || error instanceof CredentialError) throw error;

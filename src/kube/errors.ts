@@ -2,6 +2,7 @@ export interface Status {
   code?: number;
   reason?: string;
   message?: string;
+  details?: { causes?: { reason?: string }[] };
 }
 
 /** The API server answered, and said no. */
@@ -9,12 +10,15 @@ export class ApiError extends Error {
   readonly code: number;
   readonly reason: string;
   readonly retryAfterMs: number | undefined;
+  /** A disruption budget forbids an eviction. Only the status's cause tells that 429 from throttling. */
+  readonly isDisruptionBudget: boolean;
 
   constructor(code: number, status: Status, retryAfterMs?: number) {
     super(status.message ?? `the API server answered HTTP ${code}`);
     this.code = code;
     this.reason = status.reason ?? '';
     this.retryAfterMs = retryAfterMs;
+    this.isDisruptionBudget = code === 429 && status.details?.causes?.[0]?.reason === 'DisruptionBudget';
   }
 }
 

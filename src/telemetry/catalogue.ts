@@ -163,7 +163,7 @@ export const CATALOGUE = {
   },
   api_requests_total: {
     type: 'counter',
-    help: 'Requests to API servers, by HTTP status; 0 is no answer. The remote label is empty for home.',
+    help: 'Requests to API servers, by HTTP status; 0 is no answer, and DisruptionBudget is an eviction that a budget forbids. The remote label is empty for home.',
     labels: ['remote', 'method', 'code'],
   },
   certificate_expiry_timestamp_seconds: {

@@ -24,7 +24,10 @@ const pending = { 'pods{remote="east",phase="Pending"}': flat(2) };
 const retrying = { 'queue_retries_total{remote="east",queue="pods"}': rising(1) };
 const failing = {
   'api_requests_total{remote="east",code="200"}': rising(80),
-  'api_requests_total{remote="east",code="503"}': rising(20),
+  // Any two of these are too rare to fire the alert, so it fires only if all three count.
+  'api_requests_total{remote="east",code="0"}': rising(4),
+  'api_requests_total{remote="east",code="429"}': rising(4),
+  'api_requests_total{remote="east",code="503"}': rising(4),
 };
 
 /** With the `trouble` series, sampled each minute, the alert begins to fire at that minute. With any of `calm`, not. */
@@ -121,7 +124,11 @@ const cases = {
     trouble: failing,
     minute: 16,
     labels: { remote: 'east' },
-    calm: [{ 'api_requests_total{remote="east",code="404"}': rising(50) }, { ...failing, ...outage }],
+    calm: [
+      { 'api_requests_total{remote="east",code="404"}': rising(50) },
+      { 'api_requests_total{code="DisruptionBudget"}': rising(50) },
+      { ...failing, ...outage },
+    ],
   },
   SpillwayReconcileFailing: {
     trouble: retrying,

@@ -9,6 +9,7 @@ import { ApiError, hasCode } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { evict } from '../../kube/eviction.ts';
 import { Pods, Policies, ReplicaSets } from '../../kube/kinds.ts';
+import { matchesSelector } from '../../matching/selectors.ts';
 import type { NodeAssignment } from '../../placement/remote-fit.ts';
 import { returnDelayMs } from '../../placement/returning.ts';
 import { chooseAmong } from '../../placement/scores/choice.ts';
@@ -90,7 +91,7 @@ class Returns {
     const notBeforeMs = timeMs(backOffOf(home.policyOf(namespace), uid)?.notBefore) || 0;
     if (clock.nowMs() < Math.max(notBeforeMs, rest?.untilMs ?? 0)) return;
     const pod = firstToReturn(home, this.#due.get(key) ?? []);
-    if (!pod || !this.#roomFor(pod)) return;
+    if (!pod || !this.#roomFor(pod) || this.#hasOverlappingBudgets(pod)) return;
     const forMs = rest ? Math.min(rest.forMs * 2, LONGEST_REST_MS) : FIRST_REST_MS;
     this.#rests.set(key, { untilMs: clock.nowMs() + forMs, forMs });
     await this.#begin(key, pod);
@@ -111,6 +112,19 @@ class Returns {
       'home has room for the pod, but other pods are waiting for that room. It returns once they have been scheduled';
     events.record(Pods, stored, { type: 'Normal', reason: 'ReturnBlocked', message }, 1);
     return undefined;
+  }
+
+  /** The Eviction API answers 500 for such a pod, which would count as a fault of the API server. */
+  #hasOverlappingBudgets(pod: Pod): boolean {
+    const { home, events } = this.#parts;
+    const names = home.disruptionBudgets
+      .inNamespace(namespaceOf(pod))
+      .filter(({ spec }) => matchesSelector(pod.metadata.labels, spec?.selector))
+      .map(({ metadata }) => metadata.name);
+    if (names.length < 2) return false;
+    const message = `home has room for the pod, but Kubernetes evicts no pod that has more than one disruption budget. Let only one of ${names.toSorted().join(', ')} select it`;
+    events.record(Pods, pod, { type: 'Warning', reason: 'ReturnBlocked', message }, 1);
+    return true;
   }
 
   async #begin(key: string, pod: Pod): Promise<void> {

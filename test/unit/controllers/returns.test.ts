@@ -108,6 +108,36 @@ describe('returnAfter', () => {
     });
   }
 
+  for (const [key, value, evicted] of [
+    ['karpenter.sh/do-not-disrupt', 'true', 0],
+    ['karpenter.sh/do-not-disrupt', '1d', 0],
+    ['karpenter.sh/do-not-disrupt', `${'9'.repeat(400)}h`, 0],
+    ['karpenter.sh/do-not-disrupt', 'false', 1],
+    ['karpenter.sh/do-not-evict', 'true', 0],
+    ['karpenter.sh/do-not-evict', 'false', 1],
+    ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'on-completion', 0],
+    ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'true', 1],
+    ['descheduler.alpha.kubernetes.io/prefer-no-eviction', '', 0],
+  ]) {
+    it(`moves ${evicted} pods that have the annotation ${key}: "${value.slice(0, 20)}"`, async () => {
+      const site = aSite();
+      site.deploy('web', 2, { annotations: { [key]: value } });
+      expect(await site.after('1000h')).to.have.length(evicted);
+    });
+  }
+
+  for (const [duration, due] of [
+    ['1h30m', '90m'],
+    ['1m', '10m'],
+  ]) {
+    it(`moves a pod that asks not to be disrupted for ${duration} after ${due}`, async () => {
+      const site = aSite();
+      site.deploy('web', 2, { annotations: { 'karpenter.sh/do-not-disrupt': duration } });
+      expect(await site.after(due)).to.deep.equal([]);
+      expect(await site.after('2s')).to.deep.equal(['web-0']);
+    });
+  }
+
   it('moves nothing until a rollout has ended', async () => {
     const site = aSite();
     site.deploy('web', 2);
@@ -178,6 +208,22 @@ describe('returnAfter', () => {
     expect(await site.after('1h')).to.deep.equal([]);
     expect(site.events[0]).to.include({ reason: 'ReturnBlocked' });
     expect(site.home.policyOf('team').status).to.equal(undefined);
+  });
+
+  it('does not ask to evict a pod that has two disruption budgets, and names them', async () => {
+    const site = aSite();
+    site.deploy('web', 2);
+    const [, second] = ['first', 'second'].map((name) =>
+      site.put(site.home.disruptionBudgets, {
+        metadata: { namespace: 'team', name },
+        spec: { selector: { matchLabels: { app: 'web' } } },
+      }),
+    );
+    expect(await site.after('1h')).to.deep.equal([]);
+    expect(site.events[0]).to.include({ reason: 'ReturnBlocked' });
+    expect(site.events[0].message).to.include('only one of first, second');
+    site.remove(site.home.disruptionBudgets, second);
+    expect(await site.after('1s')).to.have.length(1);
   });
 
   it('backs off ever longer if replacements spill again, under a new leader too', async () => {
