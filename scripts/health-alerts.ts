@@ -25,7 +25,7 @@ export const HEALTH_ALERTS: Alert[] = [
     summary: 'No Spillway replica is reporting.',
     description: 'Prometheus sees no started replica. Check the pods in the namespace that Spillway is installed in.',
     impact:
-      'The webhook fails closed, so no pod can be created in a namespace that has a policy. Copies keep running, but their status at home is stale.',
+      'No pod leaves home, and no remote-only pod, forced pod or gang member can be created. Copies keep running, but their status at home is stale.',
     steps: [
       "Run `kubectl -n spillway-system get pods`. If they are Ready, the fault is in scraping: look at Prometheus's targets.",
       `${LOGS} A replica that logs \`waiting for home\` cannot reach home's API server, or lacks a permission.`,
@@ -54,7 +54,7 @@ export const HEALTH_ALERTS: Alert[] = [
     summary: 'A remote is not usable.',
     description: 'No replica can use {remote}. Run "spillway status" for the cause.',
     impact:
-      'Nothing new is sent there. If it is unreachable, ReplicaSet pods are evicted after `failoverAfter`. Job, StatefulSet and bare pods are held.',
+      'Nothing new is sent there. If it is unreachable, ReplicaSet pods are evicted after `failoverAfter`, once their replacements have room. Job, StatefulSet and bare pods are held.',
     steps: [
       'Read the reason: `kubectl get remotecluster REMOTE -o wide`.',
       "`Unreachable`: mend the remote's API server, or the route to it from Spillway's pods.",
@@ -98,7 +98,7 @@ export const HEALTH_ALERTS: Alert[] = [
     summary: 'A serving certificate expires within a week.',
     description: 'A {certificate} certificate was not renewed. The log says why.',
     impact:
-      "Without the webhook's, no pod can be created in a namespace that has a policy. Without a kubelet's, logs and exec may fail for that remote.",
+      "Without the webhook's, no remote-only pod, forced pod or gang member can be created. Without a kubelet's, logs and exec may fail for that remote.",
     steps: [
       `${LOGS} Renewal is due after two thirds of a certificate's life, and each failure logs \`will retry\`.`,
       'With `--kubelet-signer`, run `kubectl get csr` and approve a Pending request.',
@@ -170,7 +170,8 @@ export const HEALTH_ALERTS: Alert[] = [
     for: '10m',
     summary: 'The admission webhook is slow.',
     description: "Over 1% of {webhook} reviews take more than a second. Check Spillway's CPU and home's API server.",
-    impact: 'Creating pods is slow in namespaces that have a policy, and fails when a review times out.',
+    impact:
+      'Creating pods is slow in namespaces that have a policy. A remote-only pod, forced pod or gang member is refused when its review times out.',
     steps: [
       CHECK_CPU,
       "Check the latency of home's API server, which the webhook asks about a policy that it has not cached.",
@@ -200,7 +201,7 @@ export const HEALTH_ALERTS: Alert[] = [
     steps: [
       'Read the codes in the API requests panel.',
       '`0` is no answer: check the network.',
-      "`429` is throttling: give Spillway's account a FlowSchema with a larger share.",
+      "`429` is throttling: give Spillway's account a FlowSchema with a larger share. An eviction that a disruption budget forbids has the code `DisruptionBudget`, and does not count.",
       '`5xx` is a fault of the API server, or of one of its admission webhooks. The log has the message.',
     ],
   },
