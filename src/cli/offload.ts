@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { drainNamespace, offload, policyManifest, unoffload } from '../commands/offload.ts';
+import { drainNamespace, NEW_POLICY_RETURN_AFTER, offload, policyManifest, unoffload } from '../commands/offload.ts';
 import { parseSelector, termsOf } from '../commands/selector-syntax.ts';
 import { whenReady } from '../commands/waiting.ts';
 import { GROUP, POLICY_NAME } from '../api/names.ts';
@@ -107,7 +107,7 @@ export function addOffloadCommand(program: Command): void {
     )
     .option(
       '--return-after <duration>',
-      'how long a ReplicaSet pod runs remotely before it returns home, once there is room (at first: Never)',
+      `how long a ReplicaSet pod runs remotely before it returns home, once there is room, or Never (at first: ${NEW_POLICY_RETURN_AFTER} under LocalFirst)`,
       parsedBy(policyField('returnAfter')),
     )
     .option('--no-wait', 'do not wait for the policy to be Ready')
@@ -118,7 +118,7 @@ export function addOffloadCommand(program: Command): void {
       examples(
         `${program.name()} offload batch`,
         `${program.name()} offload namespace batch --pod-offloading-strategy Remote -l 'region in (eu,us),!spot'`,
-        `${program.name()} offload web --spill-after 90s --return-after 10m`,
+        `${program.name()} offload web --spill-after 90s --return-after 30m`,
         `${program.name()} offload batch --preference RemoteFirst -o yaml > policy.yaml`,
       ),
     )

@@ -6,9 +6,16 @@ import { evictAll, unfinishedPods } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
+/**
+ * Without it, pods that spill during a rollout on a full home would stay remote for good. It is not the CRD's default,
+ * since that would change the meaning of manifests that people already apply.
+ */
+export const NEW_POLICY_RETURN_AFTER = '10m';
+
 /** A new policy with these fields, and the defaults for the rest. */
 export function policyManifest(namespace: string, given: Partial<PolicySpec>): Policy {
   const spec = policySpec.parse(given);
+  if (spec.preference === 'LocalFirst') spec.returnAfter = given.returnAfter ?? NEW_POLICY_RETURN_AFTER;
   if (spec.namespaceMappingStrategy === 'SelectedName' && !spec.remoteNamespaceName) {
     throw new Error('SelectedName needs --remote-namespace-name');
   }
