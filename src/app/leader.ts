@@ -49,7 +49,7 @@ export interface LeaderSettings {
   /** It is unset if this process does not know its own address, and so cannot serve the kubelet API. */
   kubelet: KubeletOptions | undefined;
   /** The longest that a token is used before it is renewed. */
-  tokenRenewalMs: number;
+  tokenRenewalMs: number | undefined;
   hasExtender: HasExtender;
   leadingMs: MeterParts['leadingMs'];
 }

@@ -20,7 +20,7 @@ export interface ServiceOptions {
   shutdownDelay: number;
   leaseDuration: number;
   kubeletCertificateLifetime: number;
-  tokenRenewal: number;
+  tokenRenewal?: number;
   schedulerName: string;
   extenderScheduler?: string[];
   daemonSetController?: string[];

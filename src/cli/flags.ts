@@ -30,12 +30,13 @@ export function timeoutOption(description: string, byDefault: string): Option {
 export const outputOption = (description: string): Option =>
   new Option('-o, --output <format>', description).choices(['json', 'yaml']);
 
-export function period(flag: string, description: string, standard: string, leastSeconds = 1): Option {
+export function period(flag: string, description: string, standard?: string, leastSeconds = 1): Option {
   const parse = (text: string) => {
     if (DURATION_PATTERN.test(text) && parseDurationMs(text) >= leastSeconds * 1000) return parseDurationMs(text);
     throw new InvalidArgumentError(`Give a duration of ${leastSeconds}s or more, such as 30m.`);
   };
-  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
+  const option = new Option(`${flag} <duration>`, description).argParser(parse);
+  return standard === undefined ? option : option.default(parse(standard), standard);
 }
 
 export function namespaceName(name: string): string {

@@ -1,7 +1,7 @@
 import { namespaceOf, timeMs, uidOf, type Labels, type Pod } from '../../api/objects.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ConfigMaps, pathOf, Secrets, ServiceAccounts } from '../../kube/kinds.ts';
-import { grantedTokens } from '../../translation/tokens.ts';
+import { grantedTokens, MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
 import type { Need } from './needs.ts';
 
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
@@ -36,7 +36,11 @@ export async function readContent(
 }
 
 /** Bound to the home pod, so that they die with it. `source` is when to renew them. */
-export async function issueTokens(client: KubeClient, pod: Pod, renewalMs: number): Promise<Content> {
+export async function issueTokens(
+  client: KubeClient,
+  pod: Pod,
+  renewalMs = MAX_TOKEN_SECONDS * 1000,
+): Promise<Content> {
   const account = { namespace: namespaceOf(pod), name: pod.spec.serviceAccountName ?? 'default' };
   const boundObjectRef = { apiVersion: 'v1', kind: 'Pod', name: pod.metadata.name, uid: uidOf(pod) };
   const data: Labels = {};

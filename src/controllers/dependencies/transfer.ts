@@ -16,7 +16,7 @@ export interface TransferParts {
   homeClient: KubeClient;
   remote: Remote;
   /** The longest that a token is used before it is renewed. */
-  tokenRenewalMs: number;
+  tokenRenewalMs: number | undefined;
 }
 
 /** Writes and removes single Secrets and ConfigMaps on a remote. */
@@ -24,7 +24,7 @@ export class Transfer {
   readonly #home: HomeCache;
   readonly #remote: Remote;
   readonly #homeClient: KubeClient;
-  readonly #tokenRenewalMs: number;
+  readonly #tokenRenewalMs: number | undefined;
   /** The UID last deleted under each key, which the cache may still show. */
   readonly #deleted = new Map<string, string | undefined>();
 
