@@ -70,6 +70,7 @@ describe('the installed package', function () {
     const prefix = folder('from-tarball');
     await npm(temp, 'install', '--global', '--prefix', prefix, join(temp, tarball));
     expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/src'))).to.equal(false);
+    expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/CHANGELOG.md'))).to.equal(true);
     await expectKubectlPlugin(join(prefix, 'bin'));
     await expectDemoRuns(join(prefix, 'bin'));
   });
