@@ -54,7 +54,7 @@ function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfigura
 /** What the chart renders when there is no second scheduler. */
 export function withoutSecondScheduler(manifests: Manifest[]): Manifest[] {
   for (const webhook of manifests.flatMap((manifest: WebhookConfiguration) => manifest.webhooks ?? []))
-    webhook.matchConditions = webhook.matchConditions?.filter(({ name }) => name !== 'may-need-a-change');
+    webhook.matchConditions &&= webhook.matchConditions.filter(({ name }) => name !== 'may-need-a-change');
   return manifests.filter(({ metadata }) => !metadata.name.endsWith('-scheduler'));
 }
 

@@ -1,6 +1,7 @@
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { offloadable } from '../../src/webhook/rewrite.ts';
+import { asRemoteOnly } from '../../src/webhook/rewrite.ts';
+import { REMOTE_PROFILE } from '../../src/api/names.ts';
 import { eligibilityFor } from '../../src/placement/eligibility.ts';
 import { aPolicy } from '../support/builders.ts';
 import { interleave, median, quantile, reportRatio, round } from './figures.ts';
@@ -28,7 +29,12 @@ function post(port: number, path: string, body: Buffer): Promise<string> {
 function requestFor(index: number, NodeNames: string[]): Buffer {
   const policy = aPolicy({ namespace: NAMESPACE, podOffloadingStrategy: 'Remote' });
   const eligibility = eligibilityFor({ pod: candidatePod(index), policy, namespace: undefined, forced: false });
-  const Pod = offloadable(eligibility, { schedulerName: 'spillway-scheduler', earlier: undefined, nowMs: index });
+  const Pod = asRemoteOnly(eligibility, {
+    schedulerName: REMOTE_PROFILE,
+    hasExtender: () => true,
+    earlier: undefined,
+    nowMs: index,
+  });
   return Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames }));
 }
 

@@ -8,7 +8,7 @@ import { httpServer, listen } from '../../src/serving/listen.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { admitPod } from '../../src/webhook/pods.ts';
 import { aPolicy } from '../support/builders.ts';
-import { Clusters, silent } from '../support/clusters.ts';
+import { Clusters, hasExtender, silent } from '../support/clusters.ts';
 import { aHomeClass } from '../support/volumes.ts';
 import { namespacesOf } from './world.ts';
 
@@ -61,7 +61,7 @@ export class Extender {
     const { home, scheduler, faults } = this.#clusters;
     const own = remotePod.metadata.namespace!;
     const given = JSON.parse(JSON.stringify(remotePod).replaceAll(own, homeNamespaceOf(own)));
-    const { pod } = admitPod(given, home.eligibilityOf(given), { nowMs: 0 });
+    const { pod } = admitPod(given, home.eligibilityOf(given), { nowMs: 0, hasExtender });
     const body = JSON.stringify({ Pod: pod, NodeNames: ['spillway-east'] });
     const response = await fetch(`http://127.0.0.1:${this.#port}/filter`, { method: 'POST', body });
     const reply = await response.json();

@@ -67,7 +67,7 @@ describe('pods that kube-scheduler does not ask the extender about', () => {
         nodeName: 'west-spot',
         nodeSelector: { flavor: 'spot' },
       });
-      await expectEvent(tenant, 'absent', 'NotOffloaded', /west: 0\/2 nodes fit: 2 do not match .* flavor=absent/);
+      await tenant.expectWaiting('absent', /west: 0\/2 nodes fit: 2 do not match .* flavor=absent/);
     },
 
     'a pod of another scheduler that may run at home cannot reach a virtual node': async () => {

@@ -73,7 +73,7 @@ describe('budgets', () => {
         const tenant = await aTenant(lab, { ...preferablyOn('east'), budget: { pods: '1' } });
         await tenant.createPod('first');
         await tenant.expectRunsIn('first', 'east');
-        expect(gatesOf(await tenant.createPod('second'))).to.deep.equal([]);
+        expect(gatesOf(await tenant.createPod('second'))).to.not.include(BUDGET_GATE);
         await tenant.expectRunsIn('second', 'home');
       },
 

@@ -135,7 +135,7 @@ describe("pod defaults and a RemoteCluster's limits", () => {
     },
 
     'a pod that the scheduler refuses without asking gets the reason as an event': async () => {
-      const tenant = await aTenant(lab, onlyOn('east'));
+      const tenant = await aTenant(lab, { ...onlyOn('east'), podOffloadingStrategy: 'LocalAndRemote' });
       await tenant.createPod('huge', { cpu: '100' });
       await expectEvent(tenant, 'huge', 'NotOffloaded', /east: .*less than 100 cpu/);
     },

@@ -35,21 +35,18 @@ describe('Deployments', function () {
         await web.expectReady({ home: 2 });
       },
 
-      'stay Unschedulable for spillAfter, match no virtual node, and preempt nothing at home': async () => {
+      'stay Unschedulable for spillAfter, and tolerate no virtual node': async () => {
         const web = await WebService.start(lab, { home: [1], east: [1] });
         await offload(web, '--spill-after', '5s');
         await web.tenant.createPod('low', web.team.needing(1));
         await web.tenant.expectRunsIn('low', 'home');
-        await web.deploy(1, URGENT);
+        await web.deploy(1);
         const waiting = await eventually(async () => {
           const [pod] = await web.pods();
           expect(conditionOf(pod, 'PodScheduled')?.reason).to.equal('Unschedulable');
           return pod;
         });
         expect(waiting.spec.tolerations.map(({ key }) => key)).to.not.include('spillway.dev/virtual-node');
-        expect(waiting.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution).to.deep.equal({
-          nodeSelectorTerms: [{ matchExpressions: [{ key: 'spillway.dev/virtual-node', operator: 'DoesNotExist' }] }],
-        });
         await web.expectReady({ east: 1 });
         const [refusedMs, boundMs] = [waiting, ...(await web.pods())].map((pod) =>
           timeMs(conditionOf(pod, 'PodScheduled').lastTransitionTime),
@@ -58,6 +55,16 @@ describe('Deployments', function () {
         await expectEventInNamespace(web.tenant, 'WaitingToSpill', /spillAfter \(5s\)/);
         await web.tenant.expectKeepsRunningIn('low', 'home');
         expect(await web.team.explain(['deployment/web'])).to.include("the policy's spillAfter (5s)");
+      },
+
+      'preempt nothing at home under spillAfter while a remote has room': async () => {
+        const web = await WebService.start(lab, { home: [1], east: [1] });
+        await offload(web, '--spill-after', '2s');
+        await web.tenant.createPod('low', web.team.needing(1));
+        await web.tenant.expectRunsIn('low', 'home');
+        await web.deploy(1, URGENT);
+        await web.expectReady({ east: 1 });
+        await web.tenant.expectKeepsRunningIn('low', 'home');
       },
 
       'return once one node at home has room, and not when only several together have': async () => {

@@ -148,7 +148,7 @@ describe('installing', function () {
     await startJob('first', 'echo hello from afar');
     await completion('first');
     const [pod] = await podsOf(lab.home, 'first');
-    expect(pod.spec).to.include({ nodeName: 'spillway-east', schedulerName: 'spillway-scheduler' });
+    expect(pod.spec).to.include({ nodeName: 'spillway-east', schedulerName: 'spillway-scheduler-remote' });
     expect(await kubectl('logs', '-n', 'team', 'job/first')).to.equal('hello from afar\n');
   });
 

@@ -20,6 +20,8 @@ export function expectDemoStory(stdout: string): void {
     expect(node).to.match(new RegExp(`^${cluster}-\\d+$`));
   }
   expect(row('forced')?.cluster).to.be.oneOf(['east', 'west']);
+  for (const path of ['The extender chose', 'Spillway bound the others', 'behind a scheduling gate'])
+    expect(stdout).to.include(path);
   expect(row('gpu')).to.include({ status: 'Running', node: 'west-gpu' });
   const gang = rows.filter(({ pod }) => pod!.startsWith('gang-')).map(({ status, cluster }) => [status, cluster]);
   expect(gang).to.deep.equal(Array(3).fill(['Running', row('gang-1')?.cluster]));

@@ -184,11 +184,15 @@ export class Lab {
   }
 }
 
+/** `LAB_ONE_SCHEDULER=1` runs the suites of the shared lab on the install that has no second scheduler. */
+export const IS_ONE_SCHEDULER = !!process.env.LAB_ONE_SCHEDULER;
+
 let shared: Lab | undefined;
 
 /** Home, east and west with Spillway. Call it in each suite's `before`: a private lab in between will have ended it. */
 export async function sharedLab(): Promise<Lab> {
-  if (!shared || hasExited(shared.process)) shared = new Lab(await spawnLab([]));
+  if (!shared || hasExited(shared.process))
+    shared = new Lab(await spawnLab(IS_ONE_SCHEDULER ? ['--one-scheduler'] : []));
   return shared;
 }
 

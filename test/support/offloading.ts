@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { HOME_UID_ANNOTATION, remoteNameOf } from '../../src/api/names.ts';
 import { conditionOf, type KubeObject, type Labels, type Pod } from '../../src/api/objects.ts';
 import type { Policy, PolicySpec } from '../../src/api/policy.ts';
-import { kindOf, Nodes, Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
+import { Events, kindOf, Nodes, Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { aPod, aPolicy, type PodOptions } from './builders.ts';
 import { privateLab, sharedLab, type Lab, type LabCluster, type NodeOptions, type PrivateLabOptions } from './lab.ts';
 import { expectStillRunning } from './lives.ts';
@@ -12,7 +12,7 @@ export const create = <T extends KubeObject>({ client }: LabCluster, object: T) 
   client.create(kindOf<T>(object.apiVersion!, object.kind!), object);
 
 /** Adds one node named `<cluster>-1` to each cluster given, and resolves once the virtual nodes show their room. */
-async function withNodes(lab: Lab, nodes: Record<string, NodeOptions>): Promise<Lab> {
+export async function withNodes(lab: Lab, nodes: Record<string, NodeOptions>): Promise<Lab> {
   await Promise.all(
     Object.entries(nodes).map(async ([name, options]) => {
       await lab.clusters[name]!.addNode(`${name}-1`, options);
@@ -142,12 +142,19 @@ export class Tenant {
     return pod;
   }
 
-  /** The scheduler has refused the pod for this reason, and the pod stays unbound and without a copy. */
+  /** What `kubectl describe` shows of why the pod is unschedulable: its scheduler's reason, and Spillway's events. */
+  async whyUnschedulable(pod: Pod | undefined): Promise<string> {
+    const fieldSelector = `involvedObject.uid=${pod?.metadata.uid},reason=NotOffloaded`;
+    const events = await this.lab.home.client.list(Events, { namespace: this.namespace, fieldSelector });
+    return [conditionOf(pod, 'PodScheduled'), ...events].map((each) => each?.message).join('\n');
+  }
+
+  /** The pod has been refused for this reason, and the pod stays unbound and without a copy. */
   async expectWaiting(name: string, reason: RegExp): Promise<void> {
     await eventually(async () => {
       const pod = await this.pod(name);
       expect(pod?.spec.nodeName, `${name}'s node`).to.equal(undefined);
-      expect(conditionOf(pod, 'PodScheduled')?.message).to.match(reason);
+      expect(await this.whyUnschedulable(pod)).to.match(reason);
     });
     await consistently(async () => {
       expect((await this.pod(name))?.spec, `${name}'s spec`).to.not.have.property('nodeName');

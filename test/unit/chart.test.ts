@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse, parseAllDocuments } from 'yaml';
 import { CHART, findHelm, renderChart } from '../../scripts/helm.ts';
+import { shippedManifests, withoutSecondScheduler } from '../../src/lab/install.ts';
 
 async function render(...flags) {
   const objects = parseAllDocuments(await renderChart(...flags), { version: '1.1' }).map((document) => document.toJS());
@@ -93,6 +94,20 @@ describe('the chart', () => {
     expect(pod.spec.containers[0].args).to.include.members(['--scheduler-name=', '--extender-address=:8888']);
     expect(pod.spec.volumes[0].secret).to.deep.equal({ secretName: 'spillway-extender-tls' });
     expect(all('Service').map(({ metadata }) => metadata.name)).to.include('spillway-extender');
+  });
+
+  it("renders the lab's objects for one scheduler", async () => {
+    const essence = (objects) => {
+      const { webhooks } = objects.find(({ kind }) => kind === 'MutatingWebhookConfiguration');
+      const isShared = ({ kind }) =>
+        !/^(Namespace|CustomResourceDefinition|Deployment|Service|PodDisruptionBudget)$/.test(kind);
+      return [
+        JSON.stringify(webhooks),
+        objects.filter(isShared).map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+      ];
+    };
+    const { objects } = await render('--set', 'scheduler.enabled=false');
+    expect(essence(withoutSecondScheduler(shippedManifests()))).to.deep.equal(essence(objects));
   });
 
   it('hands the metrics port and the alerts to the Prometheus Operator', async () => {

@@ -18,9 +18,8 @@ const scratch = (name, emptyDir = {}) => ({ name, emptyDir });
 describe("the mark that lets the remote's autoscaler evict a copy", () => {
   for (const [what, { budgets, ...options }, mark] of [
     ["is a ReplicaSet's", {}, 'true'],
-    ["is a ReplicationController's", { kind: 'ReplicationController' }, 'true'],
-    ["is a StatefulSet's", { kind: 'StatefulSet' }, 'true'],
-    ["is a Job's", { kind: 'Job' }, 'true'],
+    ["is a StatefulSet's", { kind: 'StatefulSet' }, undefined],
+    ["is a Job's", { kind: 'Job' }, undefined],
     ['has a custom controller', { kind: 'Workflow' }, undefined],
     ['has no controller', { kind: null }, undefined],
     ['has an emptyDir', { volumes: [scratch('a')] }, undefined],

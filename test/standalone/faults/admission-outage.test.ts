@@ -1,0 +1,52 @@
+import { expect } from 'chai';
+import { aDeployment } from '../../support/builders.ts';
+import { sized } from '../../support/devices.ts';
+import { expectRunning } from '../../support/lives.ts';
+import { aTenant, create, ownLabWith } from '../../support/offloading.ts';
+import { addUrgentClass, URGENT } from '../../support/priorities.ts';
+
+describe('new pods while Spillway is down', function () {
+  this.timeout(120_000);
+  let lab, local, remoteFirst, remoteOnly, pid;
+
+  before(async () => {
+    lab = await ownLabWith({ home: { cpu: 2 }, east: {} });
+    await addUrgentClass(lab);
+    const policies = [{}, { preference: 'RemoteFirst' }, { podOffloadingStrategy: 'Remote' }];
+    [local, remoteFirst, remoteOnly] = await Promise.all(policies.map((policy) => aTenant(lab, policy)));
+    ({ pid } = lab.info().spillway);
+    process.kill(pid, 'SIGSTOP');
+  });
+  after(() => lab.stop());
+
+  it('run at home if they may, whatever their preference or priority', async () => {
+    await Promise.all([
+      create(lab.home, aDeployment(local.ref('web'))),
+      local.createPod('bare'),
+      local.createPod('urgent', URGENT),
+      remoteFirst.createPod('bare'),
+    ]);
+    const pods = [...(await expectRunning(local, 3)), ...(await expectRunning(remoteFirst, 1))];
+    for (const { spec } of pods) expect(spec.nodeName).to.equal('home-1');
+  });
+
+  it('are refused if their meaning depends on the webhook', async () => {
+    const outcomes = await Promise.all(
+      [
+        remoteOnly.createPod('pod'),
+        local.createPod('forced', { runtimeClassName: 'spillway' }),
+        local.createPod('pinned', { nodeName: 'spillway-east' }),
+        remoteFirst.createPod('member', { ...sized(2), labels: { 'spillway.dev/gang': 'gang' } }),
+        local.createPod('forged', { annotations: { 'spillway.dev/original-scheduling': '{"admittedMs":1}' } }),
+      ].map((creation) => creation.then(() => 'created', String)),
+    );
+    for (const outcome of outcomes) expect(outcome).to.include('failed calling webhook');
+  });
+
+  it('spill once Spillway is back, if home had no room for them', async () => {
+    await local.createPod('large', { cpu: '3' });
+    await local.expectWaiting('large', /Insufficient cpu/);
+    process.kill(pid, 'SIGKILL');
+    await local.expectRunsIn('large', 'east');
+  });
+});
