@@ -109,7 +109,7 @@ describe('explain', () => {
     expect(pods.map(ranking)).to.deep.equal([['east'], []]);
   });
 
-  it("gives a waiting pod the extender's own reason", async () => {
+  it("gives a waiting pod the leader's own reason", async () => {
     await tenant.createPod('huge', { cpu: '3', nodeSelector: { disk: 'ssd' } });
     const { message } = verdict(await explainPod('huge'), 'west');
     expect(message).to.include('disk');

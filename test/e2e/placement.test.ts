@@ -171,18 +171,22 @@ describe('placement', () => {
 
       'vetoes preemption on virtual nodes, and at home for a remote-only pod': async () => {
         const victims = { Pods: [{ UID: 'victim' }], NumPDBViolations: 0 };
-        const preempt = async ({ namespace }: Tenant) => {
+        const preempt = async ({ namespace }: Tenant, options = {}) => {
           const response = await fetch(`${lab.info().spillway!.extenderUrl}/preempt`, {
             method: 'POST',
             headers: { 'content-type': 'application/json' },
             body: JSON.stringify({
-              Pod: aPod({ namespace }),
+              Pod: aPod({ namespace, ...options }),
               NodeNameToMetaVictims: { 'home-1': victims, 'spillway-east': victims },
             }),
           });
           return response.json();
         };
-        expect(await preempt(await aTenant(lab, {}))).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
+        const local = await aTenant(lab, {});
+        // kube-scheduler preempts for such a pod only after the extender has refused it every virtual node.
+        const admitted = { tolerations: [{ key: 'spillway.dev/virtual-node', operator: 'Exists' }] };
+        expect(await preempt(local, admitted)).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
+        expect(await preempt(local, { cpu: '2000' })).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
         expect(await preempt(await remoteOnly())).to.deep.equal({ NodeNameToMetaVictims: {} });
       },
     });

@@ -1,9 +1,10 @@
 import { OFFLOADING_LABEL } from '../../api/names.ts';
-import { isFinished, namespaceOf, uidOf, type Pod, type Ref } from '../../api/objects.ts';
+import { isFinished, namespaceOf, uidOf, type Event, type Pod, type Ref } from '../../api/objects.ts';
 import type { Policy } from '../../api/policy.ts';
 import { jobToKeepTogether } from '../../cache/job-places.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { Pods, type Kind } from '../../kube/kinds.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { Events, Pods, type Kind } from '../../kube/kinds.ts';
 import { eligibilityFor, type Eligibility } from '../../placement/eligibility.ts';
 import { sizeOf } from '../../placement/gangs/fit.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
@@ -65,9 +66,9 @@ export interface Report {
   notes: string[];
 }
 
-function currentOf({ home, remotes }: Snapshot, pod: Pod): Current {
+function currentOf({ home, remotes }: Snapshot, pod: Pod, events: Event[] | undefined): Current {
   const phase = pod.status?.phase ?? 'Pending';
-  const cause = phase === 'Pending' ? causeOfWaiting(pod) : undefined;
+  const cause = phase === 'Pending' ? causeOfWaiting(pod, events) : undefined;
   const waiting = cause?.message ?? cause?.reason;
   const { nodeName } = pod.spec;
   if (!nodeName) return { phase, waiting };
@@ -144,11 +145,13 @@ function eligibilityOf(
 interface Setting {
   /** The pod whose present state is shown. */
   live?: Pod;
+  /** That pod's events. */
+  events?: Event[];
   company?: Company;
   policy?: Policy;
 }
 
-function explainSubject(snapshot: Snapshot, subject: Subject, { live, company, policy }: Setting): Explanation {
+function explainSubject(snapshot: Snapshot, subject: Subject, { live, events, company, policy }: Setting): Explanation {
   const { kind, name, pod } = subject;
   const alone = eligibilityOf(snapshot, subject, policy);
   const members = company?.lots.map((lot) => ({
@@ -170,7 +173,7 @@ function explainSubject(snapshot: Snapshot, subject: Subject, { live, company, p
     kind,
     namespace: namespaceOf(pod),
     name,
-    current: live && currentOf(snapshot, live),
+    current: live && currentOf(snapshot, live, events),
     destination: clusters.find(({ fits }) => fits)?.name ?? null,
     summary,
     together: group && { pods: sizeOf(group.members), gang: group.isGang ? company?.gang : undefined },
@@ -183,6 +186,13 @@ function explainSubject(snapshot: Snapshot, subject: Subject, { live, company, p
 
 const readPod = (client: KubeClient, { namespace, name }: Ref) =>
   needing('get', Pods, namespace, client.get(Pods, { namespace, name }));
+
+/** Most pods have Spillway's reason for waiting only as an event. A user who may not read events gets the scheduler's. */
+async function eventsIfWaiting(client: KubeClient, pod: Pod | undefined): Promise<Event[] | undefined> {
+  if (!pod || pod.spec.nodeName) return undefined;
+  const fieldSelector = `involvedObject.uid=${uidOf(pod)}`;
+  return client.list(Events, { namespace: namespaceOf(pod), fieldSelector }).catch(ignoring(403));
+}
 
 const snapshotIfPermitted = (client: KubeClient, options: SnapshotOptions): Promise<Snapshot | PermissionError> =>
   takeSnapshot(client, options).catch((error: unknown) => {
@@ -211,7 +221,8 @@ export async function explainPod(client: KubeClient, ref: Required<Ref>, options
   const snapshot = await snapshotIfPermitted(client, options);
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: 'Pod', ...ref }, [live], snapshot);
   const subject = { kind: 'Pod', name: ref.name, pod: asUnplaced(live) };
-  return { pods: [explainSubject(snapshot, subject, { live, company: liveGangOf(snapshot, live) })], notes: [] };
+  const setting = { live, events: await eventsIfWaiting(client, live), company: liveGangOf(snapshot, live) };
+  return { pods: [explainSubject(snapshot, subject, setting)], notes: [] };
 }
 
 /** A workload is judged as if all its pods were being placed again. The state shown is that of one that waits, if any does. */
@@ -227,7 +238,8 @@ export async function explainWorkload(
   const live = found.live.find(({ status }) => status?.phase === 'Pending') ?? found.live[0];
   const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, found.subject.pod) };
   const company = (live && liveGangOf(snapshot, live)) ?? companyAmong(subject, [subject], found.live);
-  return { pods: [explainSubject(snapshot, subject, { live, company })], notes: [] };
+  const events = await eventsIfWaiting(client, live);
+  return { pods: [explainSubject(snapshot, subject, { live, events, company })], notes: [] };
 }
 
 /** Each subject is judged against the clusters as they are now. Only the members of one gang take room from each other. */
