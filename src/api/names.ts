@@ -18,6 +18,7 @@ export const LEADER_URL_ANNOTATION = `${GROUP}/leader-url`;
 /** The name under which one replica verifies another's certificate. It is never looked up. */
 export const REPLICA_HOST = 'replica.spillway.invalid';
 export const ADMISSION_POLICY = 'spillway';
+export const NODE_ADMISSION_POLICY = 'spillway-virtual-nodes';
 export const WEBHOOK_CA_SECRET = 'spillway-webhook-ca';
 
 /** The name of the shipped forcing RuntimeClass, and the handler that makes any other class an alias of it. */
@@ -84,6 +85,7 @@ export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
 export const CLEANUP_FINALIZER = `${GROUP}/cleanup`;
 /** On a RemoteCluster that is being deleted: do not wait for the remote. */
+export const LIMITED_TOLERATIONS_ANNOTATION = `${GROUP}/limited-tolerations`;
 export const ABANDON_ANNOTATION = `${GROUP}/abandon`;
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';

@@ -1,7 +1,10 @@
-// While Spillway is down its nodes look dead, and home would evict their pods. So a pod that must not run twice gets
+// While Spillway is down its nodes look dead, and home would evict their pods. So every offloaded pod gets
 // tolerations without a time limit. Adding one is not enough: the limit must come off the one that the pod has.
+import { z } from 'zod';
 import { sameJson, unlessEmpty } from '../api/equality.ts';
-import { isReplaceable, type Pod, type Toleration } from '../api/objects.ts';
+import { LIMITED_TOLERATIONS_ANNOTATION } from '../api/names.ts';
+import { annotationBytes, MAX_ANNOTATION_BYTES, type Labels, type Pod, type Toleration } from '../api/objects.ts';
+import * as schema from '../api/pod-schema.ts';
 import { isTolerated, tolerates } from '../matching/tolerations.ts';
 
 const EVICTING = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'].map((key) => ({
@@ -18,7 +21,7 @@ export const sameApartFromLimit = (first: Toleration, second: Toleration): boole
 export function limitedTolerationsOf(pod: Pod): Toleration[] | undefined {
   const isLimited = (each: Toleration) =>
     each.tolerationSeconds !== undefined && EVICTING.some((taint) => tolerates(each, taint));
-  return isReplaceable(pod) ? undefined : unlessEmpty(pod.spec.tolerations?.filter(isLimited));
+  return unlessEmpty(pod.spec.tolerations?.filter(isLimited));
 }
 
 export const withoutLimits = (tolerations: Toleration[] = [], limited: Toleration[] = []): Toleration[] =>
@@ -37,7 +40,6 @@ export function withLimits(
 
 /** The tolerations that prevent the eviction, or nothing if the pod has them or needs none. */
 export function unlimitedTolerations(pod: Pod): Toleration[] | undefined {
-  if (isReplaceable(pod)) return undefined;
   const limited = limitedTolerationsOf(pod);
   const missing = EVICTING.filter((taint) => !isTolerated(taint, pod.spec.tolerations));
   if (missing.length === 0 && !limited) return undefined;
@@ -45,4 +47,31 @@ export function unlimitedTolerations(pod: Pod): Toleration[] | undefined {
     ...withoutLimits(pod.spec.tolerations, limited),
     ...missing.map((taint) => ({ ...taint, operator: 'Exists' })),
   ];
+}
+
+const savedSchema = z.array(schema.toleration.extend({ tolerationSeconds: z.number() }));
+
+/** A tenant can write this annotation, and can do no more with it than set limits on the pod's own tolerations. */
+function savedLimitsOf({ metadata }: Pod): Toleration[] | undefined {
+  const text = metadata.annotations?.[LIMITED_TOLERATIONS_ANNOTATION];
+  try {
+    return text === undefined ? undefined : (savedSchema.parse(JSON.parse(text)) as Toleration[]);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The annotation that keeps the pod's limits for a copy that has yet to be made, unless the pod has no room for it. */
+export function savingLimits(pod: Pod): Labels | undefined {
+  const limited = limitedTolerationsOf(pod);
+  if (!limited) return undefined;
+  const earlier = savedLimitsOf(pod)?.filter((saved) => !limited.some((each) => sameApartFromLimit(each, saved)));
+  const saving = { [LIMITED_TOLERATIONS_ANNOTATION]: JSON.stringify([...(earlier ?? []), ...limited]) };
+  return annotationBytes({ ...pod.metadata.annotations, ...saving }) > MAX_ANNOTATION_BYTES ? undefined : saving;
+}
+
+/** The pod with the limits that `savingLimits` kept. */
+export function withSavedLimits(pod: Pod): Pod {
+  const saved = savedLimitsOf(pod);
+  return saved ? { ...pod, spec: { ...pod.spec, tolerations: withLimits(pod.spec.tolerations, saved) } } : pod;
 }

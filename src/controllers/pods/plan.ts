@@ -39,8 +39,6 @@ export interface Observed {
   /** The recorded copy is known to be gone. This has its last state, if that was seen. */
   gone?: Departure;
   cluster: RemoteCluster;
-  /** The pod's namespace may no longer use this remote. */
-  isRetired?: boolean;
   /** Why the resize that the home pod asks for may not be passed on yet. */
   resizeRefusal?: Cause;
   /** Why the home pod must read not Ready, whatever its copy reads. */
@@ -185,9 +183,9 @@ export function isSpent(home: Pod): boolean {
     : home.status?.phase === 'Failed' && isReplaceable(home);
 }
 
-function planFinished(home: Pod, copy: Copy | undefined, { isRetired }: Observed): Step | undefined {
-  // A finished copy stays as long as its home pod does, for the logs, unless the namespace has left the remote.
-  if (copy && (!isFinished(copy.pod) || (isRetired && !isDeleted(copy.pod)))) return deleteCopy(home, copy.pod);
+function planFinished(home: Pod, copy: Copy | undefined): Step | undefined {
+  // A finished copy stays as long as its home pod does, for the logs.
+  if (copy && !isFinished(copy.pod)) return deleteCopy(home, copy.pod);
   return isSpent(home) ? { kind: 'deleteHome', home } : undefined;
 }
 
@@ -245,11 +243,9 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
   if (stop) return stop;
   if (isGated(pod)) {
     if (isDeleted(pod)) return undefined;
-    if (unlimitedTolerations(home)) return { kind: 'tolerateOutages', home };
     // At most once: only a copy whose UID home has stored is ever let through.
-    return recordOf(home)
-      ? { kind: 'ungate', home, copy: pod }
-      : write(home, recordedStatus(home, pod, timestamp(observed.nowMs)));
+    if (!recordOf(home)) return write(home, recordedStatus(home, pod, timestamp(observed.nowMs)));
+    return unlimitedTolerations(home) ? { kind: 'tolerateOutages', home } : { kind: 'ungate', home, copy: pod };
   }
   const follow = isDeleted(pod) && followDeletion(home, copy, observed);
   if (follow) return follow;
@@ -257,6 +253,15 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
   const status = isResizing || hasNews(home, pod) ? statusFrom(home, copy, observed, false) : undefined;
   const news = status && !sameJson(status, observed.written) ? write(home, status) : undefined;
   return withdrawal(home, pod, observed) ?? news ?? update(home, pod, observed);
+}
+
+/**
+ * Whether home would evict the pod while Spillway is down, and no step of `plan` is about to prevent that. A new pod is
+ * left until it has a recorded copy or a reason to wait, so that the extra write never holds up its copy.
+ */
+export function isExposedToEviction(home: Pod, copies: Copy[]): boolean {
+  if (isFinished(home) || isDeleted(home) || !conditionOf(home, COPY_CONDITION)) return false;
+  return unlimitedTolerations(home) !== undefined && !copies.some(({ pod }) => isGated(pod));
 }
 
 /** The next step for one home pod, or nothing if all is as it should be. */
@@ -272,6 +277,6 @@ export function plan(observed: Observed): Step | undefined {
   const stray = copies.find((each) => each !== copy && !isDeleted(each.pod));
   // Until one is recorded, any of them may be the one that another leader is about to record.
   if (stray && (record || isFinished(home))) return { kind: 'deleteCopy', copy: stray.pod };
-  if (isFinished(home)) return planFinished(home, copy, observed);
+  if (isFinished(home)) return planFinished(home, copy);
   return copy ? planWithCopy(home, copy, observed) : planWithoutCopy(home, observed);
 }

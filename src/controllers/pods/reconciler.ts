@@ -14,8 +14,9 @@ import type { Copy } from '../../cache/copies.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
-import { showingRefusal } from '../../kube/refusals.ts';
+import { showingRefusal, UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { blockedSelectorOf } from '../../translation/autoscaler.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
@@ -25,7 +26,7 @@ import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { nextOutageStepMs, planOutage } from './outage.ts';
-import { plan, withdrawalTimeMs, type Step } from './plan.ts';
+import { isExposedToEviction, plan, withdrawalTimeMs, type Step } from './plan.ts';
 import { whyUnready } from './readiness.ts';
 import { send } from './sending.ts';
 import { CACHE_LAG_MS, confirmLost, removeOrphan, tolerateOutages, ungate, withdraw, type PodParts } from './steps.ts';
@@ -42,9 +43,6 @@ export function podController(parts: PodParts): Controller {
   const { name, cache } = remote;
   const { reservations, queue } = scheduler.state;
   const reconciler = new PodReconciler(parts);
-  // A finished copy is kept for its logs, until its namespace may no longer use the remote.
-  const retiredIn = (namespace = '') =>
-    !home.policyFor(namespace, remote.cluster) && home.podsIn(namespace).filter(isFinished).map(uidOf);
   return {
     name: 'pods',
     remote: name,
@@ -58,7 +56,6 @@ export function podController(parts: PodParts): Controller {
         queue.parked,
         (parked) => parked?.shape.committedTo === name && parked.shape.pods.map(({ rank }) => rank.uid),
       ),
-      watch(home.policies, (_, previous, key) => previous && retiredIn(refOf(key).namespace)),
       watch(home.policies, (next, previous, key) => {
         const bearsOnStatus = !sameJson(placementRulesOf(next), placementRulesOf(previous));
         return bearsOnStatus && home.podsOn(name, refOf(key).namespace).map(uidOf);
@@ -68,7 +65,6 @@ export function podController(parts: PodParts): Controller {
         return bearsOnCopies && home.podsOn(name, refOf(key).namespace).map(uidOf);
       }),
       watch(home.services, (_, __, key) => home.podsOn(name, refOf(key).namespace).map(uidOf)),
-      watch(home.namespaces, (_, previous, namespace) => previous && home.policyOf(namespace) && retiredIn(namespace)),
       ...watchRemote(home, remote, () => [...home.podsOn(name).map(uidOf), ...cache.copies.homeUids()]),
     ],
     objectOf: (uid) => podAt(home, uid),
@@ -89,10 +85,38 @@ class PodReconciler {
   }
 
   async reconcile(uid: string): Promise<number | void> {
+    try {
+      return await this.#advance(uid);
+    } finally {
+      // This comes after the step, and whatever its outcome, so that neither can hold up the other.
+      await this.#preventEviction(uid);
+    }
+  }
+
+  /** The home pod, if it is bound to this remote's virtual node. */
+  #homePod(uid: string): Pod | undefined {
     const { home } = this.#parts;
-    const { name, connection } = this.#remote;
     const found = home.podsByUid.get(uid);
-    const pod = home.remoteOf(found?.spec.nodeName) === name ? found : undefined;
+    return home.remoteOf(found?.spec.nodeName) === this.#remote.name ? found : undefined;
+  }
+
+  async #preventEviction(uid: string): Promise<void> {
+    const pod = this.#homePod(uid);
+    if (!pod || !isExposedToEviction(pod, this.#remote.cache.copies.of(uid))) return;
+    try {
+      await tolerateOutages(this.#parts, pod);
+    } catch (error) {
+      if (hasCode(error, 400, 403, 422)) {
+        const message = `home would evict the pod while Spillway is down, and refuses an update of its tolerations: ${error.message}. Ask an admin to allow that update`;
+        this.#parts.events.record(Pods, pod, { type: 'Warning', reason: UPDATE_REFUSED, message }, 1);
+      }
+      throw error;
+    }
+  }
+
+  async #advance(uid: string): Promise<number | void> {
+    const { name, connection } = this.#remote;
+    const pod = this.#homePod(uid);
     try {
       // Every key comes round again when the remote is back.
       const next =
@@ -112,7 +136,6 @@ class PodReconciler {
   #next(uid: string, home: Pod | undefined): Step | number | undefined {
     const { cache, cluster, departures } = this.#remote;
     const copies = cache.copies.of(uid);
-    const isRetired = home && isFinished(home) && !this.#parts.home.policyFor(namespaceOf(home), cluster);
     const resizeRefusal = home && this.#admitResize(home, copies);
     const step = plan({
       home,
@@ -121,7 +144,6 @@ class PodReconciler {
       cluster,
       wasForced: departures.forced.has(uid),
       written: home && this.#written.get(home),
-      isRetired,
       resizeRefusal,
       unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),

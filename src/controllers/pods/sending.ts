@@ -10,6 +10,7 @@ import { withRemedy } from '../../placement/remedies.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { copyOf } from '../../translation/copy.ts';
+import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
 import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST, failedStatus, grantStatus } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
@@ -89,7 +90,8 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
     return undefined;
   }
 
-  const copy = copyOf(eligibility.pod, destination, parts.home.disruptionBudgets.inNamespace(namespaceOf(pod)));
+  const budgets = parts.home.disruptionBudgets.inNamespace(namespaceOf(pod));
+  const copy = copyOf(withSavedLimits(eligibility.pod), destination, budgets);
   const node = cache.nodes.get(nodeName ?? '');
   try {
     const dropped = await fieldDroppedBy(client, copy);

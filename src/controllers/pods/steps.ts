@@ -5,7 +5,7 @@ import type { Copy } from '../../cache/copies.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
-import { unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
+import { savingLimits, unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
 import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { avoidForSuchPods } from './avoid.ts';
@@ -17,9 +17,13 @@ export interface PodParts extends SendingParts {
   log: Logger;
 }
 
+/** Takes the time limits off the pod's eviction tolerations. They are saved if a copy may still be made from the pod. */
 export async function tolerateOutages({ home, homeClient }: PodParts, pod: Pod): Promise<void> {
   const patch = {
-    metadata: { resourceVersion: pod.metadata.resourceVersion },
+    metadata: {
+      resourceVersion: pod.metadata.resourceVersion,
+      annotations: recordOf(pod) ? undefined : savingLimits(pod),
+    },
     spec: { tolerations: unlimitedTolerations(pod) },
   };
   const written = await homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { isFinished } from '../../../src/api/objects.ts';
-import { plan } from '../../../src/controllers/pods/plan.ts';
+import { isExposedToEviction, plan } from '../../../src/controllers/pods/plan.ts';
 import { recordOf } from '../../../src/translation/status.ts';
 import { sentAnnotation } from '../../../src/translation/updates.ts';
 import { aCluster, aPod, NOW, ownedBy, SEEDED } from '../../support/objects.ts';
@@ -31,7 +31,7 @@ describe('the plan for a pod', () => {
   const fresh = home({ recorded: false });
   for (const [name, pod, copies, outcome, gone] of [
     ['a new pod', fresh, [], 'create'],
-    ['a pod that home could evict', home({ recorded: false, held: false }), [gated], 'tolerateOutages'],
+    ['a pod that home could evict', home({ held: false }), [gated], 'tolerateOutages'],
     ['an unrecorded copy', fresh, [gated], 'Pending'],
     ['two unrecorded copies', fresh, [gated, copy({ uid: 'two', gated: true })], 'Pending'],
     ['a recorded copy', home(), [gated], 'ungate'],
@@ -46,6 +46,12 @@ describe('the plan for a pod', () => {
     ['a deleted pod', home({ deleted: true }), [gated], 'deleteCopy'],
     ['a pod deleted before it was sent', home({ deleted: true, recorded: false }), [], 'Failed'],
     ['a deleted pod that has ended', home({ deleted: true, phase: 'Failed' }), [], 'deleteHome'],
+    [
+      'a finished pod whose copy holds its logs',
+      home({ phase: 'Succeeded' }),
+      [copy({ phase: 'Succeeded' })],
+      undefined,
+    ],
     ['a finished pod whose copy is gone', home({ phase: 'Succeeded' }), [], undefined],
     ['a failed pod whose copy still runs', home({ phase: 'Failed' }), [copy({ phase: 'Running' })], 'deleteCopy'],
     ['a failed ReplicaSet pod', home({ phase: 'Failed', owner: 'ReplicaSet' }), [], 'deleteHome'],
@@ -170,5 +176,23 @@ describe('the plan for a pod', () => {
       });
       fc.assert(property, { ...SEEDED, numRuns: 50, maxSkipsPerRun: 1000 });
     });
+  }
+});
+
+describe('a pod that home would evict while Spillway is down', () => {
+  const limited = (options) => home({ held: false, owner: 'ReplicaSet', ...options });
+  const waiting = { ...limited(), status: { conditions: [{ type: 'spillway.dev/Copied', status: 'False' }] } };
+  const running = [copy({ phase: 'Running' })];
+  for (const [name, pod, copies, isPatched] of [
+    ['runs', limited({ phase: 'Running' }), running, true],
+    ['waits for its copy, and says why', waiting, [], true],
+    ['is about to get its copy', limited({ recorded: false }), [], false],
+    ['has a gated copy, whose next step does that', limited({ owner: 'Job' }), [copy({ gated: true })], false],
+    ['has lost its limits already', limited({ phase: 'Running', held: true }), running, false],
+    ['has finished', limited({ phase: 'Succeeded' }), [], false],
+    ['is being deleted', limited({ phase: 'Running', deleted: true }), running, false],
+  ] as const) {
+    it(`is ${isPatched ? 'patched' : 'left alone'} if it ${name}`, () =>
+      expect(isExposedToEviction(pod, copies)).to.equal(isPatched));
   }
 });
