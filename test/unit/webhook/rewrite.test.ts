@@ -134,9 +134,9 @@ describe('the pod webhook', () => {
       for (const pod of [admitted, admit(admitted, 'Remote')])
         expect(stored(ownTolerations(restore(pod)))).to.have.deep.members(tolerations);
     });
-    it('leaves the limits on a ReplicaSet pod, and on a pod that may run at home', () => {
-      for (const pod of [admit(aPodOf('ReplicaSet'), 'Remote'), admit(aPodOf('Job'))])
-        expect(ownTolerations(pod)).to.deep.equal([limited(20)]);
+    it('takes the limits off a ReplicaSet pod too, and leaves them on a pod that may run at home', () => {
+      expect(ownTolerations(admit(aPodOf('ReplicaSet'), 'Remote'))).to.deep.equal([UNREACHABLE]);
+      expect(ownTolerations(admit(aPodOf('Job')))).to.deep.equal([limited(20)]);
     });
     it('gives the limits back to an exported pod that now stays home', () =>
       expect(ownTolerations(admit(admit(aPodOf('Job'), 'Remote'), 'Local'))).to.deep.equal([limited(20)]));
