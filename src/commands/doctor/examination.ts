@@ -6,6 +6,7 @@ import { checkDaemonSets } from './daemon-sets.ts';
 import { attempt, couldNotRun, ok, problem, REINSTALL, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
 import { checkKubelet } from './kubelet.ts';
+import { checkNodePolicy } from './node-policy.ts';
 import { checkHomePermissions } from './permissions.ts';
 import { judgePlatform } from './platforms.ts';
 import { checkPriorities } from './priorities.ts';
@@ -45,6 +46,7 @@ function examineHome(patient: Patient, version: string): Promise<Finding[]>[] {
     attempt('webhook', 'pods', () => checkPodWebhook(patient)),
     attempt('webhook', 'policies', () => checkPolicyWebhook(patient)),
     attempt('admission-policy', HOME, () => checkAdmissionPolicy(patient)),
+    attempt('admission-policy', 'nodes', () => checkNodePolicy(patient)),
     attempt('daemonset', HOME, () => checkDaemonSets(patient)),
     attempt('platform', HOME, async () => judgePlatform(version, await patient.home.list(Nodes))),
     attempt('priority', HOME, () => checkPriorities(patient)),
