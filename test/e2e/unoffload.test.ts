@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Claims, DisruptionBudgets, Namespaces, Policies, Secrets } from '../../src/kube/kinds.ts';
+import { Claims, DisruptionBudgets, Namespaces, Pods, Policies, Secrets } from '../../src/kube/kinds.ts';
 import { aDeployment, selecting } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { succeeds } from '../support/lab-process.ts';
@@ -29,14 +29,34 @@ describe('taking a namespace out of offloading', () => {
     await tenant.expectPhase('work', 'Succeeded');
   }
 
+  /** The kubelet API reads a pod's logs from its copy. */
+  async function expectLogsKeptUntilDeletion(tenant, namespace) {
+    await consistently(async () => {
+      const copies = (await tenant.copies()).map(({ metadata, status }) => [status.phase, metadata.deletionTimestamp]);
+      expect(copies).to.deep.equal([['Succeeded', undefined]]);
+      expect(await namespacePhase(lab.east, namespace)).to.equal('Active');
+    });
+    await lab.home.client.delete(Pods, tenant.ref('work'));
+    await tenant.expectGone('work');
+    await expectNamespaceRetired(lab.east, namespace);
+  }
+
   concurrently({
-    'lets running pods finish, and then removes what it made': async () => {
+    'lets running pods finish, keeps their logs, and removes what it made once they are deleted': async () => {
       const { tenant, namespace } = await running();
       await succeeds(lab.cli(['unoffload', tenant.namespace]));
       await expectNamespaceRetired(lab.west, namespace);
       await expectUndisturbed(tenant, namespace);
-      await expectNamespaceRetired(lab.east, namespace);
+      await expectLogsKeptUntilDeletion(tenant, namespace);
+    },
+
+    'keeps the logs of a pod that had finished before': async () => {
+      const { tenant, namespace } = await running();
+      await finish(lab, await tenant.copy('work'));
       await tenant.expectPhase('work', 'Succeeded');
+      await succeeds(lab.cli(['unoffload', tenant.namespace]));
+      await expectNamespaceRetired(lab.west, namespace);
+      await expectLogsKeptUntilDeletion(tenant, namespace);
     },
 
     'does the same on a remote that the clusterSelector no longer selects': async () => {
@@ -47,7 +67,7 @@ describe('taking a namespace out of offloading', () => {
         expect((await tenant.policy()).status.clusters).to.deep.equal([{ name: 'west', namespace }]),
       );
       await expectUndisturbed(tenant, namespace);
-      await expectNamespaceRetired(lab.east, namespace);
+      await expectLogsKeptUntilDeletion(tenant, namespace);
       await consistently(async () => expect(await namespacePhase(lab.west, namespace)).to.equal('Active'));
     },
 

@@ -2,15 +2,18 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { CLEANUP_FINALIZER, DEFAULT_NAMESPACE } from '../../src/api/names.ts';
-import { Claims, Nodes, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
+import { conditionOf } from '../../src/api/objects.ts';
+import { Claims, Events, Nodes, Pods, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { succeeds } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
+import { expectUntouched, livesOf } from '../support/lives.ts';
 import { aTenant } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
 import { startRelay } from '../support/relay.ts';
 import { expectNamespaceRetired, expectRunsVia, namespacePhase, storedClient } from '../support/remotes.ts';
+import { finish } from '../support/simulated-kubelet.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
 describe('remote remove', () => {
@@ -80,14 +83,69 @@ describe('remote remove', () => {
         await expectGone('stateful');
       },
 
-      'deletes the account that "kubectl delete" leaves, which is safe too': async () => {
-        const { tenant, namespace } = await inUse('plain');
-        await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--timeout=30s']));
-        await eventually(async () => expect(await tenant.copies()).to.deep.equal([]));
-        expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
-        await expectNamespaceRetired(lab.east, namespace);
-        await succeeds(remove('plain'));
-        await expectGone('plain');
+      'waits for the running pods after "kubectl delete", says so, and then deletes the account that is left':
+        async () => {
+          const { tenant, namespace } = await inUse('plain');
+          const { client } = lab.home;
+          await client.create(Secrets, { metadata: tenant.ref('key'), stringData: { key: 'old' } });
+          await tenant.createPod('keyed', {
+            restartPolicy: 'Never',
+            container: { envFrom: [{ secretRef: { name: 'key' } }] },
+          });
+          await tenant.createPod('done', { exitCode: 0 });
+          await tenant.expectPhase('keyed', 'Running');
+          await tenant.expectPhase('done', 'Succeeded');
+          const lives = await livesOf(tenant);
+
+          await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--wait=false']));
+          await eventually(async () => {
+            const removing = conditionOf(await client.get(RemoteClusters, { name: 'plain' }), 'Removing');
+            expect(removing).to.include({ status: 'True', reason: 'PodsRemain' });
+            const events = await client.list(Events, {
+              fieldSelector: 'involvedObject.name=plain,reason=RemovalWaits',
+            });
+            expect(events.map(({ message }) => message)).to.deep.equal([removing.message]);
+          });
+          expect((await succeeds(lab.cli(['status']))).stdout).to.match(/^plain .*Removing: .*remove plain --drain/m);
+          await client.patch(Secrets, tenant.ref('key'), { stringData: { key: 'new' } });
+          await eventually(async () =>
+            expect((await lab.east.client.get(Secrets, { namespace, name: 'key' })).data.key).to.equal(btoa('new')),
+          );
+          await expectUntouched(tenant, lives);
+          await tenant.createPod('new');
+          await tenant.expectWaiting('new', /plain: the RemoteCluster is being removed/);
+
+          await finish(lab, await tenant.copy('keyed'));
+          await tenant.expectPhase('keyed', 'Succeeded');
+          await client.delete(Pods, tenant.ref('work'));
+          await eventually(async () => expect(await client.get(RemoteClusters, { name: 'plain' })).to.equal(undefined));
+          expect(await tenant.copies()).to.deep.equal([]);
+          await expectNamespaceRetired(lab.east, namespace);
+          await succeeds(remove('plain'));
+          await expectGone('plain');
+        },
+
+      ...Object.fromEntries(
+        ['drain', 'abandon'].map((flag) => [
+          `ends the wait of "kubectl delete" with --${flag}, and leaves no copy`,
+          async () => {
+            const { tenant } = await inUse(flag);
+            await succeeds(lab.home.kubectl(['delete', 'remotecluster', flag, '--wait=false']));
+            await succeeds(remove(flag, `--${flag}`));
+            expect(await tenant.copies()).to.deep.equal([]);
+            expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
+            await expectGone(flag);
+          },
+        ]),
+      ),
+
+      'is named when the deletion of a virtual node is refused, which that of a physical node is not': async () => {
+        await eventually(async () => {
+          const { stderr } = await lab.home.kubectl(['delete', 'node', 'spillway-last', '--dry-run=server']);
+          expect(stderr).to.include('Forbidden').and.include('spillway remote remove last');
+        });
+        await lab.home.addNode('physical');
+        await succeeds(lab.home.kubectl(['delete', 'node', 'physical']));
       },
 
       'takes what -o yaml printed, and an admin of the right cluster': async () => {
@@ -152,6 +210,7 @@ describe('remote remove', () => {
       );
       expect(stderr).to.include('removing its finalizer');
       expect(await lab.home.client.get(RemoteClusters, { name: 'west' })).to.equal(undefined);
+      expect(await lab.home.client.get(Nodes, { name: 'spillway-west' })).to.equal(undefined);
       // Without its label, this Secret is one that an admin wrote by hand.
       expect(await lab.home.client.get(Secrets, secret)).to.not.equal(undefined);
     });
@@ -160,6 +219,18 @@ describe('remote remove', () => {
       await succeeds(remove('east'));
       await expectGoneAtHome('east');
       await inUse('east');
+    });
+
+    it('lets a virtual node be deleted once the CRD has gone', async () => {
+      const { pid } = lab.info().spillway;
+      process.kill(pid, 'SIGSTOP');
+      try {
+        await lab.home.client.patch(RemoteClusters, { name: 'east' }, { metadata: { finalizers: null } });
+        await succeeds(lab.home.kubectl(['delete', 'crd', 'remoteclusters.spillway.dev']));
+        await eventually(() => succeeds(lab.home.kubectl(['delete', 'node', 'spillway-east'])));
+      } finally {
+        process.kill(pid, 'SIGCONT');
+      }
     });
   });
 });

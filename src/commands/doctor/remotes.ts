@@ -32,9 +32,13 @@ export function judgeExpiry(name: string, expiryMs: number | undefined, nowMs: n
 /** What Spillway itself last saw, from where it runs. */
 export function judgeCondition(cluster: RemoteCluster): Result {
   const { name, deletionTimestamp } = cluster.metadata;
+  const ready = conditionOf(cluster, 'Ready');
+  if (deletionTimestamp && ready?.status === 'True' && conditionOf(cluster, 'Removing')?.reason === 'PodsRemain') {
+    const remedy = `wait, or evict them with "spillway remote remove ${name} --drain"`;
+    return warning('it is being removed: it takes no new pods, and waits for those that it has to end', remedy);
+  }
   if (deletionTimestamp)
     return warning('it is being removed', `if it is gone for good, run "spillway remote remove ${name} --abandon"`);
-  const ready = conditionOf(cluster, 'Ready');
   if (!ready) return problem('Spillway has not reported on it', 'wait a moment, and see that Spillway has a leader');
   if (ready.status === 'True') return ok('Spillway reports it Ready');
   const remedy =

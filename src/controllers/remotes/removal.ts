@@ -6,13 +6,17 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
-import { DisruptionBudgets, Nodes, RemoteClusters } from '../../kube/kinds.ts';
+import { DisruptionBudgets, Nodes, Pods, RemoteClusters } from '../../kube/kinds.ts';
+import type { Cause } from '../../translation/status.ts';
 import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
 import type { NamespaceOutcomes } from '../namespaces/remote-namespaces.ts';
-import { isAbandoned } from './abandonment.ts';
+import { asksToAbandon, isAbandoned } from './abandonment.ts';
 
 const CHECK_MS = 250;
+/** Pods may run for days. */
+const CHECK_PODS_MS = 1000;
 const TELL_AFTER_MS = 5000;
+const DELETIONS_AT_ONCE = 64;
 
 interface RemovalParts {
   home: HomeCache;
@@ -24,7 +28,22 @@ interface RemovalParts {
   dismantled: WeakSet<Remote>;
 }
 
-/** The other controllers remove it all, since no namespace may use a remote that is being deleted. */
+/** Why a deleted RemoteCluster stays, if that is for its pods. The text has no count, so that it stays the same. */
+export function waitForPods(home: HomeCache, { name }: Remote): Cause | undefined {
+  if (home.podsOn(name).every(isFinished)) return undefined;
+  const message = `the RemoteCluster takes no new pods, and is removed when those on ${virtualNodeName(name)} have ended. To evict them, run "spillway remote remove ${name} --drain"; to fail them, give --abandon instead`;
+  return { reason: 'PodsRemain', message };
+}
+
+/** Finished pods go with the virtual node, so their copies hold their logs until nothing else keeps that node. */
+async function deleteFinishedCopies({ cache, connection }: Remote): Promise<void> {
+  const finished = cache.copies.all().filter(({ pod }) => isFinished(pod) && !pod.metadata.deletionTimestamp);
+  await Promise.all(
+    finished.slice(0, DELETIONS_AT_ONCE).map(({ pod }) => connection.client.delete(Pods, pod.metadata)),
+  );
+}
+
+/** The other controllers remove the rest, since no namespace may use a remote that is being deleted. */
 function leftOnRemote({ home, remote, namespaceOutcomes }: RemovalParts): string | undefined {
   const { cache, name, connection } = remote;
   if (connection.unavailable) return `the remote to be usable (${connection.unavailable})`;
@@ -64,13 +83,19 @@ async function reconcile(parts: RemovalParts): Promise<number | undefined> {
   }
   if (!hasFinalizer) return undefined;
 
-  const hasPods = home.podsOn(remote.name).some((pod) => !isFinished(pod));
-  const awaited = (isAbandoned(remote) ? undefined : leftOnRemote(parts)) ?? (hasPods ? 'its pods to end' : undefined);
+  const tell = (message: string) =>
+    events.record(RemoteClusters, remote.cluster, { type: 'Warning', reason: 'RemovalWaits', message }, 1);
+  const pods = waitForPods(home, remote);
+  if (pods && asksToAbandon(remote.cluster)) return CHECK_MS;
+  if (pods) {
+    tell(pods.message);
+    return CHECK_PODS_MS;
+  }
+  const awaited = isAbandoned(remote) ? undefined : leftOnRemote(parts);
   if (awaited) {
-    const message = `waiting for ${awaited}; to give the remote up, run "spillway remote remove ${remote.name} --abandon"`;
-    if (Date.now() > timeMs(metadata.deletionTimestamp) + TELL_AFTER_MS) {
-      events.record(RemoteClusters, remote.cluster, { type: 'Warning', reason: 'RemovalWaits', message }, 1);
-    }
+    if (Date.now() > timeMs(metadata.deletionTimestamp) + TELL_AFTER_MS)
+      tell(`waiting for ${awaited}; to give the remote up, run "spillway remote remove ${remote.name} --abandon"`);
+    if (!remote.connection.unavailable) await deleteFinishedCopies(remote);
     return CHECK_MS;
   }
   dismantled.add(remote);
@@ -80,7 +105,7 @@ async function reconcile(parts: RemovalParts): Promise<number | undefined> {
   return undefined;
 }
 
-/** Keeps a deleted RemoteCluster until nothing of Spillway's is left over there. */
+/** Keeps a deleted RemoteCluster until its pods have ended, and nothing of Spillway's is left over there. */
 export function removalController(parts: RemovalParts): Controller {
   const { home, remote } = parts;
   return {

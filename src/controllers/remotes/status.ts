@@ -12,6 +12,7 @@ import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts'
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
 import type { Reservations } from '../../scheduler/reservations.ts';
+import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
 const ROOM_SAMPLE_MS = 10_000;
@@ -26,8 +27,25 @@ function roomOf({ cluster, cache, connection }: Remote): Room | undefined {
   return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)) };
 }
 
+function removingCondition(home: HomeCache, remote: Remote): Condition | undefined {
+  const { name, cluster } = remote;
+  if (!cluster.metadata.deletionTimestamp) return undefined;
+  const cause = waitForPods(home, remote) ?? {
+    reason: 'CleaningUp',
+    message: `what Spillway made on the remote is being deleted. If the remote is gone for good, run "spillway remote remove ${name} --abandon"`,
+  };
+  const removing: Condition = {
+    type: 'Removing',
+    status: 'True',
+    ...cause,
+    observedGeneration: cluster.metadata.generation,
+  };
+  return stamped(removing, conditionOf(cluster, 'Removing'), timestamp(Date.now()));
+}
+
 /** There is no status while the first probe or list is under way, so what an earlier process wrote stands until then. */
-function statusOf({ cluster, connection }: Remote, usage: Labels, room: Room): RemoteClusterStatus | undefined {
+function statusOf(home: HomeCache, remote: Remote, usage: Labels, room: Room): RemoteClusterStatus | undefined {
+  const { cluster, connection } = remote;
   const { problem, syncedWith } = connection;
   if (!problem && !syncedWith) return undefined;
   const ready: Condition = {
@@ -38,6 +56,7 @@ function statusOf({ cluster, connection }: Remote, usage: Labels, room: Room): R
     observedGeneration: cluster.metadata.generation,
   };
   const earlier = conditionOf(cluster, 'Ready');
+  const removing = removingCondition(home, remote);
   return {
     ...cluster.status,
     clusterId: cluster.status?.clusterId || (problem ? undefined : syncedWith),
@@ -47,7 +66,10 @@ function statusOf({ cluster, connection }: Remote, usage: Labels, room: Room): R
     missingRights: syncedWith ? connection.denied : cluster.status?.missingRights,
     avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > Date.now())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
-    conditions: [stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(Date.now()))],
+    conditions: [
+      stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(Date.now())),
+      ...(removing ? [removing] : []),
+    ],
   };
 }
 
@@ -80,7 +102,7 @@ export function remoteStatusController({ home, homeClient, remote, reservations 
       const { free, largestPods } = remote.cluster.status ?? {};
       room ??= roomOf(remote);
       if (room && !sameJson(room, { free, largestPods })) roomDueMs = Date.now() + ROOM_SAMPLE_MS;
-      const status = statusOf(remote, usage, room ?? { free, largestPods });
+      const status = statusOf(home, remote, usage, room ?? { free, largestPods });
       if (status && !sameJson(status, remote.cluster.status)) {
         home.clusters.assume(await homeClient.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
       }

@@ -78,6 +78,21 @@ describe('doctor', () => {
     expect(judgeCondition(aCluster()).status).to.equal('problem');
   });
 
+  it('says that a deleted remote waits for its pods, unless it does not answer', () => {
+    const judge = (status) => {
+      const conditions = [
+        { type: 'Ready', status },
+        { type: 'Removing', status: 'True', reason: 'PodsRemain' },
+      ];
+      const cluster = aCluster({ status: { conditions } });
+      cluster.metadata.deletionTimestamp = '2030-01-01T00:00:00Z';
+      return judgeCondition(cluster);
+    };
+    expect(judge('True').message).to.include('takes no new pods, and waits');
+    expect(judge('True').remedy).to.include('remote remove east --drain');
+    expect(judge('False').remedy).to.include('remote remove east --abandon');
+  });
+
   it('takes one unready replica for a warning, and all for a problem', () => {
     const [up, down] = ['True', 'False'].map((status) => aPod({ status: { conditions: [{ type: 'Ready', status }] } }));
     const judged = [[up, up], [up, down], [down], []].map((pods) => statuses(judgeReplicas({ namespace: 'ns' }, pods)));
