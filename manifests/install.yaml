@@ -2128,19 +2128,19 @@ spec:
                         maximum: 100000
                 pendingTimeout:
                   default: 15m
-                  description: How long a copy may stay unscheduled before it is withdrawn.
+                  description: How long a copy may stay unscheduled before it is withdrawn, unless that would fail its Job.
                   type: string
                   maxLength: 32
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
                 unreadyAfter:
                   default: 40s
-                  description: How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never.
+                  description: How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never. On a Routed network, a Service's last ready endpoints stay.
                   type: string
                   maxLength: 32
                   pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
                 failoverAfter:
                   default: 5m
-                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.
+                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted, each once its replacement has room elsewhere, or Never.
                   type: string
                   maxLength: 32
                   pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
@@ -2223,7 +2223,7 @@ spec:
                   items:
                     type: string
                 conditions:
-                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge.
+                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.
                   type: array
                   items:
                     type: object
@@ -2929,6 +2929,37 @@ spec:
       message: >-
         the scheduling gate spillway.dev/gang cannot be removed: Spillway lifts it once there is room for the pod
 ---
+# Deleting a node deletes its pods. The API server enforces this by itself, so it also holds while Spillway is down.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: spillway-virtual-nodes
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  # Once the CRD has gone the policy cannot be evaluated, and must then refuse nothing.
+  failurePolicy: Ignore
+  paramKind: { apiVersion: spillway.dev/v1alpha1, kind: RemoteCluster }
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{ key: spillway.dev/virtual-node, operator: Exists }]
+    resourceRules:
+      - { operations: [DELETE], apiGroups: [''], apiVersions: [v1], resources: [nodes] }
+  matchConditions:
+    - name: not-by-spillway
+      expression: request.userInfo.username != 'system:serviceaccount:spillway-system:spillway'
+  validations:
+    # "remote remove --abandon" deletes the node itself if Spillway is down.
+    - expression: >-
+        oldObject.metadata.name != 'spillway-' + params.metadata.name ||
+        (has(params.metadata.deletionTimestamp) &&
+        params.metadata.?annotations[?'spillway.dev/abandon'].orValue('') == 'true')
+      reason: Forbidden
+      messageExpression: >-
+        'deleting this virtual node would delete every pod that runs on the RemoteCluster ' + params.metadata.name +
+        ': to remove both, run "spillway remote remove ' + params.metadata.name + '"'
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -2938,4 +2969,16 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: spillway
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: spillway-virtual-nodes
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  policyName: spillway-virtual-nodes
+  paramRef: { selector: {}, parameterNotFoundAction: Allow }
   validationActions: [Deny]

@@ -18,8 +18,6 @@ import {
   usage,
 } from './schema-parts.ts';
 
-export const DEFAULT_UNREADY_AFTER = '40s';
-
 const nodeTemplate = z.object({
   labels: z
     .record(
@@ -95,16 +93,18 @@ export const remoteClusterSpec = z
       .default('Never')
       .describe("LowerPriority: a pod or gang that fits nowhere may evict this home's pods of lower priority here."),
     nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
-    pendingTimeout: duration.default('15m').describe('How long a copy may stay unscheduled before it is withdrawn.'),
+    pendingTimeout: duration
+      .default('15m')
+      .describe('How long a copy may stay unscheduled before it is withdrawn, unless that would fail its Job.'),
     unreadyAfter: durationOrNever
-      .default(DEFAULT_UNREADY_AFTER)
+      .default('40s')
       .describe(
-        'How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never.',
+        "How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never. On a Routed network, a Service's last ready endpoints stay.",
       ),
     failoverAfter: durationOrNever
       .default('5m')
       .describe(
-        'How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.',
+        'How long the remote may be unreachable before its ReplicaSet pods are evicted, each once its replacement has room elsewhere, or Never.',
       ),
     homeApiServer: z
       .string()
@@ -152,7 +152,9 @@ export const remoteClusterStatus = z.object({
     ),
   conditions: conditions
     .optional()
-    .describe('Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge.'),
+    .describe(
+      'Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.',
+    ),
 });
 
 export type NodeTemplate = z.infer<typeof nodeTemplate>;

@@ -141,6 +141,10 @@ function readiness(home: Pod, ready: PodCondition, unready: Cause | undefined): 
   return { type: 'Ready', status: 'False', reason: 'ReadinessGatesNotReady', message };
 }
 
+/** Undoes `unreadyStatus`. */
+export const readyAgainStatus = (home: Pod, now: string): PodStatus =>
+  withConditions(home.status, [readiness(home, { type: 'Ready', status: 'True' }, undefined)], now);
+
 /** A kubelet may report the end of a pod before that of its sandbox, and by then the copy is no longer followed. */
 const withoutSandbox = (condition: PodCondition): PodCondition =>
   condition.type === 'PodReadyToStartContainers' && condition.status === 'True'
@@ -150,17 +154,20 @@ const withoutSandbox = (condition: PodCondition): PodCondition =>
 export const foreignGatesOf = ({ spec }: Pod): string[] =>
   spec.schedulingGates?.map(({ name }) => name).filter((name) => name !== COPY_GATE) ?? [];
 
-function pendingCause(copy: Pod, remote: string): Partial<Cause> {
+function pendingCause(copy: Pod, { remote, keptWaiting }: Mirror): Partial<Cause> {
   const scheduled = conditionOf(copy, 'PodScheduled');
   const gates = foreignGatesOf(copy).join(', ');
   if (gates) {
     const message = `${remote}: something there has given the copy the scheduling gate ${gates}. It starts when that is removed: ask the remote's admin`;
-    return { reason: 'RemoteGated', message };
+    return { reason: 'RemoteGated', message: keptWaiting ? `${message}. ${keptWaiting}` : message };
   }
-  if (scheduled?.status !== 'False' || scheduled.reason === 'SchedulingGated') return {};
+  const isRefused = scheduled?.status === 'False' && scheduled.reason !== 'SchedulingGated';
+  if (!isRefused && !keptWaiting) return {};
+  const cause = (isRefused && scheduled.message?.replace(/\.$/, '')) || 'the copy is not scheduled yet';
+  const outlook = keptWaiting ? `. ${keptWaiting}` : ', and may fail after its pendingTimeout';
   return {
     reason: 'RemoteUnschedulable',
-    message: `${remote}: ${scheduled.message?.replace(/\.$/, '') ?? 'the copy is not scheduled yet'}. It starts when the remote has room, and fails after its pendingTimeout`,
+    message: `${remote}: ${cause}. It starts when the remote has room${outlook}`,
   };
 }
 
@@ -170,13 +177,16 @@ export interface Mirror {
   isRouted?: boolean;
   /** Why the pod must read not Ready, whatever its copy reads. */
   unready?: Cause;
+  /** Why the copy is not withdrawn, although it has been unscheduled for the remote's `pendingTimeout`. */
+  keptWaiting?: string;
   /** The copy has been told of every edit to the home pod. */
   isCurrent?: boolean;
   now: string;
 }
 
 /** Takes over the copy's status field by field, because much of a status is only true of the cluster that wrote it. */
-export function mirroredStatus(home: Pod, copy: Pod, { remote, isRouted, unready, isCurrent, now }: Mirror): PodStatus {
+export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus {
+  const { isRouted, unready, isCurrent, now } = mirror;
   const from = copy.status ?? {};
   const isAmong = (containers: { name: string }[] | undefined) => (status: ContainerStatus) =>
     containers?.some(({ name }) => name === status.name);
@@ -205,7 +215,7 @@ export function mirroredStatus(home: Pod, copy: Pod, { remote, isRouted, unready
     phase: from.phase ?? 'Pending',
     reason: from.reason,
     message: from.message,
-    ...pendingCause(copy, remote),
+    ...pendingCause(copy, mirror),
     ...(isRouted && { podIP: from.podIP, podIPs: from.podIPs }),
     startTime: from.startTime ?? home.status?.startTime,
     initContainerStatuses: own(home.spec.initContainers, 'initContainerStatuses'),

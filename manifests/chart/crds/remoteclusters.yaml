@@ -1025,19 +1025,19 @@ spec:
                         maximum: 100000
                 pendingTimeout:
                   default: 15m
-                  description: How long a copy may stay unscheduled before it is withdrawn.
+                  description: How long a copy may stay unscheduled before it is withdrawn, unless that would fail its Job.
                   type: string
                   maxLength: 32
                   pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
                 unreadyAfter:
                   default: 40s
-                  description: How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never.
+                  description: How long the remote may be unreachable before its pods read not Ready and leave their Services, or Never. On a Routed network, a Service's last ready endpoints stay.
                   type: string
                   maxLength: 32
                   pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
                 failoverAfter:
                   default: 5m
-                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted to run elsewhere, or Never.
+                  description: How long the remote may be unreachable before its ReplicaSet pods are evicted, each once its replacement has room elsewhere, or Never.
                   type: string
                   maxLength: 32
                   pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
@@ -1120,7 +1120,7 @@ spec:
                   items:
                     type: string
                 conditions:
-                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge.
+                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.
                   type: array
                   items:
                     type: object

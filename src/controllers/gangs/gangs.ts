@@ -19,6 +19,7 @@ import {
 } from '../../translation/gang.ts';
 import { failedStatus, type Cause } from '../../translation/status.ts';
 import { writeStatus } from '../pods/home-status.ts';
+import { reportKeptWaiting, RETRIES_RECHECK_MS, type JobRetries } from '../pods/job-retries.ts';
 import { explaining, plan, type Step } from './plan.ts';
 
 const WRITES_AT_ONCE = 16;
@@ -31,6 +32,7 @@ const ROUTINE_REASONS = ['GangIncomplete', 'GangGated', 'WaitingForBudget', 'Wai
 
 interface GangControllerParts extends BinderParts {
   scheduler: Scheduler;
+  jobRetries: JobRetries;
   clock: Clock;
 }
 
@@ -105,6 +107,17 @@ export function gangController(parts: GangControllerParts): Controller {
     }
   }
 
+  async function withdrawIfOverdue(gang: Gang): Promise<void> {
+    const { overdue, roster } = gang;
+    if (!overdue) return;
+    const refusal = await parts.jobRetries.claim(roster.founders);
+    // The member may have found a place while the Jobs were being read.
+    if (!gang.overdue || gang.roster.placement?.id !== roster.placement?.id) return;
+    if (!refusal) return gangs.end(gang, overdue.cause);
+    const message = `This member has not been scheduled in time, but its gang is not withdrawn, since ${refusal}`;
+    reportKeptWaiting(events, overdue.member, message);
+  }
+
   /** Each write comes back through the cache, which has the gang settled, and so reconciled, again. */
   async function reconcile(key: string): Promise<number | undefined> {
     scheduler.admitWaitingPods();
@@ -117,7 +130,9 @@ export function gangController(parts: GangControllerParts): Controller {
     const steps = [...due, ...reasons].slice(0, WRITES_AT_ONCE);
     const results = await Promise.allSettled(steps.map((step) => apply(step, gang)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return dueMs && dueMs - clock.nowMs();
+    await withdrawIfOverdue(gang);
+    if (dueMs) return dueMs - clock.nowMs();
+    return gang.overdue && RETRIES_RECHECK_MS;
   }
 
   return {

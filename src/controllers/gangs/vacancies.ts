@@ -1,14 +1,11 @@
-import { conditionOf, controllerOf, namespaceOf, uidOf, type Job } from '../../api/objects.ts';
+import { controllerOf, namespaceOf, uidOf } from '../../api/objects.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Jobs } from '../../kube/kinds.ts';
 import type { Vacancies } from '../../scheduler/gangs/vacancies.ts';
+import { makesPods } from '../pods/job-failure.ts';
 
 const POLL_MS = 3000;
-const ENDINGS = ['Complete', 'SuccessCriteriaMet', 'Failed', 'FailureTarget', 'Suspended'];
-
-const makesPods = (job: Job): boolean =>
-  !job.metadata.deletionTimestamp && !ENDINGS.some((type) => conditionOf(job, type)?.status === 'True');
 
 /** Frees the room that is kept for a replacement which its Job will never make. Vacancies are few, so it polls. */
 export function vacancyController(homeClient: KubeClient, vacancies: Vacancies): Controller {

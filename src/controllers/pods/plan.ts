@@ -30,6 +30,7 @@ import {
   type Cause,
 } from '../../translation/status.ts';
 import { updatesFor, type Update } from '../../translation/updates.ts';
+import { asksToAbandon } from '../remotes/abandonment.ts';
 
 export interface Observed {
   /** The home pod, if it exists and is bound to this remote's virtual node. */
@@ -43,6 +44,8 @@ export interface Observed {
   resizeRefusal?: Cause;
   /** Why the home pod must read not Ready, whatever its copy reads. */
   unready?: Cause;
+  /** Why the copy may not be withdrawn, although its time is up. */
+  keptWaiting?: string;
   /** The status that was last written to this very state of the home pod. Home may have dropped fields of it. */
   written?: PodStatus;
   /** The home pod is gone, and was deleted with no grace period. */
@@ -74,7 +77,7 @@ const isDeleted = (pod: Pod): boolean => pod.metadata.deletionTimestamp !== unde
 const isGated = (copy: Pod): boolean => hasGate(copy, COPY_GATE);
 
 const mustStop = (home: Pod, { cluster }: Observed): boolean =>
-  isDeleted(home) || !!cluster.metadata.deletionTimestamp || !!withdrawalOf(home);
+  isDeleted(home) || asksToAbandon(cluster) || !!withdrawalOf(home);
 
 export function write(home: Pod, status: PodStatus): Step | undefined {
   return sameJson(status, home.status) ? undefined : { kind: 'writeStatus', home, status };
@@ -115,7 +118,7 @@ function followDeletion(home: Pod, copy: Copy | undefined, observed: Observed): 
 
 /** The status of a home pod whose copy will not finish its work. A deletion at home is no disruption of ours. */
 function lostStatus(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
-  const cause = cluster.metadata.deletionTimestamp ? removedCause(cluster) : lostCause(cluster);
+  const cause = asksToAbandon(cluster) ? removedCause(cluster) : lostCause(cluster);
   return failedStatus(
     home,
     isDeleted(home) && !isMarkedLost(home) ? undefined : (gone?.cause ?? withdrawalOf(home) ?? cause),
@@ -142,6 +145,7 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
     remote: observed.cluster.metadata.name,
     isRouted: observed.cluster.spec.network === 'Routed',
     unready: observed.unready,
+    keptWaiting: observed.keptWaiting,
     isCurrent: isGone || dueUpdates(home, copy.pod, observed).length === 0,
     now: timestamp(observed.nowMs),
   });
@@ -215,8 +219,8 @@ export function withdrawalTimeMs(
   return sentMs + 1000 + parseDurationMs(cluster.spec.pendingTimeout);
 }
 
-function withdrawal(home: Pod, copy: Pod, { cluster, nowMs }: Observed): Step | undefined {
-  if (!(nowMs >= (withdrawalTimeMs(home, copy, cluster) ?? Infinity))) return undefined;
+function withdrawal(home: Pod, copy: Pod, { cluster, keptWaiting, nowMs }: Observed): Step | undefined {
+  if (keptWaiting || !(nowMs >= (withdrawalTimeMs(home, copy, cluster) ?? Infinity))) return undefined;
   const last = conditionOf(copy, 'PodScheduled')?.message;
   const message = `${cluster.metadata.name} did not schedule the copy within its pendingTimeout (${cluster.spec.pendingTimeout})`;
   return {
@@ -250,7 +254,8 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
   const follow = isDeleted(pod) && followDeletion(home, copy, observed);
   if (follow) return follow;
   const isResizing = observed.resizeRefusal ?? conditionOf(home, RESIZE_PENDING);
-  const status = isResizing || hasNews(home, pod) ? statusFrom(home, copy, observed, false) : undefined;
+  const status =
+    isResizing || observed.keptWaiting || hasNews(home, pod) ? statusFrom(home, copy, observed, false) : undefined;
   const news = status && !sameJson(status, observed.written) ? write(home, status) : undefined;
   return withdrawal(home, pod, observed) ?? news ?? update(home, pod, observed);
 }

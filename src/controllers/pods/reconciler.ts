@@ -1,6 +1,7 @@
 import { sameJson } from '../../api/equality.ts';
 import {
   annotationBytes,
+  conditionOf,
   isFinished,
   MAX_ANNOTATION_BYTES,
   namespaceOf,
@@ -25,11 +26,23 @@ import { NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
+import { RETRIES_RECHECK_MS } from './job-retries.ts';
+import { isLastEndpoint } from './last-endpoints.ts';
 import { nextOutageStepMs, planOutage } from './outage.ts';
 import { isExposedToEviction, plan, withdrawalTimeMs, type Step } from './plan.ts';
 import { whyUnready } from './readiness.ts';
 import { send } from './sending.ts';
-import { CACHE_LAG_MS, confirmLost, removeOrphan, tolerateOutages, ungate, withdraw, type PodParts } from './steps.ts';
+import {
+  avoidAfterTimeout,
+  CACHE_LAG_MS,
+  confirmLost,
+  removeOrphan,
+  tolerateOutages,
+  ungate,
+  withdraw,
+  type PodParts,
+} from './steps.ts';
+import { whyKeptWaiting } from './timeouts.ts';
 import { applyUpdates } from './updating.ts';
 
 const CONCURRENCY = 16;
@@ -65,6 +78,15 @@ export function podController(parts: PodParts): Controller {
         return bearsOnCopies && home.podsOn(name, refOf(key).namespace).map(uidOf);
       }),
       watch(home.services, (_, __, key) => home.podsOn(name, refOf(key).namespace).map(uidOf)),
+      watch(home.endpointSlices, (_, __, key) => {
+        const bearsOnReadiness = !!remote.connection.unavailable && remote.cluster.spec.network === 'Routed';
+        return bearsOnReadiness && home.podsOn(name, refOf(key).namespace).map(uidOf);
+      }),
+      // Another remote's endpoints stop counting when it becomes unreachable too.
+      watch(home.clusters, (next, previous) => {
+        const isNews = conditionOf(next, 'Ready')?.reason !== conditionOf(previous, 'Ready')?.reason;
+        return isNews && !!remote.connection.unavailable && home.podsOn(name).map(uidOf);
+      }),
       ...watchRemote(home, remote, () => [...home.podsOn(name).map(uidOf), ...cache.copies.homeUids()]),
     ],
     objectOf: (uid) => podAt(home, uid),
@@ -133,7 +155,7 @@ class PodReconciler {
   }
 
   /** Returns a step, or the time at which one will be due. */
-  #next(uid: string, home: Pod | undefined): Step | number | undefined {
+  #next(uid: string, home: Pod | undefined, keptWaiting?: string): Step | number | undefined {
     const { cache, cluster, departures } = this.#remote;
     const copies = cache.copies.of(uid);
     const resizeRefusal = home && this.#admitResize(home, copies);
@@ -145,6 +167,7 @@ class PodReconciler {
       wasForced: departures.forced.has(uid),
       written: home && this.#written.get(home),
       resizeRefusal,
+      keptWaiting,
       unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),
       budgets: home && this.#parts.home.disruptionBudgets.inNamespace(namespaceOf(home)),
@@ -193,6 +216,8 @@ class PodReconciler {
       cluster,
       problem: connection.problem,
       isAbandoned: isAbandoned(this.#remote),
+      isLastEndpoint: isLastEndpoint(this.#parts.home, home, cluster),
+      hasRoomToReplace: () => this.#parts.failovers.hasRoomToReplace(home, this.#remote.name),
       nowMs: Date.now(),
     };
     return planOutage(outage) ?? nextOutageStepMs(outage);
@@ -214,7 +239,7 @@ class PodReconciler {
       case 'confirmLost':
         return confirmLost(this.#parts, step.home);
       case 'withdraw':
-        return withdraw(this.#parts, step.home, step.copy, step.cause);
+        return this.#timeOut(step);
       case 'deleteCopy':
         return this.#remote.connection.client.delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
@@ -225,6 +250,17 @@ class PodReconciler {
       case 'deleteHome':
         return this.#parts.homeClient.delete(Pods, step.home.metadata, 0);
     }
+  }
+
+  /** Withdraws a copy whose time is up, unless its Job would fail for that. */
+  async #timeOut({ home, copy, cause }: Extract<Step, { kind: 'withdraw' }>): Promise<number | void> {
+    await avoidAfterTimeout(this.#parts, home);
+    const keptWaiting = await whyKeptWaiting(this.#parts, home);
+    if (!keptWaiting) return withdraw(this.#parts, home, copy, cause);
+    // The copy may have been scheduled while the Job was being read. Its change brings the key round again.
+    if (!this.#remote.cache.copies.of(uidOf(home)).some(({ pod }) => pod === copy)) return undefined;
+    const next = this.#next(uidOf(home), home, keptWaiting);
+    return (typeof next === 'object' ? await this.#apply(next) : undefined) ?? RETRIES_RECHECK_MS;
   }
 
   /** An older home drops the fields that it does not know, so a write may change nothing and never come back. */

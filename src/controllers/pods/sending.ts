@@ -8,7 +8,6 @@ import { pathOf, Pods } from '../../kube/kinds.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { withRemedy } from '../../placement/remedies.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
@@ -16,13 +15,13 @@ import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST, failedStatus, grantStatus
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
+import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
 
 const RECHECK_MS = 2000;
 const NAMESPACE_WAIT_MS = 3000;
 
-export interface SendingParts extends StatusParts {
+export interface SendingParts extends StatusParts, TimeoutParts {
   remote: Remote;
-  scheduler: Scheduler;
   dependencies: Dependencies;
 }
 
@@ -35,12 +34,16 @@ async function waitWith(parts: SendingParts, pod: Pod, reason: string, message: 
 async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefusal): Promise<number | undefined> {
   const { name, cluster } = parts.remote;
   parts.dependencies.withhold(pod);
-  if (refusal.reason === 'policy') return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
+  // No edit of a policy can help a pod whose remote is being removed, and the removal waits for it.
+  if (refusal.reason === 'policy' && !cluster.metadata.deletionTimestamp)
+    return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
   const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
   if (Date.now() < boundMs + parseDurationMs(pendingTimeout))
     return waitWith(parts, pod, NO_REMOTE_ROOM, withRemedy(refusal));
+  const keptWaiting = await whyKeptWaiting(parts, pod);
+  if (keptWaiting) return waitWith(parts, pod, NO_REMOTE_ROOM, `${withRemedy(refusal)}. ${keptWaiting}`);
   // Once the pod has failed, its controller can try elsewhere.
   const message = `${name} had no room within its pendingTimeout (${pendingTimeout}): ${refusal.message}. Create the pod again, or let its controller do so`;
   await writeStatus(parts, pod, failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(Date.now())));

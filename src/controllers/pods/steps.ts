@@ -9,11 +9,13 @@ import { savingLimits, unlimitedTolerations } from '../../translation/eviction-t
 import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { avoidForSuchPods } from './avoid.ts';
+import type { Failovers } from './failovers.ts';
 import type { SendingParts } from './sending.ts';
 
 export const CACHE_LAG_MS = 1000;
 
 export interface PodParts extends SendingParts {
+  failovers: Failovers;
   log: Logger;
 }
 
@@ -50,13 +52,16 @@ export async function ungate({ remote }: PodParts, copy: Pod): Promise<void> {
   if (written) cache.pods.assume(written);
 }
 
-/** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
-export async function withdraw(parts: PodParts, pod: Pod, copy: Pod, cause: Cause): Promise<void> {
+/** Keeps pods like this one, whose copy has not been scheduled in time, from going the same way. */
+export async function avoidAfterTimeout(parts: PodParts, pod: Pod): Promise<void> {
   const { remote, scheduler } = parts;
-  const { cache } = remote;
-  const { client } = remote.connection;
   const reserved = scheduler.state.reservations.get(uidOf(pod))?.occupant;
-  await avoidForSuchPods(parts, pod, reserved && cache.nodes.get(reserved.nodeName) ? 'All' : 'ScaleUp');
+  await avoidForSuchPods(parts, pod, reserved && remote.cache.nodes.get(reserved.nodeName) ? 'All' : 'ScaleUp');
+}
+
+/** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
+export async function withdraw({ remote }: PodParts, pod: Pod, copy: Pod, cause: Cause): Promise<void> {
+  const { client } = remote.connection;
   remote.departures.set(uidOf(pod), { cause });
   try {
     await client.deleteUnchanged(Pods, copy);

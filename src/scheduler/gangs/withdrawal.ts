@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { AT_HOME } from '../../api/names.ts';
-import { uidOf, type Pod } from '../../api/objects.ts';
+import { controllerOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { describeCluster, gangRecordOf, WITHDRAWN } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
@@ -14,7 +14,7 @@ const TIMEOUT_AT_HOME = '5m';
 /** Either why the gang must be withdrawn now, or when to look again. */
 export type Outlook = { cause: Cause } | { dueMs: number } | undefined;
 
-const withdrawn = (why: string): Outlook => ({
+const withdrawn = (why: string): { cause: Cause } => ({
   cause: { reason: WITHDRAWN, message: `the gang was withdrawn whole, because ${why}` },
 });
 
@@ -26,6 +26,7 @@ export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: 
   const { size, placement, isRecorded, founders, latecomers } = gang.roster;
   const sinceMs = gang.shortSinceMs ?? nowMs;
   gang.shortSinceMs = undefined;
+  gang.overdue = undefined;
   if (!placement || !isRecorded || remote?.connection.unavailable) return undefined;
   const { cluster, id } = placement;
   const hasPlace = (pod: Pod) =>
@@ -49,10 +50,13 @@ export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: 
   if (cluster !== AT_HOME && !remote) return withdrawn(`the RemoteCluster ${cluster} was removed`);
   const timeout = remote?.cluster.spec.pendingTimeout ?? TIMEOUT_AT_HOME;
   const dueMs = sinceMs + parseDurationMs(timeout);
-  if (nowMs >= dueMs)
-    return withdrawn(
-      `its member ${waiting.metadata.name} was not scheduled ${describeCluster(cluster)} within ${timeout}`,
-    );
+  const { cause } = withdrawn(
+    `its member ${waiting.metadata.name} was not scheduled ${describeCluster(cluster)} within ${timeout}`,
+  );
+  if (nowMs >= dueMs && !founders.some((pod) => controllerOf(pod)?.kind === 'Job')) return { cause };
   gang.shortSinceMs = sinceMs;
-  return { dueMs };
+  if (nowMs < dueMs) return { dueMs };
+  // Only a read of each Job tells whether it has the retries, and the scheduler reads nothing but its caches.
+  gang.overdue = { member: waiting, cause };
+  return undefined;
 }

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
 import { conditionOf, timeMs, timestamp } from '../../../src/api/objects.ts';
-import { EndpointSlices, Jobs, Nodes, Pods, Services } from '../../../src/kube/kinds.ts';
+import { EndpointSlices, Jobs, Pods, Secrets, Services } from '../../../src/kube/kinds.ts';
 import { aDeployment, aJob } from '../../support/builders.ts';
+import { expectEventInNamespace } from '../../support/events.ts';
+import { succeeds } from '../../support/lab-process.ts';
 import { expectRunning, expectStillRunning, expectUntouched, livesOf } from '../../support/lives.ts';
 import { aTenant, changeRemote, create } from '../../support/offloading.ts';
 import { onlyOn } from '../../support/policies.ts';
@@ -10,17 +12,33 @@ import { consistently, eventually } from '../../support/waiting.ts';
 import { endSpillway, expectLeads, expectReason, faultLab, metrics, taintsOf, virtualNode } from './lab.ts';
 
 const UNREACHABLE = 'spillway.dev/unreachable';
+const AS_SPILLWAY = '--as=system:serviceaccount:spillway-system:spillway';
+/** Only the nodes that a test adds have this resource. */
+const SLOT = 'example.com/slot';
+const NEEDS_SLOT = { container: { resources: { limits: { [SLOT]: '1' } } } };
+
+const tolerations = ['not-ready', 'unreachable'].map((name) => ({
+  key: `node.kubernetes.io/${name}`,
+  operator: 'Exists',
+  effect: 'NoExecute',
+  tolerationSeconds: 1,
+}));
+const limitsOf = ({ spec }) =>
+  spec.tolerations.filter(({ key }) => key.startsWith('node.kubernetes.io/')).map((each) => each.tolerationSeconds);
+const expectNoLimits = (tenant) =>
+  eventually(async () => expect((await tenant.pods()).map(limitsOf)).to.deep.equal([[undefined, undefined]]));
 
 describe('a frozen remote', () => {
-  let lab, held, web, either, lives, first, frozenMs;
+  let lab, held, web, either, served, lives, first, frozenMs;
   const signalEast = (signal) => process.kill(lab.info().clusters.east.apiServerPid, signal);
-  const expectEndpoint = (ready) =>
-    eventually(async () => {
-      const slices = await lab.home.client.list(EndpointSlices, { namespace: held.namespace });
-      expect(
-        slices.flatMap(({ endpoints }) => endpoints ?? []).map(({ conditions }) => conditions.ready),
-      ).to.deep.equal([ready]);
-    });
+  const readinessIn = async ({ namespace }) =>
+    (await lab.home.client.list(EndpointSlices, { namespace }))
+      .flatMap(({ endpoints }) => endpoints ?? [])
+      .map(({ nodeName, conditions }) => `${nodeName} ${conditions.ready}`)
+      .sort();
+  const expectEndpoints = (tenant, expected) =>
+    eventually(async () => expect(await readinessIn(tenant)).to.deep.equal(expected));
+  const onEast = (count, ready) => Array(count).fill(`spillway-east ${ready}`);
 
   before(async () => {
     lab = await faultLab();
@@ -30,8 +48,14 @@ describe('a frozen remote', () => {
       { price: 'low' },
       { failoverAfter: '2s', unreadyAfter: '1s', network: 'Routed', cost: 1 },
     );
-    await changeRemote(lab, 'west', { price: 'high' }, { cost: 9 });
-    [held, web, either] = await Promise.all([1, 2, 3].map(() => aTenant(lab, onlyOn('east', 'west'))));
+    await changeRemote(lab, 'west', { price: 'high' }, { network: 'Routed', cost: 9 });
+    await lab.east.addNode('east-slots', { [SLOT]: 4 });
+    [held, web, either, served] = await Promise.all([1, 2, 3, 4].map(() => aTenant(lab, onlyOn('east', 'west'))));
+    await create(lab.home, aDeployment({ ...served.ref('api'), ...NEEDS_SLOT }, { replicas: 4 }));
+    await lab.home.client.create(Services, {
+      metadata: served.ref('api'),
+      spec: { selector: { app: 'api' }, ports: [{ port: 80 }] },
+    });
     await create(lab.home, aJob({ namespace: held.namespace }));
     await held.createPod('bare', { labels: { app: 'db' } });
     await lab.home.client.create(Services, {
@@ -42,7 +66,8 @@ describe('a frozen remote', () => {
     [first] = await expectRunning(web, 1);
     for (const { spec } of [first, ...(await expectRunning(held, 2))]) expect(spec.nodeName).to.equal('spillway-east');
     lives = await livesOf(held);
-    await expectEndpoint(true);
+    await expectEndpoints(held, onEast(1, true));
+    await expectEndpoints(served, onEast(4, true));
     signalEast('SIGSTOP');
     frozenMs = Date.now();
   });
@@ -71,7 +96,32 @@ describe('a frozen remote', () => {
     });
   });
 
-  it('has its pods taken out of their Services after unreadyAfter', () => expectEndpoint(false));
+  it("has its pods read not Ready after unreadyAfter, but for a Service's last endpoints", async () => {
+    await eventually(async () => {
+      const ready = (await held.pods()).map((pod) => [pod.metadata.labels.app, conditionOf(pod, 'Ready').status]);
+      expect(ready).to.deep.equal([
+        ['db', 'True'],
+        ['job', 'False'],
+      ]);
+    });
+    await consistently(async () => expect(await readinessIn(held)).to.deep.equal(onEast(1, true)));
+  });
+
+  it('keeps the pods whose replacements have no room serving after failoverAfter, and says why', async () => {
+    await eventually(async () =>
+      expect((await served.pods()).map(({ status }) => status.reason)).to.deep.equal(Array(4).fill('NoRoomToFailOver')),
+    );
+    await expectEventInNamespace(served, 'NoRoomToFailOver', /no other cluster has room.*make room/);
+    await consistently(async () => expect(await readinessIn(served)).to.deep.equal(onEast(4, true)));
+  });
+
+  it('gives up one of them when there is room for one, and takes the others out of the Service', async () => {
+    await lab.west.addNode('west-slot', { [SLOT]: 1 });
+    const expected = [...onEast(3, false), 'spillway-west true'];
+    await expectEndpoints(served, expected);
+    await consistently(async () => expect(await readinessIn(served)).to.deep.equal(expected), { forMs: 3000 });
+    await expectRunning(served, 4);
+  });
 
   it('is passed over by new pods, and named on one that was already bound to it', async () => {
     await either.createPod('new');
@@ -98,36 +148,35 @@ describe('a frozen remote', () => {
     await eventually(async () => expect((await web.copies()).map(({ cluster }) => cluster)).to.deep.equal(['west']));
     await either.expectRunsIn('caught', 'east');
     await expectUntouched(held, lives);
-    await expectEndpoint(true);
+    await expectEndpoints(served, [...onEast(3, true), 'spillway-west true']);
+    for (const { status } of await served.pods()) expect(status).to.not.have.property('reason');
   });
 });
 
 describe('an outage of Spillway', () => {
-  const tolerations = ['not-ready', 'unreachable'].map((name) => ({
-    key: `node.kubernetes.io/${name}`,
-    operator: 'Exists',
-    effect: 'NoExecute',
-    tolerationSeconds: 1,
-  }));
-  let lab, batch, control, forced, local, lives, pid;
+  let lab, batch, web, spilled, forced, local, lives, replicaLives, pid;
 
   before(async () => {
     lab = await faultLab();
-    [batch, control, forced] = await Promise.all([1, 2, 3].map(() => aTenant(lab, onlyOn('east'))));
+    [batch, web, forced] = await Promise.all([1, 2, 3].map(() => aTenant(lab, onlyOn('east'))));
     local = await aTenant(lab);
+    spilled = await aTenant(lab, { podOffloadingStrategy: 'LocalAndRemote' });
+    await lab.east.addNode('east-slot', { [SLOT]: 1 });
+    await create(lab.home, aDeployment({ namespace: spilled.namespace, tolerations, ...NEEDS_SLOT }));
     await create(lab.home, aJob({ namespace: batch.namespace, tolerations }));
-    await create(lab.home, aDeployment({ namespace: control.namespace, tolerations }));
+    await create(lab.home, aDeployment({ namespace: web.namespace, tolerations }));
     await forced.createPod('pod');
-    for (const tenant of [batch, control, forced]) await expectRunning(tenant, 1);
+    for (const tenant of [batch, web, spilled, forced]) await expectRunning(tenant, 1);
+    await expectNoLimits(spilled);
+    replicaLives = await Promise.all([web, spilled].map(livesOf));
     lives = await livesOf(batch);
     ({ pid } = lab.info().spillway);
     process.kill(pid, 'SIGSTOP');
   });
   after(() => lab.info().spillway.pid === pid && endSpillway('SIGKILL'));
 
-  it("has left the copy of a Job's pod its author's time limits", async () => {
-    const [copy] = await batch.copies();
-    expect(copy.spec.tolerations).to.deep.equal(tolerations);
+  it("has left each copy its author's time limits", async () => {
+    for (const tenant of [batch, web, spilled]) expect((await tenant.copies()).map(limitsOf)).to.deep.equal([[1, 1]]);
   });
 
   it('leaves other namespaces working, even for a pod that tolerates everything', async () => {
@@ -147,15 +196,17 @@ describe('an outage of Spillway', () => {
     }
   });
 
-  it('lets home evict a ReplicaSet pod, but not a Job pod with the same tolerations', async () => {
+  it('lets home evict no offloaded pod, although it evicts another with the same tolerations', async () => {
+    await local.createPod('control', { nodeName: 'spillway-east', tolerations });
     await lab.home.client.delete(Pods, forced.ref('pod'), 0);
     await eventually(
       async () =>
-        expect(conditionOf((await control.pods())[0], 'DisruptionTarget')?.reason).to.equal('DeletionByTaintManager'),
+        expect(conditionOf(await local.pod('control'), 'DisruptionTarget')?.reason).to.equal('DeletionByTaintManager'),
       { timeoutMs: 40_000 },
     );
-    // The Job's pod would be evicted within its tolerationSeconds of the other.
+    // The offloaded pods would be evicted within their tolerationSeconds of the other.
     await expectUntouched(batch, lives, { forMs: 3000 });
+    expect(await Promise.all([web, spilled].map(livesOf))).to.deep.equal(replicaLives);
   });
 
   it('is followed by a sweep of the copy whose pod was deleted by force', async () => {
@@ -187,9 +238,27 @@ describe('a running Spillway', () => {
     lives = await livesOf(running);
   });
 
+  it('takes the time limits off a pod that waits for its copy, and off one that is given them again', async () => {
+    const tenant = await aTenant(lab, { podOffloadingStrategy: 'LocalAndRemote' });
+    await lab.east.addNode('east-slot', { [SLOT]: 1 });
+    const container = { ...NEEDS_SLOT.container, envFrom: [{ secretRef: { name: 'late' } }] };
+    await tenant.createPod('pod', { tolerations, container });
+    await expectNoLimits(tenant);
+    expect(await tenant.copies()).to.deep.equal([]);
+    await lab.home.client.create(Secrets, { metadata: tenant.ref('late') });
+    const { spec } = await tenant.expectRunsIn('pod', 'east');
+    expect(limitsOf(await tenant.copy('pod'))).to.deep.equal([1, 1]);
+
+    const limited = spec.tolerations.map((each) => tolerations.find(({ key }) => key === each.key) ?? each);
+    const patch = JSON.stringify({ spec: { tolerations: limited } });
+    // No webhook sees an update by Spillway's account, so only the pod controller can undo this one.
+    await succeeds(lab.home.kubectl(['patch', 'pod', 'pod', '-n', tenant.namespace, '-p', patch, AS_SPILLWAY]));
+    await expectNoLimits(tenant);
+  });
+
   it('registers a deleted virtual node again, with its pods untouched', async () => {
     const { metadata } = await virtualNode('east');
-    await lab.home.client.delete(Nodes, metadata);
+    await succeeds(lab.home.kubectl(['delete', 'node', metadata.name, '--wait=false', AS_SPILLWAY]));
     await eventually(async () => {
       const node = await virtualNode('east');
       expect(node, 'the virtual node').to.not.equal(undefined);

@@ -14,6 +14,8 @@ function outcomeOf({
   afterSeconds = HOUR_S,
   failoverAfter = '5m',
   isAbandoned = false,
+  hasRoom = true,
+  said,
 }) {
   const step = planOutage({
     home: aPod({
@@ -23,6 +25,7 @@ function outcomeOf({
       },
       status: {
         phase,
+        reason: said,
         conditions: recorded ? [{ type: 'spillway.dev/Copied', status: 'True', message: 'far/one' }] : [],
       },
     }),
@@ -32,6 +35,7 @@ function outcomeOf({
     }),
     problem: reason ? { reason, message: 'why' } : undefined,
     isAbandoned,
+    hasRoomToReplace: () => hasRoom,
     nowMs: Date.parse(NOW) + afterSeconds * 1000,
   });
   return step?.kind === 'writeStatus' ? [step.status.phase, step.status.reason].join(' ').trim() : step?.kind;
@@ -42,6 +46,15 @@ describe('the plan for a pod in an outage', () => {
   for (const [name, given, outcome] of [
     ['a ReplicaSet pod just short of failoverAfter', { afterSeconds: 300 }, undefined],
     ['a ReplicaSet pod past failoverAfter', { afterSeconds: 301 }, 'Failed RemoteUnreachable'],
+    ['a ReplicaSet pod whose replacement has no room', { hasRoom: false }, 'Running NoRoomToFailOver'],
+    ['such a pod, once there is room', { said: 'NoRoomToFailOver' }, 'Failed RemoteUnreachable'],
+    ['such a pod, once failoverAfter is Never', { said: 'NoRoomToFailOver', failoverAfter: 'Never' }, 'Running'],
+    ['such a pod, once it is deleted', { hasRoom: false, deleted: true }, 'Failed RemoteUnreachable'],
+    [
+      'such a pod that was not sent yet',
+      { ...unsent, owner: 'ReplicaSet', hasRoom: false },
+      'Pending RemoteUnavailable',
+    ],
     ['a ReplicaSet pod that has failed over', { phase: 'Failed' }, 'deleteHome'],
     ['failoverAfter Never', { failoverAfter: 'Never' }, undefined],
     ['a rejected credential', { reason: 'Unauthorized' }, undefined],
@@ -80,6 +93,24 @@ describe('the readiness of a pod on a remote that cannot be used', () => {
         status: { conditions: [{ type: 'Ready', reason, lastTransitionTime: NOW }] },
       });
       const step = planOutage({ home, cluster, problem: { reason }, nowMs: Date.parse(NOW) + afterSeconds * 1000 });
+      expect((step ?? home).status.conditions[0].status).to.equal(ready);
+    });
+  }
+
+  for (const [name, before, ready] of [
+    ['stays True', { status: 'True' }, 'True'],
+    ['is True again if the outage had made it False', { status: 'False', reason: 'RemoteUnreachable' }, 'True'],
+    ['stays False if its own probe had failed', { status: 'False', reason: 'ContainersNotReady' }, 'False'],
+  ] as const) {
+    it(`${name}, for one of a Service's last endpoints`, () => {
+      const conditions = [
+        { type: 'Ready', ...before },
+        { type: 'spillway.dev/Copied', status: 'True', message: 'far/one' },
+      ];
+      const home = aPod({ status: { phase: 'Running', conditions } });
+      const problem = { reason: 'Unreachable' };
+      const cluster = aCluster({ status: { conditions: [{ type: 'Ready', ...problem, lastTransitionTime: NOW }] } });
+      const step = planOutage({ home, cluster, problem, isLastEndpoint: true, nowMs: Date.parse(NOW) + HOUR_S * 1000 });
       expect((step ?? home).status.conditions[0].status).to.equal(ready);
     });
   }

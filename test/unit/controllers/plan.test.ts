@@ -117,6 +117,25 @@ describe('the plan for a pod', () => {
     });
   }
 
+  it('keeps a copy whose Job has no retry to spare, and says so once', () => {
+    const old = copy();
+    old.pod.metadata.creationTimestamp = new Date(0).toISOString();
+    const observed = { copies: [old], cluster: aCluster(), keptWaiting: 'Its Job would fail', nowMs: Date.parse(NOW) };
+    const { status } = plan({ ...observed, home: home() });
+    expect(status).to.include({ phase: 'Pending', reason: 'RemoteUnschedulable' });
+    expect(status.message).to.match(/It starts when the remote has room. Its Job would fail$/);
+    expect(plan({ ...observed, home: { ...home(), status } })).to.equal(undefined);
+  });
+
+  it('stops a copy on a deleted RemoteCluster only if that is abandoned', () => {
+    const kindUnder = (annotations) => {
+      const cluster = aCluster();
+      Object.assign(cluster.metadata, { deletionTimestamp: NOW, annotations });
+      return plan({ home: home(), copies: [copy({ phase: 'Running' })], cluster, nowMs: Date.parse(NOW) }).kind;
+    };
+    expect([kindUnder({}), kindUnder({ 'spillway.dev/abandon': 'true' })]).to.deep.equal(['writeStatus', 'deleteCopy']);
+  });
+
   it('ends the containers of a copy that failed with its node', () => {
     const stranded = copy({ phase: 'Failed' });
     const disruption = { type: 'DisruptionTarget', status: 'True', reason: 'DeletionByPodGC' };

@@ -17,7 +17,7 @@ describe("a home pod's status", () => {
     const conditions = [{ type: 'PodScheduled', status: 'False', message: 'full' }];
     expect(mirror({ conditions })).to.include({
       reason: 'RemoteUnschedulable',
-      message: 'east: full. It starts when the remote has room, and fails after its pendingTimeout',
+      message: 'east: full. It starts when the remote has room, and may fail after its pendingTimeout',
     });
   });
   it('has no sandbox once the copy has finished', () => {

@@ -1,0 +1,80 @@
+import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
+import { isWanted } from '../../scheduler/standing.ts';
+import { gangKeyOf } from '../../translation/gang.ts';
+import { TrialPlacement, type TrialParts } from './trial-placement.ts';
+
+/** How long the answer that a pod's replacement has no room stands. */
+export const FAILOVER_RECHECK_MS = 2000;
+/** A replacement that has not been bound by then no longer counts as on its way. */
+const REPLACEMENT_PATIENCE_MS = 120_000;
+
+/** Each gang together, and each other pod alone. */
+function workloadsAmong(pods: Pod[]): Pod[][] {
+  const byKey = new Map<string, Pod[]>();
+  for (const pod of pods) {
+    const key = gangKeyOf(pod) ?? uidOf(pod);
+    const members = byKey.get(key);
+    if (members) members.push(pod);
+    else byKey.set(key, [pod]);
+  }
+  return [...byKey.values()];
+}
+
+/** Decides which ReplicaSet pods of unreachable remotes may fail over. One serves every remote, since they share the room. */
+export class Failovers {
+  readonly #parts: TrialParts;
+  /** The pods that may fail over, by UID, each until its replacement is bound and so has room of its own. */
+  readonly #approved = new Map<string, { pod: Pod; untilMs: number }>();
+  readonly #judgedMs = new Map<string, number>();
+
+  constructor(parts: TrialParts) {
+    this.#parts = parts;
+  }
+
+  /** Notices replacements being bound, until the signal aborts. */
+  follow(signal: AbortSignal): void {
+    this.#parts.home.unboundPods.changes.on((pod, previous) => {
+      if (!pod && previous && this.#approved.size > 0) this.#noteReplacement(previous);
+    }, signal);
+  }
+
+  /** Whether the pod's replacement has room, beside those of the pods that were approved before it. */
+  hasRoomToReplace(pod: Pod, remote: string): boolean {
+    const nowMs = this.#parts.clock.nowMs();
+    if (nowMs >= (this.#judgedMs.get(remote) ?? -Infinity) + FAILOVER_RECHECK_MS) this.#judgePodsOn(remote, nowMs);
+    return this.#approved.has(uidOf(pod));
+  }
+
+  #noteReplacement(replacement: Pod): void {
+    for (const [uid, { pod }] of this.#approved) {
+      if (controllerKeyOf(pod) !== controllerKeyOf(replacement)) continue;
+      const latest = this.#parts.home.podsByUid.get(uid);
+      if (latest && isWanted(latest)) continue;
+      this.#approved.delete(uid);
+      return;
+    }
+  }
+
+  /** All the pods of a remote are due at the same moment, so one trial judges them all, the most urgent first. */
+  #judgePodsOn(remote: string, nowMs: number): void {
+    const { home, scheduler } = this.#parts;
+    this.#judgedMs.set(remote, nowMs);
+    for (const [uid, { untilMs }] of this.#approved) if (untilMs <= nowMs) this.#approved.delete(uid);
+    const due = home
+      .podsOn(remote)
+      .filter((pod) => isReplaceable(pod) && isWanted(pod) && !this.#approved.has(uidOf(pod)))
+      .sort((first, second) => (second.spec.priority ?? 0) - (first.spec.priority ?? 0));
+    // Pods that wait already would take the room before a replacement could.
+    scheduler.admitWaitingPods();
+    const trial = new TrialPlacement(this.#parts);
+    try {
+      for (const pods of workloadsAmong([...this.#approved.values()].map(({ pod }) => pod))) trial.replace(pods);
+      for (const pods of workloadsAmong(due)) {
+        if (!trial.replace(pods)) continue;
+        for (const pod of pods) this.#approved.set(uidOf(pod), { pod, untilMs: nowMs + REPLACEMENT_PATIENCE_MS });
+      }
+    } finally {
+      trial.undo();
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import { conditionOf, namespaceOf, type EndpointSlice, type Pod, type Service } from '../../api/objects.ts';
+import type { RemoteCluster } from '../../api/remote-cluster.ts';
+import type { HomeCache } from '../../cache/home-cache.ts';
+import { selectsPod, SERVICE_NAME_LABEL } from '../../translation/services.ts';
+
+type Endpoint = NonNullable<EndpointSlice['endpoints']>[number];
+
+/** The pods of every unreachable remote are left out, or those of two would each make way for the other's. */
+function isKnownToServe(home: HomeCache, { conditions, nodeName }: Endpoint): boolean {
+  // With publishNotReadyAddresses, `ready` is always true, and only `serving` tells of the pod.
+  if (conditions?.ready === false || conditions?.serving === false || conditions?.terminating) return false;
+  return conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
+}
+
+function hasOtherEndpoints(home: HomeCache, service: Service): boolean {
+  return home.endpointSlices
+    .inNamespace(namespaceOf(service))
+    .filter(({ metadata }) => metadata.labels?.[SERVICE_NAME_LABEL] === service.metadata.name)
+    .some(({ endpoints }) => endpoints?.some((endpoint) => isKnownToServe(home, endpoint)));
+}
+
+/** Whether a Service sends traffic to this pod of an unreachable remote, and has nowhere better to send it. */
+export function isLastEndpoint(home: HomeCache, pod: Pod, cluster: RemoteCluster): boolean {
+  if (cluster.spec.network !== 'Routed' || !pod.status?.podIP) return false;
+  return home.services
+    .inNamespace(namespaceOf(pod))
+    .some((service) => selectsPod(service, pod.metadata.labels) && !hasOtherEndpoints(home, service));
+}
