@@ -13,7 +13,9 @@ import {
   virtualNodeController,
 } from '../controllers/nodes/virtual-nodes.ts';
 import { copyEventsController } from '../controllers/pods/events.ts';
+import { Failovers } from '../controllers/pods/failovers.ts';
 import { gateReasonController } from '../controllers/pods/gate-reasons.ts';
+import { JobRetries } from '../controllers/pods/job-retries.ts';
 import { podController } from '../controllers/pods/reconciler.ts';
 import { strandedPodController } from '../controllers/pods/stranded.ts';
 import { waitingEventsController } from '../controllers/pods/waiting-events.ts';
@@ -73,6 +75,9 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
   const kubeletPorts = new Store<number>();
   const namespaceOutcomes = new NamespaceOutcomes();
   const dismantled = new WeakSet<Remote>();
+  const jobRetries = new JobRetries({ home, homeClient, clock: systemClock });
+  const failovers = new Failovers({ home, remotes, scheduler, clock: systemClock });
+  failovers.follow(signal);
 
   function serveRemote(remote: Remote, life: AbortSignal): Promise<void> {
     const log = parts.log.child({ remote: remote.name });
@@ -92,7 +97,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       serviceController({ home, remote, info: infoOf(remote), events }),
       unreachablePodController({ home, remote, events }),
       budgetMirrorController({ home, remote, events }),
-      podController({ home, homeClient, remote, scheduler, dependencies, events, metrics, log }),
+      podController({ home, homeClient, remote, scheduler, dependencies, failovers, jobRetries, events, metrics, log }),
       copyEventsController({ home, remote, events }),
       provisioningController(storage),
       volumeController(storage),
@@ -110,7 +115,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     gateController(binder),
     placementGateController(binder, scheduler.state.homeRoom.released),
     bindingController(binder),
-    gangController(decisions),
+    gangController({ ...decisions, jobRetries }),
     vacancyController(homeClient, scheduler.state.gangs.vacancies),
     nominationController(decisions),
     victimController(decisions),

@@ -10,7 +10,7 @@ import { isWanted, schedulerRefusalOf } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 
 /** How kube-scheduler says that a node is full. A pod that waits for something else, such as a claim, needs no room. */
-const LACKS_ROOM = /Insufficient |Too many pods|free ports/;
+export const LACKS_ROOM = /Insufficient |Too many pods|free ports/;
 /** kube-scheduler retries a pod within 10 s of new room. One that has left room unused for this long lacks something else. */
 const CHANCE_MS = 30_000;
 

@@ -23,6 +23,8 @@ export class Gang {
   changedMs = 0;
   /** Since when a member that the gang needs has been without a place. */
   shortSinceMs: number | undefined;
+  /** That member's time is up. The gang controller withdraws the gang for this cause, unless a Job would fail. */
+  overdue: { member: Pod; cause: Cause } | undefined;
 
   constructor(key: string, name: string, member: Pod) {
     this.key = key;
