@@ -25,6 +25,8 @@ function listed(amounts: Quantities = {}): string {
 const cordonOf = ({ name, cordoned }: RemoteSummary): string | undefined =>
   cordoned ? `Cordoned: it takes no new pods until you run "kubectl uncordon ${virtualNodeName(name)}"` : undefined;
 
+const removalOf = ({ removing }: RemoteSummary): string | undefined => removing && `Removing: ${removing}`;
+
 const POLICY_HEADER = ['NAMESPACE', 'READY', 'STRATEGY', 'PREFERENCE', 'REMOTE NAMESPACE', 'REMOTES', 'REASON'];
 
 const policyRow = (policy: PolicySummary) => [
@@ -51,7 +53,8 @@ export function formatOverview({ remotes, policies, waiting, gangs, volumes }: O
     remote.cordoned ? `${remote.ready},SchedulingDisabled` : remote.ready,
     ...PHASES.map((phase) => String(remote.pods[phase] ?? 0)),
     listed(remote.allocatable),
-    troubleOf(remote) || [cordonOf(remote), missingRightsOf(remote, programName)].filter(Boolean).join('; '),
+    troubleOf(remote) ||
+      [removalOf(remote) ?? cordonOf(remote), missingRightsOf(remote, programName)].filter(Boolean).join('; '),
   ]);
   const roomRows = remotes
     .filter(({ free, prices }) => free ?? prices)

@@ -1,5 +1,13 @@
 import { ORIGINALS_ANNOTATION, virtualNodeName } from '../api/names.ts';
-import { namespaceOf, timeMs, type Event, type Labels, type Pod, type Quantities } from '../api/objects.ts';
+import {
+  conditionOf,
+  namespaceOf,
+  timeMs,
+  type Event,
+  type Labels,
+  type Pod,
+  type Quantities,
+} from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -19,6 +27,8 @@ export interface RemoteSummary extends Cause {
   allocatable: Quantities;
   /** Its virtual node is cordoned, so it takes no new pods although it is Ready. */
   cordoned?: boolean;
+  /** What its deletion waits for, if it has been deleted. */
+  removing?: string;
   /** These two are unset while the remote is down, and if its credential cannot read nodes. */
   free?: Labels;
   largestPods?: Labels[];
@@ -102,7 +112,8 @@ async function readRemote(home: KubeClient, cluster: RemoteCluster) {
   const { missingRights, free, largestPods } = cluster.status ?? {};
   const room = { cordoned: node?.spec?.unschedulable, free, largestPods, prices: cluster.spec.prices };
   const allocatable = node?.status?.allocatable ?? {};
-  return { summary: { name, ready, ...cause, labels, allocatable, ...room, pods, missingRights }, waiting };
+  const removing = conditionOf(cluster, 'Removing')?.message;
+  return { summary: { name, ready, ...cause, removing, labels, allocatable, ...room, pods, missingRights }, waiting };
 }
 
 export function summarizePolicy(policy: Policy): PolicySummary {
