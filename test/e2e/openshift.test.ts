@@ -5,6 +5,7 @@ import { Informer } from '../../src/kube/informer.ts';
 import { Namespaces, Nodes } from '../../src/kube/kinds.ts';
 import { createLogger } from '../../src/telemetry/logger.ts';
 import { concurrently } from '../support/concurrently.ts';
+import { succeeds } from '../support/lab-process.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
@@ -58,7 +59,8 @@ describe('OpenShift workload partitioning', () => {
       const created = new Promise<Node | undefined>((resolve) =>
         nodes.changes.on((node, previous) => previous ?? resolve(node)),
       );
-      await lab.home.client.delete(Nodes, { name });
+      const asSpillway = '--as=system:serviceaccount:spillway-system:spillway';
+      await succeeds(lab.home.kubectl(['delete', 'node', name, '--wait=false', asSpillway]));
       expectKey(await created);
     },
   });

@@ -57,6 +57,7 @@ describe('doctor', () => {
       ...['remote', 'credential', 'permissions', 'version', 'runtimeclass'].map((check) => `${check} +west`),
       'webhook +pods',
       'webhook +policies',
+      'admission-policy +nodes',
     ];
     for (const row of passed) expect(stdout).to.match(new RegExp(`^ok +${row} `, 'm'));
     expect(stdout).to.match(/^warning +kubelet +east +not checked: .* loopback/m);

@@ -78,6 +78,7 @@ describe('provisioned volumes, when things go', function () {
     const tenant = await aTenant(lab, onlyOn('west'));
     const claim = await runWithClaim(tenant, 'west');
     await lab.home.client.delete(RemoteClusters, { name: 'west' });
+    await succeeds(lab.home.kubectl(['delete', 'pods', '-A', '--field-selector=spec.nodeName=spillway-west']));
     await eventually(
       async () => expect(await lab.home.client.get(RemoteClusters, { name: 'west' })).to.equal(undefined),
       PATIENCE,
