@@ -2936,7 +2936,7 @@ metadata:
   name: spillway-virtual-nodes
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   # Once the CRD has gone the policy cannot be evaluated, and must then refuse nothing.
   failurePolicy: Ignore
@@ -2977,7 +2977,7 @@ metadata:
   name: spillway-virtual-nodes
   labels:
     app.kubernetes.io/name: spillway
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: spillway-virtual-nodes
   paramRef: { selector: {}, parameterNotFoundAction: Allow }

@@ -187,6 +187,7 @@ describe('placement', () => {
         const admitted = { tolerations: [{ key: 'spillway.dev/virtual-node', operator: 'Exists' }] };
         expect(await preempt(local, admitted)).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
         expect(await preempt(local, { cpu: '2000' })).to.deep.equal({ NodeNameToMetaVictims: { 'home-1': victims } });
+        expect(await preempt(local), 'a pod that the leader will bind').to.deep.equal({ NodeNameToMetaVictims: {} });
         expect(await preempt(await remoteOnly())).to.deep.equal({ NodeNameToMetaVictims: {} });
       },
     });

@@ -253,9 +253,10 @@ export async function explainInput(client: KubeClient, input: Input, options: Sn
     namesakes.set({ ...given, pod }, live);
   }
   const subjects = [...namesakes.keys()];
-  const pods = [...namesakes].map(([subject, live]) => {
+  const pods = [...namesakes].map(async ([subject, live]) => {
     const company = companyAmong(subject, subjects, (live && liveGangOf(snapshot, live)?.live) ?? []);
-    return explainSubject(snapshot, subject, { live, company, policy: input.policies.get(namespaceOf(subject.pod)) });
+    const policy = input.policies.get(namespaceOf(subject.pod));
+    return explainSubject(snapshot, subject, { live, events: await eventsIfWaiting(client, live), company, policy });
   });
-  return { pods, notes: input.notes };
+  return { pods: await Promise.all(pods), notes: input.notes };
 }

@@ -2,11 +2,12 @@
 import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
 import { isFinished, keyOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
+import { patchUnowned } from '../../cache/pod-patch.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { savingLimits, unlimitedTolerations } from '../../translation/eviction-tolerations.ts';
-import { CLEARED, withoutOurClaim } from '../../translation/managed-fields.ts';
+import { CLEARED } from '../../translation/managed-fields.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import { avoidForSuchPods } from './avoid.ts';
 import type { Failovers } from './failovers.ts';
@@ -20,20 +21,9 @@ export interface PodParts extends SendingParts {
 }
 
 /** Takes the time limits off the pod's eviction tolerations. They are saved if a copy may still be made from the pod. */
-export async function tolerateOutages({ home, homeClient }: PodParts, pod: Pod): Promise<void> {
-  const patch = {
-    metadata: {
-      resourceVersion: pod.metadata.resourceVersion,
-      annotations: recordOf(pod) ? undefined : savingLimits(pod),
-    },
-    spec: { tolerations: unlimitedTolerations(pod) },
-  };
-  const written = await homeClient.patch(Pods, pod.metadata, patch).catch(ignoring(404));
-  if (!written) return;
-  const managedFields = withoutOurClaim(written);
-  const disowning = { metadata: { uid: uidOf(pod), managedFields } };
-  const latest = managedFields && (await homeClient.patch(Pods, pod.metadata, disowning).catch(ignoring(404)));
-  home.podRecords.assume(latest ?? written);
+export async function tolerateOutages(parts: PodParts, pod: Pod): Promise<void> {
+  const annotations = recordOf(pod) ? undefined : savingLimits(pod);
+  await patchUnowned(parts, pod, { metadata: { annotations }, spec: { tolerations: unlimitedTolerations(pod) } });
 }
 
 export async function ungate({ remote }: PodParts, copy: Pod): Promise<void> {
