@@ -109,7 +109,7 @@ export const CATALOGUE = {
   queued_shapes: { type: 'gauge', help: 'Groups of like pods in that queue. The leader decides once for each.' },
   bindings_total: {
     type: 'counter',
-    help: 'Pods that the leader bound itself, after kube-scheduler had found them unschedulable.',
+    help: 'Pods that the leader bound itself, after their scheduler had found them unschedulable or their gate was lifted.',
     labels: ['remote'],
   },
   gangs_waiting: {

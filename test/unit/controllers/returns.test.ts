@@ -122,7 +122,8 @@ describe('returnAfter', () => {
     it(`moves ${evicted} pods that have the annotation ${key}: "${value.slice(0, 20)}"`, async () => {
       const site = aSite();
       site.deploy('web', 2, { annotations: { [key]: value } });
-      expect(await site.after('1000h')).to.have.length(evicted);
+      // Go's durations have no days, so "1d" must hold for longer than one.
+      expect(await site.after(value === '1d' ? '25h' : '1h')).to.have.length(evicted);
     });
   }
 
