@@ -75,10 +75,12 @@ export class HomeRoom {
     const uid = uidOf(pod);
     if (this.awaiting.get(uid)) return true;
     const terminating = this.#terminating();
-    if (terminating.length === 0 || !home.podsByUid.get(uid)) return false;
+    if (terminating.length === 0) return false;
     const info = infoAtHome(pod);
     const room = this.#roomWithout(terminating, info, new Set(terminating.map(({ nodeName }) => nodeName)));
     if (!room) return false;
+    // kube-scheduler may ask about a pod before the watch has brought it. The queue takes it up once it is unschedulable.
+    if (!home.podsByUid.get(uid)) return true;
     reservations.assumeAtHome(uid, room, home.inventory);
     this.#spillsAtMs.set(uid, this.#spillsAtMs.get(uid) ?? clock.nowMs() + PATIENCE_MS);
     this.awaiting.set(uid, info);

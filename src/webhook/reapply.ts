@@ -1,9 +1,8 @@
 import { sameJson } from '../api/equality.ts';
 import { GANG_GATE, isOwnKey, ORIGINALS_ANNOTATION, RESERVATION_GATE } from '../api/names.ts';
 import { hasGate, type Pod, type PodSpec } from '../api/objects.ts';
-import { limitedTolerationsOf, sameApartFromLimit, withoutLimits } from '../translation/eviction-tolerations.ts';
+import { sameApartFromLimit } from '../translation/eviction-tolerations.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
-import { recordOf } from '../translation/status.ts';
 import { keptOffVirtualNodes } from './rewrite.ts';
 
 /** For a pod that was kept off the virtual nodes, and has no saved originals to say so. */
@@ -39,9 +38,6 @@ export function reapplied(pod: Pod, stored: Pod): Pod {
       ...kept,
       ...given.filter((toleration) => !kept.some((each) => sameApartFromLimit(each, toleration))),
     ];
-  } else if (spec.tolerations && recordOf(stored)) {
-    // The time limits came off before the copy started, and nothing would take them off again.
-    spec.tolerations = withoutLimits(spec.tolerations, limitedTolerationsOf(pod));
   }
 
   for (const name of [RESERVATION_GATE, GANG_GATE]) {

@@ -65,19 +65,20 @@ describe('admission', () => {
   concurrently({
     ...Object.fromEntries([...reapplying, ...tolerating]),
 
-    'a pod that has spilled loses the time limits of its eviction tolerations, and a second apply brings none back':
-      async () => {
-        const tenant = await aTenant(lab, { spillAfter: '1s' });
-        const manifest = { ...tenant.ref('pod'), cpu: '3', ...manifests['a selector and a toleration'] };
-        for (const attempt of ['first', 'second']) {
-          await succeeds(apply(manifest));
-          const { spec } = await tenant.expectRunsIn('pod', 'east');
-          const limits = spec.tolerations
+    'a pod that has spilled loses the time limits of its eviction tolerations, also after a second apply': async () => {
+      const tenant = await aTenant(lab, { spillAfter: '1s' });
+      const manifest = { ...tenant.ref('pod'), cpu: '3', ...manifests['a selector and a toleration'] };
+      for (const attempt of ['first', 'second']) {
+        await succeeds(apply(manifest));
+        await tenant.expectRunsIn('pod', 'east');
+        await eventually(async () => {
+          const limits = (await tenant.pod('pod')).spec.tolerations
             .filter(({ effect }) => effect === 'NoExecute')
             .map(({ tolerationSeconds }) => tolerationSeconds);
           expect(limits, `after the ${attempt} apply`).to.deep.equal([undefined, undefined]);
-        }
-      },
+        });
+      }
+    },
 
     'a manifest that tolerates every taint and has node affinity can be applied again, with no policy': async () => {
       const tenant = await aTenant(lab, undefined);

@@ -55,7 +55,7 @@ export function fullHomeCases(labWith): void {
   concurrently({
     'a pod that is older than its policy spills': async () => {
       const tenant = await aTenant(lab);
-      await tenant.createPod('pod', { cpu: '3' });
+      await tenant.createPod('pod', { cpu: '3', nodeSelector: { disk: 'ssd' } });
       await tenant.expectWaiting('pod', /Insufficient cpu/);
       await succeeds(lab.cli(['offload', tenant.namespace]));
       await tenant.expectRunsIn('pod', 'east', 'west');

@@ -98,7 +98,7 @@ describe('networks', () => {
         await aTenant(lab, { clusterSelector }),
         '6',
         ['spillway-east', 'spillway-east', undefined],
-        /Insufficient cpu/,
+        /east: .*less than 6 cpu free/,
       );
     },
 

@@ -144,8 +144,9 @@ export class Tenant {
 
   /** What `kubectl describe` shows of why the pod is unschedulable: its scheduler's reason, and Spillway's events. */
   async whyUnschedulable(pod: Pod | undefined): Promise<string> {
-    const fieldSelector = `involvedObject.uid=${pod?.metadata.uid},reason=NotOffloaded`;
-    const events = await this.lab.home.client.list(Events, { namespace: this.namespace, fieldSelector });
+    const fieldSelector = `involvedObject.uid=${pod?.metadata.uid}`;
+    const all = await this.lab.home.client.list(Events, { namespace: this.namespace, fieldSelector });
+    const events = all.filter(({ reason }) => reason === 'NotOffloaded' || reason === 'WaitingForRoom');
     return [conditionOf(pod, 'PodScheduled'), ...events].map((each) => each?.message).join('\n');
   }
 

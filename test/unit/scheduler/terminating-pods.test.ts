@@ -81,4 +81,14 @@ describe('a terminating pod at home', () => {
     expect(fleet.filter('pod').refusals[0][1]).to.include('terminating pods are about to free');
     expect(fleet.filter('next').ranked).to.deep.equal(['east']);
   });
+
+  it('holds up a pod that kube-scheduler asks about before the watch has brought it', () => {
+    const fleet = aFullHome({ install: ONE_SCHEDULER });
+    fleet.terminate('old-0');
+    fleet.create('pod', { cpu: '1' });
+    const pod = fleet.pod('pod');
+    fleet.delete('pod');
+    const { refusals } = fleet.scheduler.filter({ pod, remotes: ['east'], hasRoomAtHome: false });
+    expect(refusals[0][1]).to.include('terminating pods are about to free');
+  });
 });
