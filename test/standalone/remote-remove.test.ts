@@ -83,71 +83,6 @@ describe('remote remove', () => {
         await expectGone('stateful');
       },
 
-      'waits for the running pods after "kubectl delete", says so, and then deletes the account that is left':
-        async () => {
-          const { tenant, namespace } = await inUse('plain');
-          const { client } = lab.home;
-          await client.create(Secrets, { metadata: tenant.ref('key'), stringData: { key: 'old' } });
-          await tenant.createPod('keyed', {
-            restartPolicy: 'Never',
-            container: { envFrom: [{ secretRef: { name: 'key' } }] },
-          });
-          await tenant.createPod('done', { exitCode: 0 });
-          await tenant.expectPhase('keyed', 'Running');
-          await tenant.expectPhase('done', 'Succeeded');
-          const lives = await livesOf(tenant);
-
-          await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--wait=false']));
-          await eventually(async () => {
-            const removing = conditionOf(await client.get(RemoteClusters, { name: 'plain' }), 'Removing');
-            expect(removing).to.include({ status: 'True', reason: 'PodsRemain' });
-            const events = await client.list(Events, {
-              fieldSelector: 'involvedObject.name=plain,reason=RemovalWaits',
-            });
-            expect(events.map(({ message }) => message)).to.deep.equal([removing.message]);
-          });
-          expect((await succeeds(lab.cli(['status']))).stdout).to.match(/^plain .*Removing: .*remove plain --drain/m);
-          await client.patch(Secrets, tenant.ref('key'), { stringData: { key: 'new' } });
-          await eventually(async () =>
-            expect((await lab.east.client.get(Secrets, { namespace, name: 'key' })).data.key).to.equal(btoa('new')),
-          );
-          await expectUntouched(tenant, lives);
-          await tenant.createPod('new');
-          await tenant.expectWaiting('new', /plain: the RemoteCluster is being removed/);
-
-          await finish(lab, await tenant.copy('keyed'));
-          await tenant.expectPhase('keyed', 'Succeeded');
-          await client.delete(Pods, tenant.ref('work'));
-          await eventually(async () => expect(await client.get(RemoteClusters, { name: 'plain' })).to.equal(undefined));
-          expect(await tenant.copies()).to.deep.equal([]);
-          await expectNamespaceRetired(lab.east, namespace);
-          await succeeds(remove('plain'));
-          await expectGone('plain');
-        },
-
-      ...Object.fromEntries(
-        ['drain', 'abandon'].map((flag) => [
-          `ends the wait of "kubectl delete" with --${flag}, and leaves no copy`,
-          async () => {
-            const { tenant } = await inUse(flag);
-            await succeeds(lab.home.kubectl(['delete', 'remotecluster', flag, '--wait=false']));
-            await succeeds(remove(flag, `--${flag}`));
-            expect(await tenant.copies()).to.deep.equal([]);
-            expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
-            await expectGone(flag);
-          },
-        ]),
-      ),
-
-      'is named when the deletion of a virtual node is refused, which that of a physical node is not': async () => {
-        await eventually(async () => {
-          const { stderr } = await lab.home.kubectl(['delete', 'node', 'spillway-last', '--dry-run=server']);
-          expect(stderr).to.include('Forbidden').and.include('spillway remote remove last');
-        });
-        await lab.home.addNode('physical');
-        await succeeds(lab.home.kubectl(['delete', 'node', 'physical']));
-      },
-
       'takes what -o yaml printed, and an admin of the right cluster': async () => {
         const print = (...flags) =>
           succeeds(lab.cli(['remote', 'add', 'git', '--label=a=b', '--output=yaml', ...flags]));
@@ -186,6 +121,74 @@ describe('remote remove', () => {
         const { code, stderr } = await remove('absent');
         expect(stderr).to.include('there is no remote "absent"');
         expect(code).to.equal(1);
+      },
+    });
+  });
+
+  describe('kubectl delete', () => {
+    concurrently({
+      'waits for the running pods of a RemoteCluster, says so, and leaves only the account': async () => {
+        const { tenant, namespace } = await inUse('plain');
+        const { client } = lab.home;
+        await client.create(Secrets, { metadata: tenant.ref('key'), stringData: { key: 'old' } });
+        await tenant.createPod('keyed', {
+          restartPolicy: 'Never',
+          container: { envFrom: [{ secretRef: { name: 'key' } }] },
+        });
+        await tenant.createPod('done', { exitCode: 0 });
+        await tenant.expectPhase('keyed', 'Running');
+        await tenant.expectPhase('done', 'Succeeded');
+        const lives = await livesOf(tenant);
+
+        await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--wait=false']));
+        await eventually(async () => {
+          const removing = conditionOf(await client.get(RemoteClusters, { name: 'plain' }), 'Removing');
+          expect(removing).to.include({ status: 'True', reason: 'PodsRemain' });
+          const events = await client.list(Events, {
+            fieldSelector: 'involvedObject.name=plain,reason=RemovalWaits',
+          });
+          expect(events.map(({ message }) => message)).to.deep.equal([removing.message]);
+        });
+        expect((await succeeds(lab.cli(['status']))).stdout).to.match(/^plain .*Removing: .*remove plain --drain/m);
+        await client.patch(Secrets, tenant.ref('key'), { stringData: { key: 'new' } });
+        await eventually(async () =>
+          expect((await lab.east.client.get(Secrets, { namespace, name: 'key' })).data.key).to.equal(btoa('new')),
+        );
+        await expectUntouched(tenant, lives);
+        await tenant.createPod('new');
+        await tenant.expectWaiting('new', /plain: the RemoteCluster is being removed/);
+
+        await finish(lab, await tenant.copy('keyed'));
+        await tenant.expectPhase('keyed', 'Succeeded');
+        await client.delete(Pods, tenant.ref('work'));
+        await eventually(async () => expect(await client.get(RemoteClusters, { name: 'plain' })).to.equal(undefined));
+        expect(await tenant.copies()).to.deep.equal([]);
+        await expectNamespaceRetired(lab.east, namespace);
+        await succeeds(remove('plain'));
+        await expectGone('plain');
+      },
+
+      ...Object.fromEntries(
+        ['drain', 'abandon'].map((flag) => [
+          `stops waiting with "remote remove --${flag}", which leaves no copy`,
+          async () => {
+            const { tenant } = await inUse(flag);
+            await succeeds(lab.home.kubectl(['delete', 'remotecluster', flag, '--wait=false']));
+            await succeeds(remove(flag, `--${flag}`));
+            expect(await tenant.copies()).to.deep.equal([]);
+            expect((await tenant.pod('work'))?.status.phase).to.be.oneOf(['Failed', undefined]);
+            await expectGone(flag);
+          },
+        ]),
+      ),
+
+      'is refused for a virtual node, and not for a physical one': async () => {
+        await eventually(async () => {
+          const { stderr } = await lab.home.kubectl(['delete', 'node', 'spillway-last', '--dry-run=server']);
+          expect(stderr).to.include('Forbidden').and.include('spillway remote remove last');
+        });
+        await lab.home.addNode('physical');
+        await succeeds(lab.home.kubectl(['delete', 'node', 'physical']));
       },
     });
   });
