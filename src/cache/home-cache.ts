@@ -33,15 +33,15 @@ import { Informer, type Cache } from '../kube/informer.ts';
 import * as kinds from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
 import { eligibilityFor, whyNotSelected, type Eligibility, type Requester } from '../placement/eligibility.ts';
-import { overlookedPartnersOf, type Fleet } from '../placement/filters/across-clusters.ts';
+import { overlookedPartnersOf } from '../placement/filters/across-clusters.ts';
 import { hasBudget } from '../placement/filters/budget.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { identityOf } from '../translation/cluster-labels.ts';
 import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { intactOriginalsOf, restore, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
+import { fleetOf, FleetPods } from './fleet-pods.ts';
 import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
 import { JobPlaces, jobToKeepTogether } from './job-places.ts';
@@ -131,6 +131,8 @@ export class HomeCache {
    * Any other pod leaves this store when it is bound to a physical node.
    */
   readonly podsByUid = new Store<Pod>();
+  /** The same pods, by namespace. A trial may change this, if it undoes that before it yields. */
+  readonly fleetPods = new FleetPods();
   /** Every pod that has no node yet, whether it may be offloaded or not, by `namespace/name`. */
   readonly unboundPods = new Store<Pod>();
   /** Home's nodes have OpenShift's management cores, and then every new node must. */
@@ -236,11 +238,6 @@ export class HomeCache {
     return this.occupants.isHealthy(occupant);
   }
 
-  /** Home's pods on every kind of node. `reservedOn` gives the remote of a pod that is not bound yet. */
-  fleet(reservedOn?: (uid: string) => string | undefined): Fleet {
-    return { home: this.inventory, offloaded: () => this.#offloaded(reservedOn) };
-  }
-
   /** Whether Spillway could have any say about the pod. This is cheap, and rules out most of home's pods. */
   hasSayOn(pod: Pod): boolean {
     return wasRewritten(pod) || this.policyOf(namespaceOf(pod)) !== undefined;
@@ -264,7 +261,7 @@ export class HomeCache {
     const pod = overrides.isUnbound && restored === stored ? withoutNode(stored) : restored;
     const peersAt = this.#jobPlaces.placeOfPeers(stored) ?? overrides.peersAt;
     const isInGang = asksForGang(stored) || gangOf(stored) !== undefined;
-    const partnersOn = isInGang ? undefined : remoteNameOf(overlookedPartnersOf(pod, this.fleet())?.name);
+    const partnersOn = isInGang ? undefined : remoteNameOf(overlookedPartnersOf(pod, fleetOf(this))?.name);
     const isAsAdmitted = !overrides.isUnbound && !overrides.requester;
     const nodeName = (!overrides.isUnbound && stored.spec.nodeName) || pod.spec.nodeName;
     return eligibilityFor({
@@ -296,13 +293,6 @@ export class HomeCache {
     );
   }
 
-  *#offloaded(reservedOn?: (uid: string) => string | undefined): ReturnType<Fleet['offloaded']> {
-    for (const [uid, pod] of this.podsByUid.entries()) {
-      const cluster = this.clusters.get(this.remoteOf(pod.spec.nodeName) ?? reservedOn?.(uid) ?? '');
-      if (cluster && !isFinished(pod)) yield [pod, identityOf(cluster)];
-    }
-  }
-
   /** Pods may be listed before the Node and the RemoteCluster that tell whether their node is a virtual one. */
   #recountPodsOn(nodeName: string): void {
     const isVirtual = this.remoteOf(nodeName) !== undefined;
@@ -325,10 +315,12 @@ export class HomeCache {
     try {
       // A pod can lose its owner, and is then no longer found under its Job.
       if (previous) this.#jobPlaces.note(previous, undefined);
+      if (previous) this.fleetPods.delete(previous);
       if (previous && !(pod && uidOf(pod) === uidOf(previous))) this.podsByUid.set(uidOf(previous), undefined);
     } finally {
       // A listener's error about the old pod must not hide its namesake.
       if (pod) this.#notePlace(pod);
+      if (pod) this.fleetPods.add(pod);
       if (pod) this.podsByUid.set(uidOf(pod), pod);
     }
   }

@@ -1,6 +1,6 @@
 import { sameApartFromUsage, sameJson } from '../api/equality.ts';
 import { remoteNameOf } from '../api/names.ts';
-import { namespaceOf, refOf, type KubeObject, type Node } from '../api/objects.ts';
+import { isFinished, namespaceOf, refOf, type KubeObject, type Node } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import { samePlace } from '../cache/records.ts';
@@ -35,7 +35,7 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
 
   home.podsByUid.changes.on((pod, previous, uid) => {
     events.podChanged(uid);
-    const hasMoved = !pod || pod.status?.phase === 'Failed' || pod.spec.nodeName !== previous?.spec.nodeName;
+    const hasMoved = !pod || isFinished(pod) || pod.spec.nodeName !== previous?.spec.nodeName;
     if (previous && hasMoved && jobToKeepTogether(previous)) events.peersChanged(namespaceOf(previous));
   }, signal);
   home.podRecords.changes.on((pod, previous) => {

@@ -1,9 +1,9 @@
 // The questions that the leader asks about a pod behind the placement gate, which may run at home as well as on a remote.
-import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
+import { isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import { prefersHome } from '../placement/decide.ts';
-import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
+import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
 import type { NodeAssignment } from '../placement/remote-fit.ts';
 import type { HomeRoom } from './home-room.ts';
@@ -21,6 +21,16 @@ export function awaitsFirstPeer({ pod, peersAt }: Eligibility, home: HomeCache, 
   const isUnderWay = (other: Pod) =>
     isWanted(other) && !other.spec.nodeName && (!other.spec.schedulingGates?.length || homeRoom.has(uidOf(other)));
   return !!job && home.podsIn(namespaceOf(pod)).some((other) => jobToKeepTogether(other) === job && isUnderWay(other));
+}
+
+/** A pod that may not run at home just now is kept from home's scheduler, unless that would keep it for good. */
+export function mustStayGated(eligibility: Eligibility, home: HomeCache): boolean {
+  const { pod, homeRefusalNow } = eligibility;
+  const job = jobToKeepTogether(pod);
+  if (!homeRefusalNow || !job || seeksRemote(eligibility)) return !!homeRefusalNow;
+  // It can no longer follow its Job's other pods, so it waits only for as long as one of them runs.
+  const isRunningPeer = (other: Pod) => jobToKeepTogether(other) === job && !!other.spec.nodeName && !isFinished(other);
+  return home.podsIn(namespaceOf(pod)).some(isRunningPeer);
 }
 
 /** A node at home with free room for the pod. Under RemoteFirst it is sought only if the rest of a Job would follow. */

@@ -13,7 +13,7 @@ import { UntranslatableError } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { assignmentsOf, type Applicant } from './applicant.ts';
 import type { Gang } from './gangs/gang.ts';
-import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, waitsForAutoscaler } from './gated-pods.ts';
+import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated, waitsForAutoscaler } from './gated-pods.ts';
 import { holdingOf } from './preemption/holdings.ts';
 import type { Preemptor } from './preemption/preemptor.ts';
 import { RecordedRoom, type Nominee } from './preemption/recorded-room.ts';
@@ -146,7 +146,7 @@ export class Pass {
     }
     const room = freeRoomAtHome(eligibility, home);
     const decision = this.#decide(applicant, waitsForAutoscaler(eligibility, home) ? [] : clusters, !!room);
-    if (decision.kind === 'remote' || eligibility.homeRefusalNow) return decision;
+    if (decision.kind === 'remote' || mustStayGated(eligibility, home)) return decision;
     if (room) this.#state.promisePlace(pod, AT_HOME);
     homeRoom.release(pod, room);
     return undefined;

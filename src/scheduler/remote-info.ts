@@ -1,6 +1,7 @@
 import { perObject } from '../api/memo.ts';
 import { virtualNodeName } from '../api/names.ts';
 import { namespaceOf, uidOf } from '../api/objects.ts';
+import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
@@ -57,7 +58,7 @@ function checkAtHome(
 ): Unschedulable | undefined {
   const { pod, homeRefusal, isInGang } = eligibility;
   const node = identityOf(cluster);
-  const fleet = home.fleet((uid) => reservations.get(uid)?.remote);
+  const fleet = fleetOf(home, (uid) => reservations.get(uid)?.remote);
   // A pod in a file may come with its claims, and a command may not be allowed to read home's.
   const knowsClaims = home.storage.claims.synced && home.podsByUid.get(uidOf(pod)) !== undefined;
   const refusal = knowsClaims ? checkHomeClaims(eligibility, node, home.storage.view, fleet) : undefined;

@@ -8,12 +8,14 @@ import {
   PLACEMENT_GATE,
   RESERVATION_GATE,
   ROOM_GATE,
+  SCHEDULER_NAME,
   VIRTUAL_NODE,
 } from '../api/names.ts';
 import { conditionOf, hasGate, isFinished, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { requiredTermsOf } from '../matching/node-affinity.ts';
 import { isTolerated } from '../matching/tolerations.ts';
+import { nodeAddedTo } from '../translation/hidden-constraints.ts';
 import { intactOriginalsOf } from '../translation/originals.ts';
 
 /** Tells whether the scheduler that a pod names calls Spillway's extender. */
@@ -66,10 +68,13 @@ export function mayRuleOutVirtualNodes({ spec }: Pod): boolean {
 
 /** The one virtual node that an unbound pod was narrowed to when its gate was lifted. */
 export function narrowedNodeOf(pod: Pod): string | undefined {
-  // Most pods have not been narrowed, and this spares them the parsing.
-  const mayBeNarrowed =
-    !pod.spec.nodeName && pod.metadata.annotations?.[ORIGINALS_ANNOTATION]?.includes('"narrowedTo"');
-  return mayBeNarrowed ? intactOriginalsOf(pod)?.narrowedTo : undefined;
+  const { nodeName, schedulerName, schedulingGates } = pod.spec;
+  const text = nodeName ? undefined : pod.metadata.annotations?.[ORIGINALS_ANNOTATION];
+  // Most pods have not been narrowed, and these tests spare them the parsing.
+  if (text?.includes('"narrowedTo"')) return intactOriginalsOf(pod)?.narrowedTo;
+  const hasOtherScheduler = schedulerName !== SCHEDULER_NAME && schedulerName !== DEFAULT_SCHEDULER;
+  const isEarlierFormat = hasOtherScheduler && !schedulingGates?.length && text?.includes('"wrote"');
+  return isEarlierFormat ? nodeAddedTo(intactOriginalsOf(pod) ?? {}, pod.spec) : undefined;
 }
 
 /** The remote that the pod can no longer leave, because it is bound or narrowed to that virtual node. */

@@ -75,6 +75,15 @@ function mergePodAffinity(saved: Affinity['podAffinity'], current: Affinity['pod
   };
 }
 
+/** Those releases recorded no narrowing. It shows as one more node name, the same in each of the terms that they wrote. */
+export function nodeAddedTo({ wrote }: HiddenConstraints, { affinity }: PodSpec): string | undefined {
+  const added = wrote?.map(({ matchFields: written = [] }, index) => {
+    const last = requiredTermsOf(affinity)?.[index]?.matchFields?.slice(written.length).at(-1);
+    return last?.operator === 'In' ? last.values?.[0] : undefined;
+  });
+  return new Set(added).size === 1 ? added?.[0] : undefined;
+}
+
 /** The spec with the saved constraints back in place. */
 export function withHiddenConstraints(spec: PodSpec, hidden: HiddenConstraints): PodSpec {
   if (!hidden.wrote) return spec;

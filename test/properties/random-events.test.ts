@@ -119,7 +119,10 @@ class Game extends Clusters {
         status,
       } of this.pods) {
         this.scheduler.state.endBackOff(uid);
-        if (!spec.nodeName && !isGated({ spec })) this.markUnschedulable(uid);
+        this.scheduler.admitWaitingPods();
+        // Home has no room, so a pod that the leader leaves to home's scheduler comes back unschedulable.
+        if (this.scheduler.state.homeRoom.released.get(uid)) this.edit(uid, { spec: { schedulingGates: undefined } });
+        if (!spec.nodeName && !isGated(this.pod(uid))) this.markUnschedulable(uid);
         if (status.phase !== 'Pending' || !this.reservedOn(uid)) continue;
         if (!spec.nodeName) this.bind(uid);
         isBusy = this.send(uid) || isBusy;

@@ -1,4 +1,6 @@
 import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
+import type { HomeCache } from '../../cache/home-cache.ts';
+import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 import { TrialPlacement, type TrialParts } from './trial-placement.ts';
@@ -8,11 +10,11 @@ export const FAILOVER_RECHECK_MS = 2000;
 /** A replacement that has not been bound by then no longer counts as on its way. */
 const REPLACEMENT_PATIENCE_MS = 120_000;
 
-/** Each gang together, and each other pod alone. */
-function workloadsAmong(pods: Pod[]): Pod[][] {
+/** Each gang together, each ReplicaSet together whose pods require affinity to each other, and each other pod alone. */
+function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
   const byKey = new Map<string, Pod[]>();
   for (const pod of pods) {
-    const key = gangKeyOf(pod) ?? uidOf(pod);
+    const key = gangKeyOf(pod) ?? (seeksOwnKind(pod, inventory) ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
     const members = byKey.get(key);
     if (members) members.push(pod);
     else byKey.set(key, [pod]);
@@ -68,8 +70,9 @@ export class Failovers {
     scheduler.admitWaitingPods();
     const trial = new TrialPlacement(this.#parts);
     try {
-      for (const pods of workloadsAmong([...this.#approved.values()].map(({ pod }) => pod))) trial.replace(pods);
-      for (const pods of workloadsAmong(due)) {
+      const approved = [...this.#approved.values()].map(({ pod }) => pod);
+      for (const pods of workloadsAmong(approved, home)) trial.replace(pods);
+      for (const pods of workloadsAmong(due, home)) {
         if (!trial.replace(pods)) continue;
         for (const pod of pods) this.#approved.set(uidOf(pod), { pod, untilMs: nowMs + REPLACEMENT_PATIENCE_MS });
       }

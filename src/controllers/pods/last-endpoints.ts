@@ -1,3 +1,4 @@
+import { perObject } from '../../api/memo.ts';
 import { conditionOf, namespaceOf, type EndpointSlice, type Pod, type Service } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
@@ -5,18 +6,24 @@ import { selectsPod, SERVICE_NAME_LABEL } from '../../translation/services.ts';
 
 type Endpoint = NonNullable<EndpointSlice['endpoints']>[number];
 
+/** With publishNotReadyAddresses, `ready` is always true, and only `serving` tells of the pod. */
+const isServing = ({ conditions }: Endpoint): boolean =>
+  conditions?.ready !== false && conditions?.serving !== false && !conditions?.terminating;
+
+/** Every pod of a Service asks, so each slice is read only once. */
+const servingNodesOf = perObject(({ endpoints }: EndpointSlice) => [
+  ...new Set(endpoints?.filter(isServing).map(({ nodeName }) => nodeName)),
+]);
+
 /** The pods of every unreachable remote are left out, or those of two would each make way for the other's. */
-function isKnownToServe(home: HomeCache, { conditions, nodeName }: Endpoint): boolean {
-  // With publishNotReadyAddresses, `ready` is always true, and only `serving` tells of the pod.
-  if (conditions?.ready === false || conditions?.serving === false || conditions?.terminating) return false;
-  return conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
-}
+const isReachable = (home: HomeCache, nodeName: string | undefined): boolean =>
+  conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
 
 function hasOtherEndpoints(home: HomeCache, service: Service): boolean {
   return home.endpointSlices
     .inNamespace(namespaceOf(service))
     .filter(({ metadata }) => metadata.labels?.[SERVICE_NAME_LABEL] === service.metadata.name)
-    .some(({ endpoints }) => endpoints?.some((endpoint) => isKnownToServe(home, endpoint)));
+    .some((slice) => servingNodesOf(slice).some((nodeName) => isReachable(home, nodeName)));
 }
 
 /** Whether a Service sends traffic to this pod of an unreachable remote, and has nowhere better to send it. */

@@ -1,5 +1,5 @@
 import { perObject } from '../../api/memo.ts';
-import { AT_HOME } from '../../api/names.ts';
+import { AT_HOME, virtualNodeName } from '../../api/names.ts';
 import { controllerKeyOf, namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -55,7 +55,7 @@ export class TrialPlacement {
     this.#parts = parts;
   }
 
-  /** Places the replacement of one pod or, all in one cluster, those of a gang's members. Returns whether they fit. */
+  /** Places the replacement of one pod or, all in one cluster, those of pods that stay together. Returns whether they fit. */
   replace(pods: Pod[]): boolean {
     const [first] = pods;
     if (!first || this.#withoutRoom.has(controllerKeyOf(first))) return false;
@@ -74,7 +74,10 @@ export class TrialPlacement {
     const mark = this.#undoSteps.length;
     let fits = false;
     try {
-      for (const pod of pods) this.#releaseBudgetOf(pod);
+      for (const pod of pods) {
+        this.#releaseBudgetOf(pod);
+        this.#leaveOut(pod);
+      }
       fits = pods.every((pod) => this.#place(pod, clusters));
     } catch (error) {
       // A pod that cannot be judged is kept, and holds up no other.
@@ -92,6 +95,15 @@ export class TrialPlacement {
     this.#undoSteps.push(() => addTo(released, requests, -1n));
   }
 
+  /** By the time of its replacement the pod has failed, and no affinity or spread rule counts it. */
+  #leaveOut(replaced: Pod): void {
+    const { podsByUid, fleetPods } = this.#parts.home;
+    const pod = podsByUid.get(uidOf(replaced));
+    if (!pod) return;
+    fleetPods.delete(pod);
+    this.#undoSteps.push(() => fleetPods.add(pod));
+  }
+
   #place(stored: Pod, clusters: string[]): boolean {
     const { home, remotes, scheduler, clock } = this.#parts;
     const { reservations, infoOf } = scheduler.state;
@@ -106,7 +118,12 @@ export class TrialPlacement {
     const { placement } = decision;
     const chosen = infos.find(({ cluster }) => cluster.metadata.name === placement.remote) as RemoteInfo;
     reservations.keep(uidOf(pod), pod, placement, chosen, 'vacated');
-    this.#undoSteps.push(() => reservations.forget(uidOf(pod)));
+    const bound = { ...pod, spec: { ...pod.spec, nodeName: virtualNodeName(placement.remote) } };
+    home.fleetPods.add(bound);
+    this.#undoSteps.push(
+      () => reservations.forget(uidOf(pod)),
+      () => home.fleetPods.delete(bound),
+    );
     return true;
   }
 

@@ -16,8 +16,8 @@ export const OTHER_CLUSTERS = 'otherClusters';
 export interface Fleet {
   /** Home's physical nodes, and the pods on them. */
   home: Inventory;
-  /** The unfinished pods that are on a virtual node, or have room reserved behind one. */
-  offloaded(): Iterable<[pod: Pod, virtualNode: Labelled]>;
+  /** The unfinished pods that are on a virtual node, or have room reserved behind one, in these namespaces or in all. */
+  offloaded(namespaces: Iterable<string> | undefined): Iterable<[pod: Pod, virtualNode: Labelled]>;
 }
 
 const attractionsOf = ({ spec }: Pod): PodAffinityTerm[] =>
@@ -37,16 +37,21 @@ function* physicalNodesWith(terms: PodAffinityTerm[], pod: Pod, { home }: Fleet)
   }
 }
 
+function namespacesOf({ namespaces, namespaceSelector }: PodAffinityTerm, pod: Pod): Iterable<string> | undefined {
+  if (namespaceSelector) return undefined;
+  return namespaces?.length ? new Set(namespaces) : [namespaceOf(pod)];
+}
+
 /** Each other offloaded pod that all of the terms select, with its virtual node. */
 function* offloadedWith(terms: PodAffinityTerm[], pod: Pod, fleet: Fleet): Iterable<[Pod, Labelled]> {
-  for (const [other, node] of fleet.offloaded()) {
+  for (const [other, node] of terms[0] ? fleet.offloaded(namespacesOf(terms[0], pod)) : []) {
     const isSelected = terms.every((term) => selects(term, namespaceOf(pod), identityOf(other), fleet.home));
     if (isSelected && uidOf(other) !== uidOf(pod)) yield [other, node];
   }
 }
 
-function nodesWith(terms: PodAffinityTerm[], pod: Pod, fleet: Fleet): Labelled[] {
-  const virtual = Array.from(offloadedWith(terms, pod, fleet), ([, node]) => node);
+function nodesWith(terms: PodAffinityTerm[], pod: Pod, fleet: Fleet, counts = (_other: Pod) => true): Labelled[] {
+  const virtual = [...offloadedWith(terms, pod, fleet)].flatMap(([other, node]) => (counts(other) ? node : []));
   return [...new Set([...physicalNodesWith(terms, pod, fleet), ...virtual])];
 }
 
@@ -56,15 +61,21 @@ function sharesDomain(virtualNode: Labelled, other: Labelled, key: string): bool
   return domain === undefined ? other.name === virtualNode.name : labelOf(other.labels, key) === domain;
 }
 
+/** Whether the pod's required pod affinity selects pods like itself, so that the first of them decides for all. */
+export function seeksOwnKind(given: Pod, home: Inventory): boolean {
+  if (attractionsOf(given).length === 0) return false;
+  const { pod } = infoAtHome(given);
+  return attractionsOf(pod).every((term) => selects(term, namespaceOf(pod), identityOf(pod), home));
+}
+
 /**
  * The virtual node of the pods that this one must join, if home's scheduler would overlook them. It finds no topology
  * label on that node, and so would take a pod that seeks its own kind for the first of them, which may go anywhere.
  */
 export function overlookedPartnersOf(given: Pod, fleet: Fleet): Labelled | undefined {
-  if (attractionsOf(given).length === 0) return undefined;
+  if (!seeksOwnKind(given, fleet.home)) return undefined;
   const { pod } = infoAtHome(given);
   const terms = attractionsOf(pod);
-  if (!terms.every((term) => selects(term, namespaceOf(pod), identityOf(pod), fleet.home))) return undefined;
   const [atHome] = physicalNodesWith(terms, pod, fleet);
   for (const [partner, node] of atHome ? [] : offloadedWith(terms, pod, fleet)) {
     const isOverlooked = terms.every(({ topologyKey }) => labelOf(node.labels, topologyKey) === undefined);
@@ -75,7 +86,8 @@ export function overlookedPartnersOf(given: Pod, fleet: Fleet): Labelled | undef
 
 function checkAffinity({ pod }: PodInfo, node: Labelled, fleet: Fleet): string | undefined {
   const terms = attractionsOf(pod);
-  const partners = terms.length > 0 ? nodesWith(terms, pod, fleet) : [];
+  // A pod that is deleted on an unreachable remote stays Terminating, and must not hold its replacement there.
+  const partners = nodesWith(terms, pod, fleet, ({ metadata }) => !metadata.deletionTimestamp);
   const isNear = ({ topologyKey }: PodAffinityTerm) => partners.some((other) => sharesDomain(node, other, topologyKey));
   return partners.length === 0 || terms.every(isNear)
     ? undefined

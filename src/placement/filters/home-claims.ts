@@ -9,9 +9,9 @@ import { OTHER_CLUSTERS, type Fleet } from './across-clusters.ts';
 function isInUse(claimName: string, pod: Pod, fleet: Fleet): boolean {
   const namespace = namespaceOf(pod);
   for (const { claims } of fleet.home.groupsThatMayMatch(namespace, {})) if (claims.includes(claimName)) return true;
-  for (const [other] of fleet.offloaded()) {
+  for (const [other] of fleet.offloaded([namespace])) {
     const mountsIt = other.spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claimName);
-    if (mountsIt && namespaceOf(other) === namespace && uidOf(other) !== uidOf(pod)) return true;
+    if (mountsIt && uidOf(other) !== uidOf(pod)) return true;
   }
   return false;
 }

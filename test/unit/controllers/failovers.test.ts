@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { FAILOVER_RECHECK_MS, Failovers } from '../../../src/controllers/pods/failovers.ts';
+import { aFullHome } from '../../support/full-home.ts';
 import { aFleet, memberOf } from '../../support/gangs.ts';
 
 const ofReplicaSet = (uid = 'web') => ({
@@ -112,5 +113,61 @@ describe('failing over from an unreachable remote', () => {
     expect(approved()).to.deep.equal([]);
     fleet.addNode('north', 'north-new', { cpu: '1' });
     expect(approved()).to.have.length(3);
+  });
+});
+
+describe('failing over pods with rules about each other', () => {
+  const HOSTNAME = 'kubernetes.io/hostname';
+  const labels = { app: 'web' };
+  const labelSelector = { matchLabels: labels };
+  const inRegion = (region) => ({ nodes: [{ cpu: '8', labels: { region } }], labels: { region } });
+  const over = (topologyKey) => ({ requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector }] });
+
+  /** The pods spill from a full home, and then east becomes unreachable. */
+  async function spilled(count, remotes, rules) {
+    const fleet = aFullHome({ remotes });
+    for (let index = 0; index < count; index++) {
+      const name = `web-${index}`;
+      fleet.create(name, { ...ofReplicaSet(), labels, ...rules });
+      if (!fleet.pod(name).spec.schedulingGates) fleet.markUnschedulable(name);
+      await fleet.standingOf(name);
+      fleet.send(name);
+    }
+    fleet.remotes.get('east').connection.setHealth({ unavailable: 'it is down' });
+    const approved = () => {
+      const failovers = new Failovers(fleet.parts);
+      return fleet.home.podsOn('east').filter((pod) => failovers.hasRoomToReplace(pod, 'east')).length;
+    };
+    return { fleet, approved };
+  }
+
+  it('moves pods that require affinity to each other when one cluster has room for all', async () => {
+    const { fleet, approved } = await spilled(
+      2,
+      { east: [{ cpu: '8' }] },
+      { affinity: { podAffinity: over(HOSTNAME) } },
+    );
+    for (const name of ['west', 'north']) fleet.setRemote(name, [{ cpu: '1' }]);
+    expect(approved()).to.equal(0);
+    fleet.setRemote('south', [{ cpu: '2' }]);
+    expect(approved()).to.equal(2);
+  });
+
+  it('ends no pod whose replacement would break a spread over the regions', async () => {
+    const constraint = { topologyKey: 'region', maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule', labelSelector };
+    const remotes = { east: inRegion('eu'), west: inRegion('us') };
+    const { fleet, approved } = await spilled(4, remotes, { topologySpreadConstraints: [constraint] });
+    expect(fleet.home.podsOn('east')).to.have.length(2);
+    expect(approved()).to.equal(0);
+  });
+
+  it('lets a replacement into the region that the failed pod has left', async () => {
+    const remotes = { east: inRegion('eu'), west: inRegion('us') };
+    const { fleet, approved } = await spilled(2, remotes, { affinity: { podAntiAffinity: over('region') } });
+    expect(approved()).to.equal(0);
+    fleet.setRemote('north', inRegion('eu').nodes);
+    const cluster = fleet.home.clusters.get('north');
+    fleet.put(fleet.home.clusters, { ...cluster, metadata: { ...cluster.metadata, labels: { region: 'eu' } } });
+    expect(approved()).to.equal(1);
   });
 });

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { waitingEventsController } from '../../../src/controllers/pods/waiting-events.ts';
+import { aPod } from '../../support/builders.ts';
 import { aFullHome, standingsOf } from '../../support/full-home.ts';
 import { aTerm, oneOf } from '../../support/objects.ts';
 
@@ -177,4 +178,25 @@ describe('a rule over a cluster label', () => {
     for (const name of ['a', 'b', 'c', 'd']) fleet.overflow(name, { ...web, topologySpreadConstraints: [constraint] });
     expect(await regionsOf(fleet, 'a', 'b', 'c', 'd')).to.deep.equal(['eu', 'us', 'us', 'us']);
   });
+});
+
+describe("another scheduler's pod whose gate 0.2.0 has lifted", () => {
+  const virtual = { key: 'spillway.dev/virtual-node', operator: 'Exists' };
+  const onEast = oneOf('metadata.name', 'spillway-east');
+  for (const [what, written, current, reservedOn] of [
+    ['keeps the room that it was narrowed to', [], [onEast], 'east'],
+    ['keeps it if it also named that node itself', [onEast], [onEast, onEast], 'east'],
+    ['has no room if it only named the node', [onEast], [onEast], undefined],
+  ]) {
+    it(what, () => {
+      const fleet = aFullHome({ policy: { podOffloadingStrategy: 'Remote' } });
+      const termsWith = (matchFields) => [{ matchExpressions: [virtual], matchFields }];
+      const annotations = { 'spillway.dev/original-scheduling': JSON.stringify({ wrote: termsWith(written) }) };
+      const required = { nodeSelectorTerms: termsWith(current) };
+      const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+      fleet.store(aPod({ name: 'pod', namespace: 'team', schedulerName: 'volcano', annotations, affinity }));
+      fleet.elect();
+      expect(fleet.reservedOn('pod')).to.equal(reservedOn);
+    });
+  }
 });

@@ -110,6 +110,17 @@ describe('a Job that sets subdomain, on a full home', () => {
     expect(await fleet.standingOf('second')).to.equal('east');
   });
 
+  it('lets a pod run at home that can no longer follow its peers, once none of them runs', async () => {
+    const fleet = aFullHome({ remotes: { east: [{ cpu: '1' }] } });
+    for (const name of ['first', 'second']) fleet.create(name, ofJob);
+    expect(await standingsOf(fleet, 'first', 'second')).to.deep.equal(['east', 'gated']);
+    fleet.send('first');
+    fleet.remove(fleet.home.policies, fleet.home.policyOf('team'));
+    expect(await fleet.standingOf('second')).to.equal('gated');
+    fleet.edit('first', { status: { phase: 'Succeeded' } });
+    expect(await fleet.standingOf('second')).to.equal('home');
+  });
+
   it("lets such a pod preempt nothing where home's scheduler calls the extender", async () => {
     const fleet = aFullHome({ remotes: { east: [{ cpu: '1' }] }, install: ONE_SCHEDULER });
     const verbs = new Verbs(fleet.home, { rank: async (request) => fleet.scheduler.rank(request) });
