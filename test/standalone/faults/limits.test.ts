@@ -10,6 +10,7 @@ import { Namespaces } from '../../../src/kube/kinds.ts';
 import { aPod, aRemoteCluster } from '../../support/builders.ts';
 import { concurrently } from '../../support/concurrently.ts';
 import { ValidatingWebhooks } from '../../support/kinds.ts';
+import { succeeds } from '../../support/lab-process.ts';
 import { aNode } from '../../support/objects.ts';
 import { aTenant, create } from '../../support/offloading.ts';
 import { onlyOn } from '../../support/policies.ts';
@@ -100,8 +101,11 @@ describe('limits and bad input', () => {
 
       'keeps a pod that cannot be translated from harming its neighbours': async () => {
         const team = await aTenant(lab);
-        const annotations = { [ORIGINALS_ANNOTATION]: '{"nodeSelector": 7}' };
-        await team.createPod('damaged', { annotations, nodeName: 'spillway-east' });
+        await team.createPod('damaged', { nodeName: 'spillway-east' });
+        // While the webhook answers, only Spillway's own account can store such an annotation.
+        const asSpillway = ['--as=system:serviceaccount:spillway-system:spillway', '-n', team.namespace];
+        const damage = `${ORIGINALS_ANNOTATION}={"nodeSelector": 7}`;
+        await succeeds(lab.home.kubectl(['annotate', 'pod', 'damaged', damage, ...asSpillway]));
         await team.offload(onlyOn('east'));
         await team.createPod('sound');
         await team.expectRunsIn('sound', 'east');
