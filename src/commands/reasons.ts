@@ -14,7 +14,7 @@ import {
   schedulerRefusalOf,
 } from '../scheduler/standing.ts';
 import { gangKeyOf } from '../translation/gang.ts';
-import { intactOriginalsOf, wasRewritten } from '../translation/originals.ts';
+import { intactOriginalsOf } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { NO_REMOTE_ROOM } from '../translation/status.ts';
 
@@ -107,7 +107,8 @@ function isQueued(pod: Pod, policy: Policy | undefined): boolean {
   if (pod.spec.nodeName) return pod.status?.reason === NO_REMOTE_ROOM;
   if (hasOwnGate(pod)) return true;
   if (schedulerRefusalOf(pod) === undefined) return false;
-  const wasOpened = wasRewritten(pod) && intactOriginalsOf(pod)?.requires !== 'Physical';
+  const originals = intactOriginalsOf(pod);
+  const wasOpened = originals?.requires === 'Virtual' || !!originals?.wrote;
   return wasOpened || !eligibilityFor({ pod, policy, namespace: undefined, forced: false }).remoteRefusal;
 }
 

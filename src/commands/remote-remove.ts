@@ -46,7 +46,12 @@ async function findVirtualNode(home: KubeClient, remoteName: string): Promise<No
 }
 
 /** Stops new pods from arriving, and returns those that are abandoned. */
-async function vacate(home: KubeClient, { name, drain, abandon }: Removal, patience: Patience): Promise<Pod[]> {
+async function vacate(
+  home: KubeClient,
+  { name, drain, abandon }: Removal,
+  isDeleted: boolean,
+  patience: Patience,
+): Promise<Pod[]> {
   const remaining = () => unfinishedPods(home, [virtualNodeName(name)]);
   if (abandon) return remaining();
   const node = await findVirtualNode(home, name);
@@ -55,7 +60,8 @@ async function vacate(home: KubeClient, { name, drain, abandon }: Removal, patie
   };
   if (drain) {
     await cordon(true);
-    if (node) patience.report(`cordoned ${node.metadata.name}; to keep the remote after all, run "kubectl uncordon"`);
+    if (node && !isDeleted)
+      patience.report(`cordoned ${node.metadata.name}; to keep the remote after all, run "kubectl uncordon"`);
     await evictAll(home, remaining, patience);
     return [];
   }
@@ -128,7 +134,7 @@ export async function removeRemote(home: KubeClient, removal: Removal, patience:
     throw new Error([`"${name}" still holds volumes: ${advice}`, ...volumes].join('\n  '));
   }
 
-  const abandoned = existing ? await vacate(home, removal, patience) : [];
+  const abandoned = existing ? await vacate(home, removal, !!existing.metadata.deletionTimestamp, patience) : [];
   const recorded = abandon ? await recordedObjects(home, name, abandoned) : [];
   if (existing) await deleteCluster(home, existing, abandon, patience);
 

@@ -12,7 +12,11 @@ import { consistently, eventually } from '../support/waiting.ts';
 describe('explain', () => {
   let lab, tenant, namespace;
 
-  const succeed = async (args, input?) => (await succeeds(lab.cli(['explain', ...args], { input }))).stdout;
+  async function succeed(args, input?) {
+    const { stdout, stderr } = await succeeds(lab.cli(['explain', ...args], { input }));
+    expect(stderr).to.not.include('MaxListenersExceededWarning');
+    return stdout;
+  }
   async function explainFile(...objects) {
     const input = objects.map((object) => JSON.stringify(object)).join('\n---\n');
     return JSON.parse(await succeed(['-f', '-', '-o', 'json'], input));

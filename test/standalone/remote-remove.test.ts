@@ -5,11 +5,12 @@ import { CLEANUP_FINALIZER, DEFAULT_NAMESPACE } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
 import { Claims, Events, Nodes, Pods, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { aDaemonSet } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { succeeds } from '../support/lab-process.ts';
 import { privateLab } from '../support/lab.ts';
 import { expectUntouched, livesOf } from '../support/lives.ts';
-import { aTenant } from '../support/offloading.ts';
+import { aTenant, create } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
 import { startRelay } from '../support/relay.ts';
 import { expectNamespaceRetired, expectRunsVia, namespacePhase, storedClient } from '../support/remotes.ts';
@@ -139,6 +140,11 @@ describe('remote remove', () => {
         await tenant.expectPhase('keyed', 'Running');
         await tenant.expectPhase('done', 'Succeeded');
         const lives = await livesOf(tenant);
+        // A DaemonSet's pod never ends, and must not hold the deletion up.
+        const agents = await aTenant(lab);
+        const onThatNode = { nodeSelector: { 'spillway.dev/cluster': 'plain' }, tolerations: [{ operator: 'Exists' }] };
+        await create(lab.home, aDaemonSet({ ...agents.ref('agent'), ...onThatNode }));
+        await eventually(async () => expect((await agents.pods())[0]?.status.reason).to.equal('NotOffloadable'));
 
         await succeeds(lab.home.kubectl(['delete', 'remotecluster', 'plain', '--wait=false']));
         await eventually(async () => {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { DEFAULT_SCHEDULER, REMOTE_PROFILE, SCHEDULER_NAME } from '../../api/names.ts';
 import { isFinished, keyOf, uidOf, type Pod } from '../../api/objects.ts';
 import { identify, outsideUrlOf, type CredentialRules } from '../../cache/credential.ts';
@@ -71,7 +72,9 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
     clock: stoppedClock(Date.now()),
     reportFault: () => {},
   });
-  scheduler.start(new AbortController().signal);
+  const { signal } = new AbortController();
+  setMaxListeners(0, signal);
+  scheduler.start(signal);
   scheduler.admitWaitingPods();
   return { home, remotes, scheduler };
 }

@@ -5,6 +5,7 @@ import type { Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
+import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { withRemedy } from '../../placement/remedies.ts';
 import type { RemoteRefusal } from '../../placement/remote-fit.ts';
@@ -15,6 +16,7 @@ import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST, failedStatus, grantStatus
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
+import { isDueForReplacement, isStray, STRAY_ADVICE } from './strays.ts';
 import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
 
 const RECHECK_MS = 2000;
@@ -34,8 +36,14 @@ async function waitWith(parts: SendingParts, pod: Pod, reason: string, message: 
 async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefusal): Promise<number | undefined> {
   const { name, cluster } = parts.remote;
   parts.dependencies.withhold(pod);
+  if (refusal.reason === 'policy' && isStray(pod)) {
+    if (!isDueForReplacement(pod, Date.now()))
+      return waitWith(parts, pod, NOT_OFFLOADABLE, `${refusal.message}. ${STRAY_ADVICE}`);
+    await parts.homeClient.delete(Pods, pod.metadata);
+    return undefined;
+  }
   // No edit of a policy can help a pod whose remote is being removed, and the removal waits for it.
-  if (refusal.reason === 'policy' && !cluster.metadata.deletionTimestamp)
+  if (refusal.reason === 'policy' && (!cluster.metadata.deletionTimestamp || claimsDaemonSet(pod)))
     return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;

@@ -1,6 +1,7 @@
 import { sameJson } from '../../api/equality.ts';
 import { ROOM_GATE } from '../../api/names.ts';
 import { hasGate, refOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
+import type { Policy } from '../../api/policy.ts';
 import { podAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { Clock } from '../../kube/clock.ts';
@@ -47,10 +48,13 @@ function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
   return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
 }
 
+const allowsSpilling = (policy: Policy | undefined): boolean =>
+  (policy?.spec.podOffloadingStrategy ?? 'Local') !== 'Local';
+
 /** Nobody expects such a pod to leave, so its scheduler's own reason is all that it needs. */
 function isMeantForHome(eligibility: Eligibility): boolean {
   const { leftAlone, policy } = eligibility;
-  return !seeksRemote(eligibility) && (leftAlone || (policy?.spec.podOffloadingStrategy ?? 'Local') === 'Local');
+  return !seeksRemote(eligibility) && (leftAlone || !allowsSpilling(policy));
 }
 
 /** These reasons stand for many causes, and their messages have no figures that change. */
@@ -67,6 +71,14 @@ const causesOf = (parked: ParkedShape | undefined) =>
  */
 export function waitingEventsController({ home, remotes, scheduler, events, clock, hasExtender }: Parts): Controller {
   const { queue, reservations, tracker, homeRoom, infoOf } = scheduler.state;
+
+  /** The waiting pods whose policy has stopped letting them spill. Their last event is no longer true. */
+  const retired = new Set<string>();
+  const retireIn = (namespace: string) => {
+    const uids = home.podsIn(namespace).flatMap((pod) => (schedulerRefusalOf(pod) === undefined ? [] : uidOf(pod)));
+    for (const uid of uids) retired.add(uid);
+    return uids;
+  };
 
   function reasonsBeyond(said: string, pod: Pod): string {
     const eligibility = home.eligibilityOf(pod);
@@ -135,6 +147,11 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
         const pods = sameJson(next?.spec, previous?.spec) ? [] : home.podsIn(refOf(key).namespace ?? '');
         return waitingAmong(pods.filter((pod) => !queue.has(uidOf(pod))));
       }),
+      watch(
+        home.policies,
+        (next, previous, key) =>
+          allowsSpilling(previous) && !allowsSpilling(next) && retireIn(refOf(key).namespace ?? ''),
+      ),
       // The figures in a message change all the time, so only a new cause is worth an event on every pod of a shape.
       watch(
         queue.parked,
@@ -150,8 +167,11 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     objectOf: (uid) => podAt(home, uid),
     reconcile(uid) {
       const pod = home.podsByUid.get(uid);
-      if (!pod || !home.hasSayOn(pod)) return undefined;
+      const isRetired = retired.delete(uid);
+      if (!pod || !(isRetired || home.hasSayOn(pod))) return undefined;
       try {
+        const message = isRetired && home.eligibilityOf(pod).remoteRefusal;
+        if (message) events.record(Pods, pod, { type: 'Warning', reason: 'NotOffloaded', message });
         const againMs = announceDelay(pod);
         if (againMs !== undefined) return againMs;
         const notice = reservations.get(uid) ? undefined : noticeFor(pod);

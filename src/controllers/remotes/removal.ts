@@ -7,7 +7,8 @@ import type { Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets, Nodes, Pods, RemoteClusters } from '../../kube/kinds.ts';
-import type { Cause } from '../../translation/status.ts';
+import { claimsDaemonSet } from '../../placement/eligibility.ts';
+import { recordOf, type Cause } from '../../translation/status.ts';
 import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
 import type { NamespaceOutcomes } from '../namespaces/remote-namespaces.ts';
 import { asksToAbandon, isAbandoned } from './abandonment.ts';
@@ -30,7 +31,8 @@ interface RemovalParts {
 
 /** Why a deleted RemoteCluster stays, if that is for its pods. The text has no count, so that it stays the same. */
 export function waitForPods(home: HomeCache, { name }: Remote): Cause | undefined {
-  if (home.podsOn(name).every(isFinished)) return undefined;
+  // A DaemonSet's pod never starts there, and its controller replaces it for as long as the node exists.
+  if (home.podsOn(name).every((pod) => isFinished(pod) || (claimsDaemonSet(pod) && !recordOf(pod)))) return undefined;
   const message = `the RemoteCluster takes no new pods, and is removed when those on ${virtualNodeName(name)} have ended. To evict them, run "spillway remote remove ${name} --drain"; to fail them, give --abandon instead`;
   return { reason: 'PodsRemain', message };
 }

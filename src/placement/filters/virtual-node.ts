@@ -19,6 +19,7 @@ export function checkVirtualNode(pod: Pod, remote: string, node: NodeFacts | und
   const tolerant = {
     tolerations: [...(pod.spec.tolerations ?? []), ...HARMLESS_TAINTS.map((key) => ({ key, operator: 'Exists' }))],
   };
-  const refusal = checkCordon(tolerant, node) ?? checkTaints(tolerant, node);
+  // No toleration passes the cordon, or a drain would evict the same pod's replacements for ever.
+  const refusal = checkCordon({ tolerations: [] }, node) ?? checkTaints(tolerant, node);
   return refusal && { reason: 'virtualNode', message: `the virtual node ${node.name} ${describeRefusal(refusal)}` };
 }

@@ -50,11 +50,34 @@ describe("a pod that home's scheduler finds unschedulable", () => {
     expect(fleet.events[0].message).to.match(/^east: .*cpu.*; west: there are no nodes/);
   });
 
+  for (const [what, change, reason] of [
+    ['is deleted', (fleet) => fleet.remove(fleet.home.policies, fleet.home.policyOf('team')), 'no NamespaceOffloading'],
+    ['becomes Local', (fleet) => fleet.setPolicy({ podOffloadingStrategy: 'Local' }), 'is Local'],
+  ] as const) {
+    it(`gets a new reason when its policy ${what}`, async () => {
+      const fleet = aFullHome();
+      fleet.overflow('pod', { cpu: '50' });
+      const controller = waitingEventsController(fleet.parts);
+      const keys = [];
+      for (const { source, keysOf } of controller.watches)
+        source.changes.on((...news) => keys.push(...[keysOf(...news) || []].flat()));
+      change(fleet);
+      for (const key of new Set(keys)) await controller.reconcile(key);
+      expect(fleet.events.at(-1).message).to.include(reason);
+    });
+  }
+
   for (const [what, options, status, node] of [
     ['has been nominated for a node at home', {}, { nominatedNodeName: 'home-0' }],
     ["is behind someone else's gate", { schedulingGates: [{ name: 'kueue.x-k8s.io/admission' }] }],
     ['has a scheduler with queues of its own', { schedulerName: 'volcano' }],
     ['meets a cordoned virtual node', {}, {}, { unschedulable: true }],
+    [
+      'tolerates the cordon, as a drain would evict it again',
+      { tolerations: [{ operator: 'Exists' }] },
+      {},
+      { unschedulable: true },
+    ],
     ['meets a virtual node that an admin has tainted', {}, {}, { taints: [{ key: 'closed', effect: 'NoSchedule' }] }],
   ] as const) {
     it(`is given no room if it ${what}`, () => {
