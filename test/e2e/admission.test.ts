@@ -3,7 +3,7 @@ import { Pods } from '../../src/kube/kinds.ts';
 import { aDaemonSet, aPod, selecting, type PodOptions } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { succeeds } from '../support/lab-process.ts';
-import type { Lab } from '../support/lab.ts';
+import { IS_ONE_SCHEDULER, type Lab } from '../support/lab.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
@@ -105,8 +105,12 @@ describe('admission', () => {
           pods.map(({ spec, status }) => `${spec.nodeName} ${status?.phase} ${status?.message ?? ''}`.trim()),
         ).to.have.members([
           'home-1 Running',
-          'spillway-east Pending east: DaemonSet pods are never offloaded',
-          'spillway-west Pending west: DaemonSet pods are never offloaded',
+          // Where home's own scheduler calls the extender, that keeps such a pod off its virtual node.
+          ...['east', 'west'].map((name) =>
+            IS_ONE_SCHEDULER
+              ? 'undefined Pending'
+              : `spillway-${name} Pending ${name}: DaemonSet pods are never offloaded`,
+          ),
         ]);
         return pods.map(({ metadata }) => metadata.uid);
       });

@@ -3,7 +3,7 @@ import { conditionOf, type Pod } from '../../src/api/objects.ts';
 import { Jobs, LimitRanges, Nodes, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob, aPod, type PodOptions } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
-import type { Lab, NodeOptions } from '../support/lab.ts';
+import { IS_ONE_SCHEDULER, type Lab, type NodeOptions } from '../support/lab.ts';
 import { aTenant, changeRemote, create, labWith, type Tenant } from '../support/offloading.ts';
 import { consistently, eventually } from '../support/waiting.ts';
 
@@ -39,7 +39,12 @@ describe('placement', () => {
       async () => {
         const pods = await tenant.pods();
         expectCounts(pods);
-        for (const pod of unbound(pods)) expect(conditionOf(pod, 'PodScheduled')?.message).to.match(reason);
+        for (const pod of unbound(pods)) {
+          // Home's own scheduler rules out the virtual nodes for a pod with a selector, and so does not ask the extender.
+          const isUnasked = IS_ONE_SCHEDULER && pod.spec.nodeSelector;
+          const why = isUnasked ? await tenant.whyUnschedulable(pod) : conditionOf(pod, 'PodScheduled')?.message;
+          expect(why).to.match(reason);
+        }
       },
       { timeoutMs },
     );
