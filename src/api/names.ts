@@ -83,9 +83,9 @@ export const PROVISIONER = `${GROUP}/remote`;
 export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
 
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
-export const CLEANUP_FINALIZER = `${GROUP}/cleanup`;
-/** On a RemoteCluster that is being deleted: do not wait for the remote. */
 export const LIMITED_TOLERATIONS_ANNOTATION = `${GROUP}/limited-tolerations`;
+export const CLEANUP_FINALIZER = `${GROUP}/cleanup`;
+/** On a RemoteCluster that is being deleted: fail its pods, and do not wait for the remote. */
 export const ABANDON_ANNOTATION = `${GROUP}/abandon`;
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';

@@ -233,11 +233,6 @@ export class HomeCache {
     return [...this.podsByUid.values()].filter((pod) => namespaceOf(pod) === namespace);
   }
 
-  /** Whether this occupant of one of home's own nodes is a pod that a disruption budget counts as healthy. */
-  isHealthy(occupant: Occupant): boolean {
-    return this.occupants.isHealthy(occupant);
-  }
-
   /** Whether Spillway could have any say about the pod. This is cheap, and rules out most of home's pods. */
   hasSayOn(pod: Pod): boolean {
     return wasRewritten(pod) || this.policyOf(namespaceOf(pod)) !== undefined;

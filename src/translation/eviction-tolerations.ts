@@ -49,13 +49,13 @@ export function unlimitedTolerations(pod: Pod): Toleration[] | undefined {
   ];
 }
 
-const savedSchema = z.array(schema.toleration.extend({ tolerationSeconds: z.number() }));
+export const savedLimitsSchema = z.array(schema.toleration.extend({ tolerationSeconds: z.number() }));
 
 /** A tenant can write this annotation, and can do no more with it than set limits on the pod's own tolerations. */
 function savedLimitsOf({ metadata }: Pod): Toleration[] | undefined {
   const text = metadata.annotations?.[LIMITED_TOLERATIONS_ANNOTATION];
   try {
-    return text === undefined ? undefined : (savedSchema.parse(JSON.parse(text)) as Toleration[]);
+    return text === undefined ? undefined : (savedLimitsSchema.parse(JSON.parse(text)) as Toleration[]);
   } catch {
     return undefined;
   }

@@ -4,7 +4,7 @@ import { MAX_GANG_SIZE, ORIGINALS_ANNOTATION, remoteNameOf } from '../api/names.
 import type { Affinity, Labels, Pod, Toleration } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
 import { NODE_KINDS, noLongerRequiring, termForNode } from '../matching/node-affinity.ts';
-import { withLimits } from './eviction-tolerations.ts';
+import { savedLimitsSchema, withLimits } from './eviction-tolerations.ts';
 import { hiddenConstraintsShape, withHiddenConstraints, type HiddenConstraints } from './hidden-constraints.ts';
 
 /** Pods of one namespace form a gang if they agree on `name` and `instance`. */
@@ -38,7 +38,7 @@ const originalsSchema = z.object({
   ...hiddenConstraintsShape,
   requires: z.enum(['Physical', 'Virtual']).optional(),
   narrowedTo: z.string().optional(),
-  limitedTolerations: z.array(schema.toleration.extend({ tolerationSeconds: z.number() })).optional(),
+  limitedTolerations: savedLimitsSchema.optional(),
   nodeName: z.string().optional(),
   schedulerName: z.string().optional(),
   admittedMs: z.number().optional(),

@@ -50,8 +50,7 @@ function onScheduler(pod: Pod, schedulerName: string): Pod {
 }
 
 /** Only home's own scheduler may bind pods to home's nodes, but an exported pod may name the second one. */
-export const onHomeScheduler = (pod: Pod): Pod =>
-  namesSecondScheduler(pod) ? onScheduler(pod, DEFAULT_SCHEDULER) : pod;
+const onHomeScheduler = (pod: Pod): Pod => (namesSecondScheduler(pod) ? onScheduler(pod, DEFAULT_SCHEDULER) : pod);
 
 /** A pod has at most one of Spillway's gates, since each is lifted only once the pod has all the room that it needs. */
 export function gatesWith(pod: Pod, name: string | undefined): PodSpec['schedulingGates'] {

@@ -6,7 +6,6 @@ import { checkDaemonSets } from './daemon-sets.ts';
 import { attempt, couldNotRun, ok, problem, REINSTALL, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
 import { checkKubelet } from './kubelet.ts';
-import { checkNodePolicy } from './node-policy.ts';
 import { checkHomePermissions } from './permissions.ts';
 import { judgePlatform } from './platforms.ts';
 import { checkPriorities } from './priorities.ts';
@@ -14,7 +13,7 @@ import { checkExtender, checkLeader, hasSecondScheduler, judgeReplicas, listRepl
 import { examineRemote, judgeCondition } from './remotes.ts';
 import { judgeHomeClasses } from './runtime-classes.ts';
 import { judgeInstalled, judgeVersion } from './versions.ts';
-import { checkAdmissionPolicy, checkPodWebhook, checkPolicyWebhook } from './webhooks.ts';
+import { checkAdmissionPolicy, checkNodePolicy, checkPodWebhook, checkPolicyWebhook } from './webhooks.ts';
 
 const HOME = 'home';
 

@@ -1,5 +1,6 @@
 import {
   ADMISSION_POLICY,
+  NODE_ADMISSION_POLICY,
   FORCING_CLASS,
   ORIGINALS_ANNOTATION,
   POLICY_NAME,
@@ -74,13 +75,16 @@ export async function checkPolicyWebhook(patient: Patient): Promise<Result> {
   return failedCall(answer, patient) ?? couldNotRun(answer);
 }
 
-export async function checkAdmissionPolicy({ home }: Patient): Promise<Result> {
-  for (const name of ['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding']) {
-    if (await home.get(kindOf('admissionregistration.k8s.io/v1', name), { name: ADMISSION_POLICY })) continue;
-    return problem(
-      `there is no ${name} ${ADMISSION_POLICY}, so tenants can change the record of how their pods were admitted`,
-      REINSTALL,
-    );
+async function checkPolicyExists({ home }: Patient, name: string, consequence: string): Promise<Result> {
+  for (const kind of ['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding']) {
+    if (await home.get(kindOf('admissionregistration.k8s.io/v1', kind), { name })) continue;
+    return problem(`there is no ${kind} ${name}, so ${consequence}`, REINSTALL);
   }
-  return ok(`the ValidatingAdmissionPolicy ${ADMISSION_POLICY} and its binding exist`);
+  return ok(`the ValidatingAdmissionPolicy ${name} and its binding exist`);
 }
+
+export const checkAdmissionPolicy = (patient: Patient): Promise<Result> =>
+  checkPolicyExists(patient, ADMISSION_POLICY, 'tenants can change the record of how their pods were admitted');
+
+export const checkNodePolicy = (patient: Patient): Promise<Result> =>
+  checkPolicyExists(patient, NODE_ADMISSION_POLICY, 'a virtual node can be deleted, and its pods with it');

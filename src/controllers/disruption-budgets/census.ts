@@ -16,7 +16,7 @@ function healthyAtHome(home: HomeCache, budget: DisruptionBudget): number {
   let count = 0;
   for (const { labels, members } of home.inventory.groupsThatMayMatch(namespace, selector)) {
     if (!matchesSelector(labels, selector)) continue;
-    for (const occupant of members) if (home.isHealthy(occupant) && !evicted.has(occupant)) count++;
+    for (const occupant of members) if (home.occupants.isHealthy(occupant) && !evicted.has(occupant)) count++;
   }
   return count;
 }

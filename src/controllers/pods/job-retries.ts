@@ -37,7 +37,7 @@ interface Reading {
   untilMs: number;
 }
 
-export function isJobPod(pod: Pod): boolean {
+function isJobPod(pod: Pod): boolean {
   const owner = controllerOf(pod);
   return owner?.kind === Jobs.kind && owner.apiVersion === Jobs.apiVersion;
 }

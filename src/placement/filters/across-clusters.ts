@@ -5,7 +5,7 @@ import { isEmptySelector, labelOf, matchesSelector, type Labelled } from '../../
 import { infoAtHome } from '../home-fit.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
-import { groupsSelected, selects } from '../inventory/topology.ts';
+import { groupsSelected, namespacesOf, selects } from '../inventory/topology.ts';
 import type { Unschedulable } from '../scores/choice.ts';
 import { countPods } from './spread.ts';
 
@@ -37,14 +37,9 @@ function* physicalNodesWith(terms: PodAffinityTerm[], pod: Pod, { home }: Fleet)
   }
 }
 
-function namespacesOf({ namespaces, namespaceSelector }: PodAffinityTerm, pod: Pod): Iterable<string> | undefined {
-  if (namespaceSelector) return undefined;
-  return namespaces?.length ? new Set(namespaces) : [namespaceOf(pod)];
-}
-
 /** Each other offloaded pod that all of the terms select, with its virtual node. */
 function* offloadedWith(terms: PodAffinityTerm[], pod: Pod, fleet: Fleet): Iterable<[Pod, Labelled]> {
-  for (const [other, node] of terms[0] ? fleet.offloaded(namespacesOf(terms[0], pod)) : []) {
+  for (const [other, node] of terms[0] ? fleet.offloaded(namespacesOf(terms[0], namespaceOf(pod))) : []) {
     const isSelected = terms.every((term) => selects(term, namespaceOf(pod), identityOf(other), fleet.home));
     if (isSelected && uidOf(other) !== uidOf(pod)) yield [other, node];
   }

@@ -26,10 +26,18 @@ export function selects(
   return inScope && matchesSelector(other.labels, term.labelSelector);
 }
 
+/** The namespaces in which a term looks, or nothing if its selector may choose any. */
+export function namespacesOf(
+  { namespaces, namespaceSelector }: PodAffinityTerm,
+  from: string,
+): Iterable<string> | undefined {
+  if (namespaceSelector) return undefined;
+  return namespaces?.length ? new Set(namespaces) : [from];
+}
+
 export function groupsSelected(term: PodAffinityTerm, from: string, inventory: Inventory): Group[] {
-  const named = term.namespaces?.length ? new Set(term.namespaces) : [from];
   const selected: Group[] = [];
-  for (const namespace of term.namespaceSelector ? inventory.groups.keys() : named) {
+  for (const namespace of namespacesOf(term, from) ?? inventory.groups.keys()) {
     for (const group of inventory.groupsThatMayMatch(namespace, term.labelSelector))
       if (selects(term, from, group, inventory)) selected.push(group);
   }
