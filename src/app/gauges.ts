@@ -5,6 +5,7 @@ import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
+import type { Clock } from '../kube/clock.ts';
 import { Informer } from '../kube/informer.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { matchesSelector } from '../matching/selectors.ts';
@@ -44,7 +45,7 @@ function budgetsIn(home: HomeCache): { scope: string; name: string; limits: Reso
   ];
 }
 
-function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
+function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, clock: Clock): void {
   const all = () => [...remotes.values()];
   // A counter that appears only with its first event hides that event from rate().
   const startCounters = (remote: string) => {
@@ -92,7 +93,7 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics): voi
         .sort((first, second) => second.lastContactMs - first.lastContactMs)
         .map(
           ({ kind, lastContactMs }) =>
-            [{ remote: name, kind: kind.kind }, (Date.now() - lastContactMs) / 1000] as const,
+            [{ remote: name, kind: kind.kind }, (clock.nowMs() - lastContactMs) / 1000] as const,
         ),
     ),
   );
@@ -119,8 +120,8 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
 }
 
 /** Every replica reports these, from its own caches. */
-export function reportCaches(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
-  reportRemotes(home, remotes, metrics);
+export function reportCaches(home: HomeCache, remotes: Remotes, metrics: Metrics, clock: Clock): void {
+  reportRemotes(home, remotes, metrics, clock);
   reportPods(home, remotes, metrics);
   for (const result of ['answered', 'failed', 'noLeader']) metrics.count('forwarded_requests_total', { result }, 0);
   metrics.count('gangs_withdrawn_total', { remote: AT_HOME }, 0);

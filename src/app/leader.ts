@@ -30,7 +30,7 @@ import { claimEventsController } from '../controllers/volumes/events.ts';
 import { provisioningController } from '../controllers/volumes/provisioning.ts';
 import { volumeController } from '../controllers/volumes/volumes.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { systemClock } from '../kube/clock.ts';
+import type { Clock } from '../kube/clock.ts';
 import type { ControllerRunner } from '../kube/controller.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import { childOf } from '../kube/pause.ts';
@@ -58,7 +58,9 @@ export interface LeaderSettings {
 
 interface LeaderParts {
   home: HomeCache;
+  /** Its requests end with the term. */
   homeClient: KubeClient;
+  clock: Clock;
   remotes: Remotes;
   scheduler: Scheduler;
   runner: ControllerRunner;
@@ -69,48 +71,45 @@ interface LeaderParts {
 
 /** Runs every controller for one term of office. Each remote has its own, so that one in trouble slows no other. */
 export async function runControllers(parts: LeaderParts, settings: LeaderSettings, signal: AbortSignal): Promise<void> {
-  const { home, homeClient, remotes, scheduler, runner, events, metrics } = parts;
+  const { home, homeClient, remotes, scheduler, clock, runner, events, metrics } = parts;
   const { version, kubelet, tokenRenewalMs, hasExtender, leadingMs } = settings;
   const { reservations, infoOf } = scheduler.state;
   const kubeletPorts = new Store<number>();
   const namespaceOutcomes = new NamespaceOutcomes();
   const dismantled = new WeakSet<Remote>();
-  const jobRetries = new JobRetries({ home, homeClient, clock: systemClock });
-  const failovers = new Failovers({ home, remotes, scheduler, clock: systemClock });
+  const jobRetries = new JobRetries({ home, homeClient, clock });
+  const failovers = new Failovers({ home, remotes, scheduler, clock });
   failovers.follow(signal);
 
   function serveRemote(remote: Remote, life: AbortSignal): Promise<void> {
     const log = parts.log.child({ remote: remote.name });
-    const dependencies = new Dependencies({ home, homeClient, remote, tokenRenewalMs });
-    const kubeletApi =
-      kubelet && kubeletController({ home, homeClient, remote, metrics, log, kubeletPorts }, kubelet, life);
-    const storage = { home, homeClient, remote, scheduler, events, metrics, clock: systemClock };
+    const remoteClient = () => remote.connection.clientDuring(signal);
+    const here = { ...parts, remote, remoteClient, log };
+    const dependencies = new Dependencies({ ...here, tokenRenewalMs });
+    const kubeletApi = kubelet && kubeletController({ ...here, kubeletPorts }, kubelet, life);
     const controllers = [
-      virtualNodeController(
-        { home, homeClient, remote, events, kubeletPorts, dismantled },
-        { version, address: kubelet?.address },
-      ),
-      remoteStatusController({ home, homeClient, remote, reservations }),
-      removalController({ home, homeClient, remote, events, namespaceOutcomes, dismantled }),
-      remoteNamespaceController({ home, remote, namespaceOutcomes, log }),
+      virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
+      remoteStatusController({ ...here, reservations }),
+      removalController({ ...here, namespaceOutcomes, dismantled }),
+      remoteNamespaceController({ ...here, namespaceOutcomes }),
       dependencies.controller,
-      serviceController({ home, remote, info: infoOf(remote), events }),
-      unreachablePodController({ home, remote, events }),
-      budgetMirrorController({ home, remote, events }),
-      podController({ home, homeClient, remote, scheduler, dependencies, failovers, jobRetries, events, metrics, log }),
-      copyEventsController({ home, remote, events }),
-      provisioningController(storage),
-      volumeController(storage),
-      claimEventsController(storage),
+      serviceController({ ...here, info: infoOf(remote) }),
+      unreachablePodController(here),
+      budgetMirrorController(here),
+      podController({ ...here, dependencies, failovers, jobRetries }),
+      copyEventsController(here),
+      provisioningController(here),
+      volumeController(here),
+      claimEventsController(here),
     ];
     // These parts are started again if one fails, and two meters would count each second twice.
     const metering = childOf(life);
-    meterSpend({ home, remote, metrics, leadingMs }, metering.signal);
+    meterSpend({ ...here, leadingMs }, metering.signal);
     return runner.run(kubeletApi ? [...controllers, kubeletApi] : controllers, life).finally(() => metering.abort());
   }
 
   const binder = { home, homeClient, reservations, hasExtender, events, metrics };
-  const decisions = { ...binder, scheduler, clock: systemClock };
+  const decisions = { ...binder, scheduler, clock };
   const controllers = [
     gateController(binder),
     placementGateController(binder, scheduler.state.homeRoom.released),
@@ -124,8 +123,8 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     waitingEventsController({ ...decisions, remotes }),
     gateReasonController(decisions),
     unprovisionableClaimController(home, homeClient, events),
-    strandedPodController({ home, homeClient, events, metrics }),
-    policyController({ home, homeClient, remotes, infoOf, reservations, namespaceOutcomes }),
+    strandedPodController(parts),
+    policyController({ ...parts, infoOf, reservations, namespaceOutcomes }),
     nodeLeaseController(home, homeClient),
     orphanedNodeController(home, homeClient),
   ];

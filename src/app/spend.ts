@@ -6,6 +6,7 @@ import { toBaseUnits } from '../api/quantity.ts';
 import type { Copy } from '../cache/copies.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
+import type { Clock } from '../kube/clock.ts';
 import { podRequests, type Resources } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -13,6 +14,7 @@ import type { Metrics } from '../telemetry/metrics.ts';
 export interface MeterParts {
   home: HomeCache;
   remote: Remote;
+  clock: Clock;
   metrics: Metrics;
   /** A monotonic clock, which stands still from the moment at which another replica might lead. */
   leadingMs: () => number;
@@ -48,7 +50,7 @@ class SpendMeter {
     const { pod, homeRef } = (copy ?? previous) as Copy;
     const nowMs = this.#parts.leadingMs();
     // The remote's own times are less exact than ours, so they are used only for what happened during an outage.
-    const onOurClock = (remoteMs: number) => Math.min(nowMs, nowMs - (Date.now() - remoteMs));
+    const onOurClock = (remoteMs: number) => Math.min(nowMs, nowMs - (this.#parts.clock.nowMs() - remoteMs));
     const runningSince = (countedUntilMs: number) => ({
       namespace: homeRef.namespace,
       requests: podRequests(pod),
@@ -56,7 +58,9 @@ class SpendMeter {
     });
     let earlier: Running | undefined = this.#running.get(uidOf(pod));
     if (this.#outageMs !== undefined && previous && !previous.pod.spec.nodeName && pod.spec.nodeName) {
-      const boundMs = onOurClock(timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime) || Date.now());
+      const boundMs = onOurClock(
+        timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime) || this.#parts.clock.nowMs(),
+      );
       earlier = { ...runningSince(Math.max(this.#outageMs, boundMs)), isUnseen: true };
     }
     const runs = copy && pod.spec.nodeName && !isFinished(pod);

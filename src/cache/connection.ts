@@ -1,12 +1,14 @@
 import { sameJson, unlessEmpty } from '../api/equality.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { KubeClient, type ClientOptions } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
 import { CredentialError, hasCode, ignoring, UnreachableError } from '../kube/errors.ts';
 import type { Cache } from '../kube/informer.ts';
 import type { Kind } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause } from '../kube/pause.ts';
 import { Store } from '../kube/store.ts';
+import type { Connect } from '../kube/transport.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { identify, readCredential, readVersion, type CredentialRules } from './credential.ts';
 import { describeProblem, problemOf, tooLarge, wrongCluster, type Health, type Problem } from './health.ts';
@@ -25,7 +27,10 @@ const HEALTH_KEY = 'health';
 export interface ConnectionOptions extends CredentialRules {
   home: HomeCache;
   homeClient: KubeClient;
+  clock: Clock;
   cluster: () => RemoteCluster;
+  /** The default is HTTP. */
+  connect?: Connect;
   caches: Cache[];
   /** Those of the caches that only some features need. A credential that an earlier release made may not read them. */
   optionalCaches: Cache[];
@@ -37,6 +42,7 @@ interface Session {
   client: KubeClient;
   controller: AbortController;
   ended: Promise<unknown>;
+  leader?: { term: AbortSignal; client: KubeClient };
 }
 
 /** Keeps one remote's caches running for as long as its credential is good and leads to the right cluster. */
@@ -46,6 +52,7 @@ export class Connection {
   access: Access | undefined;
 
   readonly #options: ConnectionOptions;
+  readonly #clock: Clock;
   #credential: { version: string; client: KubeClient } | undefined;
   #session: Session | undefined;
   #problem: Problem | undefined;
@@ -56,6 +63,7 @@ export class Connection {
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
+    this.#clock = options.clock;
     this.setHealth({ unavailable: CONNECTING });
   }
 
@@ -98,6 +106,17 @@ export class Connection {
   get client(): KubeClient {
     if (this.#session && !this.unavailable) return this.#session.client;
     throw new UnreachableError(`${this.#options.cluster().metadata.name}: ${this.unavailable}`);
+  }
+
+  /** Like `client`, but its requests also end with the leader's term. */
+  clientDuring(term: AbortSignal): KubeClient {
+    const { client } = this;
+    const session = this.#session as Session;
+    if (session.leader?.term !== term) {
+      const both = childOf(session.controller.signal, term);
+      session.leader = { term, client: client.with({ signal: both.signal }) };
+    }
+    return session.leader.client;
   }
 
   setHealth(health: Health): void {
@@ -143,7 +162,7 @@ export class Connection {
       const wake = (this.#wake = childOf(signal));
       const healthy = await this.#probe(signal).catch((error: unknown) => (signal.aborted ? false : this.#fail(error)));
       const settled = this.#problem ? this.#problem.reason !== 'Unreachable' : healthy && this.#isFilled;
-      await pause(settled ? PROBE_EVERY_MS : RETRY_MS, wake.signal);
+      await pause(this.#clock, settled ? PROBE_EVERY_MS : RETRY_MS, wake.signal);
       wake.abort();
     }
   }
@@ -155,7 +174,7 @@ export class Connection {
       throw error;
     });
     if (access instanceof CredentialError) return problemOf(access);
-    const client = new KubeClient((this.access = access));
+    const client = this.#clientFor((this.access = access));
     try {
       const id = await identify(client.with({ timeoutMs: PROBE_TIMEOUT_MS }), spec.namespace);
       const wrong = wrongCluster(this.#options.cluster(), id);
@@ -171,10 +190,18 @@ export class Connection {
   }
 
   async #readVersion(client: KubeClient): Promise<void> {
-    if (Date.now() < (this.#version?.untilMs ?? 0)) return;
+    if (this.#clock.nowMs() < (this.#version?.untilMs ?? 0)) return;
     // A gateway may answer this path in any way, and the remote works all the same.
     const text = await readVersion(client.with({ timeoutMs: PROBE_TIMEOUT_MS })).catch(() => this.#version?.text);
-    this.#version = { text: /^v?\d+\.\d+(\.\d+)?/.exec(String(text))?.[0], untilMs: Date.now() + VERSION_EVERY_MS };
+    this.#version = {
+      text: /^v?\d+\.\d+(\.\d+)?/.exec(String(text))?.[0],
+      untilMs: this.#clock.nowMs() + VERSION_EVERY_MS,
+    };
+  }
+
+  #clientFor(access: Access): KubeClient {
+    const { connect, clock, observe } = this.#options;
+    return new KubeClient(connect?.(access) ?? access, { clock, observe });
   }
 
   #readCredential(): Promise<Access> {
@@ -207,7 +234,7 @@ export class Connection {
       client.with({ signal, timeoutMs: PROBE_TIMEOUT_MS }),
       this.#options.cluster().spec.namespace,
     );
-    this.#answeredMs = Date.now();
+    this.#answeredMs = this.#clock.nowMs();
     const wrong = wrongCluster(this.#options.cluster(), id);
     if (wrong || id !== this.#clusterId) await this.#endSession();
     if (wrong) return this.#report(wrong);
@@ -225,7 +252,7 @@ export class Connection {
 
   /** There is no client if home cannot be asked for the first credential, which says nothing about the remote. */
   async #currentClient(): Promise<KubeClient | undefined> {
-    const { home, cluster, observe, log } = this.#options;
+    const { home, cluster, log } = this.#options;
     const { name, key } = cluster().spec.kubeconfigSecretRef;
     const version = [name, key, home.data.Secret.get(`${home.namespace}/${name}`)?.version].join('/');
     if (version === this.#credential?.version) return this.#credential.client;
@@ -243,7 +270,7 @@ export class Connection {
     await this.#endSession();
     this.#credential?.client.transport.disconnect();
     this.access = access;
-    return (this.#credential = { version, client: new KubeClient(access, { observe }) }).client;
+    return (this.#credential = { version, client: this.#clientFor(access) }).client;
   }
 
   async #fail(error: unknown): Promise<boolean> {
@@ -251,8 +278,8 @@ export class Connection {
     // An API server that is being upgraded may miss a probe.
     if (this.#version) this.#version.untilMs = 0;
     // Being throttled is an answer too.
-    if (hasCode(error, 429)) this.#answeredMs = Date.now();
-    if (problem.reason === 'Unreachable' && !this.#problem && Date.now() - this.#answeredMs < OUTAGE_AFTER_MS)
+    if (hasCode(error, 429)) this.#answeredMs = this.#clock.nowMs();
+    if (problem.reason === 'Unreachable' && !this.#problem && this.#clock.nowMs() - this.#answeredMs < OUTAGE_AFTER_MS)
       return false;
     await this.#endSession();
     this.#credential?.client.transport.disconnect();

@@ -1,9 +1,11 @@
 import { sameApartFromUsage } from '../api/equality.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { ClientOptions, KubeClient } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
 import { watch, type Keys, type Watch } from '../kube/controller.ts';
 import type { FaultSite, ReportFault } from '../kube/faults.ts';
 import { RemoteClusters, type Kind } from '../kube/kinds.ts';
+import type { Connect } from '../kube/transport.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { namespaceOn } from '../translation/remote-namespace.ts';
 import { Connection } from './connection.ts';
@@ -22,9 +24,14 @@ export interface Remote {
   readonly departures: Departures;
 }
 
+/** Gives a controller the remote's client, whose requests end with the leader's term. It throws while the remote is unusable. */
+export type RemoteClient = () => KubeClient;
+
 export interface RemoteOptions extends CredentialRules {
   home: HomeCache;
   homeClient: KubeClient;
+  clock: Clock;
+  connect?: Connect;
   log: Logger;
   reportFault?: ReportFault;
   observe?: ClientOptions['observe'];

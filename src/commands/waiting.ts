@@ -1,6 +1,7 @@
 import { conditionOf, keyOf, type KubeObject } from '../api/objects.ts';
 import type { Condition } from '../api/schema-parts.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { systemClock } from '../kube/clock.ts';
 import { ApiError, UnreachableError } from '../kube/errors.ts';
 import type { Kind } from '../kube/kinds.ts';
 import { pause } from '../kube/pause.ts';
@@ -37,7 +38,7 @@ export async function waitFor<T>(goal: string, patience: Patience, check: () => 
       reported = outcome.obstacle;
       patience.report(`waiting for ${goal}: ${reported}`);
     }
-    await pause(POLL_MS);
+    await pause(systemClock, POLL_MS);
   }
 }
 

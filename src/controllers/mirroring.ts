@@ -1,6 +1,6 @@
 import { SOURCE_ANNOTATION } from '../api/names.ts';
 import { keyOf, type KubeObject } from '../api/objects.ts';
-import type { Remote } from '../cache/remote.ts';
+import type { Remote, RemoteClient } from '../cache/remote.ts';
 import { ApiError, hasCode } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
 import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
@@ -19,11 +19,12 @@ export const ownersAmong = (objects: Iterable<KubeObject | undefined>, homeId: s
  * has only this home's objects, so a stranger's namesake shows as a refused create.
  */
 export async function converge<T extends KubeObject>(
-  { name, connection: { client } }: Remote,
+  { remote: { name }, remoteClient }: { remote: Remote; remoteClient: RemoteClient },
   cache: Informer<T>,
   owner: { homeId: string; homeNamespace: string },
   wanted: T[],
 ): Promise<Map<string, string>> {
+  const client = remoteClient();
   const keys = new Set(wanted.map(({ metadata }) => keyOf(metadata)));
   const isOurs = (object: T) => ownerOf(object, owner.homeId) === owner.homeNamespace && creatorOf(object) === name;
   for (const object of [...cache.values()].filter(isOurs)) {

@@ -12,7 +12,7 @@ export interface Heard {
 const lastMsOf = ({ series, lastTimestamp, eventTime, metadata }: Event) =>
   timeMs(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
 
-export const isStale = (event: Event): boolean => lastMsOf(event) < Date.now() - OLDEST_MS;
+export const isStale = (event: Event, nowMs: number): boolean => lastMsOf(event) < nowMs - OLDEST_MS;
 
 /** The event as it is shown at home. */
 export function heardFrom(remote: string, event: Event): Heard {

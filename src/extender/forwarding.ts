@@ -5,8 +5,10 @@ import { z } from 'zod';
 import { REPLICA_HOST } from '../api/names.ts';
 import { podSchema } from '../api/pod-schema.ts';
 import { KubeClient } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
 import type { LeaderAddress } from '../kube/election.ts';
 import { hasCode } from '../kube/errors.ts';
+import type { Connect } from '../kube/transport.ts';
 import type { FilterAnswer, FilterRequest, Leader } from '../scheduler/protocol.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { BadRequest, jsonBody } from '../serving/requests.ts';
@@ -34,6 +36,8 @@ export interface ForwardingParts {
   /** The other replica that leads, if one does. */
   leader: () => LeaderAddress | undefined;
   credential: () => ReplicaCredential | undefined;
+  clock: Clock;
+  connect: Connect;
   metrics: Metrics;
   log: Logger;
 }
@@ -106,8 +110,9 @@ export class LeaderLink implements Leader {
     const key = `${url} ${token}`;
     if (this.#connection?.key === key) return this.#connection.client;
     this.#connection?.client.transport.disconnect();
+    const { connect, clock } = this.#parts;
     const cluster = { server: url, 'certificate-authority-data': btoa(ca), 'tls-server-name': REPLICA_HOST };
-    const client = new KubeClient({ cluster, user: { token } }, { timeoutMs: TIMEOUT_MS });
+    const client = new KubeClient(connect({ cluster, user: { token } }), { clock, timeoutMs: TIMEOUT_MS });
     this.#connection = { key, client };
     return client;
   }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
+import { systemClock } from '../kube/clock.ts';
 import { repeat } from '../kube/pause.ts';
 import { httpServer, httpsServer, listen, type Address } from '../serving/listen.ts';
 import type { Logger } from '../telemetry/logger.ts';
@@ -35,5 +36,5 @@ export async function serveExtender(
       log.error({ err }, "cannot reload the extender's certificates; keeping the old ones");
     }
   };
-  void repeat(RELOAD_MS, reload, signal);
+  void repeat(systemClock, RELOAD_MS, reload, signal);
 }

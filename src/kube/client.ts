@@ -1,7 +1,7 @@
-import type { IncomingMessage } from 'node:http';
-import getRawBody from 'raw-body';
+import type { Readable } from 'node:stream';
 import type { KubeObject, Ref } from '../api/objects.ts';
 import { messageOf } from '../telemetry/logger.ts';
+import { systemClock, type Clock } from './clock.ts';
 import {
   ApiError,
   CredentialError,
@@ -11,11 +11,12 @@ import {
   UnreachableError,
   type Status,
 } from './errors.ts';
+import { HttpTransport } from './http-transport.ts';
 import { pathOf, type Kind } from './kinds.ts';
 import type { Access } from './kubeconfig.ts';
-import { MAX_REPLY_MIB, PAGE_SIZE, QUICK_PAGE_MS, SHORT_PAGE_SIZE, SMALL_PAGE_SIZE } from './limits.ts';
+import { PAGE_SIZE, QUICK_PAGE_MS, SHORT_PAGE_SIZE, SMALL_PAGE_SIZE } from './limits.ts';
 import { pause } from './pause.ts';
-import { Transport } from './transport.ts';
+import { type Transport, type Reply } from './transport.ts';
 
 // A little over the 30 s that a slow admission webhook may take.
 const TIMEOUT_MS = 35_000;
@@ -60,27 +61,19 @@ export interface ClientOptions {
   /** Ends every request of this client. */
   signal?: AbortSignal;
   timeoutMs?: number;
+  /** It times the retries. The default is the system's. */
+  clock?: Clock;
   observe?: (method: string, outcome: Outcome) => void;
 }
 
 export const metadataAccept = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
 
-async function bodyOf(response: IncomingMessage): Promise<string> {
-  try {
-    return (await getRawBody(response, { limit: MAX_REPLY_MIB * 2 ** 20 })).toString();
-  } catch (error) {
-    response.destroy();
-    if ((error as getRawBody.RawBodyError).type !== 'entity.too.large') throw error;
-    throw new TooLargeError(`a reply is larger than ${MAX_REPLY_MIB} MiB`);
-  }
-}
-
-export async function refusalOf(response: IncomingMessage): Promise<ApiError> {
-  const body = await bodyOf(response);
+export async function refusalOf(response: Reply): Promise<ApiError> {
+  const body = await response.text();
   const isJson = response.headers['content-type']?.startsWith('application/json');
   const status = isJson ? (JSON.parse(body) as Status) : { message: body.trim().slice(0, 500) || undefined };
   const retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
-  return new ApiError(response.statusCode ?? 0, status, retryAfterMs);
+  return new ApiError(response.code, status, retryAfterMs);
 }
 
 /** Speaks raw JSON, so that fields which this code has never heard of pass through whole. */
@@ -89,8 +82,12 @@ export class KubeClient {
   readonly #options: ClientOptions;
 
   constructor(target: Access | Transport, options: ClientOptions = {}) {
-    this.transport = target instanceof Transport ? target : new Transport(target);
+    this.transport = 'send' in target ? target : new HttpTransport(target);
     this.#options = options;
+  }
+
+  get clock(): Clock {
+    return this.#options.clock ?? systemClock;
   }
 
   get signal(): AbortSignal | undefined {
@@ -102,8 +99,13 @@ export class KubeClient {
     return new KubeClient(this.transport, { ...this.#options, ...options });
   }
 
-  /** The response of a successful call, with its body unread. */
-  async open(call: Call): Promise<IncomingMessage> {
+  /** The body of a successful call, as a stream of bytes. */
+  async open(call: Call): Promise<Readable> {
+    return (await this.request(call)).stream();
+  }
+
+  /** The reply to a successful call, with its body unread. */
+  async request(call: Call): Promise<Reply> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#send(call);
@@ -111,15 +113,15 @@ export class KubeClient {
         if (hasCode(error, 401)) this.transport.forgetCredentials();
         const isLast = call.isTriedOnce || attempt === THROTTLED_ATTEMPTS;
         if (!hasCode(error, 429) || !error.retryAfterMs || isLast) throw error;
-        await pause(error.retryAfterMs, this.#options.signal);
+        await pause(this.clock, error.retryAfterMs, this.#options.signal);
       }
     }
   }
 
   async call<T>(call: Call): Promise<T> {
-    const response = await this.open(call);
+    const response = await this.request(call);
     try {
-      return JSON.parse(await bodyOf(response)) as T;
+      return JSON.parse(await response.text()) as T;
     } catch (error) {
       // A JSON error quotes the body, which may be a Secret.
       throw this.#failure(error instanceof SyntaxError ? 'its answer is not JSON' : error);
@@ -147,7 +149,7 @@ export class KubeClient {
         accept: metadataOnly ? metadataAccept('PartialObjectMetadataList') : undefined,
       });
     do {
-      const startMs = performance.now();
+      const startMs = this.clock.monotonicMs();
       // A tenant's few hundred huge objects must not make a whole cluster unreadable.
       const page = await readPage().catch((error: unknown) => {
         if (!(error instanceof TooLargeError) || limit === SMALL_PAGE_SIZE) throw error;
@@ -155,7 +157,7 @@ export class KubeClient {
         return readPage();
       });
       next = page.metadata.continue;
-      spareMs += QUICK_PAGE_MS - (performance.now() - startMs);
+      spareMs += QUICK_PAGE_MS - (this.clock.monotonicMs() - startMs);
       if (prefersShort && limit !== SMALL_PAGE_SIZE) limit = spareMs > 0 ? SHORT_PAGE_SIZE : PAGE_SIZE;
       yield { ...page, items: page.items ?? [] };
     } while (next);
@@ -211,35 +213,23 @@ export class KubeClient {
     await this.call({ method: 'DELETE', path: pathOf(kind, metadata), body }).catch(ignoring(404));
   }
 
-  async #send(call: Call): Promise<IncomingMessage> {
+  async #send(call: Call): Promise<Reply> {
     const { method = 'GET', timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
     const pairs = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(pairs.map(([key, value]): [string, string] => [key, String(value)])).toString();
-    const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
-    const bodyHeaders = body && {
-      'content-type': call.contentType ?? 'application/json',
-      'content-length': body.length,
-    };
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const bodyHeaders = body && { 'content-type': call.contentType ?? 'application/json' };
     try {
-      const request = await this.transport.begin({
+      const response = await this.transport.send({
         method,
         path: query ? `${call.path}?${query}` : call.path,
         headers: { accept: call.accept ?? 'application/json', ...bodyHeaders },
+        body,
         signal: this.#options.signal,
+        timeoutMs,
+        endless: call.endless,
       });
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        const giveUp = () => request.destroy(new Error(`no answer in ${timeoutMs / 1000} s`));
-        // The socket's own timeout starts only once it has connected.
-        const timer = setTimeout(giveUp, timeoutMs);
-        request.on('error', reject).on('close', () => clearTimeout(timer));
-        request.on('response', (answer) => {
-          clearTimeout(timer);
-          request.setTimeout(call.endless ? 0 : timeoutMs, giveUp);
-          resolve(answer);
-        });
-        request.end(body);
-      });
-      const code = response.statusCode ?? 0;
+      const { code } = response;
       const refusal = code >= 300 ? await refusalOf(response) : undefined;
       this.#options.observe?.(method, refusal?.isDisruptionBudget ? 'DisruptionBudget' : code);
       if (refusal) throw refusal;

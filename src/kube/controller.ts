@@ -1,6 +1,7 @@
 import { keyOf } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import type { Clock } from './clock.ts';
 import { isApiFailure } from './errors.ts';
 import { restartOnFailure, type FaultSite, type ReportFault } from './faults.ts';
 import { childOf, repeat, whenAborted } from './pause.ts';
@@ -33,11 +34,13 @@ export interface Controller extends Pick<QueueOptions, 'reconcile' | 'concurrenc
 
 /** Runs controllers, and owns their retries, error isolation, logs and metrics. */
 export class ControllerRunner {
+  readonly #clock: Clock;
   readonly #log: Logger;
   readonly #metrics: Metrics;
   readonly #reportFault: ReportFault;
 
-  constructor(log: Logger, metrics: Metrics, reportFault: ReportFault) {
+  constructor(clock: Clock, log: Logger, metrics: Metrics, reportFault: ReportFault) {
+    this.#clock = clock;
     this.#log = log;
     this.#metrics = metrics;
     this.#reportFault = reportFault;
@@ -64,7 +67,7 @@ export class ControllerRunner {
       const life = childOf(signal);
       lives.set(key, life);
       const onFailure = (error: unknown) => this.#reportFault(error, siteOf(value));
-      const running = restartOnFailure((run) => task(value, run), onFailure, life.signal);
+      const running = restartOnFailure(this.#clock, (run) => task(value, run), onFailure, life.signal);
       tasks.add(running);
       void running.then(() => tasks.delete(running));
     };
@@ -81,6 +84,7 @@ export class ControllerRunner {
       this.#reportFault(error, { part: `${name} controller`, remote, about: objectOf?.(key) });
     const queue = new WorkQueue({
       ...controller,
+      clock: this.#clock,
       log: this.#log.child({ queue: name, remote }),
       describe: (key) => {
         const about = objectOf?.(key);
@@ -106,7 +110,14 @@ export class ControllerRunner {
       source.changes.on(handle, signal);
       for (const [key, value] of source.entries()) handle(value, undefined, key);
     }
-    const resyncing = resync && repeat(resync.everyMs ?? Infinity, () => enqueue(resync.keys()), signal);
+    const enqueueAll = () => {
+      try {
+        enqueue(resync?.keys());
+      } catch (error) {
+        report(error, '');
+      }
+    };
+    const resyncing = resync && repeat(this.#clock, resync.everyMs ?? Infinity, enqueueAll, signal);
     await Promise.all([queue.run(signal), resyncing]);
   }
 }

@@ -2,6 +2,7 @@ import { LEADER_URL_ANNOTATION } from '../api/names.ts';
 import type { Lease, Ref } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
+import type { Clock } from './clock.ts';
 import { hasCode } from './errors.ts';
 import { Leases } from './kinds.ts';
 import { microTime } from './leases.ts';
@@ -43,18 +44,21 @@ const WIND_DOWN_MS = 5000;
 export class Election {
   isLeader = false;
   /** When home last answered, on the monotonic clock. */
-  contactMs = performance.now();
+  contactMs: number;
   /** Until when no other replica can lead, on the same clock. */
   leadsUntilMs = 0;
 
   readonly #options: ElectionOptions;
   readonly #timing: ElectionTiming;
   readonly #client: KubeClient;
+  readonly #clock: Clock;
   #seen: { lease: Lease; atMs: number } | undefined;
 
   constructor(options: ElectionOptions) {
     this.#options = options;
     this.#timing = options.timing;
+    this.#clock = options.client.clock;
+    this.contactMs = this.#clock.monotonicMs();
     this.#client = options.client.with({ timeoutMs: this.#timing.leaseMs / 3 });
   }
 
@@ -68,15 +72,15 @@ export class Election {
 
   get #isExpired(): boolean {
     const { atMs = 0, lease } = this.#seen ?? {};
-    return performance.now() > atMs + (lease?.spec?.leaseDurationSeconds ?? 0) * 1000;
+    return this.#clock.monotonicMs() > atMs + (lease?.spec?.leaseDurationSeconds ?? 0) * 1000;
   }
 
   /** Runs `lead` for each term in office, until the signal. It then lets go of the Lease, so that another takes over at once. */
   async run(lead: (signal: AbortSignal) => Promise<unknown>, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      const askedMs = performance.now();
+      const askedMs = this.#clock.monotonicMs();
       if (await this.#claim()) await this.#serveTerm(lead, askedMs, signal);
-      else await pause(this.#timing.retryMs, signal);
+      else await pause(this.#clock, this.#timing.retryMs, signal);
     }
     const { lease } = this.#seen ?? {};
     if (lease?.spec?.holderIdentity !== this.#options.identity) return;
@@ -96,31 +100,31 @@ export class Election {
     // From when the renewal was asked for. As a timer, it also fires first of all when a paused process wakes.
     const expiry = (askedMs: number) => {
       this.leadsUntilMs = askedMs + (leaseMs * 2) / 3;
-      return setTimeout(() => term.abort(), this.leadsUntilMs - performance.now());
+      return this.#clock.after(this.leadsUntilMs - this.#clock.monotonicMs(), () => term.abort());
     };
-    let deadline = expiry(sinceMs);
+    let cancelExpiry = expiry(sinceMs);
     this.isLeader = true;
     term.signal.addEventListener('abort', () => (this.isLeader = false));
     log.info('leading');
     const work = lead(term.signal).finally(() => term.abort());
     work.catch(() => {});
     for (let waitMs = renewMs; ;) {
-      await pause(waitMs, term.signal);
+      await pause(this.#clock, waitMs, term.signal);
       if (term.signal.aborted) break;
-      const askedMs = performance.now();
+      const askedMs = this.#clock.monotonicMs();
       const renewed = await this.#claim();
       if (renewed === false) term.abort();
       if (renewed) {
-        clearTimeout(deadline);
-        deadline = expiry(askedMs);
+        cancelExpiry();
+        cancelExpiry = expiry(askedMs);
       }
       waitMs = renewed ? renewMs : retryMs;
     }
-    clearTimeout(deadline);
+    cancelExpiry();
     this.isLeader = false;
     log[signal.aborted ? 'info' : 'warn']('no longer leading');
     const patience = new AbortController();
-    await Promise.race([work, pause(WIND_DOWN_MS, patience.signal)]).finally(() => patience.abort());
+    await Promise.race([work, pause(this.#clock, WIND_DOWN_MS, patience.signal)]).finally(() => patience.abort());
   }
 
   /** True if the Lease is ours, false if it is another's, and undefined if that is not known. */
@@ -132,13 +136,16 @@ export class Election {
       const { holderIdentity: holder, leaseTransitions = 0 } = lease?.spec ?? {};
       if (lease) this.#note(lease);
       if (holder && holder !== identity && !this.#isExpired) return false;
-      const handOver = holder === identity ? {} : { acquireTime: microTime(), leaseTransitions: leaseTransitions + 1 };
+      const handOver =
+        holder === identity
+          ? {}
+          : { acquireTime: microTime(this.#clock.nowMs()), leaseTransitions: leaseTransitions + 1 };
       const spec = {
         ...lease?.spec,
         ...handOver,
         holderIdentity: identity,
         leaseDurationSeconds: Math.ceil(leaseMs / 1000),
-        renewTime: microTime(),
+        renewTime: microTime(this.#clock.nowMs()),
       };
       const annotations = { ...lease?.metadata.annotations, ...(url && { [LEADER_URL_ANNOTATION]: url }) };
       const metadata = { ...ref, ...lease?.metadata, annotations };
@@ -158,7 +165,7 @@ export class Election {
 
   #note(lease: Lease): void {
     if (lease === this.#seen?.lease) return;
-    this.contactMs = performance.now();
+    this.contactMs = this.#clock.monotonicMs();
     if (lease.metadata.resourceVersion !== this.#seen?.lease.metadata.resourceVersion)
       this.#seen = { lease, atMs: this.contactMs };
   }

@@ -3,6 +3,7 @@ import { digestOf } from '../api/names.ts';
 import { timestamp, uidOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
+import type { Clock } from './clock.ts';
 import { ignoring } from './errors.ts';
 import { Events } from './kinds.ts';
 import { pause } from './pause.ts';
@@ -39,6 +40,7 @@ interface Series {
  */
 export class EventRecorder {
   readonly #client: KubeClient;
+  readonly #clock: Clock;
   readonly #series = new LRUCache<string, Series>({ max: REMEMBERED });
   readonly #queues: Record<Notice['type'], WorkQueue>;
   #latestMs = 0;
@@ -46,7 +48,8 @@ export class EventRecorder {
 
   constructor(client: KubeClient, log: Logger) {
     this.#client = client;
-    const options = { log, concurrency: 2, describe: () => ({ queue: 'events' }) };
+    this.#clock = client.clock;
+    const options = { log, clock: client.clock, concurrency: 2, describe: () => ({ queue: 'events' }) };
     this.#queues = {
       Warning: new WorkQueue({ ...options, reconcile: (key) => this.#send(key) }),
       Normal: new WorkQueue({ ...options, reconcile: (key) => this.#sendInLull(key) }),
@@ -57,7 +60,7 @@ export class EventRecorder {
   record(kind: { apiVersion: string; kind: string }, object: KubeObject, notice: Notice, count?: number): void {
     const { name, namespace } = object.metadata;
     const key = [uidOf(object), notice.reason, notice.fieldPath, notice.message].join('\n');
-    const nowMs = Date.now();
+    const nowMs = this.#clock.nowMs();
     const series = this.#series.get(key) ?? {
       about: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid: uidOf(object) },
       notice,
@@ -81,7 +84,8 @@ export class EventRecorder {
   async #sendInLull(key: string): Promise<number | undefined> {
     const dueMs = (this.#series.peek(key)?.lastMs ?? 0) + LONGEST_WAIT_MS;
     const mayWait = () => this.#queues.Normal.depth < MOST_HELD_FOR_LULL && !this.#signal?.aborted;
-    while (Date.now() < Math.min(dueMs, this.#latestMs + LULL_MS) && mayWait()) await pause(LULL_MS, this.#signal);
+    while (this.#clock.nowMs() < Math.min(dueMs, this.#latestMs + LULL_MS) && mayWait())
+      await pause(this.#clock, LULL_MS, this.#signal);
     return this.#send(key);
   }
 
@@ -89,7 +93,7 @@ export class EventRecorder {
     const series = this.#series.peek(key);
     if (!series || series.sent?.count === series.count) return undefined;
     const { about, notice, name, count, sent } = series;
-    if (sent && Date.now() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - Date.now();
+    if (sent && this.#clock.nowMs() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - this.#clock.nowMs();
     const metadata = { name, namespace: about.namespace ?? 'default' };
     const latest = { count, lastTimestamp: timestamp(series.lastMs) };
     const raised = sent && (await this.#client.patch(Events, metadata, latest).catch(ignoring(404)));
@@ -112,7 +116,7 @@ export class EventRecorder {
         .catch(raise)
         .catch(ignoring(403, 404, 422));
     }
-    series.sent = { count, atMs: Date.now() };
+    series.sent = { count, atMs: this.#clock.nowMs() };
     return undefined;
   }
 }

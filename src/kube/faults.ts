@@ -1,6 +1,7 @@
 import { keyOf, type KubeObject } from '../api/objects.ts';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import type { Clock } from './clock.ts';
 import type { EventRecorder } from './events.ts';
 import type { Kind } from './kinds.ts';
 import { backoffMs, childOf, pause } from './pause.ts';
@@ -29,6 +30,7 @@ export function faultReporter(events: Pick<EventRecorder, 'record'>, metrics: Me
 
 /** Runs the task again each time that it fails, until it ends well. Each run's signal aborts when that run fails. */
 export async function restartOnFailure(
+  clock: Clock,
   task: (signal: AbortSignal) => Promise<unknown> | void,
   onFailure: (error: unknown) => void,
   signal: AbortSignal,
@@ -41,7 +43,7 @@ export async function restartOnFailure(
     } catch (error) {
       run.abort();
       onFailure(error);
-      await pause(backoffMs(failures, 200, 30_000), signal);
+      await pause(clock, backoffMs(clock, failures, 200, 30_000), signal);
     }
   }
 }

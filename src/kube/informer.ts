@@ -1,7 +1,7 @@
-import { setImmediate } from 'node:timers/promises';
 import { keyOf, refOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { metadataAccept, type KubeClient, type Selection } from './client.ts';
+import type { Clock } from './clock.ts';
 import { ApiError, hasCode, TooLargeError, type Status } from './errors.ts';
 import { pathOf, type Kind } from './kinds.ts';
 import { MAX_OBJECTS_OF_A_KIND, MAX_WATCH_EVENT_MIB } from './limits.ts';
@@ -51,7 +51,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   readonly syncs = new Listeners();
   /** The first list has been read whole. Until then, an object that is missing here is unknown, not absent. */
   synced = false;
-  lastContactMs = Date.now();
+  lastContactMs = 0;
   /** Why the last list or watch failed, until one succeeds. */
   lastError: unknown;
 
@@ -60,6 +60,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   readonly #items = new Map<string, Kept>();
   /** Versions of our own writes that the watch has not reached yet. */
   readonly #ahead = new Map<string, bigint>();
+  /** That of the client with which it was last run. */
+  #clock: Clock | undefined;
   #version: bigint | undefined;
   /** The latest list that has not come to its end. */
   #listing: { version: bigint; keys: Set<string> } | undefined;
@@ -76,7 +78,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   /** The limit that the server has broken lately, if any. */
   get excess(): TooLargeError | undefined {
     const { error, atMs = 0 } = this.#lastExcess ?? {};
-    return error === this.lastError || Date.now() < atMs + EXCESS_REMEMBERED_MS ? error : undefined;
+    return error === this.lastError || (this.#clock?.nowMs() ?? 0) < atMs + EXCESS_REMEMBERED_MS ? error : undefined;
   }
 
   get(key: string): Kept | undefined {
@@ -142,12 +144,13 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
       // The list covers every write made before it began, even if a restored etcd has set the versions back.
       for (const [key, assumed] of assumedEarlier.splice(0))
         if (this.#ahead.get(key) === assumed) this.#ahead.delete(key);
-      let sliceEndMs = 0;
+      let elapsedMs = () => Infinity;
       for (const item of page.items) {
         // While a synced cache is listed again, kube-scheduler and the API server are waiting for answers.
-        if (this.synced && performance.now() > sliceEndMs) {
-          await setImmediate(undefined, { signal: client.signal });
-          sliceEndMs = performance.now() + RELIST_SLICE_MS;
+        if (this.synced && elapsedMs() > RELIST_SLICE_MS) {
+          await new Promise<void>((resolve) => client.clock.soon(resolve));
+          client.signal?.throwIfAborted();
+          elapsedMs = client.clock.stopwatch();
         }
         const key = keyOf(item.metadata);
         keys.add(key);
@@ -162,7 +165,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     if (!isComplete) throw this.#tooMany();
     this.#version = version;
     this.#listing = undefined;
-    this.lastContactMs = Date.now();
+    this.lastContactMs = client.clock.nowMs();
     this.synced = true;
     if (hasCode(this.lastError, 403) && this.#options.isOptional) this.lastError = undefined;
     this.syncs.emit();
@@ -171,37 +174,43 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   /** Lists and watches until the signal aborts. It never throws, and may be run again with another client. */
   async run(baseClient: KubeClient, signal: AbortSignal): Promise<void> {
     const client = baseClient.with({ signal });
+    const clock = (this.#clock = client.clock);
+    this.lastContactMs = clock.nowMs();
     this.synced = false;
     this.lastError = undefined;
     let listed = false;
     let failures = 0;
     while (!signal.aborted) {
-      const startedMs = Date.now();
+      const startedMs = clock.nowMs();
       try {
         if (this.#options.isOptional && !this.synced) await this.#tryWatch(client);
         if (!listed) await this.list(client);
         listed = true;
         await this.#watch(client);
         failures = 0;
-        await pause(Math.max(0, startedMs + SHORTEST_WATCH_MS - Date.now()), signal);
+        await pause(clock, Math.max(0, startedMs + SHORTEST_WATCH_MS - clock.nowMs()), signal);
       } catch (err) {
         if (signal.aborted) return;
         this.lastError = err;
         if (this.#options.isOptional && hasCode(err, 403)) {
           listed = this.synced = false;
-          await pause(DENIED_RETRY_MS, signal);
+          await pause(clock, DENIED_RETRY_MS, signal);
           continue;
         }
         // 410: the version has expired. 504: the server has not reached it, as after a restore.
         if (hasCode(err, 410, 504)) listed = false;
         if (err instanceof TooLargeError) {
-          this.#lastExcess = { error: err, atMs: Date.now() };
+          this.#lastExcess = { error: err, atMs: clock.nowMs() };
           // The watch would begin with the same event again.
           listed = false;
         }
-        failures = Date.now() - startedMs > SILENCE_MS / 2 ? 1 : failures + 1;
+        failures = clock.nowMs() - startedMs > SILENCE_MS / 2 ? 1 : failures + 1;
         this.#options.log[failures === 2 ? 'warn' : 'debug']({ err, kind: this.kind.kind }, 'watch failed; retrying');
-        await pause((err instanceof ApiError && err.retryAfterMs) || backoffMs(failures, 100, 3000), signal);
+        await pause(
+          clock,
+          (err instanceof ApiError && err.retryAfterMs) || backoffMs(clock, failures, 100, 3000),
+          signal,
+        );
       }
     }
   }
@@ -209,29 +218,29 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   /** A credential may be allowed to list and not to watch. The cache must then not read as synced, even for a moment. */
   async #tryWatch(client: KubeClient): Promise<void> {
     const query = { watch: true, fieldSelector: 'metadata.name=none' };
-    (await client.open({ path: pathOf(this.kind, { namespace: this.#options.namespace }), query })).destroy();
+    (await client.request({ path: pathOf(this.kind, { namespace: this.#options.namespace }), query })).close();
   }
 
   async #watch(client: KubeClient): Promise<void> {
     const { namespace, labelSelector, fieldSelector, metadataOnly, silenceMs = SILENCE_MS } = this.#options;
-    const response = await client.open({
+    const response = await client.request({
       path: pathOf(this.kind, { namespace }),
       query: {
         watch: true,
         allowWatchBookmarks: true,
         resourceVersion: String(this.#version),
-        timeoutSeconds: Math.round(WATCH_SECONDS * (1 + Math.random())),
+        timeoutSeconds: Math.round(WATCH_SECONDS * (1 + client.clock.jitter())),
         labelSelector,
         fieldSelector,
       },
       accept: metadataOnly ? metadataAccept('PartialObjectMetadata') : undefined,
       timeoutMs: silenceMs,
     });
-    this.lastContactMs = Date.now();
+    this.lastContactMs = client.clock.nowMs();
     this.lastError = undefined;
     let rest = '';
-    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-      this.lastContactMs = Date.now();
+    for await (const chunk of response.chunks()) {
+      this.lastContactMs = client.clock.nowMs();
       const lines = chunk.split('\n');
       lines[0] = rest + lines[0];
       if (lines[0].length > MAX_WATCH_EVENT_MIB * 2 ** 20)

@@ -3,10 +3,10 @@ import { uidOf, type Node } from '../api/objects.ts';
 const NODE_LEASE_SECONDS = 40;
 
 /** A Lease's times have microseconds. */
-export const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+export const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z');
 
-/** A node's heartbeat, as of now. */
-export function nodeLease(node: Node) {
+/** A node's heartbeat. */
+export function nodeLease(node: Node, nowMs: number) {
   const { name } = node.metadata;
   return {
     metadata: {
@@ -14,6 +14,6 @@ export function nodeLease(node: Node) {
       namespace: 'kube-node-lease',
       ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uidOf(node) }],
     },
-    spec: { holderIdentity: name, leaseDurationSeconds: NODE_LEASE_SECONDS, renewTime: microTime() },
+    spec: { holderIdentity: name, leaseDurationSeconds: NODE_LEASE_SECONDS, renewTime: microTime(nowMs) },
   };
 }

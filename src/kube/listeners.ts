@@ -1,3 +1,5 @@
+import type { Clock } from './clock.ts';
+
 export class Listeners<Args extends unknown[] = []> {
   readonly #listeners = new Set<(...args: Args) => void>();
 
@@ -34,5 +36,13 @@ export class Listeners<Args extends unknown[] = []> {
       signal.addEventListener('abort', check);
       check();
     });
+  }
+
+  /** Like `until`, but gives up after that long. */
+  async untilOrAfter(holds: () => boolean, clock: Clock, timeoutMs: number): Promise<void> {
+    const patience = new AbortController();
+    const cancel = clock.after(timeoutMs, () => patience.abort());
+    await this.until(holds, patience.signal);
+    cancel();
   }
 }

@@ -1,11 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout } from 'node:timers/promises';
-
-export const MAX_TIMER_MS = 2 ** 31 - 1;
+import type { Clock } from './clock.ts';
 
 /** Waits, and returns early without throwing when the signal aborts. */
-export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  await setTimeout(Math.min(ms, MAX_TIMER_MS), undefined, { signal }).catch(() => {});
+export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const end = () => {
+      cancel();
+      signal?.removeEventListener('abort', end);
+      resolve();
+    };
+    const cancel = clock.after(ms, end);
+    signal?.addEventListener('abort', end);
+  });
 }
 
 export function whenAborted(signal: AbortSignal): Promise<void> {
@@ -15,24 +22,26 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
   });
 }
 
-/** A controller that also aborts with its parent, and lets go of the parent once it has aborted. */
-export function childOf(parent: AbortSignal): AbortController {
+/** A controller that also aborts with any of its parents, and lets go of them once it has aborted. */
+export function childOf(...parents: AbortSignal[]): AbortController {
   const child = new AbortController();
-  setMaxListeners(0, parent, child.signal);
-  if (parent.aborted) child.abort();
-  else parent.addEventListener('abort', () => child.abort(), { once: true, signal: child.signal });
+  setMaxListeners(0, ...parents, child.signal);
+  const abort = () => child.abort();
+  for (const parent of parents) parent.addEventListener('abort', abort);
+  child.signal.addEventListener('abort', () => parents.forEach((parent) => parent.removeEventListener('abort', abort)));
+  if (parents.some(({ aborted }) => aborted)) abort();
   return child;
 }
 
 /** Doubles with each failure up to the limit, with jitter so that retries do not arrive together. */
-export function backoffMs(failures: number, firstMs: number, limitMs: number): number {
-  return Math.min(limitMs, firstMs * 2 ** Math.min(failures - 1, 30)) * (0.75 + Math.random() / 4);
+export function backoffMs(clock: Clock, failures: number, firstMs: number, limitMs: number): number {
+  return Math.min(limitMs, firstMs * 2 ** Math.min(failures - 1, 30)) * (0.75 + clock.jitter() / 4);
 }
 
 /** Runs the task now, and again after each period, until the signal aborts. */
-export async function repeat(periodMs: number, task: () => void, signal: AbortSignal): Promise<void> {
+export async function repeat(clock: Clock, periodMs: number, task: () => void, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     task();
-    await pause(periodMs, signal);
+    await pause(clock, periodMs, signal);
   }
 }

@@ -15,7 +15,7 @@ export class SingleRead<T extends KubeObject> implements Cache {
   readonly excess = undefined;
   object: T | undefined;
   synced = false;
-  lastContactMs = Date.now();
+  lastContactMs = 0;
   lastError: unknown;
   readonly #name: string;
 
@@ -30,7 +30,7 @@ export class SingleRead<T extends KubeObject> implements Cache {
 
   async list(client: KubeClient): Promise<void> {
     this.object = await client.call<T>({ path: pathOf(this.kind, { name: this.#name }) });
-    Object.assign(this, { synced: true, lastError: undefined, lastContactMs: Date.now() });
+    Object.assign(this, { synced: true, lastError: undefined, lastContactMs: client.clock.nowMs() });
     this.syncs.emit();
   }
 
@@ -39,7 +39,7 @@ export class SingleRead<T extends KubeObject> implements Cache {
     while (!this.synced && !signal.aborted) {
       await this.list(client.with({ signal })).catch((error: unknown) => {
         this.lastError = error;
-        return pause(hasCode(error, 403) ? DENIED_RETRY_MS : RETRY_MS, signal);
+        return pause(client.clock, hasCode(error, 403) ? DENIED_RETRY_MS : RETRY_MS, signal);
       });
     }
   }

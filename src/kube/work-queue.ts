@@ -1,9 +1,11 @@
 import type { Logger } from '../telemetry/logger.ts';
+import type { Clock } from './clock.ts';
 import { ApiError, hasCode } from './errors.ts';
-import { backoffMs, MAX_TIMER_MS, whenAborted } from './pause.ts';
+import { backoffMs, whenAborted } from './pause.ts';
 
 export interface QueueOptions {
   log: Logger;
+  clock: Clock;
   /** Returns after how many milliseconds to look at the key again, if time alone can change what is due. */
   reconcile: (key: string) => Promise<number | undefined | void> | number | undefined | void;
   concurrency?: number;
@@ -20,7 +22,7 @@ export class WorkQueue {
   readonly #waiting = new Set<string>();
   readonly #active = new Map<string, Promise<void>>();
   readonly #changedMeanwhile = new Set<string>();
-  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #timers = new Map<string, () => void>();
   readonly #failures = new Map<string, number>();
   #running = false;
   #scheduled = false;
@@ -39,7 +41,7 @@ export class WorkQueue {
     if (this.#scheduled) return;
     this.#scheduled = true;
     // Deferred, so that every listener of a change has run before a reconciler looks at the caches.
-    setImmediate(() => {
+    this.#options.clock.soon(() => {
       this.#scheduled = false;
       this.#fill();
     });
@@ -56,7 +58,7 @@ export class WorkQueue {
     await whenAborted(signal);
     this.#running = false;
     await Promise.all(this.#active.values());
-    for (const timer of this.#timers.values()) clearTimeout(timer);
+    for (const cancel of this.#timers.values()) cancel();
     this.#timers.clear();
   }
 
@@ -64,7 +66,7 @@ export class WorkQueue {
     for (const key of this.#waiting) {
       if (!this.#running || this.#active.size >= (this.#options.concurrency ?? 4)) return;
       this.#waiting.delete(key);
-      clearTimeout(this.#timers.get(key));
+      this.#timers.get(key)?.();
       this.#timers.delete(key);
       const attempt = Promise.resolve(key).then(() => this.#attempt(key));
       this.#active.set(key, attempt);
@@ -72,7 +74,7 @@ export class WorkQueue {
   }
 
   async #attempt(key: string): Promise<void> {
-    const { reconcile, log, describe, onRetry, firstRetryMs = 100, maxRetryMs = 10_000 } = this.#options;
+    const { reconcile, log, clock, describe, onRetry, firstRetryMs = 100, maxRetryMs = 10_000 } = this.#options;
     let againMs: number | undefined | void;
     try {
       againMs = await reconcile(key);
@@ -80,7 +82,7 @@ export class WorkQueue {
     } catch (err) {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
-      againMs = (err instanceof ApiError && err.retryAfterMs) || backoffMs(failures, firstRetryMs, maxRetryMs);
+      againMs = (err instanceof ApiError && err.retryAfterMs) || backoffMs(clock, failures, firstRetryMs, maxRetryMs);
       // A first conflict only means that the cache was a moment behind.
       const routine = !this.#running || (failures === 1 && hasCode(err, 409));
       log[routine ? 'debug' : 'warn']({ err, failures, ...(describe?.(key) ?? { key }) }, 'will retry');
@@ -91,7 +93,7 @@ export class WorkQueue {
     else if (againMs !== undefined)
       this.#timers.set(
         key,
-        setTimeout(() => this.add(key), Math.min(againMs, MAX_TIMER_MS)),
+        clock.after(againMs, () => this.add(key)),
       );
     this.#fill();
   }

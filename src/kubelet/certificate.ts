@@ -58,7 +58,7 @@ export async function signedBy(
     const refusal = conditionOf(current, 'Denied') ?? conditionOf(current, 'Failed');
     if (refusal)
       throw new Error(`the CertificateSigningRequest ${name} was refused: ${refusal.message ?? refusal.reason}`);
-    await pause(POLL_MS, signal);
+    await pause(client.clock, POLL_MS, signal);
     current = await client.get(CertificateRequests, { name });
   }
   throw new Error(`the CertificateSigningRequest ${name} was never signed`);

@@ -85,7 +85,7 @@ export function kubeletController(parts: KubeletParts, options: KubeletOptions, 
         ? signedBy(signer, homeClient, subject, certificateLifetimeMs, signal)
         : selfSigned(subject, certificateLifetimeMs));
       applyTls();
-      return (Math.min(validityOf(serving.cert).untilMs - Date.now(), certificateLifetimeMs) * 2) / 3;
+      return (Math.min(validityOf(serving.cert).untilMs - homeClient.clock.nowMs(), certificateLifetimeMs) * 2) / 3;
     },
   };
   metrics.gauge(

@@ -3,6 +3,7 @@ import { virtualNodeName } from '../api/names.ts';
 import { isFinished, namespaceOf, timeMs, timestamp, uidOf } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
+import { systemClock } from '../kube/clock.ts';
 import { hasCode } from '../kube/errors.ts';
 import { Nodes, pathOf } from '../kube/kinds.ts';
 import { BadRequest } from '../serving/requests.ts';
@@ -86,7 +87,7 @@ export async function readSummary(home: HomeCache, remote: Remote, log: Logger, 
   const containers = pods.flatMap((pod) => pod.containers ?? []);
   const sum = (amount: (usage: Usage) => number | undefined) =>
     containers.reduce((total, usage) => total + (amount(usage) ?? 0), 0);
-  const time = timestamp(Date.now());
+  const time = timestamp(systemClock.nowMs());
   const nodeName = virtualNodeName(remote.name);
   const node = {
     nodeName,
@@ -117,7 +118,9 @@ export function resourceMetrics({ node, pods }: Summary): string {
     if (value === undefined || Number.isNaN(value)) return;
     const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);
     const lines = families.get(name) ?? [`# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`];
-    lines.push(`${name}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value} ${timeMs(time) || Date.now()}`);
+    lines.push(
+      `${name}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value} ${timeMs(time) || systemClock.nowMs()}`,
+    );
     families.set(name, lines);
   };
   const usage = (level: string, labels: Record<string, string>, { cpu, memory }: Usage) => {

@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Pod } from '../api/objects.ts';
 import { refusalOf, type KubeClient } from '../kube/client.ts';
+import { replyOf } from '../kube/http-transport.ts';
 import { pathOf, Pods } from '../kube/kinds.ts';
 import { BadRequest } from '../serving/requests.ts';
 
@@ -64,19 +65,18 @@ export async function relayStream(
     path: `${pathOf(Pods, copy.metadata, subresource)}?${options.toString()}`,
     headers: Object.fromEntries(Object.entries(request.headersDistinct).filter(([name]) => isUpgradeHeader(name))),
   });
-  const timer = setTimeout(
-    () => outgoing.destroy(new BadRequest('the remote did not answer in time', 504)),
-    HANDSHAKE_MS,
+  const cancel = client.clock.after(HANDSHAKE_MS, () =>
+    outgoing.destroy(new BadRequest('the remote did not answer in time', 504)),
   );
   const [answer, far] = await new Promise<[IncomingMessage, Duplex]>((resolve, reject) => {
     outgoing.on('error', reject);
-    outgoing.on('response', (refusal) => void refusalOf(refusal).then(reject, reject));
+    outgoing.on('response', (refusal) => void refusalOf(replyOf(refusal)).then(reject, reject));
     outgoing.on('upgrade', (accepted, upgraded, head) => {
       upgraded.on('error', () => socket.destroy()).unshift(head);
       resolve([accepted, upgraded]);
     });
     outgoing.end();
-  }).finally(() => clearTimeout(timer));
+  }).finally(() => cancel());
 
   const headers = Object.entries(answer.headers).filter(([name]) => isUpgradeHeader(name));
   socket.write(

@@ -2,6 +2,7 @@
 import { HOSTNAME_LABEL } from '../api/names.ts';
 import { keyOf, uidOf, type Claim, type StorageClass } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { systemClock } from '../kube/clock.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { Claims, Nodes, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
@@ -79,8 +80,8 @@ export async function runHostPathProvisioner(client: KubeClient, log: Logger, si
       await client.delete(PersistentVolumes, volume.metadata);
   }
 
-  const claimQueue = new WorkQueue({ log, reconcile: reconcileClaim, maxRetryMs: 2000 });
-  const volumeQueue = new WorkQueue({ log, reconcile: reconcileVolume, maxRetryMs: 2000 });
+  const claimQueue = new WorkQueue({ clock: systemClock, log, reconcile: reconcileClaim, maxRetryMs: 2000 });
+  const volumeQueue = new WorkQueue({ clock: systemClock, log, reconcile: reconcileVolume, maxRetryMs: 2000 });
   claims.changes.on((claim) => claim && claimQueue.add(keyOf(claim.metadata)));
   volumes.changes.on((_, __, name) => volumeQueue.add(name));
   await Promise.all([

@@ -1,6 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { systemClock } from '../kube/clock.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { backoffMs, pause } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
@@ -81,7 +82,7 @@ export class Supervisor {
       } catch (error) {
         cause = `: ${messageOf(error)}`;
       }
-      await pause(POLL_MS, this.signal);
+      await pause(systemClock, POLL_MS, this.signal);
     }
     throw new Error(`waited ${WAIT_MS / 1000} s for ${what}${cause}`);
   }
@@ -98,7 +99,7 @@ export class Supervisor {
         this.#failure ??= new Error(`${program.name} ${outcome}. The end of ${logPath}:\n${tail}`);
       }
       quickExits = Date.now() - startedMs < STEADY_MS ? quickExits + 1 : 1;
-      await pause(backoffMs(quickExits, 100, 2000), this.signal);
+      await pause(systemClock, backoffMs(systemClock, quickExits, 100, 2000), this.signal);
       if (this.signal.aborted) return;
     }
   }

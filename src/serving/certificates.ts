@@ -4,6 +4,7 @@ import { KeyObject, createPrivateKey, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import { DAY_MS } from '../api/duration.ts';
+import { systemClock } from '../kube/clock.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const CLOCK_SKEW_MS = 3_600_000;
@@ -24,8 +25,8 @@ export interface Subject {
 const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 const pemOf = (key: webcrypto.CryptoKey) => KeyObject.from(key).export({ type: 'pkcs8', format: 'pem' }).toString();
 const validFor = (days: number) => ({
-  notBefore: new Date(Date.now() - CLOCK_SKEW_MS),
-  notAfter: new Date(Date.now() + days * DAY_MS),
+  notBefore: new Date(systemClock.nowMs() - CLOCK_SKEW_MS),
+  notAfter: new Date(systemClock.nowMs() + days * DAY_MS),
 });
 
 function nameOf({ commonName, organization }: Subject): x509.Name {

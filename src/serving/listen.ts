@@ -3,6 +3,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Express } from 'express';
+import { systemClock } from '../kube/clock.ts';
 import { pause, whenAborted } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 
@@ -62,7 +63,7 @@ export async function listen(
   void whenAborted(signal).then(async () => {
     const closed = new AbortController();
     server.close(() => closed.abort());
-    await pause(DRAIN_MS, closed.signal);
+    await pause(systemClock, DRAIN_MS, closed.signal);
     server.closeAllConnections();
   });
   return (server.address() as AddressInfo).port;

@@ -1,4 +1,5 @@
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from 'express';
+import { systemClock } from '../kube/clock.ts';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
 
 const MAX_DEPTH = 64;
@@ -54,8 +55,8 @@ export function jsonBody(limitBytes: number): RequestHandler {
 /** Reports how long the answer took, reading the body included. */
 export function timed(report: (seconds: number) => void): RequestHandler {
   return (_, response, next) => {
-    const startMs = performance.now();
-    response.once('finish', () => report((performance.now() - startMs) / 1000));
+    const elapsedMs = systemClock.stopwatch();
+    response.once('finish', () => report(elapsedMs() / 1000));
     next();
   };
 }

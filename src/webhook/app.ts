@@ -1,143 +1,16 @@
 import type { Express } from 'express';
-import jsonPatch from 'fast-json-patch';
-import { z } from 'zod';
-import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
-import type { Pod } from '../api/objects.ts';
-import { podSchema, problemWith } from '../api/pod-schema.ts';
-import { hasNamespaceLabels, namespaceLabelsFor, type Policy } from '../api/policy.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import type { Remotes } from '../cache/remotes.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { ignoring } from '../kube/errors.ts';
-import { Namespaces, Policies } from '../kube/kinds.ts';
-import type { Leader } from '../scheduler/protocol.ts';
-import type { HasExtender } from '../scheduler/standing.ts';
-import { BadRequest, jsonBody, timed } from '../serving/requests.ts';
-import type { Logger } from '../telemetry/logger.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
-import { UntranslatableError } from '../translation/originals.ts';
-import { readNewClaims } from './claims.ts';
-import { jobReader } from './jobs.ts';
-import { admitNewPod, type Admission } from './pods.ts';
-import { reapplied } from './reapply.ts';
-import { requesterOf } from './requester.ts';
-import { gatedUnlessItFits } from './room-gate.ts';
+import { jsonBody, timed } from '../serving/requests.ts';
+import { Metrics } from '../telemetry/metrics.ts';
+import type { Reviewers } from './reviews.ts';
 
 /** An update carries two objects, and the API server takes none above 3 MiB. */
 export const MAX_BODY_BYTES = 8 * 2 ** 20;
-const LABEL_WAIT_MS = 2000;
-const STRICTEST = { podOffloadingStrategy: 'Remote' } as const;
 
-const reviewSchema = z.object({
-  request: z.object({
-    uid: z.string(),
-    operation: z.string(),
-    namespace: z.string().regex(/^[-a-z0-9]{1,63}$/, 'must be the name of a namespace'),
-    dryRun: z.boolean().nullish(),
-    userInfo: z.object({ username: z.string().nullish(), groups: z.array(z.string()).nullish() }).nullish(),
-    object: z.unknown(),
-    oldObject: z.unknown().optional(),
-  }),
-});
-
-type Review = z.infer<typeof reviewSchema>['request'];
-
-const denied = (message: string) => ({ allowed: false, status: { code: 403, message } });
-
-function answerTo(given: Pod, admission: Admission): object {
-  if ('denial' in admission) return denied(admission.denial);
-  const patch = jsonPatch.compare(given, JSON.parse(JSON.stringify(admission.pod)) as Pod);
-  return {
-    allowed: true,
-    warnings: admission.warning ? [admission.warning] : undefined,
-    ...(patch.length > 0 && { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') }),
-  };
-}
-
-function podIn(review: Review, field: 'object' | 'oldObject'): Pod {
-  const problem = problemWith(podSchema, review[field], `request.${field}`);
-  if (problem) throw new BadRequest(problem);
-  return review[field] as Pod;
-}
-
-export interface WebhookSettings {
-  /** The scheduler that the default one's remote-only pods are moved to, unless the default one has the extender itself. */
-  schedulerName: string | undefined;
-  hasExtender: HasExtender;
-  /** The users, beside Kubernetes' own controller, whose DaemonSet pods stay at home. */
-  daemonSetControllers: string[];
-}
-
-interface WebhookParts {
-  home: HomeCache;
-  homeClient: KubeClient;
-  remotes: Remotes;
-  leader: Pick<Leader, 'rank'>;
-  metrics: Metrics;
-  log: Logger;
-}
-
-export function addWebhookRoutes(
-  app: Express,
-  { home, homeClient, remotes, leader, metrics, log }: WebhookParts,
-  settings: WebhookSettings,
-): void {
-  const { schedulerName, hasExtender, daemonSetControllers } = settings;
-  const jobOf = jobReader(homeClient, log);
-
-  async function reviewPod(review: Review): Promise<object> {
-    const { namespace, operation } = review;
-    if (operation === 'UPDATE') {
-      const pod = podIn(review, 'object');
-      return answerTo(pod, { pod: reapplied(pod, podIn(review, 'oldObject')) });
-    }
-    const pod = podIn(review, 'object');
-    pod.metadata.namespace ||= namespace;
-    // The policy may have been created an instant ago, by the same `kubectl apply`.
-    const policy = home.policyOf(namespace) ?? (await homeClient.get(Policies, { namespace, name: POLICY_NAME }));
-    const requester = requesterOf(review.userInfo ?? {}, daemonSetControllers);
-    const job = policy && (await jobOf(pod));
-    if (policy) await readNewClaims(pod, home.storage, homeClient);
-    const options = { schedulerName, hasExtender, job, nowMs: Date.now() };
-    const admission = admitNewPod(pod, home, { policy, requester }, options, remotes);
-    if ('pod' in admission) admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
-    return answerTo(pod, admission);
-  }
-
-  /** Labels the namespace before the policy is stored, so that no pod created after it can miss the webhook. */
-  async function reviewPolicy({ namespace, dryRun, object }: Review): Promise<object> {
-    if (namespace === home.namespace)
-      return denied(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
-    if (dryRun) return { allowed: true };
-    // The write may yet fail and leave an earlier policy in force, so until it is seen every pod meets the webhook.
-    const spec = home.policyOf(namespace) ? STRICTEST : ((object as Partial<Policy> | null)?.spec ?? {});
-    const metadata = {
-      labels: namespaceLabelsFor(spec),
-      annotations: { [POLICY_ADMITTED_ANNOTATION]: new Date().toISOString() },
-    };
-    const labelled = await homeClient.patch(Namespaces, { name: namespace }, { metadata }).catch(ignoring(404));
-    // The API server matches webhooks against a cache of namespaces, which is about as fresh as our own.
-    const isSeen = () => !labelled || hasNamespaceLabels(home.namespaces.get(namespace), spec);
-    await home.namespaces.changes.until(isSeen, AbortSignal.timeout(LABEL_WAIT_MS));
-    return { allowed: true };
-  }
-
-  for (const [webhook, review] of Object.entries({ pods: reviewPod, policies: reviewPolicy })) {
+export function addWebhookRoutes(app: Express, reviewers: Reviewers, metrics: Metrics): void {
+  for (const [webhook, review] of Object.entries(reviewers)) {
     const timer = timed((seconds) => metrics.observe('webhook_request_duration_seconds', { webhook }, seconds));
     app.post(`/${webhook}`, timer, jsonBody(MAX_BODY_BYTES), async ({ body }, response) => {
-      const problem = problemWith(reviewSchema, body);
-      if (problem) throw new BadRequest(`not an AdmissionReview: ${problem}`);
-      const { request } = body as { request: Review };
-      const answer = await review(request).catch((error: unknown) => {
-        if (!(error instanceof UntranslatableError)) throw error;
-        // A pod whose annotation is damaged must still be able to change, and so to be deleted.
-        return request.operation === 'UPDATE' ? { allowed: true } : denied(error.message);
-      });
-      response.json({
-        apiVersion: 'admission.k8s.io/v1',
-        kind: 'AdmissionReview',
-        response: { uid: request.uid, ...answer },
-      });
+      response.json(await review(body));
     });
   }
 }

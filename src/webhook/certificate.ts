@@ -5,6 +5,7 @@ import { REPLICA_HOST, WEBHOOK_CA_SECRET, WEBHOOK_CONFIGURATION } from '../api/n
 import type { Secret, WebhookConfiguration } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { systemClock } from '../kube/clock.ts';
 import { watch, type ControllerRunner } from '../kube/controller.ts';
 import { Informer } from '../kube/informer.ts';
 import { Secrets, WebhookConfigurations } from '../kube/kinds.ts';
@@ -24,7 +25,7 @@ function hostsOf({ webhooks = [] }: WebhookConfiguration): string[] {
 
 function isUsable({ cert, key }: KeyPair): boolean {
   try {
-    return key !== '' && Date.now() < renewalTimeMs(cert);
+    return key !== '' && systemClock.nowMs() < renewalTimeMs(cert);
   } catch {
     return false;
   }
@@ -109,7 +110,7 @@ export class WebhookCertificate {
       this.#configurations.assume(await client.replace(WebhookConfigurations, { ...configuration, webhooks }));
     }
     this.problem = undefined;
-    return Math.min(renewalTimeMs(this.#serving.cert), renewalTimeMs(authority.cert)) - Date.now();
+    return Math.min(renewalTimeMs(this.#serving.cert), renewalTimeMs(authority.cert)) - systemClock.nowMs();
   }
 
   async #authority(): Promise<KeyPair> {

@@ -31,6 +31,8 @@ export function factsOfJob(job: Job): JobFacts {
 export function jobReader(homeClient: KubeClient, log: Logger): (pod: Pod) => Promise<JobFacts | undefined> {
   const known = new LRUCache<string, JobFacts, Pod>({
     ...REMEMBERED,
+    perf: { now: () => homeClient.clock.monotonicMs() },
+    ttlResolution: 0,
     async fetchMethod(_key, _stale, { context: pod }) {
       const owner = controllerOf(pod);
       const job = await homeClient.get(Jobs, { namespace: namespaceOf(pod), name: owner?.name ?? '' });

@@ -38,7 +38,7 @@ function feed(cache, object) {
 const log = createLogger('warn');
 const metrics = new Metrics();
 const home = new HomeCache({ id: 'home', namespace: 'spillway-system', log });
-const remotes = trackRemotes(home, (cluster) => createRemote(cluster, { home, log }));
+const remotes = trackRemotes(home, (cluster) => createRemote(cluster, { home, clock: systemClock, log }));
 const spec = policySpec.parse({ podOffloadingStrategy: 'Remote', namespaceMappingStrategy: 'EnforceSameName' });
 feed(home.policies, { metadata: { namespace: NAMESPACE, name: 'offloading' }, spec });
 

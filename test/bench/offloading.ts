@@ -1,5 +1,6 @@
-import { Events, Namespaces, Pods, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import { ignoring } from '../../src/kube/errors.ts';
+import { Events, Namespaces, Pods, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { privateLab, type Lab } from '../support/lab.ts';
@@ -87,7 +88,7 @@ export async function benchScale(rounds: number): Promise<void> {
 
 export async function benchIdle(): Promise<void> {
   const lab = await privateLab();
-  await pause(IDLE_MS);
+  await pause(systemClock, IDLE_MS);
   console.log(
     `Idle with two remotes, resident memory: ${round(residentMb(lab.info().spillway!.pid!))} MB (target: at most 150)`,
   );

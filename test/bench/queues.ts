@@ -1,5 +1,6 @@
 // What a deep queue costs the pods that pass it, and the pods that are in it.
 import { conditionOf } from '../../src/api/objects.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import { Events, Pods } from '../../src/kube/kinds.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { inParallel } from '../support/in-parallel.ts';
@@ -37,7 +38,10 @@ function waitsBeside(unfit: number) {
       });
       for (let index = 0; index < SMALL_PODS; index++) {
         sentMs.set(`small-${index}`, performance.now());
-        await Promise.all([tenant.createPod(`small-${index}`, { cpu: '100m' }), pause(SMALL_POD_EVERY_MS)]);
+        await Promise.all([
+          tenant.createPod(`small-${index}`, { cpu: '100m' }),
+          pause(systemClock, SMALL_POD_EVERY_MS),
+        ]);
       }
       await times;
       return { p50: quantile(waitsMs, 0.5), p90: quantile(waitsMs, 0.9) };

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { systemClock } from '../../src/kube/clock.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { freePort } from '../../src/lab/ports.ts';
 import { inParallel } from '../support/in-parallel.ts';
@@ -26,10 +27,10 @@ export async function benchRestart(): Promise<void> {
     // So that the remote, too, can tell Spillway from the benchmark.
     await lab.cli(['remote', 'add', 'east', '--remote-kubeconfig', lab.east.kubeconfig]);
     await inParallel(NAMESPACES, () => aTenant(lab, {}));
-    await pause(SETTLING_MS);
+    await pause(systemClock, SETTLING_MS);
     const earlier = new Set(writes().map(({ auditID }) => auditID));
     process.kill(lab.info().spillway!.pid!, 'SIGTERM');
-    await pause(WATCHED_MS);
+    await pause(systemClock, WATCHED_MS);
     const counts = {};
     for (const { auditID, objectRef } of writes())
       if (!earlier.has(auditID)) counts[objectRef.resource] = (counts[objectRef.resource] ?? 0) + 1;

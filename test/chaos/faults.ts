@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
 import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../../src/api/names.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import { Leases, Pods } from '../../src/kube/kinds.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { partName } from '../../src/lab/site.ts';
@@ -37,7 +38,7 @@ export class Faults {
   rounds(dice: Dice): { name: string; strike: () => Promise<unknown> }[] {
     const delay = (leastMs: number, mostMs: number) => {
       const ms = leastMs + dice.below(mostMs - leastMs);
-      return () => pause(ms);
+      return () => pause(systemClock, ms);
     };
     const [frozen, restarted] = [dice.pick(REMOTES), dice.pick(REMOTES)];
     const [remoteFreeze, homeFreeze, oversleep] = [delay(1000, 5000), delay(1000, 4000), delay(300, 1500)];
@@ -80,7 +81,7 @@ export class Faults {
       while (hasWork()) {
         const copy = this.#witness.copies.findLast(isTarget);
         if (copy) await this.#delete(copy, graceSeconds);
-        await pause(200);
+        await pause(systemClock, 200);
         if (copy?.wasInterrupted) return;
       }
     };

@@ -5,6 +5,7 @@ import { expect } from 'chai';
 import { stringify } from 'yaml';
 import { CHART, findHelm } from '../../scripts/helm.ts';
 import { conditionOf } from '../../src/api/objects.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import {
   Jobs,
   Leases,
@@ -190,7 +191,7 @@ describe('installing', function () {
       const trial = { method: 'POST', path: pathOf(Pods, { namespace: 'team' }), query: { dryRun: 'All' }, body };
       while (!upgraded.signal.aborted) {
         await lab.home.client.call(trial).catch((error) => refusals.push(error.message));
-        await pause(100);
+        await pause(systemClock, 100);
       }
     })();
     try {

@@ -7,6 +7,12 @@ export function aClock() {
   const timers = new Set();
   return {
     nowMs: () => nowMs,
+    monotonicMs: () => nowMs,
+    stopwatch: () => () => 0,
+    jitter: () => 0.5,
+    soon(task) {
+      this.after(0, task);
+    },
     after(delayMs, task) {
       const timer = { atMs: nowMs + delayMs, task };
       timers.add(timer);

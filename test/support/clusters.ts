@@ -33,7 +33,7 @@ export class Clusters {
   readonly reportFault = (error, site) => this.faults.push({ error, ...site });
   readonly home = new HomeCache({ id: 'home', namespace: 'spillway', log: silent, reportFault: this.reportFault });
   readonly remotes = trackRemotes(this.home, (cluster) =>
-    createRemote(cluster, { home: this.home, log: silent, reportFault: this.reportFault }),
+    createRemote(cluster, { home: this.home, clock: this.clock, log: silent, reportFault: this.reportFault }),
   );
   install = TWO_SCHEDULERS;
   scheduler;

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
+import { systemClock } from '../../src/kube/clock.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { endWithThisProcess } from '../../src/lab/supervisor.ts';
 import { minorOf } from '../../src/translation/recent-fields.ts';
@@ -96,7 +97,7 @@ export async function spawnLab(args: string[], givenDir?: string, main = MAIN): 
   current = lab;
   while (!lab.output.stdout.includes('The lab is ready') || !existsSync(join(dir, 'lab.json'))) {
     if (hasExited(lab)) throw new Error(`the lab did not start:\n${(await lab.done).stderr}`);
-    await pause(50);
+    await pause(systemClock, 50);
   }
   return lab;
 }

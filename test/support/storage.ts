@@ -63,9 +63,9 @@ class StorageClusters extends GangClusters {
       const client = this.#client({ PersistentVolumeClaim: each.cache.claims }, false, each.name);
       const remote = {
         ...each,
-        connection: { ...each.connection.health.get('health'), client, isDenied: () => false },
+        connection: { ...each.connection.health.get('health'), isDenied: () => false },
       };
-      const parts = { ...this.parts, homeClient, remote };
+      const parts = { ...this.parts, homeClient, remote, remoteClient: () => client };
       const [provisioner, keeper] = [provisioningController(parts), volumeController(parts)];
       try {
         for (const key of [...claims.keys(), ...claims.keys()]) await provisioner.reconcile(key);

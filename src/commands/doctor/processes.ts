@@ -1,5 +1,6 @@
 import { LEADER_LEASE, SCHEDULER_NAME } from '../../api/names.ts';
 import { conditionOf, isFinished, keyOf, timeMs, type Pod } from '../../api/objects.ts';
+import { systemClock } from '../../kube/clock.ts';
 import { ConfigMaps, Leases, Pods } from '../../kube/kinds.ts';
 import { pause } from '../../kube/pause.ts';
 import { causeOfWaiting } from '../reasons.ts';
@@ -40,7 +41,7 @@ async function checkLease(patient: Patient, name: string, consequence: string): 
   let isLive = !!lease.holderIdentity && Math.abs(Date.now() - timeMs(renewTime)) < leaseDurationSeconds * 1000;
   // This machine's clock may be wrong, or a hand-over under way, so a Lease is dead only if it also stays unchanged.
   if (!isLive && renewTime) {
-    await pause(RENEWAL_MS);
+    await pause(systemClock, RENEWAL_MS);
     lease = await read();
     isLive = !!lease.holderIdentity && lease.renewTime !== renewTime;
   }

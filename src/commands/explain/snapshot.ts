@@ -6,7 +6,7 @@ import { HomeCache } from '../../cache/home-cache.ts';
 import { createRemote } from '../../cache/remote.ts';
 import { trackRemotes, type Remotes } from '../../cache/remotes.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { Clock } from '../../kube/clock.ts';
+import { systemClock, type Clock } from '../../kube/clock.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
 import type { Inventory, Occupant } from '../../placement/inventory/inventory.ts';
@@ -30,7 +30,13 @@ export interface Snapshot {
 }
 
 /** No time passes in a snapshot. */
-const stoppedClock = (nowMs: number): Clock => ({ nowMs: () => nowMs, after: () => () => {} });
+const stoppedClock = (nowMs: number): Clock => ({
+  ...systemClock,
+  nowMs: () => nowMs,
+  after: () => () => {},
+  soon: () => {},
+  stopwatch: () => () => 0,
+});
 
 /** A command cannot see Spillway's flags, so it knows only of the schedulers that every installation has. */
 export const hasExtender = ({ spec }: Pod): boolean =>
@@ -58,7 +64,7 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
   await Promise.all(home.storage.caches.map((cache) => cache.list(client).catch(ignoring(403))));
 
   const remotes = trackRemotes(home, (cluster) =>
-    createRemote(cluster, { home, homeClient: client, log, allowLocalAccess }),
+    createRemote(cluster, { home, homeClient: client, clock: client.clock, log, allowLocalAccess }),
   );
   await allPermitted(
     [...remotes.values()].map(({ connection, cache }) =>

@@ -1,7 +1,9 @@
+import { Mutex } from 'async-mutex';
 import { isFinished, namespaceOf, refOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { referencesOf, remoteNameFor } from '../../translation/references.ts';
@@ -16,6 +18,7 @@ const KINDS = ['Secret', 'ConfigMap'] as const;
 export class Dependencies {
   readonly #home: HomeCache;
   readonly #remote: Remote;
+  readonly #clock: Clock;
   readonly #transfer: Transfer;
   /** The objects that home pods need. These are written, and kept current. */
   readonly #needed = new Usage<Need>();
@@ -25,11 +28,12 @@ export class Dependencies {
   readonly #sending = new Store<string>();
   /** The remote namespaces that each home namespace has used. There are two only after a policy was replaced. */
   readonly #namespaces = new Map<string, Set<string>>();
-  readonly #busy = new Map<string, Promise<unknown>>();
+  readonly #busy = new Map<string, Mutex>();
 
   constructor(parts: TransferParts) {
     this.#home = parts.home;
     this.#remote = parts.remote;
+    this.#clock = parts.clock;
     this.#transfer = new Transfer(parts);
   }
 
@@ -124,17 +128,17 @@ export class Dependencies {
       return undefined;
     }
     await this.#transfer.bringUpToDate(need);
-    return (need.tokensOf && timeMs(this.#transfer.stampOf(key)?.source) - Date.now()) || undefined;
+    return (need.tokensOf && timeMs(this.#transfer.stampOf(key)?.source) - this.#clock.nowMs()) || undefined;
   }
 
   /** Many pods that start together need the same object, and the sweep must not remove it under them. */
   async #exclusively<T>(key: string, task: () => Promise<T>): Promise<T> {
-    const turn = (this.#busy.get(key) ?? Promise.resolve()).then(task, task);
-    this.#busy.set(key, turn);
+    const mutex = this.#busy.get(key) ?? new Mutex();
+    this.#busy.set(key, mutex);
     try {
-      return await turn;
+      return await mutex.runExclusive(task);
     } finally {
-      if (this.#busy.get(key) === turn) this.#busy.delete(key);
+      if (!mutex.isLocked()) this.#busy.delete(key);
     }
   }
 }

@@ -44,7 +44,7 @@ export async function issueTokens(
   const account = { namespace: namespaceOf(pod), name: pod.spec.serviceAccountName ?? 'default' };
   const boundObjectRef = { apiVersion: 'v1', kind: 'Pod', name: pod.metadata.name, uid: uidOf(pod) };
   const data: Labels = {};
-  let renewAtMs = Date.now() + renewalMs;
+  let renewAtMs = client.clock.nowMs() + renewalMs;
   for (const { key, audience, expirationSeconds } of grantedTokens(pod)) {
     const { status } = await client.call<{ status: { token: string; expirationTimestamp: string } }>({
       method: 'POST',
@@ -53,7 +53,7 @@ export async function issueTokens(
     });
     data[key] = Buffer.from(status.token).toString('base64');
     // At half its life, since the remote's kubelet takes a minute or two to bring the new one into the container.
-    renewAtMs = Math.min(renewAtMs, (Date.now() + timeMs(status.expirationTimestamp)) / 2);
+    renewAtMs = Math.min(renewAtMs, (client.clock.nowMs() + timeMs(status.expirationTimestamp)) / 2);
   }
   return { source: new Date(renewAtMs).toISOString(), fields: { type: 'Opaque', data } };
 }

@@ -1,9 +1,10 @@
 import { CLUSTER_LABEL, SOURCE_ANNOTATION } from '../../api/names.ts';
 import { timeMs } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import type { Remote } from '../../cache/remote.ts';
+import type { Remote, RemoteClient } from '../../cache/remote.ts';
 import type { RemoteStamp } from '../../cache/stamps.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
 import { NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
@@ -15,6 +16,8 @@ export interface TransferParts {
   home: HomeCache;
   homeClient: KubeClient;
   remote: Remote;
+  remoteClient: RemoteClient;
+  clock: Clock;
   /** The longest that a token is used before it is renewed. */
   tokenRenewalMs: number | undefined;
 }
@@ -24,11 +27,15 @@ export class Transfer {
   readonly #home: HomeCache;
   readonly #remote: Remote;
   readonly #homeClient: KubeClient;
+  readonly #remoteClient: RemoteClient;
+  readonly #clock: Clock;
   readonly #tokenRenewalMs: number | undefined;
   /** The UID last deleted under each key, which the cache may still show. */
   readonly #deleted = new Map<string, string | undefined>();
 
-  constructor({ home, homeClient, remote, tokenRenewalMs }: TransferParts) {
+  constructor({ home, homeClient, remote, remoteClient, clock, tokenRenewalMs }: TransferParts) {
+    this.#remoteClient = remoteClient;
+    this.#clock = clock;
     this.#home = home;
     this.#remote = remote;
     this.#homeClient = homeClient;
@@ -55,7 +62,7 @@ export class Transfer {
     if (tokensOf) {
       const pod = this.#home.podsByUid.get(tokensOf);
       // A renewal that is further off than any token lives is not one that this process would have planned.
-      const untilRenewalMs = timeMs(stamp?.source) - Date.now();
+      const untilRenewalMs = timeMs(stamp?.source) - this.#clock.nowMs();
       const isDue = !(untilRenewalMs > 0 && untilRenewalMs <= MAX_TOKEN_SECONDS * 1000);
       if (pod && isDue) await this.#write(need, await issueTokens(this.#homeClient, pod, this.#tokenRenewalMs), stamp);
       return undefined;
@@ -84,13 +91,13 @@ export class Transfer {
     const { kind, namespace, name } = parseNeedKey(key);
     const { uid } = this.stampOf(key) ?? {};
     if (!uid) return;
-    await this.#remote.connection.client.delete(this.#remote.cache.data[kind].kind, { namespace, name, uid });
+    await this.#remoteClient().delete(this.#remote.cache.data[kind].kind, { namespace, name, uid });
     this.#deleted.set(key, uid);
   }
 
   async #write(need: Need, content: Content, stamp: RemoteStamp | undefined): Promise<void> {
     const { kind, namespace, name } = parseNeedKey(need.key);
-    const { client } = this.#remote.connection;
+    const client = this.#remoteClient();
     const cache = this.#remote.cache.data[kind];
     const metadata = {
       namespace,

@@ -1,8 +1,15 @@
 import { sameJson } from '../../api/equality.ts';
-import { isFinished, isHealthy, namespaceOf, refOf, uidOf } from '../../api/objects.ts';
-import type { DisruptionBudget, Pod } from '../../api/objects.ts';
+import {
+  isFinished,
+  isHealthy,
+  namespaceOf,
+  refOf,
+  uidOf,
+  type DisruptionBudget,
+  type Pod,
+} from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets } from '../../kube/kinds.ts';
@@ -14,13 +21,15 @@ import { censusOf } from './census.ts';
 interface Parts {
   home: HomeCache;
   remote: Remote;
+  remoteClient: RemoteClient;
   events: Pick<EventRecorder, 'record'>;
 }
 
 const standingOf = (pod: Pod | undefined) => pod && [isHealthy(pod), isFinished(pod), pod.metadata.labels];
 
 /** Keeps on one remote a mirror of each disruption budget that selects a pod there. Its keys are home namespaces. */
-export function budgetMirrorController({ home, remote, events }: Parts): Controller {
+export function budgetMirrorController(parts: Parts): Controller {
+  const { home, remote, events } = parts;
   const { name, cache, connection } = remote;
   const ifBudgeted = (namespace = '') => home.disruptionBudgets.inNamespace(namespace).length > 0 && namespace;
 
@@ -53,7 +62,7 @@ export function budgetMirrorController({ home, remote, events }: Parts): Control
     const offloaded = pods.filter(({ spec }) => home.remoteOf(spec.nodeName) !== undefined);
     const wanted = budgets.flatMap((budget) => mirrorFor(budget, offloaded));
     if (connection.isDenied(DisruptionBudgets)) return undefined;
-    const refusals = await converge(remote, cache.disruptionBudgets, { homeId: home.id, homeNamespace }, wanted);
+    const refusals = await converge(parts, cache.disruptionBudgets, { homeId: home.id, homeNamespace }, wanted);
     for (const budget of budgets) {
       const refusal = refusals.get(budget.metadata.name);
       if (refusal) warn(budget, refusal);

@@ -6,6 +6,7 @@ import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Namespaces, Policies } from '../../kube/kinds.ts';
@@ -20,6 +21,7 @@ interface PolicyParts {
   home: HomeCache;
   homeClient: KubeClient;
   remotes: Remotes;
+  clock: Clock;
   infoOf: (remote: Remote) => RemoteInfo;
   reservations: Pick<Reservations, 'usedBy'>;
   namespaceOutcomes: NamespaceOutcomes;
@@ -28,13 +30,16 @@ interface PolicyParts {
 /** The webhook labels a namespace just before its policy is stored. Labels this fresh are not leftovers. */
 const ADMISSION_MS = 5000;
 
-async function reconcileLabels({ home, homeClient }: PolicyParts, namespace: Namespace): Promise<number | undefined> {
+async function reconcileLabels(
+  { home, homeClient, clock }: PolicyParts,
+  namespace: Namespace,
+): Promise<number | undefined> {
   const { metadata } = namespace;
   const spec = home.policyOf(metadata.name)?.spec;
   if (hasNamespaceLabels(namespace, spec)) return undefined;
   const labels = namespaceLabelsFor(spec);
   const wouldRelax = !spec || (!!labels[PREFERENCE_LABEL] && !metadata.labels?.[PREFERENCE_LABEL]);
-  const waitMs = timeMs(metadata.annotations?.[POLICY_ADMITTED_ANNOTATION]) + ADMISSION_MS - Date.now();
+  const waitMs = timeMs(metadata.annotations?.[POLICY_ADMITTED_ANNOTATION]) + ADMISSION_MS - clock.nowMs();
   if (wouldRelax && waitMs > 0) return Math.min(waitMs, ADMISSION_MS);
   const change = {
     resourceVersion: metadata.resourceVersion,
@@ -75,7 +80,7 @@ export function policyController(parts: PolicyParts): Controller {
         problem: remote.connection.problem?.reason,
         refusal: namespaceOutcomes.attempts.get(`${name}/${remote.name}`)?.refusal,
       }));
-    const status = policy && policyStatus(policy, { homeId: home.id, usage, selected });
+    const status = policy && policyStatus(policy, { homeId: home.id, nowMs: parts.clock.nowMs(), usage, selected });
     if (status && !sameJson(status, policy.status)) {
       const written = await homeClient.replace(Policies, { ...policy, status }, 'status').catch(ignoring(404));
       if (written) home.policies.assume(written);

@@ -17,6 +17,7 @@ export interface SelectedRemote {
 
 export interface PolicyFacts {
   homeId: string;
+  nowMs: number;
   usage: PolicyStatus['usage'];
   selected: SelectedRemote[];
 }
@@ -76,6 +77,6 @@ export function policyStatus(policy: Policy, facts: PolicyFacts): PolicyStatus |
       prices: remote.info.cluster.spec.prices,
       problem: remote.problem ?? (remote.info.virtualNode?.cordoned ? 'Cordoned' : undefined),
     })),
-    conditions: [stamped(condition, conditionOf(policy, 'Ready'), timestamp(Date.now()))],
+    conditions: [stamped(condition, conditionOf(policy, 'Ready'), timestamp(facts.nowMs))],
   };
 }

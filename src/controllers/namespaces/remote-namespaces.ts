@@ -2,7 +2,7 @@ import { perObject } from '../../api/memo.ts';
 import { CLUSTER_LABEL } from '../../api/names.ts';
 import { namespaceOf, refOf, type KubeObject, type Namespace } from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { Claims, Namespaces, Pods } from '../../kube/kinds.ts';
@@ -25,31 +25,36 @@ export class NamespaceOutcomes {
 interface NamespaceParts {
   home: HomeCache;
   remote: Remote;
+  remoteClient: RemoteClient;
   namespaceOutcomes: NamespaceOutcomes;
   log: Logger;
 }
 
-async function ensure({ home, remote }: NamespaceParts, name: string, homeNamespace: string): Promise<void> {
-  const { cache, cluster, connection } = remote;
+async function ensure(
+  { home, remote, remoteClient }: NamespaceParts,
+  name: string,
+  homeNamespace: string,
+): Promise<void> {
+  const { cache, cluster } = remote;
   const existing = cache.namespaces.get(name);
   const security = { [ENFORCE_LABEL]: cluster.spec.podSecurity.toLowerCase() };
   if (!existing) {
     const labels = { ...ownerLabels(home.id, homeNamespace), [CLUSTER_LABEL]: remote.name, ...security };
-    cache.namespaces.assume(await connection.client.create(Namespaces, { metadata: { name, labels } }));
+    cache.namespaces.assume(await remoteClient().create(Namespaces, { metadata: { name, labels } }));
   } else if (ownerOf(existing, home.id) === homeNamespace && creatorOf(existing) === remote.name) {
     const { labels, resourceVersion, deletionTimestamp } = existing.metadata;
     if (labels?.[ENFORCE_LABEL] === security[ENFORCE_LABEL] || deletionTimestamp) return;
     const patch = { metadata: { resourceVersion, labels: security } };
-    cache.namespaces.assume(await connection.client.patch(Namespaces, { name }, patch));
+    cache.namespaces.assume(await remoteClient().patch(Namespaces, { name }, patch));
   }
 }
 
 /** Deleting a namespace deletes all that is in it, so one that has any pod or claim stays, and only a live read will do. */
 async function retire(
-  { remote, namespaceOutcomes, log }: NamespaceParts,
+  { remote, remoteClient, namespaceOutcomes, log }: NamespaceParts,
   { metadata }: Namespace,
 ): Promise<number | undefined> {
-  const { client } = remote.connection;
+  const client = remoteClient();
   const { name: namespace, deletionTimestamp } = metadata;
   const kept = namespaceOutcomes.keptOn(remote);
   // The deletion of its last copy brings it round again.

@@ -3,6 +3,7 @@ import { timestamp } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { hasCode } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
@@ -21,6 +22,7 @@ interface NodeParts {
   home: HomeCache;
   homeClient: KubeClient;
   remote: Remote;
+  clock: Clock;
   events: Pick<EventRecorder, 'record'>;
   /** Where each virtual node's kubelet API listens, by the name of its remote. */
   kubeletPorts: Store<number>;
@@ -62,7 +64,7 @@ export function virtualNodeController(parts: NodeParts, settings: NodeSettings):
       isPartitioned: home.isPartitioned,
       port: kubeletPorts.get(name),
       allocatable: allocatableOf(remote),
-      now: timestamp(Date.now()),
+      now: timestamp(parts.clock.nowMs()),
     };
     node ??= home.nodeRecords.assume(await homeClient.create(Nodes, newNode(desired)));
     const status = statusPatch(node, desired);
@@ -118,7 +120,7 @@ export function nodeLeaseController(home: HomeCache, homeClient: KubeClient): Co
     async reconcile(name) {
       const node = home.nodes.get(name);
       if (!node || !home.remoteOf(name)) return undefined;
-      await homeClient.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, nodeLease(node));
+      await homeClient.with({ timeoutMs: HEARTBEAT_MS }).apply(Leases, nodeLease(node, homeClient.clock.nowMs()));
       return HEARTBEAT_MS;
     },
   };

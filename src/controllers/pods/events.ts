@@ -3,6 +3,7 @@ import { uidOf, type Event } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
 import { podAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
@@ -14,11 +15,12 @@ const MOST_EARLY_EVENTS_PER_POD = 16;
 interface Parts {
   home: HomeCache;
   remote: Remote;
+  clock: Clock;
   events: Pick<EventRecorder, 'record'>;
 }
 
 /** Shows the events of each copy on its home pod. Its keys are the UIDs of home pods. */
-export function copyEventsController({ home, remote: { name, cache }, events }: Parts): Controller {
+export function copyEventsController({ home, remote: { name, cache }, clock, events }: Parts): Controller {
   // Events and pods come by separate watches, so an event can overtake its copy. Events wait here by the pod's UID.
   const early = new LRUCache<string, Heard[]>({ max: MOST_EARLY_PODS });
   /** The events whose copy is known, by the UID of the home pod. */
@@ -35,7 +37,7 @@ export function copyEventsController({ home, remote: { name, cache }, events }: 
     // Someone with rights in one namespace can write an event about a pod in another.
     if (namespace !== event.metadata.namespace) return undefined;
     const known = cache.pods.get(`${namespace}/${podName}`);
-    if (!uid || (known && !known.copy) || isStale(event)) return undefined;
+    if (!uid || (known && !known.copy) || isStale(event, clock.nowMs())) return undefined;
     const heard = heardFrom(name, event);
     if (known?.copy && uidOf(known.copy.pod) === uid) return claim(known.copy, [heard]);
     early.set(uid, [...(early.get(uid) ?? []), heard].slice(-MOST_EARLY_EVENTS_PER_POD));

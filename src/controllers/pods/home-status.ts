@@ -2,6 +2,7 @@ import { sameJson } from '../../api/equality.ts';
 import { conditionOf, timeMs, timestamp, type Pod, type PodStatus } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
@@ -11,13 +12,14 @@ import { waitingStatus, type Cause } from '../../translation/status.ts';
 export interface StatusParts {
   home: HomeCache;
   homeClient: KubeClient;
+  clock: Clock;
   events: Pick<EventRecorder, 'record'>;
   metrics: Metrics;
 }
 
 /** The write names the pod's UID and resourceVersion, so that it never lands on a state that its author has not seen. */
 export async function writeStatus(
-  { home, homeClient, events, metrics }: StatusParts,
+  { home, homeClient, clock, events, metrics }: StatusParts,
   pod: Pod,
   status: PodStatus,
 ): Promise<Pod | undefined> {
@@ -29,7 +31,7 @@ export async function writeStatus(
     metrics.observe(
       'pod_start_duration_seconds',
       { remote: home.remoteOf(pod.spec.nodeName) ?? '' },
-      (Date.now() - boundMs) / 1000,
+      (clock.nowMs() - boundMs) / 1000,
     );
   }
   const { reason, message = '' } = status;
@@ -45,6 +47,6 @@ export async function writeStatus(
 
 /** Says on a pod that has no copy why that is so. */
 export async function reportWaiting(parts: StatusParts, pod: Pod, cause: Cause): Promise<void> {
-  const status = waitingStatus(pod, cause, timestamp(Date.now()));
+  const status = waitingStatus(pod, cause, timestamp(parts.clock.nowMs()));
   if (!sameJson(status, pod.status)) await writeStatus(parts, pod, status);
 }

@@ -142,11 +142,17 @@ class PodReconciler {
     try {
       // Every key comes round again when the remote is back.
       const next =
-        connection.unavailable || isAbandoned(this.#remote) ? pod && this.#nextInOutage(pod) : this.#next(uid, pod);
+        connection.unavailable || isAbandoned(this.#remote, this.#parts.clock.nowMs())
+          ? pod && this.#nextInOutage(pod)
+          : this.#next(uid, pod);
       if (typeof next === 'object') return await this.#apply(next);
       // The end of an abandoned remote's last chance is a matter of time alone, so no watch tells of it.
-      const dueMs = next ?? (pod && !isAbandoned(this.#remote) ? abandonmentTimeMs(this.#remote) : undefined);
-      return dueMs && Math.max(dueMs - Date.now(), CACHE_LAG_MS);
+      const dueMs =
+        next ??
+        (pod && !isAbandoned(this.#remote, this.#parts.clock.nowMs())
+          ? abandonmentTimeMs(this.#remote, this.#parts.clock.nowMs())
+          : undefined);
+      return dueMs && Math.max(dueMs - this.#parts.clock.nowMs(), CACHE_LAG_MS);
     } catch (error) {
       // The reason for waiting would take the place of the record of the pod's copy.
       if (!pod || recordOf(pod) || !(error instanceof UntranslatableError)) throw error;
@@ -171,12 +177,12 @@ class PodReconciler {
       unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),
       budgets: home && this.#parts.home.disruptionBudgets.inNamespace(namespaceOf(home)),
-      nowMs: Date.now(),
+      nowMs: this.#parts.clock.nowMs(),
     });
     return (
       step ??
       this.#annotationUpdate(home) ??
-      (resizeRefusal && Date.now()) ??
+      (resizeRefusal && this.#parts.clock.nowMs()) ??
       (home && copies[0] && withdrawalTimeMs(home, copies[0].pod, cluster))
     );
   }
@@ -215,10 +221,10 @@ class PodReconciler {
       home,
       cluster,
       problem: connection.problem,
-      isAbandoned: isAbandoned(this.#remote),
+      isAbandoned: isAbandoned(this.#remote, this.#parts.clock.nowMs()),
       isLastEndpoint: isLastEndpoint(this.#parts.home, home, cluster),
       hasRoomToReplace: () => this.#parts.failovers.hasRoomToReplace(home, this.#remote.name),
-      nowMs: Date.now(),
+      nowMs: this.#parts.clock.nowMs(),
     };
     return planOutage(outage) ?? nextOutageStepMs(outage);
   }
@@ -241,7 +247,7 @@ class PodReconciler {
       case 'withdraw':
         return this.#timeOut(step);
       case 'deleteCopy':
-        return this.#remote.connection.client.delete(Pods, step.copy.metadata, step.graceSeconds);
+        return this.#parts.remoteClient().delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
         return removeOrphan(this.#parts, step.copy, step.graceSeconds);
       case 'stopHome':

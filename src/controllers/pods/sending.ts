@@ -1,7 +1,7 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
 import { conditionOf, namespaceOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
-import type { Remote } from '../../cache/remote.ts';
+import type { Remote, RemoteClient } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
@@ -12,7 +12,7 @@ import type { RemoteRefusal } from '../../placement/remote-fit.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
-import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST, failedStatus, grantStatus } from '../../translation/status.ts';
+import { failedStatus, grantStatus, NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
@@ -24,6 +24,7 @@ const NAMESPACE_WAIT_MS = 3000;
 
 export interface SendingParts extends StatusParts, TimeoutParts {
   remote: Remote;
+  remoteClient: RemoteClient;
   dependencies: Dependencies;
 }
 
@@ -37,7 +38,7 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
   const { name, cluster } = parts.remote;
   parts.dependencies.withhold(pod);
   if (refusal.reason === 'policy' && isStray(pod)) {
-    if (!isDueForReplacement(pod, Date.now()))
+    if (!isDueForReplacement(pod, parts.clock.nowMs()))
       return waitWith(parts, pod, NOT_OFFLOADABLE, `${refusal.message}. ${STRAY_ADVICE}`);
     await parts.homeClient.delete(Pods, pod.metadata);
     return undefined;
@@ -48,13 +49,17 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
   const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
-  if (Date.now() < boundMs + parseDurationMs(pendingTimeout))
+  if (parts.clock.nowMs() < boundMs + parseDurationMs(pendingTimeout))
     return waitWith(parts, pod, NO_REMOTE_ROOM, withRemedy(refusal));
   const keptWaiting = await whyKeptWaiting(parts, pod);
   if (keptWaiting) return waitWith(parts, pod, NO_REMOTE_ROOM, `${withRemedy(refusal)}. ${keptWaiting}`);
   // Once the pod has failed, its controller can try elsewhere.
   const message = `${name} had no room within its pendingTimeout (${pendingTimeout}): ${refusal.message}. Create the pod again, or let its controller do so`;
-  await writeStatus(parts, pod, failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(Date.now())));
+  await writeStatus(
+    parts,
+    pod,
+    failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(parts.clock.nowMs())),
+  );
   return undefined;
 }
 
@@ -75,7 +80,7 @@ async function fieldDroppedBy(client: KubeClient, copy: Pod): Promise<string | u
 export async function send(parts: SendingParts, pod: Pod): Promise<number | undefined> {
   const { remote, scheduler, dependencies } = parts;
   const { cache } = remote;
-  const { client } = remote.connection;
+  const client = parts.remoteClient();
   const wait = (reason: string, message: string) => waitWith(parts, pod, reason, message);
 
   const assignment = scheduler.assignmentOf(pod, remote);
@@ -85,7 +90,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
   const hasNamespace = () =>
     !!remote.cluster.spec.namespace || cache.namespaces.get(destination.namespace) !== undefined;
   if (!hasNamespace()) {
-    await cache.namespaces.changes.until(hasNamespace, AbortSignal.timeout(NAMESPACE_WAIT_MS));
+    await cache.namespaces.changes.untilOrAfter(hasNamespace, parts.clock, NAMESPACE_WAIT_MS);
     return hasNamespace()
       ? 0
       : wait('NoRemoteNamespace', `the namespace ${destination.namespace} does not exist: see the policy's status`);
@@ -97,7 +102,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
   const tokenKeys = (tokens: Token[]) => tokens.map((token) => token.key);
   const granted = tokenKeys(tokensIn(travellingVolumes(pod.spec, destination.policy)));
   if (!sameJson(granted, tokenKeys(grantedTokens(pod)))) {
-    await writeStatus(parts, pod, grantStatus(pod, granted, timestamp(Date.now())));
+    await writeStatus(parts, pod, grantStatus(pod, granted, timestamp(parts.clock.nowMs())));
     return undefined;
   }
 

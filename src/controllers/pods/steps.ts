@@ -26,14 +26,14 @@ export async function tolerateOutages(parts: PodParts, pod: Pod): Promise<void> 
   await patchUnowned(parts, pod, { metadata: { annotations }, spec: { tolerations: unlimitedTolerations(pod) } });
 }
 
-export async function ungate({ remote }: PodParts, copy: Pod): Promise<void> {
+export async function ungate({ remote, remoteClient, clock }: PodParts, copy: Pod): Promise<void> {
   const { cache } = remote;
-  const { client } = remote.connection;
+  const client = remoteClient();
   // A UID cannot change, so this is refused if the name has since passed to another pod.
   const patch = {
     metadata: {
       uid: uidOf(copy),
-      annotations: { [UNGATED_ANNOTATION]: timestamp(Date.now()) },
+      annotations: { [UNGATED_ANNOTATION]: timestamp(clock.nowMs()) },
       managedFields: CLEARED,
     },
     spec: { schedulingGates: [{ name: COPY_GATE, $patch: 'delete' }] },
@@ -50,8 +50,8 @@ export async function avoidAfterTimeout(parts: PodParts, pod: Pod): Promise<void
 }
 
 /** The copy goes before the home pod fails, and only if still unscheduled, so it cannot start beside a replacement. */
-export async function withdraw({ remote }: PodParts, pod: Pod, copy: Pod, cause: Cause): Promise<void> {
-  const { client } = remote.connection;
+export async function withdraw({ remote, remoteClient }: PodParts, pod: Pod, copy: Pod, cause: Cause): Promise<void> {
+  const client = remoteClient();
   remote.departures.set(uidOf(pod), { cause });
   try {
     await client.deleteUnchanged(Pods, copy);
@@ -62,9 +62,9 @@ export async function withdraw({ remote }: PodParts, pod: Pod, copy: Pod, cause:
 }
 
 /** Asks the remote itself about a recorded copy that the cache lacks, since the cache may only be behind. */
-export async function confirmLost({ remote }: PodParts, pod: Pod): Promise<number> {
+export async function confirmLost({ remote, remoteClient }: PodParts, pod: Pod): Promise<number> {
   const { cache } = remote;
-  const { client } = remote.connection;
+  const client = remoteClient();
   const record = recordOf(pod);
   const live = await client.get(Pods, { namespace: record?.namespace, name: pod.metadata.name });
   if (live && uidOf(live) === record?.uid) {
@@ -77,11 +77,11 @@ export async function confirmLost({ remote }: PodParts, pod: Pod): Promise<numbe
 
 /** Deletes the copy only once home's API server, and not just the cache, says that its home pod is gone. */
 export async function removeOrphan(
-  { remote, homeClient, metrics, log }: PodParts,
+  { remote, remoteClient, homeClient, metrics, log }: PodParts,
   { pod, homeRef, homeUid }: Copy,
   graceSeconds?: number,
 ): Promise<number | undefined> {
-  const { client } = remote.connection;
+  const client = remoteClient();
   const live = await homeClient.get(Pods, homeRef);
   if (live && uidOf(live) === homeUid) return CACHE_LAG_MS;
   await client.delete(Pods, pod.metadata, graceSeconds);

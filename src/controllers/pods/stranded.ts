@@ -32,7 +32,7 @@ export function strandedPodController(parts: StatusParts): Controller {
       // A pod whose author named that virtual node waits for it, like any other such pod.
       if (!pod || remote === undefined || originalsOf(pod)?.nodeName) return;
       const cause = { reason: 'RemoteRemoved', message: `the RemoteCluster ${remote} was removed` };
-      await writeStatus(parts, pod, failedStatus(pod, cause, timestamp(Date.now())));
+      await writeStatus(parts, pod, failedStatus(pod, cause, timestamp(parts.clock.nowMs())));
     },
   };
 }

@@ -31,14 +31,14 @@ async function checkDebugContainer(
 }
 
 async function attempt(
-  { remote }: SendingParts,
+  { remote, remoteClient }: SendingParts,
   copy: Pod,
   { patch, subresource, receipt }: Update,
 ): Promise<Refusal | undefined> {
   const send = async (change: { metadata?: object }, to?: string) => {
     const body = { ...change, metadata: { ...change.metadata, uid: uidOf(copy) } };
     remote.cache.pods.assume(
-      await remote.connection.client.patch(Pods, copy.metadata, body, { type: 'strategic', subresource: to }),
+      await remoteClient().patch(Pods, copy.metadata, body, { type: 'strategic', subresource: to }),
     );
   };
   try {
@@ -51,7 +51,7 @@ async function attempt(
     // Before Kubernetes 1.33 there is no such subresource. Any other 404 means that the copy has gone.
     const message =
       'the remote cannot resize a running pod, which needs Kubernetes 1.33: create the pod again at its new size';
-    return subresource === 'resize' && (await remote.connection.client.get(Pods, copy.metadata))
+    return subresource === 'resize' && (await remoteClient().get(Pods, copy.metadata))
       ? { message, isFinal: true }
       : undefined;
   }
@@ -71,7 +71,7 @@ export async function applyUpdates(
     const message = `${parts.remote.name}: ${refusal.message}`;
     parts.events.record(Pods, home, { type: 'Warning', reason: UPDATE_REFUSED, message });
     if (container !== undefined && refusal.isFinal) {
-      await writeStatus(parts, home, refusedDebugStatus(home, container, message, timestamp(Date.now())));
+      await writeStatus(parts, home, refusedDebugStatus(home, container, message, timestamp(parts.clock.nowMs())));
       return undefined;
     }
     againMs = RETRY_MS;

@@ -1,4 +1,3 @@
-import { perObject } from '../../api/memo.ts';
 import { ABANDON_ANNOTATION } from '../../api/names.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -11,12 +10,15 @@ export const asksToAbandon = ({ metadata }: RemoteCluster): boolean =>
   !!metadata.deletionTimestamp && metadata.annotations?.[ABANDON_ANNOTATION] === 'true';
 
 /** The deletion may have waited for days, so the last chance counts from when this process saw the request. */
-const firstAskedMs = perObject((_: Remote) => Date.now());
+const firstAskedMs = new WeakMap<Remote, number>();
 
 /** When the remote is given up with whatever still runs there, if the operator has asked for that. */
-export function abandonmentTimeMs(remote: Remote): number | undefined {
+export function abandonmentTimeMs(remote: Remote, nowMs: number): number | undefined {
   if (!asksToAbandon(remote.cluster)) return undefined;
-  return remote.connection.problem ? 0 : firstAskedMs(remote) + LAST_CHANCE_MS;
+  const askedMs = firstAskedMs.get(remote) ?? nowMs;
+  firstAskedMs.set(remote, askedMs);
+  return remote.connection.problem ? 0 : askedMs + LAST_CHANCE_MS;
 }
 
-export const isAbandoned = (remote: Remote): boolean => Date.now() >= (abandonmentTimeMs(remote) ?? Infinity);
+export const isAbandoned = (remote: Remote, nowMs: number): boolean =>
+  nowMs >= (abandonmentTimeMs(remote, nowMs) ?? Infinity);

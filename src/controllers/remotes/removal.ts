@@ -1,15 +1,16 @@
 import { CLEANUP_FINALIZER, virtualNodeName } from '../../api/names.ts';
 import { isFinished, refOf, timeMs } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import type { Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets, Nodes, Pods, RemoteClusters } from '../../kube/kinds.ts';
 import { claimsDaemonSet } from '../../placement/eligibility.ts';
-import { recordOf, type Cause } from '../../translation/status.ts';
 import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
+import { recordOf, type Cause } from '../../translation/status.ts';
 import type { NamespaceOutcomes } from '../namespaces/remote-namespaces.ts';
 import { asksToAbandon, isAbandoned } from './abandonment.ts';
 
@@ -23,6 +24,8 @@ interface RemovalParts {
   home: HomeCache;
   homeClient: KubeClient;
   remote: Remote;
+  remoteClient: RemoteClient;
+  clock: Clock;
   events: Pick<EventRecorder, 'record'>;
   namespaceOutcomes: NamespaceOutcomes;
   /** The remote is added to this just before its virtual node is deleted. */
@@ -38,11 +41,9 @@ export function waitForPods(home: HomeCache, { name }: Remote): Cause | undefine
 }
 
 /** Finished pods go with the virtual node, so their copies hold their logs until nothing else keeps that node. */
-async function deleteFinishedCopies({ cache, connection }: Remote): Promise<void> {
+async function deleteFinishedCopies({ remote: { cache }, remoteClient }: RemovalParts): Promise<void> {
   const finished = cache.copies.all().filter(({ pod }) => isFinished(pod) && !pod.metadata.deletionTimestamp);
-  await Promise.all(
-    finished.slice(0, DELETIONS_AT_ONCE).map(({ pod }) => connection.client.delete(Pods, pod.metadata)),
-  );
+  await Promise.all(finished.slice(0, DELETIONS_AT_ONCE).map(({ pod }) => remoteClient().delete(Pods, pod.metadata)));
 }
 
 /** The other controllers remove the rest, since no namespace may use a remote that is being deleted. */
@@ -75,7 +76,7 @@ async function setFinalizer({ homeClient, remote }: RemovalParts, isWanted: bool
 }
 
 async function reconcile(parts: RemovalParts): Promise<number | undefined> {
-  const { home, homeClient, remote, events, dismantled } = parts;
+  const { home, homeClient, remote, clock, events, dismantled } = parts;
   const { metadata, status } = remote.cluster;
   const hasFinalizer = metadata.finalizers?.includes(CLEANUP_FINALIZER);
   if (!metadata.deletionTimestamp) {
@@ -93,11 +94,11 @@ async function reconcile(parts: RemovalParts): Promise<number | undefined> {
     tell(pods.message);
     return CHECK_PODS_MS;
   }
-  const awaited = isAbandoned(remote) ? undefined : leftOnRemote(parts);
+  const awaited = isAbandoned(remote, clock.nowMs()) ? undefined : leftOnRemote(parts);
   if (awaited) {
-    if (Date.now() > timeMs(metadata.deletionTimestamp) + TELL_AFTER_MS)
+    if (clock.nowMs() > timeMs(metadata.deletionTimestamp) + TELL_AFTER_MS)
       tell(`waiting for ${awaited}; to give the remote up, run "spillway remote remove ${remote.name} --abandon"`);
-    if (!remote.connection.unavailable) await deleteFinishedCopies(remote);
+    if (!remote.connection.unavailable) await deleteFinishedCopies(parts);
     return CHECK_MS;
   }
   dismantled.add(remote);

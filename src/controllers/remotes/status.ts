@@ -6,6 +6,7 @@ import { stamped, type Condition } from '../../api/schema-parts.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
 import type { Controller } from '../../kube/controller.ts';
 import { RemoteClusters } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
@@ -27,7 +28,7 @@ function roomOf({ cluster, cache, connection }: Remote): Room | undefined {
   return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)) };
 }
 
-function removingCondition(home: HomeCache, remote: Remote): Condition | undefined {
+function removingCondition({ home, remote, clock }: StatusParts): Condition | undefined {
   const { name, cluster } = remote;
   if (!cluster.metadata.deletionTimestamp) return undefined;
   const cause = waitForPods(home, remote) ?? {
@@ -40,11 +41,12 @@ function removingCondition(home: HomeCache, remote: Remote): Condition | undefin
     ...cause,
     observedGeneration: cluster.metadata.generation,
   };
-  return stamped(removing, conditionOf(cluster, 'Removing'), timestamp(Date.now()));
+  return stamped(removing, conditionOf(cluster, 'Removing'), timestamp(clock.nowMs()));
 }
 
 /** There is no status while the first probe or list is under way, so what an earlier process wrote stands until then. */
-function statusOf(home: HomeCache, remote: Remote, usage: Labels, room: Room): RemoteClusterStatus | undefined {
+function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterStatus | undefined {
+  const { remote, clock } = parts;
   const { cluster, connection } = remote;
   const { problem, syncedWith } = connection;
   if (!problem && !syncedWith) return undefined;
@@ -56,7 +58,7 @@ function statusOf(home: HomeCache, remote: Remote, usage: Labels, room: Room): R
     observedGeneration: cluster.metadata.generation,
   };
   const earlier = conditionOf(cluster, 'Ready');
-  const removing = removingCondition(home, remote);
+  const removing = removingCondition(parts);
   return {
     ...cluster.status,
     clusterId: cluster.status?.clusterId || (problem ? undefined : syncedWith),
@@ -64,10 +66,10 @@ function statusOf(home: HomeCache, remote: Remote, usage: Labels, room: Room): R
     free: problem ? undefined : room.free,
     largestPods: problem ? undefined : room.largestPods,
     missingRights: syncedWith ? connection.denied : cluster.status?.missingRights,
-    avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > Date.now())),
+    avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > clock.nowMs())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
     conditions: [
-      stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(Date.now())),
+      stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(clock.nowMs())),
       ...(removing ? [removing] : []),
     ],
   };
@@ -77,11 +79,13 @@ interface StatusParts {
   home: HomeCache;
   homeClient: KubeClient;
   remote: Remote;
+  clock: Clock;
   reservations: Pick<Reservations, 'usedOn'>;
 }
 
 /** Keeps one RemoteCluster's status. */
-export function remoteStatusController({ home, homeClient, remote, reservations }: StatusParts): Controller {
+export function remoteStatusController(parts: StatusParts): Controller {
+  const { home, homeClient, remote, clock, reservations } = parts;
   const { name } = remote;
   let usage: Labels = {};
   let room: Room | undefined;
@@ -89,7 +93,7 @@ export function remoteStatusController({ home, homeClient, remote, reservations 
   const sample = () => {
     const earlier = usage;
     usage = usageStatus(withStorage(reservations.usedOn(name), home.storage.bytesUsed({ remote: name })));
-    if (Date.now() >= roomDueMs || !sameJson(usage, earlier)) room = undefined;
+    if (clock.nowMs() >= roomDueMs || !sameJson(usage, earlier)) room = undefined;
     return name;
   };
   return {
@@ -101,12 +105,12 @@ export function remoteStatusController({ home, homeClient, remote, reservations 
     async reconcile() {
       const { free, largestPods } = remote.cluster.status ?? {};
       room ??= roomOf(remote);
-      if (room && !sameJson(room, { free, largestPods })) roomDueMs = Date.now() + ROOM_SAMPLE_MS;
-      const status = statusOf(home, remote, usage, room ?? { free, largestPods });
+      if (room && !sameJson(room, { free, largestPods })) roomDueMs = clock.nowMs() + ROOM_SAMPLE_MS;
+      const status = statusOf(parts, usage, room ?? { free, largestPods });
       if (status && !sameJson(status, remote.cluster.status)) {
         home.clusters.assume(await homeClient.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
       }
-      return status?.avoided && Math.min(...status.avoided.map(({ until }) => timeMs(until))) - Date.now();
+      return status?.avoided && Math.min(...status.avoided.map(({ until }) => timeMs(until))) - clock.nowMs();
     },
   };
 }

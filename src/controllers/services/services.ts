@@ -1,6 +1,6 @@
 import { isFinished, namespaceOf, refOf, type KubeObject, type Service } from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Services } from '../../kube/kinds.ts';
@@ -19,6 +19,7 @@ import { converge, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
 interface ServiceParts {
   home: HomeCache;
   remote: Remote;
+  remoteClient: RemoteClient;
   info: RemoteInfo;
   events: Pick<EventRecorder, 'record'>;
 }
@@ -100,7 +101,7 @@ class ServiceMirror {
     if (connection.unavailable) return undefined;
     const { place, services = [] } = this.#wantedServices(homeNamespace) ?? {};
     const owner = { homeId: home.id, homeNamespace };
-    const refusals = await converge(this.#remote, cache.services, owner, services);
+    const refusals = await converge(this.#parts, cache.services, owner, services);
 
     const placed = services.map(({ metadata }) => metadata.name).filter((service) => !refusals.has(service));
     const slices =
@@ -109,7 +110,7 @@ class ServiceMirror {
         : [];
     const serviceOf = (slice: KubeObject | undefined) => slice?.metadata.labels?.[SERVICE_NAME_LABEL] ?? '';
     const wantedSlices = slices.filter((slice) => placed.includes(serviceOf(slice)));
-    for (const [slice, message] of await converge(this.#remote, cache.endpointSlices, owner, wantedSlices)) {
+    for (const [slice, message] of await converge(this.#parts, cache.endpointSlices, owner, wantedSlices)) {
       refusals.set(serviceOf(slices.find(({ metadata }) => metadata.name === slice)), message);
     }
 

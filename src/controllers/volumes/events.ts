@@ -9,7 +9,7 @@ const MOST_CLAIMS = 2048;
 const MOST_EVENTS_PER_CLAIM = 16;
 
 /** Shows the events of each provisioned remote claim on its home claim. Its keys are the names of home's volumes. */
-export function claimEventsController({ home, remote: { name, cache }, events }: VolumeParts): Controller {
+export function claimEventsController({ home, remote: { name, cache }, clock, events }: VolumeParts): Controller {
   const { provisioned, volumes } = home.storage;
   // A remote claim's first events come before its volume exists at home, so they wait here, by the remote claim's UID.
   const waiting = new LRUCache<string, Heard[]>({ max: MOST_CLAIMS });
@@ -20,7 +20,7 @@ export function claimEventsController({ home, remote: { name, cache }, events }:
       watch(cache.claimEvents, (event) => {
         const { namespace, name: claimName, uid } = event?.involvedObject ?? {};
         // Someone with rights in one namespace can write an event about a claim in another.
-        if (!event || !uid || namespace !== event.metadata.namespace || isStale(event)) return undefined;
+        if (!event || !uid || namespace !== event.metadata.namespace || isStale(event, clock.nowMs())) return undefined;
         waiting.set(uid, [...(waiting.get(uid) ?? []), heardFrom(name, event)].slice(-MOST_EVENTS_PER_CLAIM));
         return volumeNamedBy(cache.claims.get(`${namespace}/${claimName}`));
       }),

@@ -3,7 +3,7 @@
 import { HOME_UID_ANNOTATION, virtualNodeName } from '../../api/names.ts';
 import { keyOf, namespaceOf, refOf, uidOf, type Claim, type StorageClass } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
@@ -18,9 +18,9 @@ import type { Metrics } from '../../telemetry/metrics.ts';
 import { namespaceOn, ownerOf } from '../../translation/remote-namespace.ts';
 import {
   bytesOf,
+  provisionedNameFor,
   remoteClaimFor,
   remoteClassOf,
-  provisionedNameFor,
   requestOf,
   volumeFor,
   volumeNameFor,
@@ -34,6 +34,7 @@ export interface VolumeParts {
   home: HomeCache;
   homeClient: KubeClient;
   remote: Remote;
+  remoteClient: RemoteClient;
   scheduler: Scheduler;
   clock: Clock;
   events: Pick<EventRecorder, 'record'>;
@@ -139,7 +140,7 @@ class Provisioner {
 
   async #create(claim: Claim, storageClass: StorageClass, { remoteKey }: NewClaim): Promise<Claim | undefined> {
     const { home, homeClient, remote, events, scheduler, clock } = this.#parts;
-    const { client } = remote.connection;
+    const client = this.#parts.remoteClient();
     // A claim that has had a volume never gets a second one, whatever a stale cache says.
     const volume = await homeClient.get(PersistentVolumes, { name: volumeNameFor(uidOf(claim)) });
     const live = await homeClient.get(Claims, claim.metadata);
@@ -176,7 +177,7 @@ class Provisioner {
     const name = provisionedNameFor(claim);
     const policy = home.policyOf(namespaceOf(claim));
     const found = policy
-      ? await remote.connection.client.get(Claims, { namespace: namespaceOn(remote.cluster, policy, home.id), name })
+      ? await this.#parts.remoteClient().get(Claims, { namespace: namespaceOn(remote.cluster, policy, home.id), name })
       : [...remote.cache.claims.values()].find((each) => each.metadata.name === name && this.#isMadeFor(claim, each));
     return found && this.#isMadeFor(claim, found) ? found : undefined;
   }

@@ -14,12 +14,13 @@ const isDeletable = ({ spec }: PersistentVolume): boolean =>
  * UID, and live reads show that the home claim is gone and that the volume's reclaim policy is `Delete`.
  */
 export async function reclaim(
-  { homeClient, remote, metrics }: Pick<VolumeParts, 'homeClient' | 'remote' | 'metrics'>,
+  { homeClient, remote, remoteClient, metrics }: VolumeParts,
   volume: PersistentVolume,
   record: VolumeRecord,
 ): Promise<number | undefined> {
   const { namespace, name = '', uid } = volume.spec?.claimRef ?? {};
-  const { client, syncedWith } = remote.connection;
+  const client = remoteClient();
+  const { syncedWith } = remote.connection;
   if (!isDeletable(volume)) return undefined;
   const claim = await homeClient.get(Claims, { namespace, name });
   if (claim && uidOf(claim) === uid) return undefined;

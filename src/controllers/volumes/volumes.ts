@@ -1,3 +1,4 @@
+import { Mutex } from 'async-mutex';
 import { perObject } from '../../api/memo.ts';
 import { HOME_UID_ANNOTATION, REQUESTED_ANNOTATION } from '../../api/names.ts';
 import { keyOf, refOf, uidOf, type Claim, type PersistentVolume } from '../../api/objects.ts';
@@ -7,8 +8,8 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Claims, pathOf, PersistentVolumes } from '../../kube/kinds.ts';
 import { bytesOf, remoteClaimKeyOf, requestOf, volumeNameFor, type VolumeRecord } from '../../translation/volumes.ts';
-import { reclaim } from './reclaim.ts';
 import type { VolumeParts } from './provisioning.ts';
+import { reclaim } from './reclaim.ts';
 
 const REFUSED_RETRY_MS = 10_000;
 
@@ -35,8 +36,8 @@ async function showCapacity({ home, homeClient }: VolumeParts, volume: Persisten
   home.storage.claims.assume(await homeClient.patch(Claims, claim.metadata, patch, { subresource: 'status' }));
 }
 
-/** The last of the expansions, which take turns over all remotes so that no two count on the same share of a budget. */
-const turnsOf = perObject((_: HomeCache) => ({ last: Promise.resolve() as Promise<unknown> }));
+/** Expansions take turns over all remotes so that no two count on the same share of a budget. */
+const expansionMutexOf = perObject((_: HomeCache) => new Mutex());
 
 async function charge({ home, homeClient }: VolumeParts, volume: PersistentVolume, storage: string): Promise<void> {
   if (home.storage.provisioned.get(volume.metadata.name)?.bytes === bytesOf(storage)) return;
@@ -47,7 +48,7 @@ async function charge({ home, homeClient }: VolumeParts, volume: PersistentVolum
 /** Passes a larger request on, and returns why that is refused if it is. */
 async function expand(parts: VolumeParts, volume: PersistentVolume, record: VolumeRecord, claim: Claim, there: Claim) {
   const { home, remote, scheduler, metrics } = parts;
-  const { client } = remote.connection;
+  const client = parts.remoteClient();
   const [wanted = '0', present = '0'] = [requestOf(claim), requestOf(there)];
   if (bytesOf(wanted) <= bytesOf(present)) return charge(parts, volume, present);
   const path = pathOf(Claims, there.metadata);
@@ -64,10 +65,7 @@ async function expand(parts: VolumeParts, volume: PersistentVolume, record: Volu
   // The budgets are charged first, so that a leader which dies in between has not given storage away.
   const admit = async () =>
     scheduler.refusalOfGrowth(record, bytesOf(wanted) - record.bytes, remote) ?? charge(parts, volume, wanted);
-  const turns = turnsOf(home);
-  const turn = turns.last.then(admit, admit);
-  turns.last = turn;
-  const refusal = await turn;
+  const refusal = await expansionMutexOf(home).runExclusive(admit);
   if (refusal) return refusal;
   remote.cache.claims.assume(await client.call<Claim>(request));
   return metrics.count('volume_operations_total', { remote: remote.name, operation: 'expand' });
@@ -84,7 +82,7 @@ async function reconcile(parts: VolumeParts, name: string): Promise<number | und
   const warn = (reason: string, message: string) =>
     events.record(Claims, claim, { type: 'Warning', reason, message: `${remote.name}: ${message}` }, 1);
   const key = remoteClaimKeyOf(record);
-  const there = cache.claims.get(key) ?? (await connection.client.get(Claims, refOf(key)));
+  const there = cache.claims.get(key) ?? (await parts.remoteClient().get(Claims, refOf(key)));
   if (!there || uidOf(there) !== record.remoteClaimUid) {
     warn(
       'VolumeLost',

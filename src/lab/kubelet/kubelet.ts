@@ -1,5 +1,6 @@
 import { keyOf, type Pod } from '../../api/objects.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { systemClock } from '../../kube/clock.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Informer } from '../../kube/informer.ts';
 import { Leases, Nodes, Pods } from '../../kube/kinds.ts';
@@ -39,7 +40,7 @@ export async function runSimulatedKubelet(options: KubeletOptions, signal: Abort
     if (!node) return undefined;
     const status = nextNodeStatus(node, port, Date.now());
     if (status) nodes.assume(await client.replace(Nodes, { ...node, status }, 'status'));
-    else await client.apply(Leases, nodeLease(node));
+    else await client.apply(Leases, nodeLease(node, Date.now()));
     return HEARTBEAT_MS;
   }
 
@@ -61,8 +62,20 @@ export async function runSimulatedKubelet(options: KubeletOptions, signal: Abort
     return step?.kind === 'wait' ? step.ms : undefined;
   }
 
-  const nodeQueue = new WorkQueue({ log, reconcile: reconcileNode, concurrency: 8, maxRetryMs: 2000 });
-  const podQueue = new WorkQueue({ log, reconcile: reconcilePod, concurrency: 16, maxRetryMs: 2000 });
+  const nodeQueue = new WorkQueue({
+    clock: systemClock,
+    log,
+    reconcile: reconcileNode,
+    concurrency: 8,
+    maxRetryMs: 2000,
+  });
+  const podQueue = new WorkQueue({
+    clock: systemClock,
+    log,
+    reconcile: reconcilePod,
+    concurrency: 16,
+    maxRetryMs: 2000,
+  });
   nodes.changes.on((node, previous, name) => {
     nodeQueue.add(name);
     if (!node || previous) return;

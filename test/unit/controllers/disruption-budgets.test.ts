@@ -39,8 +39,12 @@ async function mirrorsOnEast(clusters, status, selector = { matchLabels: labels 
     replace: write,
     delete: async (_kind, metadata) => clusters.remove(remote.cache.disruptionBudgets, { metadata }),
   };
-  const connection = { client, isDenied: (kind) => remote.connection.isDenied(kind), health: remote.connection.health };
-  await budgetMirrorController({ ...clusters.parts, remote: { ...remote, connection } }).reconcile('team');
+  const connection = { isDenied: (kind) => remote.connection.isDenied(kind), health: remote.connection.health };
+  await budgetMirrorController({
+    ...clusters.parts,
+    remote: { ...remote, connection },
+    remoteClient: () => client,
+  }).reconcile('team');
   return [...remote.cache.disruptionBudgets.values()].map(({ spec }) => spec);
 }
 

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { copyEventsController, MOST_EARLY_PODS } from '../../../src/controllers/pods/events.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { Store } from '../../../src/kube/store.ts';
 
 /** The two watches of a remote, fed by hand in whichever order. Each key is reconciled at once. */
@@ -8,7 +9,12 @@ function reflecting() {
   const shown = [];
   const home = { podsByUid: new Map([['home-uid', { metadata: { name: 'web' } }]]) };
   const events = { record: (_, pod, { reason }) => shown.push(`${pod.metadata.name} ${reason}`) };
-  const { watches, reconcile } = copyEventsController({ home, remote: { name: 'east', cache }, events });
+  const { watches, reconcile } = copyEventsController({
+    home,
+    remote: { name: 'east', cache },
+    clock: systemClock,
+    events,
+  });
   for (const { source, keysOf } of watches) source.changes.on((...change) => void reconcile(keysOf(...change)));
   return {
     shown,

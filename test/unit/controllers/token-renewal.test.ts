@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { createProgram } from '../../../src/cli/program.ts';
 import { issueTokens } from '../../../src/controllers/dependencies/sources.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { grantStatus } from '../../../src/translation/status.ts';
 import { tokensIn } from '../../../src/translation/tokens.ts';
 import { aPod, NOW } from '../../support/objects.ts';
@@ -18,7 +19,11 @@ async function minutesUntilRenewal(...args) {
   const startMs = Date.now();
   const status = { token: 'token', expirationTimestamp: new Date(startMs + 60 * MINUTE_MS).toISOString() };
   const granted = { ...pod, status: grantStatus(pod, keys, NOW) };
-  const { source } = await issueTokens({ call: async () => ({ status }) }, granted, run.opts().tokenRenewal);
+  const { source } = await issueTokens(
+    { clock: systemClock, call: async () => ({ status }) },
+    granted,
+    run.opts().tokenRenewal,
+  );
   return Math.round((Date.parse(source) - startMs) / MINUTE_MS);
 }
 

@@ -2,6 +2,8 @@ import { expect } from 'chai';
 import { REPLICA_HOST } from '../../../src/api/names.ts';
 import { addLeaderRoutes, LeaderLink } from '../../../src/extender/forwarding.ts';
 import { Verbs } from '../../../src/extender/verbs.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
+import { HttpTransport } from '../../../src/kube/http-transport.ts';
 import { createAuthority, issueCertificate } from '../../../src/serving/certificates.ts';
 import { httpsServer, listen } from '../../../src/serving/listen.ts';
 import { createApp } from '../../../src/serving/requests.ts';
@@ -33,7 +35,17 @@ describe('a replica that does not lead', () => {
 
   function aFollower(parts = {}) {
     const defaults = { scheduler: () => undefined, leader: () => leader, credential: () => credential };
-    return new Verbs(lab.home, new LeaderLink({ ...defaults, metrics: new Metrics(), log: silent, ...parts }));
+    return new Verbs(
+      lab.home,
+      new LeaderLink({
+        ...defaults,
+        clock: systemClock,
+        connect: (access) => new HttpTransport(access),
+        metrics: new Metrics(),
+        log: silent,
+        ...parts,
+      }),
+    );
   }
   const refusalsOf = async (follower, name, names = ['spillway-east']) =>
     Object.fromEntries(await follower.filter({ pod: lab.pod(name) ?? lab.create(name, { cpu: '4' }), names }));

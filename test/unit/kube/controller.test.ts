@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { ControllerRunner, watch } from '../../../src/kube/controller.ts';
 import { ApiError } from '../../../src/kube/errors.ts';
 import { faultReporter } from '../../../src/kube/faults.ts';
@@ -15,7 +16,7 @@ describe('the controller runner', () => {
   beforeEach(() => {
     [life, metrics, shown, source, reconciled] = [new AbortController(), new Metrics(), [], new Store(), []];
     const record = (_, { metadata }, { reason, message }) => shown.push(`${metadata.name} ${reason} ${message}`);
-    runner = new ControllerRunner(silent, metrics, faultReporter({ record }, metrics, silent));
+    runner = new ControllerRunner(systemClock, silent, metrics, faultReporter({ record }, metrics, silent));
   });
   afterEach(() => life.abort());
 

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect } from 'chai';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { Listeners } from '../../../src/kube/listeners.ts';
 import { backoffMs } from '../../../src/kube/pause.ts';
 import { WorkQueue } from '../../../src/kube/work-queue.ts';
@@ -19,7 +20,14 @@ describe('work queue', () => {
         calls.push({ key, finish, fail });
         started.emit();
       });
-    const queue = new WorkQueue({ log: createLogger('silent'), reconcile, firstRetryMs: 1, maxRetryMs: 2, ...options });
+    const queue = new WorkQueue({
+      clock: systemClock,
+      log: createLogger('silent'),
+      reconcile,
+      firstRetryMs: 1,
+      maxRetryMs: 2,
+      ...options,
+    });
     const call = async (index) => {
       await started.until(() => calls.length > index, stop.signal);
       return calls[index];
@@ -91,8 +99,8 @@ describe('work queue', () => {
   });
 
   it('doubles its back-off up to the limit', () => {
-    expect(backoffMs(1, 100, 10_000)).to.be.within(75, 100);
-    expect(backoffMs(4, 100, 10_000)).to.be.within(600, 800);
-    expect(backoffMs(5000, 100, 10_000)).to.be.within(7500, 10_000);
+    expect(backoffMs(systemClock, 1, 100, 10_000)).to.be.within(75, 100);
+    expect(backoffMs(systemClock, 4, 100, 10_000)).to.be.within(600, 800);
+    expect(backoffMs(systemClock, 5000, 100, 10_000)).to.be.within(7500, 10_000);
   });
 });

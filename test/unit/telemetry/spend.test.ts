@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { meterSpend } from '../../../src/app/spend.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { Metrics } from '../../../src/telemetry/metrics.ts';
 import { aScheduler } from '../../support/clusters.ts';
 import { sampleOf } from '../../support/prometheus.ts';
@@ -14,7 +15,10 @@ function aMeteredRemote() {
   /** Starts a replica's term, in which its clock runs for at most so many hours. */
   function lead(hours = Infinity) {
     const [metrics, term, untilMs] = [new Metrics(), new AbortController(), nowMs + hours * HOUR_MS];
-    meterSpend({ home: clusters.home, remote, metrics, leadingMs: () => Math.min(nowMs, untilMs) }, term.signal);
+    meterSpend(
+      { home: clusters.home, remote, clock: systemClock, metrics, leadingMs: () => Math.min(nowMs, untilMs) },
+      term.signal,
+    );
     const read = async (name, labels = {}) => sampleOf(await metrics.text(), name, { namespace: 'team', ...labels });
     return { resign: () => term.abort(), read, spent: () => read('spend_total') };
   }

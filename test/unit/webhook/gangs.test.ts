@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { GANG_GATE, GANG_LABEL, GANG_SIZE_ANNOTATION, ORIGINALS_ANNOTATION } from '../../../src/api/names.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { gangKeyOf, gangOf } from '../../../src/translation/gang.ts';
 import { jobReader } from '../../../src/webhook/jobs.ts';
 import { admitNewPod } from '../../../src/webhook/pods.ts';
@@ -68,7 +69,7 @@ describe("the admission of a gang's member", () => {
       reads.push(name);
       return { metadata: { name, uid: name, ...ownedBy('CronJob') }, spec: { parallelism: 4, completions: 2 } };
     };
-    const jobOf = jobReader({ get }, silent);
+    const jobOf = jobReader({ clock: systemClock, get }, silent);
     const admitted = await Promise.all(
       ['monday', 'monday', 'tuesday'].map(async (name) => {
         const metadata = { ownerReferences: [{ kind: 'Job', name, uid: name, controller: true }] };
