@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect } from 'chai';
 import { KubeClient } from '../../../src/kube/client.ts';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { TooLargeError } from '../../../src/kube/errors.ts';
 import { Informer } from '../../../src/kube/informer.ts';
 import { Pods } from '../../../src/kube/kinds.ts';
@@ -9,6 +10,7 @@ import { silent } from '../../support/clusters.ts';
 
 const named = (name) => ({ metadata: { name, resourceVersion: '1' } });
 const listing = (...names) => ({
+  clock: systemClock,
   *pages() {
     yield { items: names.map(named), metadata: { resourceVersion: '1' } };
   },

@@ -1,10 +1,12 @@
 import { expect } from 'chai';
+import { systemClock } from '../../../src/kube/clock.ts';
 import { Informer } from '../../../src/kube/informer.ts';
 import { Pods } from '../../../src/kube/kinds.ts';
 import { silent } from '../../support/clusters.ts';
 
 const listing = (name, signal?) => ({
   signal,
+  clock: systemClock,
   *pages() {
     yield { items: [{ metadata: { name, resourceVersion: '1' } }], metadata: { resourceVersion: '1' } };
   },
@@ -28,6 +30,7 @@ describe('a second list of a synced cache', () => {
   it('neither forgets nor steps back from a listed object when the answer to an earlier write arrives late', async () => {
     const at = (resourceVersion, name) => ({ metadata: { name, resourceVersion } });
     await informer.list({
+      clock: systemClock,
       *pages() {
         yield { items: [at('18', 'listed')], metadata: { resourceVersion: '20' } };
         for (const late of [at('15', 'listed'), at('16', 'deleted'), at('21', 'newer')]) informer.assume(late);
