@@ -75,8 +75,12 @@ export const GANG_CONDITION = `${GROUP}/GangPlaced`;
 /** The pod condition that names the remote on which pods are being preempted for this one. */
 export const NOMINATED_CONDITION = `${GROUP}/Nominated`;
 
-/** It stands for home where a remote's name is expected, since a remote may be named "home". */
-export const AT_HOME = '';
+/** Home's ID among the clusters. No RemoteCluster can have this name, although one may be named "home". */
+export const HOME = '(home)';
+/** `HOME`, or the name of a RemoteCluster. */
+export type ClusterId = typeof HOME | (string & {});
+/** Stored conditions and metric labels have an empty name for home. */
+export const storedNameOf = (cluster: ClusterId): string => (cluster === HOME ? '' : cluster);
 
 export const PROVISIONER = `${GROUP}/remote`;
 /** On a provisioned PersistentVolume: the size that its remote claim asks for. */

@@ -1,4 +1,4 @@
-import { AT_HOME, BUDGET_GATE, ROOM_GATE } from '../api/names.ts';
+import { BUDGET_GATE, HOME, ROOM_GATE, storedNameOf } from '../api/names.ts';
 import { hasGate, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
 import { toBaseUnits } from '../api/quantity.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
@@ -124,8 +124,8 @@ export function reportCaches(home: HomeCache, remotes: Remotes, metrics: Metrics
   reportRemotes(home, remotes, metrics, clock);
   reportPods(home, remotes, metrics);
   for (const result of ['answered', 'failed', 'noLeader']) metrics.count('forwarded_requests_total', { result }, 0);
-  metrics.count('gangs_withdrawn_total', { remote: AT_HOME }, 0);
-  metrics.zero('gang_wait_seconds', { remote: AT_HOME });
+  metrics.count('gangs_withdrawn_total', { remote: storedNameOf(HOME) }, 0);
+  metrics.zero('gang_wait_seconds', { remote: storedNameOf(HOME) });
   metrics.count('internal_errors_total', { part: 'scheduler', remote: '' }, 0);
   metrics.gauge('budget_limit', () =>
     budgetsIn(home).flatMap(({ scope, name, limits }) => perResource({ scope, name }, limits)),

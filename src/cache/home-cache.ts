@@ -1,6 +1,6 @@
 import { perLatest, perObject } from '../api/memo.ts';
 import {
-  AT_HOME,
+  HOME,
   CLUSTER_LABEL,
   FORCING_CLASS,
   MANAGEMENT_CORES,
@@ -321,7 +321,7 @@ export class HomeCache {
   }
 
   #notePlace(pod: Pod): void {
-    const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? AT_HOME);
+    const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? HOME);
     if (pod.spec.nodeName) this.#jobPlaces.note(pod, place);
   }
 }

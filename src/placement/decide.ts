@@ -1,4 +1,4 @@
-import { AT_HOME } from '../api/names.ts';
+import { HOME } from '../api/names.ts';
 import type { Eligibility } from './eligibility.ts';
 import { gangFitOn, gangRefusalAtHome } from './gangs/fit.ts';
 import type { Inventory } from './inventory/inventory.ts';
@@ -25,7 +25,7 @@ export interface Clusters {
 interface Findings {
   /** The remotes that have room, the best first. */
   placements: Placement[];
-  /** For a gang, home's refusal is among them, under the name `AT_HOME`. */
+  /** For a gang, home's refusal is among them, under the name `HOME`. */
   refusals: RemoteRefusal[];
 }
 
@@ -43,7 +43,7 @@ function compare(candidate: Candidate, { hasRoomAtHome, home, remotes }: Cluster
   const { eligibility, gang } = candidate;
   const fitting: Placement[] = [];
   const homeRefusal = gang && home && gangRefusalAtHome(gang, home);
-  const refusals: RemoteRefusal[] = homeRefusal ? [{ remote: AT_HOME, ...homeRefusal }] : [];
+  const refusals: RemoteRefusal[] = homeRefusal ? [{ remote: HOME, ...homeRefusal }] : [];
   for (const remote of remotes) {
     const result = resultOn(candidate, remote);
     if (isPlacement(result)) fitting.push(result);

@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../api/duration.ts';
 import { extended } from '../api/equality.ts';
-import { AT_HOME, POLICY_NAME, virtualNodeName } from '../api/names.ts';
+import { HOME, POLICY_NAME, virtualNodeName, type ClusterId } from '../api/names.ts';
 import { controllerOf, namespaceOf, type KubeObject, type Pod, type Service } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -53,8 +53,8 @@ export interface Subject {
   /** How many pods such a Job runs at once. */
   parallelism?: number;
   isInGang?: boolean;
-  /** Where its gang has been placed: a remote's name, or `AT_HOME`. */
-  gangAt?: string;
+  /** Where its gang has been placed. */
+  gangAt?: ClusterId;
   /** The remote on which pods have been preempted for it. */
   nominatedOn?: string;
 }
@@ -146,7 +146,7 @@ function whyApartFromPeers({ peersAt, pinnedTo }: Subject, cluster: Cluster): st
   return `its Job sets spec.subdomain, and its other pods are ${whereIs(peersAt)}`;
 }
 
-function whyApartFromGang({ gangAt }: Subject, cluster: string): string | undefined {
+function whyApartFromGang({ gangAt }: Subject, cluster: ClusterId): string | undefined {
   return gangAt === undefined || gangAt === cluster ? undefined : `its gang is placed ${describeCluster(gangAt)}`;
 }
 
@@ -154,7 +154,7 @@ function whyNotHomeNow(subject: Subject): string | undefined {
   const { wasRemoteOnly, partnersOn } = subject;
   if (wasRemoteOnly) return 'the pod was admitted as remote-only: to run it at home, create it again';
   if (partnersOn !== undefined) return `the pods that its required pod affinity seeks run on ${partnersOn}`;
-  return whyApartFromGang(subject, AT_HOME) ?? whyApartFromPeers(subject, 'home');
+  return whyApartFromGang(subject, HOME) ?? whyApartFromPeers(subject, 'home');
 }
 
 function whyCutOff(subject: Subject, cluster: RemoteCluster): string | undefined {

@@ -104,7 +104,7 @@ export interface Candidate {
   /** The pod is on this remote's virtual node already, or can go to no other, so it may pass the node's cordon. */
   isCommitted?: boolean;
   /** Whether a pod that is ahead of this one in the queue waits for that resource of a budget. */
-  isAwaitedAhead?: (budgetKey: string) => boolean;
+  isBlockedByEarlierPod?: (budgetKey: string) => boolean;
 }
 
 /** Why the home namespace may not use that namespace of the remote. */
@@ -218,12 +218,12 @@ export function checkAvoidance(pod: Pod, cluster: RemoteCluster, node: NodeInfo)
 
 /** A pod that may run at home has no place in a budget's queue, and so is not held up by it. */
 export function checkTurn(
-  { eligibility, isAwaitedAhead }: Candidate,
+  { eligibility, isBlockedByEarlierPod }: Candidate,
   requests: Resources,
   budget: Budget,
 ): Unschedulable | undefined {
-  if (!isAwaitedAhead || !eligibility.homeRefusal) return undefined;
-  return checkSpent(requests, budget, (resource) => isAwaitedAhead(budgetKeyOf(budget, resource)));
+  if (!isBlockedByEarlierPod || !eligibility.homeRefusal) return undefined;
+  return checkSpent(requests, budget, (resource) => isBlockedByEarlierPod(budgetKeyOf(budget, resource)));
 }
 
 /** Runs every filter on the copy that would be sent to this remote, and scores the best node. */

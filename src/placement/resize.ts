@@ -13,7 +13,7 @@ export function checkResize(
   wanted: Resources,
   charged: Resources,
   budgets: Budget[],
-  isAwaitedAhead: (budgetKey: string) => boolean,
+  isBlockedByEarlierPod: (budgetKey: string) => boolean,
 ): Cause | undefined {
   const growth = growthOf(wanted, charged);
   const grown = new Map([...wanted].filter(([name]) => growth.has(name)));
@@ -23,7 +23,8 @@ export function checkResize(
   const spent = budgets
     .map(
       (budget) =>
-        checkBudget(growth, budget) ?? checkSpent(growth, budget, (name) => isAwaitedAhead(budgetKeyOf(budget, name))),
+        checkBudget(growth, budget) ??
+        checkSpent(growth, budget, (name) => isBlockedByEarlierPod(budgetKeyOf(budget, name))),
     )
     .find(Boolean);
   return spent && { reason: 'Deferred', message: `${spent.message}. The pod is resized when other pods finish.` };

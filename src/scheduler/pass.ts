@@ -1,4 +1,4 @@
-import { AT_HOME } from '../api/names.ts';
+import { HOME } from '../api/names.ts';
 import { uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
@@ -108,7 +108,7 @@ export class Pass {
   /** Those whose refusal of this shape may no longer stand. Only for a gang does Spillway judge home. */
   #clustersToAsk({ shape }: QueuedPod): string[] {
     const only = shape.committedTo ?? shape.onlyOn;
-    const usable = only === undefined ? [...(shape.isGang ? [AT_HOME] : []), ...this.#parts.remotes.keys()] : [only];
+    const usable = only === undefined ? [...(shape.isGang ? [HOME] : []), ...this.#parts.remotes.keys()] : [only];
     // A refusal that no longer stands would send a gated pod to home's scheduler, which cannot be taken back.
     return shape.mayGoHome ? usable : usable.filter((name) => !shape.refusals.has(name));
   }
@@ -147,7 +147,7 @@ export class Pass {
     const room = freeRoomAtHome(eligibility, home);
     const decision = this.#decide(applicant, waitsForAutoscaler(eligibility, home) ? [] : clusters, !!room);
     if (decision.kind === 'remote' || mustStayGated(eligibility, home)) return decision;
-    if (room) this.#state.promisePlace(pod, AT_HOME);
+    if (room) this.#state.promisePlace(pod, HOME);
     homeRoom.release(pod, room);
     return undefined;
   }
@@ -179,7 +179,7 @@ export class Pass {
       eligibility: this.#state.eligibilityOf(pod),
       isCommitted: shape.committedTo !== undefined,
       // The member that it replaces has had its turn.
-      isAwaitedAhead: vacancy?.isSameSize ? undefined : this.#state.turnOf(rank),
+      isBlockedByEarlierPod: vacancy?.isSameSize ? undefined : this.#state.turnOf(rank),
     };
     return { key: rank.uid, pods: [[pod]], candidate, vacancy: vacancy?.key };
   }
@@ -191,9 +191,9 @@ export class Pass {
       eligibility: this.#state.eligibilityOf(group[0] as Pod),
       count: group.length,
     }));
-    const isCommitted = gang.roster.placement !== undefined;
-    const isAwaitedAhead = this.#state.turnOf(rank);
-    return { key: gang.key, pods, candidate: { ...gangCandidate(members), isCommitted, isAwaitedAhead } };
+    const isCommitted = gang.status.placement !== undefined;
+    const isBlockedByEarlierPod = this.#state.turnOf(rank);
+    return { key: gang.key, pods, candidate: { ...gangCandidate(members), isCommitted, isBlockedByEarlierPod } };
   }
 
   #decideInTurn({ rank }: QueuedPod, applicant: Applicant, clusters: string[]): Decision {
@@ -210,7 +210,7 @@ export class Pass {
     const decideOn = (infos: RemoteInfo[]) =>
       decide(applicant.candidate, {
         hasRoomAtHome,
-        home: hasRoomAtHome || clusters.includes(AT_HOME) ? home.inventory : undefined,
+        home: hasRoomAtHome || clusters.includes(HOME) ? home.inventory : undefined,
         remotes: infos,
       });
     const [only] = asked;
@@ -244,8 +244,8 @@ export class Pass {
     if (vacancy) gangs.vacancies.close(vacancy);
     const placement = decision.kind === 'remote' ? decision.placement : undefined;
     for (const [pod, assignment] of placement ? assignmentsOf(pods, placement) : [])
-      this.#state.assume(pod, placement?.remote ?? AT_HOME, assignment, true);
-    if (gang) gangs.place(gang, placement?.remote ?? AT_HOME);
+      this.#state.assume(pod, placement?.remote ?? HOME, assignment, true);
+    if (gang) gangs.place(gang, placement?.remote ?? HOME);
     else gangs.unsettle(gangs.of(uidOf(pods[0]?.[0] as Pod)));
     this.#preemptor.forgetSurveys();
   }

@@ -117,7 +117,7 @@ export class WaitingQueue {
       if (onlyOn !== undefined && refusals.size === 0) yield pods[0] as QueuedPod;
   }
 
-  isAwaitedAhead(rank: Rank, budgetKey: string): boolean {
+  isBlockedByEarlierPod(rank: Rank, budgetKey: string): boolean {
     const head = this.#budgetHeads.get(budgetKey);
     return head !== undefined && compareRanks(head, rank) < 0;
   }

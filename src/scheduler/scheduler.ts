@@ -1,5 +1,5 @@
 import { extended } from '../api/equality.ts';
-import { AT_HOME } from '../api/names.ts';
+import { HOME } from '../api/names.ts';
 import { uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
@@ -118,7 +118,7 @@ export class Scheduler {
     if (decision.kind === 'remote' && !hasRoomAtHome && this.#awaitsTerminatingPods(eligibility))
       return onlyOn(undefined, request, AWAITS_TERMINATING_PODS, homeRefusalNow);
     if (decision.kind === 'remote') state.assume(pod, decision.placement.remote, decision.placement, false);
-    else if (decision.kind === 'home') state.promisePlace(pod, AT_HOME);
+    else if (decision.kind === 'home') state.promisePlace(pod, HOME);
     else if (!leaderMayBind(pod, this.#options.hasExtender)) state.noteRefusalOutsideQueue();
     state.endBackOff(uid);
     return this.#answerOf(decision, request, homeRefusalNow);
@@ -136,8 +136,8 @@ export class Scheduler {
   decide(pod: Pod, clusters: Clusters, known: { eligibility?: Eligibility; hadTurn?: boolean } = {}): Decision {
     const { state } = this;
     const { eligibility = state.eligibilityOf(pod), hadTurn } = known;
-    const isAwaitedAhead = state.queue.hasBudgetHeads && !hadTurn ? state.turnOf(rankOf(pod, false)) : undefined;
-    return decide({ eligibility, isAwaitedAhead }, extended(clusters, { home: this.#home.inventory }));
+    const isBlockedByEarlierPod = state.queue.hasBudgetHeads && !hadTurn ? state.turnOf(rankOf(pod, false)) : undefined;
+    return decide({ eligibility, isBlockedByEarlierPod }, extended(clusters, { home: this.#home.inventory }));
   }
 
   /** For a pod that is bound to the remote's virtual node and has no copy. */
@@ -164,7 +164,7 @@ export class Scheduler {
     const charged = reservations.get(uidOf(pod))?.requests ?? podRequests(copy);
     const budgets = budgetsOf(this.state.eligibilityOf(pod), this.state.infoOf(remote));
     const rank = rankOf(pod, false);
-    const refusal = checkResize(wanted, charged, budgets, (budgetKey) => queue.isAwaitedAhead(rank, budgetKey));
+    const refusal = checkResize(wanted, charged, budgets, (budgetKey) => queue.isBlockedByEarlierPod(rank, budgetKey));
     if (!refusal) reservations.grantResize(pod, wanted);
     return refusal;
   }
@@ -214,7 +214,7 @@ export class Scheduler {
     const hasRoom = reservation && reservation.remote === gangAt && reservation.state !== 'nominated';
     if (!hasRoom) state.noteRefusalOutsideQueue();
     const why =
-      hasRoom || gangAt === AT_HOME ? `its gang is placed ${describeCluster(gangAt)}` : 'its gang waits for room';
+      hasRoom || gangAt === HOME ? `its gang is placed ${describeCluster(gangAt)}` : 'its gang waits for room';
     return onlyOn(hasRoom ? gangAt : undefined, request, why, homeRefusalNow);
   }
 

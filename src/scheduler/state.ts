@@ -1,5 +1,5 @@
 import { perObject } from '../api/memo.ts';
-import { AT_HOME } from '../api/names.ts';
+import { HOME } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
@@ -91,7 +91,7 @@ export class SchedulingState implements SchedulerEvents {
       ...shared,
       isHeldBack: (uid) => this.#backOffsUntilMs.has(uid) || this.homeRoom.has(uid),
       remoteToJoin: (pod) => gangs.remoteToJoin(pod),
-      isGangShort: (uid) => !!gangs.of(uid)?.roster.isShort,
+      isGangShort: (uid) => !!gangs.of(uid)?.status.isShort,
     });
   }
 
@@ -112,7 +112,7 @@ export class SchedulingState implements SchedulerEvents {
 
   /** Tells `decide` which budgets a pod of this rank has to leave to the pods ahead of it. */
   turnOf(rank: Rank): ((budgetKey: string) => boolean) | undefined {
-    return this.queue.hasBudgetHeads ? (budgetKey) => this.queue.isAwaitedAhead(rank, budgetKey) : undefined;
+    return this.queue.hasBudgetHeads ? (budgetKey) => this.queue.isBlockedByEarlierPod(rank, budgetKey) : undefined;
   }
 
   newPreemptor(): Preemptor {
@@ -182,7 +182,7 @@ export class SchedulingState implements SchedulerEvents {
 
   homeRoomChanged(event: ClusterEvent): void {
     if (!this.gangs.isAnyWaitingForHome && !this.queue.dependsOnHome && !this.homeRoom.isAnyAwaiting) return;
-    this.queue.noteEvent(AT_HOME, event);
+    this.queue.noteEvent(HOME, event);
     this.#requestPass();
   }
 

@@ -1,12 +1,14 @@
 // What a pod says about its gang: what its author asked for, what the webhook saved, and what the leader has decided.
 import { perObject } from '../api/memo.ts';
 import {
-  AT_HOME,
   GANG_CONDITION,
   GANG_LABEL,
   GANG_SIZE_ANNOTATION,
+  HOME,
   MAX_GANG_SIZE,
   ORIGINALS_ANNOTATION,
+  storedNameOf,
+  type ClusterId,
 } from '../api/names.ts';
 import { conditionOf, controllerOf, namespaceOf, type Pod, type PodStatus } from '../api/objects.ts';
 import { labelOf } from '../matching/selectors.ts';
@@ -61,19 +63,19 @@ export function gangKeyOf(pod: Pod): string | undefined {
 
 /** One decision about a gang. A gang that is withdrawn or preempted, and forms again, gets another. */
 export interface GangPlacement {
-  /** A remote's name, or `AT_HOME`. */
-  cluster: string;
+  cluster: ClusterId;
   id: string;
 }
 
-export const describeCluster = (cluster: string): string => (cluster === AT_HOME ? 'at home' : `on ${cluster}`);
+export const describeCluster = (cluster: ClusterId): string => (cluster === HOME ? 'at home' : `on ${cluster}`);
 
 type GangRecord = GangPlacement & { nodeName: string; ending?: Cause };
 
 /** A change to one member has the whole gang reviewed, so each member's record is read many times. */
 const readRecord = perObject((pod: Pod): GangRecord => {
   const { reason = PLACED, message = '' } = conditionOf(pod, GANG_CONDITION) ?? {};
-  const [cluster = AT_HOME, id = '', nodeName = ''] = message.split('/');
+  const [remote, id = '', nodeName = ''] = message.split('/');
+  const cluster = remote || HOME;
   if (reason === PLACED) return { cluster, id, nodeName };
   // Kubernetes clears a DisruptionTarget that no deletion follows within two minutes.
   const explanation = conditionOf(pod, 'DisruptionTarget')?.message || "the pod's gang is being stopped";
@@ -91,7 +93,12 @@ export function withdrawalOf(pod: Pod): Cause | undefined {
 }
 
 export function placedStatus(pod: Pod, { cluster, id }: GangPlacement, now: string, nodeName = ''): PodStatus {
-  const condition = { type: GANG_CONDITION, status: 'True', reason: PLACED, message: `${cluster}/${id}/${nodeName}` };
+  const condition = {
+    type: GANG_CONDITION,
+    status: 'True',
+    reason: PLACED,
+    message: `${storedNameOf(cluster)}/${id}/${nodeName}`,
+  };
   return settingConditions(pod.status, [condition], now);
 }
 

@@ -131,18 +131,18 @@ function orUntranslatable(step) {
   }
 }
 
-function planFor(lab, name) {
-  const [home, { cluster, cache }] = [lab.pod(name), lab.remotes.get('east')];
+function planFor(clusters, name) {
+  const [home, { cluster, cache }] = [clusters.pod(name), clusters.remotes.get('east')];
   const copies = cache.copies.of(name);
   for (const { pod } of copies)
     withdrawalTimeMs(home, { ...pod, spec: { ...pod.spec, nodeName: undefined }, status: {} }, cluster);
-  return plan({ home, copies, cluster, nowMs: lab.clock.nowMs() });
+  return plan({ home, copies, cluster, nowMs: clusters.clock.nowMs() });
 }
 
-function expectBystanderToRun(lab) {
-  lab.run('bystander');
-  expect(lab.copyOf('bystander').pod.metadata.uid).to.equal('bystander-copy');
-  expect(lab.faults.map(({ error }) => error.stack)).to.deep.equal([]);
+function expectBystanderToRun(clusters) {
+  clusters.run('bystander');
+  expect(clusters.copyOf('bystander').pod.metadata.uid).to.equal('bystander-copy');
+  expect(clusters.faults.map(({ error }) => error.stack)).to.deep.equal([]);
 }
 
 describe('generated values in the annotations that Spillway reads', () => {
@@ -151,26 +151,26 @@ describe('generated values in the annotations that Spillway reads', () => {
   it('harm no other pod, through the webhook, the queue, the extender and the pod planner', async () => {
     const outcomes = { refused: 0, waited: 0, ran: 0 };
     const property = fc.asyncProperty(atHome, fc.boolean(), async (annotations, isEditedLater) => {
-      const lab = aLab();
-      const admitted = orUntranslatable(() => lab.create('hostile', isEditedLater ? {} : { annotations }));
+      const clusters = aLab();
+      const admitted = orUntranslatable(() => clusters.create('hostile', isEditedLater ? {} : { annotations }));
       // The admission policy forbids this edit, but an earlier release did not.
-      if (isEditedLater) lab.edit('hostile', { metadata: { annotations } });
-      if (admitted && lab.pod('hostile')) {
-        orUntranslatable(() => reapplied(admitted, lab.pod('hostile')));
-        const verbs = new Verbs(lab.home, new LeaderLink({ scheduler: () => lab.scheduler }));
-        const candidates = { pod: lab.pod('hostile'), names: ['home-1', 'spillway-east'] };
+      if (isEditedLater) clusters.edit('hostile', { metadata: { annotations } });
+      if (admitted && clusters.pod('hostile')) {
+        orUntranslatable(() => reapplied(admitted, clusters.pod('hostile')));
+        const verbs = new Verbs(clusters.home, new LeaderLink({ scheduler: () => clusters.scheduler }));
+        const candidates = { pod: clusters.pod('hostile'), names: ['home-1', 'spillway-east'] };
         await verbs.filter(candidates);
         await verbs.prioritize(candidates);
         await verbs.mayPreemptOn(candidates.pod);
-        lab.bind('hostile', 'east');
-        const ran = orUntranslatable(() => lab.send('hostile'));
-        planFor(lab, 'hostile');
-        expect(ran || lab.whyWaiting('hostile'), 'the pod runs, or says why not').to.be.ok;
+        clusters.bind('hostile', 'east');
+        const ran = orUntranslatable(() => clusters.send('hostile'));
+        planFor(clusters, 'hostile');
+        expect(ran || clusters.whyWaiting('hostile'), 'the pod runs, or says why not').to.be.ok;
         outcomes[ran ? 'ran' : 'waited']++;
       } else {
         outcomes.refused++;
       }
-      expectBystanderToRun(lab);
+      expectBystanderToRun(clusters);
     });
     await fc.assert(property, { ...SEEDED, numRuns: 300 });
     expect(Math.min(...Object.values(outcomes)), JSON.stringify(outcomes)).to.be.above(10);
@@ -178,17 +178,17 @@ describe('generated values in the annotations that Spillway reads', () => {
 
   it('harm no other pod when they are on a copy', () => {
     const property = fc.property(onCopy, (annotations) => {
-      const lab = aLab();
-      lab.run('victim');
-      const { pod } = lab.copyOf('victim');
-      lab.put(lab.cache('east').pods, {
+      const clusters = aLab();
+      clusters.run('victim');
+      const { pod } = clusters.copyOf('victim');
+      clusters.put(clusters.cache('east').pods, {
         ...pod,
         metadata: { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...annotations } },
       });
-      const step = planFor(lab, 'victim');
+      const step = planFor(clusters, 'victim');
       expect(step?.status && isFinished(step), 'the plan ends the pod').not.to.be.ok;
-      expectBystanderToRun(lab);
-      expect(lab.cache('east').copies.of('bystander')).to.have.length(1);
+      expectBystanderToRun(clusters);
+      expect(clusters.cache('east').copies.of('bystander')).to.have.length(1);
     });
     fc.assert(property, { ...SEEDED, numRuns: 100 });
   });

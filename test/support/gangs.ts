@@ -1,10 +1,10 @@
 // The unit harness, with the controllers for gangs and preemption, and with kube-scheduler played by the test.
 import { GANG_CONDITION, GANG_LABEL, GANG_SIZE_ANNOTATION } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
+import { bindingController } from '../../src/controllers/binding/binder.ts';
+import { gateController, placementGateController } from '../../src/controllers/binding/gates.ts';
 import { gangController } from '../../src/controllers/gangs/gangs.ts';
 import { nominationController, victimController } from '../../src/controllers/preemption/preemption.ts';
-import { bindingController } from '../../src/scheduler/binder.ts';
-import { gateController, placementGateController } from '../../src/scheduler/gates.ts';
 import { isWanted } from '../../src/scheduler/standing.ts';
 import { Clusters } from './clusters.ts';
 

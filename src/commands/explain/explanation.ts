@@ -16,7 +16,7 @@ import { needing, PermissionError } from '../permissions.ts';
 import { causeOfWaiting } from '../reasons.ts';
 import { asCreated } from './arrival.ts';
 import { changesBetween, type Change } from './changes.ts';
-import { asUnplaced, companyAmong, liveGangOf, type Company } from './company.ts';
+import { asUnplaced, togetherAmong, liveGangOf, type JudgedTogether } from './judged-together.ts';
 import { explainAsRecorded } from './recorded.ts';
 import { hasExtender, takeSnapshot, without, type Snapshot, type SnapshotOptions } from './snapshot.ts';
 import type { Input, Subject } from './subjects.ts';
@@ -147,28 +147,32 @@ interface Setting {
   live?: Pod;
   /** That pod's events. */
   events?: Event[];
-  company?: Company;
+  together?: JudgedTogether;
   policy?: Policy;
 }
 
-function explainSubject(snapshot: Snapshot, subject: Subject, { live, events, company, policy }: Setting): Explanation {
+function explainSubject(
+  snapshot: Snapshot,
+  subject: Subject,
+  { live, events, together, policy }: Setting,
+): Explanation {
   const { kind, name, pod } = subject;
   const alone = eligibilityOf(snapshot, subject, policy);
-  const members = company?.lots.map((lot) => ({
-    eligibility: eligibilityOf(snapshot, lot.subject, policy),
-    count: lot.count,
+  const members = together?.podSets.map((podSet) => ({
+    eligibility: eligibilityOf(snapshot, podSet.subject, policy),
+    count: podSet.count,
   }));
-  const group = members && { members, isGang: company?.gang !== undefined && !!alone.policy && !alone.leftAlone };
+  const group = members && { members, isGang: together?.gang !== undefined && !!alone.policy && !alone.leftAlone };
   // The webhook would save this number on a pod of a Job that stays in one cluster.
   const parallelism = group && !group.isGang && jobToKeepTogether(pod) ? sizeOf(group.members) : alone.parallelism;
   const eligibility = { ...alone, parallelism };
-  const existing = [...(live && !isFinished(live) ? [live] : []), ...(company?.live ?? [])];
+  const existing = [...(live && !isFinished(live) ? [live] : []), ...(together?.live ?? [])];
   const assessment = without(snapshot, existing, (remotes) => place(snapshot, remotes, pod, eligibility, group));
   const { clusters, summary, preemption } = assessment;
-  const isIgnored = company?.gang !== undefined && !group?.isGang;
+  const isIgnored = together?.gang !== undefined && !group?.isGang;
   const notes = isIgnored
     ? ['its pods would form no gang, because Spillway does not handle them']
-    : (company?.notes ?? []);
+    : (together?.notes ?? []);
   return {
     kind,
     namespace: namespaceOf(pod),
@@ -176,7 +180,7 @@ function explainSubject(snapshot: Snapshot, subject: Subject, { live, events, co
     current: live && currentOf(snapshot, live, events),
     destination: clusters.find(({ fits }) => fits)?.name ?? null,
     summary,
-    together: group && { pods: sizeOf(group.members), gang: group.isGang ? company?.gang : undefined },
+    together: group && { pods: sizeOf(group.members), gang: group.isGang ? together?.gang : undefined },
     clusters,
     preemption,
     copy: departureOf(snapshot, eligibility, assessment),
@@ -221,7 +225,7 @@ export async function explainPod(client: KubeClient, ref: Required<Ref>, options
   const snapshot = await snapshotIfPermitted(client, options);
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: 'Pod', ...ref }, [live], snapshot);
   const subject = { kind: 'Pod', name: ref.name, pod: asUnplaced(live) };
-  const setting = { live, events: await eventsIfWaiting(client, live), company: liveGangOf(snapshot, live) };
+  const setting = { live, events: await eventsIfWaiting(client, live), together: liveGangOf(snapshot, live) };
   return { pods: [explainSubject(snapshot, subject, setting)], notes: [] };
 }
 
@@ -237,9 +241,9 @@ export async function explainWorkload(
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: kind.kind, ...ref }, found.live, snapshot);
   const live = found.live.find(({ status }) => status?.phase === 'Pending') ?? found.live[0];
   const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, found.subject.pod) };
-  const company = (live && liveGangOf(snapshot, live)) ?? companyAmong(subject, [subject], found.live);
+  const together = (live && liveGangOf(snapshot, live)) ?? togetherAmong(subject, [subject], found.live);
   const events = await eventsIfWaiting(client, live);
-  return { pods: [explainSubject(snapshot, subject, { live, events, company })], notes: [] };
+  return { pods: [explainSubject(snapshot, subject, { live, events, together })], notes: [] };
 }
 
 /** Each subject is judged against the clusters as they are now. Only the members of one gang take room from each other. */
@@ -254,9 +258,9 @@ export async function explainInput(client: KubeClient, input: Input, options: Sn
   }
   const subjects = [...namesakes.keys()];
   const pods = [...namesakes].map(async ([subject, live]) => {
-    const company = companyAmong(subject, subjects, (live && liveGangOf(snapshot, live)?.live) ?? []);
+    const together = togetherAmong(subject, subjects, (live && liveGangOf(snapshot, live)?.live) ?? []);
     const policy = input.policies.get(namespaceOf(subject.pod));
-    return explainSubject(snapshot, subject, { live, events: await eventsIfWaiting(client, live), company, policy });
+    return explainSubject(snapshot, subject, { live, events: await eventsIfWaiting(client, live), together, policy });
   });
   return { pods: await Promise.all(pods), notes: input.notes };
 }

@@ -1,4 +1,4 @@
-import { AT_HOME } from '../../api/names.ts';
+import { HOME } from '../../api/names.ts';
 import type { Pod } from '../../api/objects.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
 import { decide, type Decision } from '../../placement/decide.ts';
@@ -135,7 +135,7 @@ function roomFinder({ refusals }: Decision, { members }: Group): (cluster: strin
 }
 
 function describeHomeForGang({ refusals }: Decision): ClusterVerdict {
-  const refusal = refusals.find(({ remote }) => remote === AT_HOME);
+  const refusal = refusals.find(({ remote }) => remote === HOME);
   const { reason, message } = refusal ?? { reason: 'fits', message: 'its nodes have room for every member' };
   return { name: 'home', remote: false, fits: !refusal, reason, message };
 }
@@ -165,8 +165,8 @@ export function place(
   const admission = admitPod(pod, eligibility, { schedulerName: undefined, earlier: undefined, nowMs: 0, hasExtender });
   const message = whyNeverDecided(eligibility, admission);
   const remotes = message ? [] : all;
-  const isAwaitedAhead = scheduler.state.turnOf(rankOf(pod, false));
-  const together = group && { ...gangCandidate(group.members), isAwaitedAhead };
+  const isBlockedByEarlierPod = scheduler.state.turnOf(rankOf(pod, false));
+  const together = group && { ...gangCandidate(group.members), isBlockedByEarlierPod };
   const whole = together && decide(together, { hasRoomAtHome: false, home: inventory, remotes });
   const asGang = group?.isGang ? whole : undefined;
   const home = asGang ? describeHomeForGang(asGang) : describeHome(eligibility, inventory);
@@ -174,7 +174,7 @@ export function place(
   const { placements } = decision;
   const refusals = message
     ? all.map(({ cluster }) => ({ remote: cluster.metadata.name, reason: 'policy', message }))
-    : decision.refusals.filter(({ remote }) => remote !== AT_HOME);
+    : decision.refusals.filter(({ remote }) => remote !== HOME);
 
   const ranked = placements.map((placement) => describePlacement(placement, snapshot));
   const fitting = (decision.kind === 'home' ? [home, ...ranked] : [...ranked, home]).filter(({ fits }) => fits);
@@ -185,10 +185,10 @@ export function place(
     ...refusals.map(describeRefusal),
   ].map((verdict) => ({
     ...verdict,
-    room: roomIn && (verdict.remote && message ? 0 : roomIn(verdict.remote ? verdict.name : AT_HOME)),
+    room: roomIn && (verdict.remote && message ? 0 : roomIn(verdict.remote ? verdict.name : HOME)),
   }));
   if ('denial' in admission) return { clusters, placements, summary: `it would be refused: ${admission.denial}` };
-  const candidate = asGang && together ? together : { eligibility, isAwaitedAhead };
+  const candidate = asGang && together ? together : { eligibility, isBlockedByEarlierPod };
   const preemption = decision.kind === 'wait' ? preemptionFor(snapshot, candidate, decision) : undefined;
   const summary = preemption
     ? `it would go to ${preemption.remote}, once ${describeVictims(preemption.pods)}`

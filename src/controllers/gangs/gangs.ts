@@ -1,13 +1,11 @@
-import { AT_HOME } from '../../api/names.ts';
+import { HOME, storedNameOf } from '../../api/names.ts';
 import { timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
-import type { BinderParts } from '../../scheduler/binder.ts';
 import type { Gang } from '../../scheduler/gangs/gang.ts';
 import { causeOfWaiting } from '../../scheduler/gangs/reasons.ts';
-import { liftGate } from '../../scheduler/gates.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
   describeCluster,
@@ -18,6 +16,8 @@ import {
   WITHDRAWN,
 } from '../../translation/gang.ts';
 import { failedStatus, type Cause } from '../../translation/status.ts';
+import type { BinderParts } from '../binding/binder.ts';
+import { liftGate } from '../binding/gates.ts';
 import { writeStatus } from '../pods/home-status.ts';
 import { reportKeptWaiting, RETRIES_RECHECK_MS, type JobRetries } from '../pods/job-retries.ts';
 import { explaining, plan, type Step } from './plan.ts';
@@ -63,10 +63,10 @@ export function gangController(parts: GangControllerParts): Controller {
 
   /** An outage of the remote is no reason to drop a decision. */
   const isStalled = (gang: Gang) =>
-    !!gang.roster.obstacle || !!queue.refusalsOf(gang.key)?.some(({ reason }) => reason !== 'unavailable');
+    !!gang.status.obstacle || !!queue.refusalsOf(gang.key)?.some(({ reason }) => reason !== 'unavailable');
 
   async function end(pod: Pod, cause: Cause, now: string): Promise<void> {
-    const remote = gangRecordOf(pod)?.cluster ?? AT_HOME;
+    const remote = storedNameOf(gangRecordOf(pod)?.cluster ?? HOME);
     const status = endedStatus(pod, cause, now);
     const isWithdrawn = cause.reason === WITHDRAWN;
     const failsNow = isWithdrawn && !pod.spec.nodeName;
@@ -89,8 +89,8 @@ export function gangController(parts: GangControllerParts): Controller {
         await showingRefusal(parts, pod, 'home', writeStatus(parts, pod, status));
         if (!step.isFirst) return;
         const waitedMs = clock.nowMs() - timeMs(pod.metadata.creationTimestamp);
-        metrics.observe('gang_wait_seconds', { remote: cluster }, Math.max(0, waitedMs) / 1000);
-        const message = `all ${gang.roster.size} members of the gang ${gang.name} are placed ${describeCluster(cluster)}`;
+        metrics.observe('gang_wait_seconds', { remote: storedNameOf(cluster) }, Math.max(0, waitedMs) / 1000);
+        const message = `all ${gang.status.size} members of the gang ${gang.name} are placed ${describeCluster(cluster)}`;
         return events.record(Pods, pod, { type: 'Normal', reason: 'GangPlaced', message });
       }
       case 'release':
@@ -108,11 +108,11 @@ export function gangController(parts: GangControllerParts): Controller {
   }
 
   async function withdrawIfOverdue(gang: Gang): Promise<void> {
-    const { overdue, roster } = gang;
+    const { overdue, status } = gang;
     if (!overdue) return;
-    const refusal = await parts.jobRetries.claim(roster.founders);
+    const refusal = await parts.jobRetries.claim(status.initialMembers);
     // The member may have found a place while the Jobs were being read.
-    if (!gang.overdue || gang.roster.placement?.id !== roster.placement?.id) return;
+    if (!gang.overdue || gang.status.placement?.id !== status.placement?.id) return;
     if (!refusal) return gangs.end(gang, overdue.cause);
     const message = `This member has not been scheduled in time, but its gang is not withdrawn, since ${refusal}`;
     reportKeptWaiting(events, overdue.member, message);
@@ -124,9 +124,9 @@ export function gangController(parts: GangControllerParts): Controller {
     const gang = gangs.get(key);
     if (!gang) return undefined;
     const { cause, dueMs } = reasonToShow(gang);
-    const due = plan(gang.roster, (pod) => gangs.hasRoom(gang, pod), isStalled(gang) ? cause : undefined);
+    const due = plan(gang.status, (pod) => gangs.hasRoom(gang, pod), isStalled(gang) ? cause : undefined);
     const busy = new Set(due.map(({ pod }) => uidOf(pod)));
-    const reasons = cause ? explaining(gang.roster, cause).filter(({ pod }) => !busy.has(uidOf(pod))) : [];
+    const reasons = cause ? explaining(gang.status, cause).filter(({ pod }) => !busy.has(uidOf(pod))) : [];
     const steps = [...due, ...reasons].slice(0, WRITES_AT_ONCE);
     const results = await Promise.allSettled(steps.map((step) => apply(step, gang)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;

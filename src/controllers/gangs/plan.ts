@@ -1,6 +1,6 @@
-import { AT_HOME, GANG_CONDITION, GANG_GATE } from '../../api/names.ts';
+import { HOME, GANG_CONDITION, GANG_GATE } from '../../api/names.ts';
 import { conditionOf, hasGate, type Pod } from '../../api/objects.ts';
-import type { Roster } from '../../scheduler/gangs/roster.ts';
+import type { GangStatus } from '../../scheduler/gangs/status.ts';
 import { hasOtherGate } from '../../scheduler/standing.ts';
 import { gangRecordOf, WITHDRAWN, type GangPlacement } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
@@ -13,24 +13,24 @@ export type Step =
   | { kind: 'explain'; pod: Pod; cause: Cause };
 
 /** Every member is marked before any is deleted, so that a new leader finds a mark for as long as any is left. */
-function stopping({ leaving }: Roster): Step[] {
+function stopping({ leaving }: GangStatus): Step[] {
   const unmarked = leaving.filter(({ pod }) => !gangRecordOf(pod)?.ending);
   if (unmarked.length > 0) return unmarked.map(({ pod, cause }) => ({ kind: 'end', pod, cause }));
   // A withdrawn member on a remote is failed by the pod controller, once its copy has stopped.
   return leaving
-    .filter(({ pod, cause }) => cause.reason !== WITHDRAWN || gangRecordOf(pod)?.cluster === AT_HOME)
+    .filter(({ pod, cause }) => cause.reason !== WITHDRAWN || gangRecordOf(pod)?.cluster === HOME)
     .map(({ pod }) => ({ kind: 'delete', pod }));
 }
 
-function starting(roster: Roster, hasRoom: (pod: Pod) => boolean): Step[] {
-  const { placement, isRecorded, isReleased, founders, latecomers, obstacle } = roster;
-  const [oldest] = founders;
-  if (!placement || !oldest || obstacle || !(isReleased || founders.every(hasRoom))) return [];
+function starting(status: GangStatus, hasRoom: (pod: Pod) => boolean): Step[] {
+  const { placement, isRecorded, isReleased, initialMembers, lateMembers, obstacle } = status;
+  const [oldest] = initialMembers;
+  if (!placement || !oldest || obstacle || !(isReleased || initialMembers.every(hasRoom))) return [];
   // Every leader writes to the oldest member first, so of two decisions only one can be recorded.
   if (!isRecorded) return [{ kind: 'record', pod: oldest, placement, isFirst: true }];
-  const joining = isReleased ? latecomers.filter((pod) => hasRoom(pod) && !hasOtherGate(pod)) : [];
-  const unrecorded = [...founders.filter((pod) => !gangRecordOf(pod)), ...joining];
-  const due = isReleased || unrecorded.length === 0 ? founders : [];
+  const joining = isReleased ? lateMembers.filter((pod) => hasRoom(pod) && !hasOtherGate(pod)) : [];
+  const unrecorded = [...initialMembers.filter((pod) => !gangRecordOf(pod)), ...joining];
+  const due = isReleased || unrecorded.length === 0 ? initialMembers : [];
   return [
     ...due.filter((pod) => hasGate(pod, GANG_GATE) && hasRoom(pod)).map((pod): Step => ({ kind: 'release', pod })),
     ...unrecorded.map((pod): Step => ({ kind: 'record', pod, placement })),
@@ -38,22 +38,22 @@ function starting(roster: Roster, hasRoom: (pod: Pod) => boolean): Step[] {
 }
 
 /** A decision that cannot be carried out is taken back if no member has been released, since that harms nobody. */
-function takingBack({ isReleased, founders }: Roster, cause: Cause): Step[] {
-  return isReleased ? [] : founders.filter(gangRecordOf).map((pod) => ({ kind: 'explain', pod, cause }));
+function takingBack({ isReleased, initialMembers }: GangStatus, cause: Cause): Step[] {
+  return isReleased ? [] : initialMembers.filter(gangRecordOf).map((pod) => ({ kind: 'explain', pod, cause }));
 }
 
 /**
  * The writes that carry out the scheduler's decisions about a gang. They can be made in any order, or all at once.
  * `stalled` is set if the gang cannot start where it has been placed.
  */
-export const plan = (roster: Roster, hasRoom: (pod: Pod) => boolean, stalled?: Cause): Step[] => [
-  ...stopping(roster),
-  ...starting(roster, hasRoom),
-  ...(stalled ? takingBack(roster, stalled) : []),
+export const plan = (status: GangStatus, hasRoom: (pod: Pod) => boolean, stalled?: Cause): Step[] => [
+  ...stopping(status),
+  ...starting(status, hasRoom),
+  ...(stalled ? takingBack(status, stalled) : []),
 ];
 
 /** The writes that give each waiting member the reason. */
-export function explaining({ founders, latecomers }: Roster, cause: Cause): Step[] {
+export function explaining({ initialMembers, lateMembers }: GangStatus, cause: Cause): Step[] {
   const lacksIt = (pod: Pod) => !gangRecordOf(pod) && conditionOf(pod, GANG_CONDITION)?.message !== cause.message;
-  return [...founders, ...latecomers].filter(lacksIt).map((pod) => ({ kind: 'explain', pod, cause }));
+  return [...initialMembers, ...lateMembers].filter(lacksIt).map((pod) => ({ kind: 'explain', pod, cause }));
 }

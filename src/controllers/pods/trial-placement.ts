@@ -1,5 +1,5 @@
 import { perObject } from '../../api/memo.ts';
-import { AT_HOME, virtualNodeName } from '../../api/names.ts';
+import { HOME, virtualNodeName } from '../../api/names.ts';
 import { controllerKeyOf, namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -60,7 +60,7 @@ export class TrialPlacement {
     const [first] = pods;
     if (!first || this.#withoutRoom.has(controllerKeyOf(first))) return false;
     const remotes = [...this.#parts.remotes.keys()];
-    const choices = pods.length > 1 ? [AT_HOME, ...remotes].map((name) => [name]) : [[AT_HOME, ...remotes]];
+    const choices = pods.length > 1 ? [HOME, ...remotes].map((name) => [name]) : [[HOME, ...remotes]];
     const fits = choices.some((clusters) => this.#placeAll(pods, clusters));
     if (!fits) this.#withoutRoom.add(controllerKeyOf(first));
     return fits;
@@ -109,7 +109,7 @@ export class TrialPlacement {
     const { reservations, infoOf } = scheduler.state;
     const pod = successorOf(stored, clock.nowMs());
     const eligibility = home.eligibilityOf(pod, { isUnbound: true });
-    const atHome = clusters.includes(AT_HOME) ? this.#roomAtHome(pod, eligibility) : undefined;
+    const atHome = clusters.includes(HOME) ? this.#roomAtHome(pod, eligibility) : undefined;
     const infos = clusters.flatMap((name) => remotes.get(name) ?? []).map(infoOf);
     const choice = { hasRoomAtHome: !!atHome, remotes: infos.map((info) => this.#withReleasedBudgets(info)) };
     const decision = scheduler.decide(pod, choice, { eligibility });

@@ -1,7 +1,7 @@
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { gangRecordOf, type GangPlacement } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
-import { rosterOf, type Roster } from './roster.ts';
+import { gangStatusOf, type GangStatus } from './status.ts';
 
 /** What the leader knows of one gang. All but the timers can be read again from its members. */
 export class Gang {
@@ -18,7 +18,7 @@ export class Gang {
   readonly released = new Set<string>();
   /** The members that timed out while the gang was whole without them. */
   readonly excused = new Set<string>();
-  roster: Roster = rosterOf([], this);
+  status: GangStatus = gangStatusOf([], this);
   /** When a member last arrived or left. */
   changedMs = 0;
   /** Since when a member that the gang needs has been without a place. */
@@ -32,19 +32,19 @@ export class Gang {
     this.namespace = namespaceOf(member);
   }
 
-  /** Works out the roster anew. */
-  review(): Roster {
+  /** Works out the status anew. */
+  review(): GangStatus {
     for (const pod of this.members.values()) {
       const record = gangRecordOf(pod);
       if (record?.ending && !this.endings.has(record.id)) this.endings.set(record.id, record.ending);
       if (record && !pod.spec.schedulingGates?.length) this.released.add(record.id);
     }
-    return (this.roster = rosterOf([...this.members.values()], this));
+    return (this.status = gangStatusOf([...this.members.values()], this));
   }
 
-  /** Makes a decision about the present founders. */
+  /** Makes a decision about the present initial members. */
   propose(cluster: string, nowMs: number): void {
-    const uids = this.roster.founders.map(uidOf);
+    const uids = this.status.initialMembers.map(uidOf);
     this.proposal = { placement: { cluster, id: `${uids[0]}.${nowMs}` }, uids: new Set(uids) };
   }
 }

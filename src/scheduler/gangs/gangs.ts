@@ -1,4 +1,4 @@
-import { AT_HOME, digestOf } from '../../api/names.ts';
+import { HOME, digestOf } from '../../api/names.ts';
 import { uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -35,7 +35,7 @@ export interface GangParts {
 }
 
 /**
- * Every gang that has a member. A gang stands in the queue as one entry, under its key, while its founders need room.
+ * Every gang that has a member. A gang stands in the queue as one entry, under its key, while its initial members need room.
  * Events only mark a gang, and `settle` then does the work once for a whole burst of them.
  */
 export class Gangs {
@@ -107,31 +107,31 @@ export class Gangs {
 
   /** The remote on which a later member of a running gang waits for room, by itself, like any other pod. */
   remoteToJoin(pod: Pod): string | undefined {
-    const { isReleased, placement } = this.of(uidOf(pod))?.roster ?? {};
-    return isReleased && !gangRecordOf(pod) && placement?.cluster !== AT_HOME ? placement?.cluster : undefined;
+    const { isReleased, placement } = this.of(uidOf(pod))?.status ?? {};
+    return isReleased && !gangRecordOf(pod) && placement?.cluster !== HOME ? placement?.cluster : undefined;
   }
 
   /** Whether the member has the room that it needs in order to be released. At home, kube-scheduler is the judge. */
-  hasRoom({ roster: { placement } }: Gang, pod: Pod): boolean {
-    if (placement?.cluster === AT_HOME) return true;
+  hasRoom({ status: { placement } }: Gang, pod: Pod): boolean {
+    if (placement?.cluster === HOME) return true;
     const reservation = this.#parts.reservations.get(uidOf(pod));
     return !!placement && reservation?.remote === placement.cluster && reservation.state !== 'nominated';
   }
 
   /** The members that the gang's entry in the queue stands for. */
   inNeed(gang: Gang): Pod[] {
-    return gang.roster.obstacle ? [] : gang.roster.founders.filter((pod) => !this.hasRoom(gang, pod));
+    return gang.status.obstacle ? [] : gang.status.initialMembers.filter((pod) => !this.hasRoom(gang, pod));
   }
 
-  /** Takes the decision. For a remote, the caller has reserved the founders' room. */
+  /** Takes the decision. For a remote, the caller has reserved the initial members' room. */
   place(gang: Gang, cluster: string): void {
-    if (!gang.roster.placement) gang.propose(cluster, this.#parts.clock.nowMs());
+    if (!gang.status.placement) gang.propose(cluster, this.#parts.clock.nowMs());
     this.settleOne(gang);
   }
 
   /** Ends the decision in force. Its members stop, and later pods form a new gang. */
   end(gang: Gang, cause: Cause): void {
-    const { placement } = gang.roster;
+    const { placement } = gang.status;
     if (placement) gang.endings.set(placement.id, cause);
     this.unsettle(gang);
   }
@@ -152,7 +152,7 @@ export class Gangs {
       this.#enqueue(gang);
     } catch (error) {
       this.#parts.queue.delete(gang.key);
-      this.#parts.reportFault(error, gang.roster.founders[0]);
+      this.#parts.reportFault(error, gang.status.initialMembers[0]);
     }
     const isGone = gang.members.size === 0;
     if (isGone && this.#byKey.get(gang.key) === gang) this.#byKey.delete(gang.key);
@@ -169,25 +169,25 @@ export class Gangs {
 
   #review(gang: Gang): void {
     const { home, remotes, reservations, clock, resync } = this.#parts;
-    const before = gang.roster;
-    const remoteOf = () => remotes.get(gang.roster.placement?.cluster ?? AT_HOME);
-    const { placement, isRecorded, founders } = gang.review();
+    const before = gang.status;
+    const remoteOf = () => remotes.get(gang.status.placement?.cluster ?? HOME);
+    const { placement, isRecorded, initialMembers } = gang.review();
     // A decision that no member records yet can still be dropped, and is if it has lost some of its room.
-    if (!placement || isRecorded || !founders.every((pod) => this.hasRoom(gang, pod))) gang.proposal = undefined;
+    if (!placement || isRecorded || !initialMembers.every((pod) => this.hasRoom(gang, pod))) gang.proposal = undefined;
     const outlook = outlookOf(gang, remoteOf(), reservations, clock.nowMs());
     if (outlook && 'dueMs' in outlook) this.#dueMs.set(gang, outlook.dueMs);
     else this.#dueMs.delete(gang);
     if (outlook && 'cause' in outlook && placement) gang.endings.set(placement.id, outlook.cause);
     if (placement && (gang.endings.has(placement.id) || (!isRecorded && !gang.proposal))) gang.review();
 
-    const [{ roster }, remote] = [gang, remoteOf()];
+    const [{ status }, remote] = [gang, remoteOf()];
     dropStrayRoom(gang, reservations);
     if (remote) this.#restoreRoom(gang, remote);
-    else if (roster.placement?.cluster === AT_HOME) reserveAtHome(roster, home, reservations, this.byShape);
+    else if (status.placement?.cluster === HOME) reserveAtHome(status, home, reservations, this.byShape);
     this.vacancies.review(gang, remote, clock.nowMs());
-    if (before.isReleased !== roster.isReleased || before.placement?.id !== roster.placement?.id)
-      for (const pod of [...roster.founders, ...roster.latecomers]) resync(uidOf(pod));
-    else if (before.isShort !== roster.isShort) for (const pod of roster.latecomers) resync(uidOf(pod));
+    if (before.isReleased !== status.isReleased || before.placement?.id !== status.placement?.id)
+      for (const pod of [...status.initialMembers, ...status.lateMembers]) resync(uidOf(pod));
+    else if (before.isShort !== status.isShort) for (const pod of status.lateMembers) resync(uidOf(pod));
   }
 
   #restoreRoom(gang: Gang, remote: Remote): void {
@@ -202,7 +202,7 @@ export class Gangs {
 
   #enqueue(gang: Gang): void {
     const { home, queue, nominatedRemoteOf, requestPass } = this.#parts;
-    const { key, roster } = gang;
+    const { key, status } = gang;
     const pods = this.inNeed(gang);
     const [first] = pods;
     this.#waitingForHome.delete(key);
@@ -212,7 +212,7 @@ export class Gangs {
     }
     const groups = [...this.byShape(pods)];
     const eligibilities = groups.map(([, [pod]]) => home.eligibilityOf(pod as Pod));
-    const onlyOn = roster.placement?.cluster ?? nominatedRemoteOf(key, pods);
+    const onlyOn = status.placement?.cluster ?? nominatedRemoteOf(key, pods);
     const isRemoteOnly = eligibilities.some(({ homeRefusal }) => homeRefusal);
     if (onlyOn === undefined && !isRemoteOnly) this.#waitingForHome.add(key);
     const priority = pods.reduce((lowest, { spec }) => Math.min(lowest, spec.priority ?? 0), Infinity);
@@ -223,7 +223,7 @@ export class Gangs {
       needsNeighbours: eligibilities.some(({ pod }) => needsNeighbours(pod)),
       queuesForBudgets: isRemoteOnly && onlyOn === undefined,
     };
-    const hadRoom = roster.placement !== undefined && !pods.some(isRecordedOnRealNode);
+    const hadRoom = status.placement !== undefined && !pods.some(isRecordedOnRealNode);
     const rank = rankOf(first, onlyOn !== undefined, hadRoom);
     if (queue.add(first, { ...rank, priority, uid: key }, traits)) requestPass();
   }

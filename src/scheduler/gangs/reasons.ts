@@ -1,4 +1,4 @@
-import { AT_HOME } from '../../api/names.ts';
+import { HOME } from '../../api/names.ts';
 import { uidOf } from '../../api/objects.ts';
 import { describeGangRefusal } from '../../placement/gangs/fit.ts';
 import { remedyFor } from '../../placement/remedies.ts';
@@ -33,20 +33,20 @@ function causeOfRefusals(refusals: RemoteRefusal[], size: number): Cause {
   const nearest = refusals.toSorted((first, second) => (second.fitting ?? -1) - (first.fitting ?? -1));
   const clauses = nearest
     .slice(0, MOST_CLUSTERS_SHOWN)
-    .map((refusal) => describeGangRefusal(refusal.remote === AT_HOME ? 'home' : refusal.remote, refusal, size));
+    .map((refusal) => describeGangRefusal(refusal.remote === HOME ? 'home' : refusal.remote, refusal, size));
   const more = nearest.length > clauses.length ? `; and ${nearest.length - clauses.length} more clusters` : '';
   // Where no member fits for a cause other than room, waiting may never help.
-  const stuck = reason === 'WaitingForRoom' && nearest.find(({ remote }) => remote !== AT_HOME);
+  const stuck = reason === 'WaitingForRoom' && nearest.find(({ remote }) => remote !== HOME);
   const remedy = stuck && !stuck.fitting && stuck.reason !== 'resources' ? remedyFor(stuck.reason) : undefined;
   return { reason, message: [`${clauses.join('; ')}${more}`, remedy, outlook].filter(Boolean).join('. ') };
 }
 
 /** Why members of the gang wait, if any do. */
 export function causeOfWaiting(gang: Gang, gangs: Gangs, queue: WaitingQueue): Cause | undefined {
-  const { obstacle, placement, isReleased, latecomers } = gang.roster;
+  const { obstacle, placement, isReleased, lateMembers } = gang.status;
   const refusals = queue.refusalsOf(gang.key);
   if (obstacle ?? refusals) return obstacle ?? causeOfRefusals(refusals ?? [], gangs.inNeed(gang).length);
-  const [refusal] = latecomers.map((pod) => queue.refusalsOf(uidOf(pod))).find(Boolean) ?? [];
+  const [refusal] = lateMembers.map((pod) => queue.refusalsOf(uidOf(pod))).find(Boolean) ?? [];
   if (!isReleased || !placement || !refusal) return undefined;
   const message = `the gang runs ${describeCluster(placement.cluster)}, and this later member starts when there is room for it there: ${refusal.message}`;
   return { reason: 'WaitingToJoin', message };

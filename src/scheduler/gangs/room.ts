@@ -1,5 +1,5 @@
 // The room of a gang that has been placed, apart from what the queue finds for it.
-import { AT_HOME } from '../../api/names.ts';
+import { HOME } from '../../api/names.ts';
 import { uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { prepareFit } from '../../placement/filters/node-filters.ts';
@@ -11,30 +11,30 @@ import { gangRecordOf } from '../../translation/gang.ts';
 import type { Reservations } from '../reservations.ts';
 import { hasOtherGate } from '../standing.ts';
 import type { Gang } from './gang.ts';
-import type { Roster } from './roster.ts';
+import type { GangStatus } from './status.ts';
 
-const entitledIn = ({ placement, isReleased, founders, latecomers }: Roster): Pod[] =>
-  placement ? [...founders, ...(isReleased ? latecomers : [])] : [];
+const entitledIn = ({ placement, isReleased, initialMembers, lateMembers }: GangStatus): Pod[] =>
+  placement ? [...initialMembers, ...(isReleased ? lateMembers : [])] : [];
 
 /** Room that was promised under a decision that no longer stands goes back to the others. */
-export function dropStrayRoom({ members, roster }: Gang, reservations: Reservations): void {
-  const entitled = new Set(entitledIn(roster));
+export function dropStrayRoom({ members, status }: Gang, reservations: Reservations): void {
+  const entitled = new Set(entitledIn(status));
   for (const [uid, pod] of members) {
-    const cluster = entitled.has(pod) ? roster.placement?.cluster : undefined;
+    const cluster = entitled.has(pod) ? status.placement?.cluster : undefined;
     const reservation = reservations.get(uid);
     if (reservation?.state === 'assumed' && reservation.remote !== cluster) reservations.forget(uid);
-    if (cluster !== AT_HOME) reservations.forgetAtHome(uid);
+    if (cluster !== HOME) reservations.forgetAtHome(uid);
   }
 }
 
 /** kube-scheduler knows nothing of these reservations. They keep a second gang from counting on the same room. */
 export function reserveAtHome(
-  roster: Roster,
+  status: GangStatus,
   home: HomeCache,
   reservations: Reservations,
   byShape: (pods: Pod[]) => Map<string, Pod[]>,
 ): void {
-  const unreserved = entitledIn(roster).filter(
+  const unreserved = entitledIn(status).filter(
     (pod) => !pod.spec.nodeName && !hasOtherGate(pod) && reservations.nodeAtHome(uidOf(pod)) === undefined,
   );
   if (unreserved.length === 0) return;

@@ -80,7 +80,7 @@ export class Vacancies {
 
   /** This runs before the pass that follows the loss of a member, so no other pod can take the room in between. */
   review(gang: Gang, remote: Remote | undefined, nowMs: number): void {
-    const id = remote && gang.roster.isReleased ? gang.roster.placement?.id : undefined;
+    const id = remote && gang.status.isReleased ? gang.status.placement?.id : undefined;
     const earlier = this.#losses.get(gang.key);
     if (earlier && earlier.id !== id) {
       for (const key of earlier.open) this.close(key);
@@ -109,13 +109,13 @@ export class Vacancies {
   }
 
   #openNew(gang: Gang, { id, seen, departed, open }: Losses, remote: Remote, nowMs: number): void {
-    const { size, founders, latecomers } = gang.roster;
+    const { size, initialMembers, lateMembers } = gang.status;
     const placed = [...gang.members.values(), ...departed.values()].filter((pod) => gangRecordOf(pod)?.id === id);
     const lost = placed.filter((pod) => !seen.has(uidOf(pod)) && this.#isLost(pod, remote, departed.has(uidOf(pod))));
     for (const pod of lost) seen.add(uidOf(pod));
     const present = [
-      ...founders.filter((pod) => !seen.has(uidOf(pod))),
-      ...latecomers.filter((pod) => this.#parts.reservations.get(uidOf(pod))),
+      ...initialMembers.filter((pod) => !seen.has(uidOf(pod))),
+      ...lateMembers.filter((pod) => this.#parts.reservations.get(uidOf(pod))),
     ];
     const needed = size - present.length - placed.filter((pod) => pod.status?.phase === 'Succeeded').length;
     for (const pod of lost) {

@@ -1,5 +1,5 @@
 import { parseDurationMs } from '../../api/duration.ts';
-import { AT_HOME } from '../../api/names.ts';
+import { HOME } from '../../api/names.ts';
 import { controllerOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { describeCluster, gangRecordOf, WITHDRAWN } from '../../translation/gang.ts';
@@ -23,20 +23,18 @@ const withdrawn = (why: string): { cause: Cause } => ({
  * too long. A copy that the remote does not schedule has a timer of its own, which fails that pod first.
  */
 export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: Reservations, nowMs: number): Outlook {
-  const { size, placement, isRecorded, founders, latecomers } = gang.roster;
+  const { size, placement, isRecorded, initialMembers, lateMembers } = gang.status;
   const sinceMs = gang.shortSinceMs ?? nowMs;
   gang.shortSinceMs = undefined;
   gang.overdue = undefined;
   if (!placement || !isRecorded || remote?.connection.unavailable) return undefined;
   const { cluster, id } = placement;
   const hasPlace = (pod: Pod) =>
-    cluster === AT_HOME
-      ? !!pod.spec.nodeName
-      : ['copied', 'charged'].includes(reservations.get(uidOf(pod))?.state ?? '');
+    cluster === HOME ? !!pod.spec.nodeName : ['copied', 'charged'].includes(reservations.get(uidOf(pod))?.state ?? '');
   const placed = [...gang.members.values()].filter((pod) => gangRecordOf(pod)?.id === id);
   const succeeded = placed.filter((pod) => pod.status?.phase === 'Succeeded');
   const late = placed.filter((pod) => pod.status?.phase === 'Failed' && pod.status.reason === 'PendingTimeout');
-  if (founders.filter(hasPlace).length + succeeded.length >= size) {
+  if (initialMembers.filter(hasPlace).length + succeeded.length >= size) {
     for (const pod of late) gang.excused.add(uidOf(pod));
     return undefined;
   }
@@ -44,16 +42,16 @@ export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: 
   const timedOut = late.find((pod) => !gang.excused.has(uidOf(pod)));
   if (timedOut) return withdrawn(`its member ${timedOut.metadata.name} could not start: ${timedOut.status?.message}`);
   const waiting =
-    founders.find((pod) => !hasPlace(pod)) ??
-    (gang.roster.isReleased ? latecomers.find((pod) => !hasOtherGate(pod)) : undefined);
+    initialMembers.find((pod) => !hasPlace(pod)) ??
+    (gang.status.isReleased ? lateMembers.find((pod) => !hasOtherGate(pod)) : undefined);
   if (!waiting) return undefined;
-  if (cluster !== AT_HOME && !remote) return withdrawn(`the RemoteCluster ${cluster} was removed`);
+  if (cluster !== HOME && !remote) return withdrawn(`the RemoteCluster ${cluster} was removed`);
   const timeout = remote?.cluster.spec.pendingTimeout ?? TIMEOUT_AT_HOME;
   const dueMs = sinceMs + parseDurationMs(timeout);
   const { cause } = withdrawn(
     `its member ${waiting.metadata.name} was not scheduled ${describeCluster(cluster)} within ${timeout}`,
   );
-  if (nowMs >= dueMs && !founders.some((pod) => controllerOf(pod)?.kind === 'Job')) return { cause };
+  if (nowMs >= dueMs && !initialMembers.some((pod) => controllerOf(pod)?.kind === 'Job')) return { cause };
   gang.shortSinceMs = sinceMs;
   if (nowMs < dueMs) return { dueMs };
   // Only a read of each Job tells whether it has the retries, and the scheduler reads nothing but its caches.

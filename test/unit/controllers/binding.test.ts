@@ -1,23 +1,23 @@
 import { expect } from 'chai';
+import { bindingController } from '../../../src/controllers/binding/binder.ts';
+import { gateController } from '../../../src/controllers/binding/gates.ts';
 import { strandedPodController } from '../../../src/controllers/pods/stranded.ts';
-import { bindingController } from '../../../src/scheduler/binder.ts';
-import { gateController } from '../../../src/scheduler/gates.ts';
 import { aScheduler } from '../../support/clusters.ts';
 
 describe('a pod that has been given room', () => {
   it('is not bound to a virtual node that has been cordoned since', async () => {
-    const lab = aScheduler({ east: [{}] }, { budget: { cpu: '1' } });
-    lab.create('pod');
-    expect(lab.reservedOn('pod')).to.equal('east');
-    await gateController(lab.parts).reconcile('pod');
-    lab.markUnschedulable('pod');
-    const node = lab.home.nodes.get('spillway-east');
-    lab.put(lab.home.nodeRecords, { ...node, spec: { ...node.spec, unschedulable: true } });
-    await bindingController(lab.parts).reconcile('pod');
-    expect(lab.pod('pod').spec.nodeName).to.equal(undefined);
-    lab.put(lab.home.nodeRecords, node);
-    await bindingController(lab.parts).reconcile('pod');
-    expect(lab.pod('pod').spec.nodeName).to.equal('spillway-east');
+    const clusters = aScheduler({ east: [{}] }, { budget: { cpu: '1' } });
+    clusters.create('pod');
+    expect(clusters.reservedOn('pod')).to.equal('east');
+    await gateController(clusters.parts).reconcile('pod');
+    clusters.markUnschedulable('pod');
+    const node = clusters.home.nodes.get('spillway-east');
+    clusters.put(clusters.home.nodeRecords, { ...node, spec: { ...node.spec, unschedulable: true } });
+    await bindingController(clusters.parts).reconcile('pod');
+    expect(clusters.pod('pod').spec.nodeName).to.equal(undefined);
+    clusters.put(clusters.home.nodeRecords, node);
+    await bindingController(clusters.parts).reconcile('pod');
+    expect(clusters.pod('pod').spec.nodeName).to.equal('spillway-east');
   });
 
   for (const [what, options, nodeName] of [
@@ -42,15 +42,15 @@ describe('a pod that has been given room', () => {
   }
 
   it('fails if it was narrowed to a remote that is removed before its scheduler binds it', async () => {
-    const lab = aScheduler({ east: [{}] });
-    lab.create('pod', { schedulerName: 'volcano' });
-    expect(lab.reservedOn('pod')).to.equal('east');
-    await gateController(lab.parts).reconcile('pod');
-    const stranded = strandedPodController(lab.parts);
+    const clusters = aScheduler({ east: [{}] });
+    clusters.create('pod', { schedulerName: 'volcano' });
+    expect(clusters.reservedOn('pod')).to.equal('east');
+    await gateController(clusters.parts).reconcile('pod');
+    const stranded = strandedPodController(clusters.parts);
     await stranded.reconcile('pod');
-    expect(lab.pod('pod').status.phase).to.equal('Pending');
-    lab.remove(lab.home.clusters, lab.home.clusters.get('east'));
+    expect(clusters.pod('pod').status.phase).to.equal('Pending');
+    clusters.remove(clusters.home.clusters, clusters.home.clusters.get('east'));
     await stranded.reconcile('pod');
-    expect(lab.pod('pod').status).to.include({ phase: 'Failed', reason: 'RemoteRemoved' });
+    expect(clusters.pod('pod').status).to.include({ phase: 'Failed', reason: 'RemoteRemoved' });
   });
 });

@@ -5,25 +5,25 @@ import { aScheduler } from '../../support/clusters.ts';
 
 describe('the event of a waiting pod', () => {
   it('is renewed 45 minutes after its creation under a long spillAfter, whenever the leader first looks', async () => {
-    const lab = aScheduler({ east: [{}] }, { podOffloadingStrategy: 'LocalAndRemote', spillAfter: '3h' });
-    lab.create('pod');
-    lab.markUnschedulable('pod');
-    lab.clock.advance('44m');
-    expect(await waitingEventsController(lab.parts).reconcile('pod')).to.be.within(1, 60_000);
-    expect(lab.events.map(({ reason }) => reason)).to.deep.equal(['WaitingToSpill']);
+    const clusters = aScheduler({ east: [{}] }, { podOffloadingStrategy: 'LocalAndRemote', spillAfter: '3h' });
+    clusters.create('pod');
+    clusters.markUnschedulable('pod');
+    clusters.clock.advance('44m');
+    expect(await waitingEventsController(clusters.parts).reconcile('pod')).to.be.within(1, 60_000);
+    expect(clusters.events.map(({ reason }) => reason)).to.deep.equal(['WaitingToSpill']);
   });
 
   it('is due again when one rule that bars a remote gives way to another', () => {
     const budget = { cpu: '1' };
-    const lab = aScheduler({ east: [{}] }, { budget, clusterSelector: selecting('region', 'none') });
-    lab.setRemote('east', [], { taints: [{ key: 'paid', effect: 'NoSchedule' }] });
-    lab.create('pod', { cpu: '1' });
-    expect(lab.whyWaiting('pod')).to.include('clusterSelector');
+    const clusters = aScheduler({ east: [{}] }, { budget, clusterSelector: selecting('region', 'none') });
+    clusters.setRemote('east', [], { taints: [{ key: 'paid', effect: 'NoSchedule' }] });
+    clusters.create('pod', { cpu: '1' });
+    expect(clusters.whyWaiting('pod')).to.include('clusterSelector');
     const due = [];
-    for (const { source, keysOf } of waitingEventsController(lab.parts).watches)
+    for (const { source, keysOf } of waitingEventsController(clusters.parts).watches)
       source.changes.on((...change) => due.push(keysOf(...change)));
-    lab.setPolicy({ budget });
-    expect(lab.whyWaiting('pod')).to.include('paid');
+    clusters.setPolicy({ budget });
+    expect(clusters.whyWaiting('pod')).to.include('paid');
     expect(due.flat()).to.include('pod');
   });
 });

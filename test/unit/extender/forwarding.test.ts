@@ -12,13 +12,13 @@ import { aScheduler, silent } from '../../support/clusters.ts';
 
 describe('a replica that does not lead', () => {
   const life = new AbortController();
-  let lab, credential, leader, requests;
+  let clusters, credential, leader, requests;
 
   before(async () => {
     const authority = await createAuthority('replicas');
     credential = { ca: authority.cert, token: 'shared' };
     const app = createApp(silent, (routes) =>
-      addLeaderRoutes(routes, { scheduler: () => lab.scheduler, credential: () => credential }),
+      addLeaderRoutes(routes, { scheduler: () => clusters.scheduler, credential: () => credential }),
     );
     const server = httpsServer(app, await issueCertificate(authority, { commonName: 'leader', hosts: [REPLICA_HOST] }));
     server.on('request', () => requests++);
@@ -28,7 +28,7 @@ describe('a replica that does not lead', () => {
     };
   });
   beforeEach(() => {
-    lab = aScheduler({ east: [{ cpu: '4' }], west: [{ cpu: '1' }] }, { podOffloadingStrategy: 'LocalAndRemote' });
+    clusters = aScheduler({ east: [{ cpu: '4' }], west: [{ cpu: '1' }] }, { podOffloadingStrategy: 'LocalAndRemote' });
     requests = 0;
   });
   after(() => life.abort());
@@ -36,7 +36,7 @@ describe('a replica that does not lead', () => {
   function aFollower(parts = {}) {
     const defaults = { scheduler: () => undefined, leader: () => leader, credential: () => credential };
     return new Verbs(
-      lab.home,
+      clusters.home,
       new LeaderLink({
         ...defaults,
         clock: systemClock,
@@ -48,7 +48,9 @@ describe('a replica that does not lead', () => {
     );
   }
   const refusalsOf = async (follower, name, names = ['spillway-east']) =>
-    Object.fromEntries(await follower.filter({ pod: lab.pod(name) ?? lab.create(name, { cpu: '4' }), names }));
+    Object.fromEntries(
+      await follower.filter({ pod: clusters.pod(name) ?? clusters.create(name, { cpu: '4' }), names }),
+    );
 
   it("gets the leader's answers, so that two followers cannot promise the same room", async () => {
     expect(await refusalsOf(aFollower(), 'first')).to.deep.equal({});
@@ -56,7 +58,7 @@ describe('a replica that does not lead', () => {
   });
 
   it('scores the remote that another replica has had reserved the highest', async () => {
-    const candidates = { pod: lab.create('pod', { cpu: '1' }), names: ['spillway-west'] };
+    const candidates = { pod: clusters.create('pod', { cpu: '1' }), names: ['spillway-west'] };
     await aFollower().filter(candidates);
     expect(await aFollower().prioritize({ ...candidates, names: ['spillway-east', 'spillway-west'] })).to.deep.equal([
       { Host: 'spillway-east', Score: 9 },
@@ -70,7 +72,7 @@ describe('a replica that does not lead', () => {
   });
 
   it("refuses the remotes with that reason while there is no leader, and still passes home's nodes", async () => {
-    lab.setPolicy({ podOffloadingStrategy: 'LocalAndRemote', preference: 'RemoteFirst' });
+    clusters.setPolicy({ podOffloadingStrategy: 'LocalAndRemote', preference: 'RemoteFirst' });
     const refusals = await refusalsOf(aFollower({ leader: () => undefined }), 'pod', ['home-1', 'spillway-east']);
     expect(refusals).to.have.keys('spillway-east');
     expect(refusals['spillway-east']).to.include('no leader');
@@ -85,7 +87,7 @@ describe('a replica that does not lead', () => {
     expect((await refusalsOf(follower, 'pod'))['spillway-east']).to.include('no leader');
     token = credential.token;
     await refusalsOf(follower, 'pod');
-    expect([requests, lab.reservedOn('pod')]).to.deep.equal([1, undefined]);
+    expect([requests, clusters.reservedOn('pod')]).to.deep.equal([1, undefined]);
     renewal = '2';
     expect(await refusalsOf(follower, 'pod')).to.deep.equal({});
   });

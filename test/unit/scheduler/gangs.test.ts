@@ -1,8 +1,8 @@
 import { expect } from 'chai';
-import { GANG_GATE } from '../../../src/api/names.ts';
+import { GANG_GATE, HOME } from '../../../src/api/names.ts';
 import { conditionOf, hasGate } from '../../../src/api/objects.ts';
-import { plan } from '../../../src/controllers/pods/plan.ts';
 import { vacancyController } from '../../../src/controllers/gangs/vacancies.ts';
+import { plan } from '../../../src/controllers/pods/plan.ts';
 import { gangRecordOf, placedStatus } from '../../../src/translation/gang.ts';
 import { ONE_SCHEDULER } from '../../support/clusters.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
@@ -117,7 +117,7 @@ describe('a gang', () => {
       const fleet = aFleet({ home: gpuNodes(4), east: gpuNodes(3) }, EITHER);
       for (const name of ['a', 'b', 'c']) fleet.submit(name, 3);
       await fleet.settleAndExplain();
-      expect(['a-2', 'b-2', 'c-2'].map((name) => placeOf(fleet, name))).to.deep.equal(['', 'east', undefined]);
+      expect(['a-2', 'b-2', 'c-2'].map((name) => placeOf(fleet, name))).to.deep.equal([HOME, 'east', undefined]);
       expect(fleet.reasonOn('c-0').message).to.include('home has room for 1 of 3');
       expect(fleet.filter('a-0', true)).to.deep.include({ ranked: [], homeRefusal: undefined });
       fleet.edit('b-0', { spec: { nodeName: undefined } });
@@ -133,7 +133,7 @@ describe('a gang', () => {
         memberOf('tied', 2, { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'c' } }] }),
       );
       await fleet.settle();
-      expect([placeOf(fleet, 'free-0'), placeOf(fleet, 'tied-0')]).to.deep.equal(['east', '']);
+      expect([placeOf(fleet, 'free-0'), placeOf(fleet, 'tied-0')]).to.deep.equal(['east', HOME]);
     });
 
     it('is placed when home gains a node', async () => {

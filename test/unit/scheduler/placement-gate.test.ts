@@ -1,7 +1,7 @@
 import { expect } from 'chai';
+import { placementGateController } from '../../../src/controllers/binding/gates.ts';
 import { Verbs } from '../../../src/extender/verbs.ts';
 import { requiredTermsOf } from '../../../src/matching/node-affinity.ts';
-import { placementGateController } from '../../../src/scheduler/gates.ts';
 import { ONE_SCHEDULER } from '../../support/clusters.ts';
 import { aFullHome, standingsOf } from '../../support/full-home.ts';
 import { memberOf } from '../../support/gangs.ts';

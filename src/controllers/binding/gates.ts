@@ -1,16 +1,16 @@
-import { sameApartFromUsage } from '../api/equality.ts';
-import { BUDGET_GATE, GANG_GATE, PLACEMENT_GATE, RESERVATION_GATE, virtualNodeName } from '../api/names.ts';
-import { hasGate, refOf, uidOf, type KubeObject, type Pod } from '../api/objects.ts';
-import { podAt } from '../cache/home-cache.ts';
-import { patchUnowned } from '../cache/pod-patch.ts';
-import { watch, type Controller } from '../kube/controller.ts';
-import { showingRefusal } from '../kube/refusals.ts';
-import type { Store } from '../kube/store.ts';
-import { alsoRequiring, termForNode } from '../matching/node-affinity.ts';
-import { withNodeHint } from '../placement/node-hint.ts';
-import { annotationsWith, originalsOf } from '../translation/originals.ts';
+import { sameApartFromUsage } from '../../api/equality.ts';
+import { BUDGET_GATE, GANG_GATE, PLACEMENT_GATE, RESERVATION_GATE, virtualNodeName } from '../../api/names.ts';
+import { hasGate, refOf, uidOf, type KubeObject, type Pod } from '../../api/objects.ts';
+import { podAt } from '../../cache/home-cache.ts';
+import { patchUnowned } from '../../cache/pod-patch.ts';
+import { watch, type Controller } from '../../kube/controller.ts';
+import { showingRefusal } from '../../kube/refusals.ts';
+import type { Store } from '../../kube/store.ts';
+import { alsoRequiring, termForNode } from '../../matching/node-affinity.ts';
+import { withNodeHint } from '../../placement/node-hint.ts';
+import { annotationsWith, originalsOf } from '../../translation/originals.ts';
 import type { BinderParts } from './binder.ts';
-import { hasOwnGate, isOwnGate } from './standing.ts';
+import { hasOwnGate, isOwnGate } from '../../scheduler/standing.ts';
 
 /** What a gated pod needs, so that its scheduler leads it to the room that it has been given. */
 function steeringOf({ home, reservations, hasExtender }: BinderParts, pod: Pod) {

@@ -8,7 +8,7 @@ import { compareRanks, rankOf } from '../order.ts';
 import { hasOtherGate, isOwnGate, isWanted } from '../standing.ts';
 
 /** Where each unfinished member of a gang stands. */
-export interface Roster {
+export interface GangStatus {
   /** How many members the gang needs. That is less than they ask for if some have succeeded under an earlier decision. */
   size: number;
   /** The gang runs, and has lost a member that has not been replaced yet. */
@@ -19,9 +19,9 @@ export interface Roster {
   /** A member has been let through its gate, so later ones wait for nobody. */
   isReleased: boolean;
   /** The members that are placed together, the oldest first, and those that have joined them since. */
-  founders: Pod[];
-  /** The unplaced members that are not founders. Once the gang is released, each joins it as soon as there is room. */
-  latecomers: Pod[];
+  initialMembers: Pod[];
+  /** The unplaced members that are not initial members. Once the gang is released, each joins it as soon as there is room. */
+  lateMembers: Pod[];
   /** The members of decisions that have ended, which have to stop. */
   leaving: { pod: Pod; cause: Cause }[];
   /** Why the gang cannot be placed, whatever room there is. */
@@ -86,14 +86,14 @@ function sizeOfRest(asked: number, live: Pod[], succeededEarlier: Pod[]): number
   return asked && asked - (succeededEarlier.filter((pod) => jobs.has(controllerKeyOf(pod))).length % asked);
 }
 
-export function rosterOf(members: Pod[], { proposal, endings, released }: Memory): Roster {
+export function gangStatusOf(members: Pod[], { proposal, endings, released }: Memory): GangStatus {
   const live = members.filter(isWanted).sort((first, second) => compareRanks(ageOf(first), ageOf(second)));
   const records = live.map(gangRecordOf);
   const standing = records.flatMap((record) => (record && !endings.has(record.id) ? record : []));
   const recorded = standing.find(({ id }) => released.has(id)) ?? standing[0];
   const placed: Pod[] = [];
   const unplaced: Pod[] = [];
-  const leaving: Roster['leaving'] = [];
+  const leaving: GangStatus['leaving'] = [];
   for (const [index, pod] of live.entries()) {
     const record = records[index];
     if (!record) unplaced.push(pod);
@@ -106,7 +106,7 @@ export function rosterOf(members: Pod[], { proposal, endings, released }: Memory
   const isRecorded = recorded !== undefined;
   if (recorded && released.has(recorded.id)) {
     const isShort = placed.length + succeeded.length - earlier.length < size;
-    const standings = { founders: placed, latecomers: unplaced, leaving };
+    const standings = { initialMembers: placed, lateMembers: unplaced, leaving };
     return { size, isShort, placement: recorded, isRecorded, isReleased: true, ...standings };
   }
 
@@ -124,8 +124,8 @@ export function rosterOf(members: Pod[], { proposal, endings, released }: Memory
     placement,
     isRecorded,
     isReleased: false,
-    founders: [...placed, ...added],
-    latecomers: unplaced.filter((pod) => !added.has(pod)),
+    initialMembers: [...placed, ...added],
+    lateMembers: unplaced.filter((pod) => !added.has(pod)),
     leaving,
     obstacle,
   };

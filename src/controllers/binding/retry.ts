@@ -1,13 +1,13 @@
-import { ROOM_CHANGED_ANNOTATION, virtualNodeName } from '../api/names.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { Clock } from '../kube/clock.ts';
-import { watch, type Controller } from '../kube/controller.ts';
-import { ignoring } from '../kube/errors.ts';
-import { Nodes } from '../kube/kinds.ts';
-import type { ParkedShape } from './queue.ts';
-import { schedulerRefusalOf, type HasExtender } from './standing.ts';
-import type { SchedulingState } from './state.ts';
+import { ROOM_CHANGED_ANNOTATION, virtualNodeName } from '../../api/names.ts';
+import type { HomeCache } from '../../cache/home-cache.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
+import { watch, type Controller } from '../../kube/controller.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { Nodes } from '../../kube/kinds.ts';
+import type { ParkedShape } from '../../scheduler/queue.ts';
+import { schedulerRefusalOf, type HasExtender } from '../../scheduler/standing.ts';
+import type { SchedulingState } from '../../scheduler/state.ts';
 
 const SHORTEST_INTERVAL_MS = 500;
 

@@ -1,16 +1,16 @@
-import { virtualNodeName } from '../api/names.ts';
-import { uidOf, type Pod } from '../api/objects.ts';
-import { podAt, type HomeCache } from '../cache/home-cache.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { watch, type Controller } from '../kube/controller.ts';
-import { ApiError, hasCode } from '../kube/errors.ts';
-import type { EventRecorder } from '../kube/events.ts';
-import { pathOf, Pods } from '../kube/kinds.ts';
-import { checkVirtualNode } from '../placement/filters/virtual-node.ts';
-import { factsOf } from '../placement/inventory/node-facts.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
-import { gangOf } from '../translation/gang.ts';
-import type { Reservations } from './reservations.ts';
+import { virtualNodeName } from '../../api/names.ts';
+import { uidOf, type Pod } from '../../api/objects.ts';
+import { podAt, type HomeCache } from '../../cache/home-cache.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { watch, type Controller } from '../../kube/controller.ts';
+import { ApiError, hasCode } from '../../kube/errors.ts';
+import type { EventRecorder } from '../../kube/events.ts';
+import { pathOf, Pods } from '../../kube/kinds.ts';
+import { checkVirtualNode } from '../../placement/filters/virtual-node.ts';
+import { factsOf } from '../../placement/inventory/node-facts.ts';
+import type { Metrics } from '../../telemetry/metrics.ts';
+import { gangOf } from '../../translation/gang.ts';
+import type { Reservations } from '../../scheduler/reservations.ts';
 import {
   hasFailedScheduling,
   leaderMayBind,
@@ -18,7 +18,7 @@ import {
   narrowedNodeOf,
   worksWithSpillway,
   type HasExtender,
-} from './standing.ts';
+} from '../../scheduler/standing.ts';
 
 const CLAIM_CHECK_MS = 200;
 

@@ -6,11 +6,11 @@ import type { Snapshot } from './snapshot.ts';
 import type { Subject } from './subjects.ts';
 
 /** The pods that are judged together with one subject: its gang, or the other pods of its workload. */
-export interface Company {
+export interface JudgedTogether {
   /** It is set if they start together or not at all. */
   gang?: string;
   /** Pods that are alike, and one that stands for them. */
-  lots: { subject: Subject; count: number }[];
+  podSets: { subject: Subject; count: number }[];
   /** Those that exist already, and so must not stand in their own way. */
   live: Pod[];
   notes: string[];
@@ -25,31 +25,31 @@ export function asUnplaced(pod: Pod): Pod {
 }
 
 /** A gang is decided when it has exactly its size, so surplus members are left out and missing ones are assumed. */
-function gangOfSize(gang: string, size: number, given: Company['lots'], live: Pod[]): Company {
+function gangOfSize(gang: string, size: number, given: JudgedTogether['podSets'], live: Pod[]): JudgedTogether {
   let left = size;
-  const lots = given.flatMap(({ subject, count: wanted }) => {
+  const podSets = given.flatMap(({ subject, count: wanted }) => {
     const count = Math.min(wanted, left);
     left -= count;
     return count > 0 ? { subject, count } : [];
   });
-  const last = lots.pop() ?? { subject: (given[0] as Company['lots'][0]).subject, count: 0 };
+  const last = podSets.pop() ?? { subject: (given[0] as JudgedTogether['podSets'][0]).subject, count: 0 };
   const note = `the gang needs ${size} members and has only ${size - left}, so it would wait; the others are taken to be like ${last.subject.name}`;
-  return { gang, lots: [...lots, { ...last, count: last.count + left }], live, notes: left > 0 ? [note] : [] };
+  return { gang, podSets: [...podSets, { ...last, count: last.count + left }], live, notes: left > 0 ? [note] : [] };
 }
 
 /** The gang of a pod that exists, with the members that it has now. */
-export function liveGangOf({ scheduler }: Snapshot, pod: Pod): Company | undefined {
+export function liveGangOf({ scheduler }: Snapshot, pod: Pod): JudgedTogether | undefined {
   const { gangs } = scheduler.state;
   const [gang, membership] = [gangs.of(uidOf(pod)), gangOf(pod)];
   if (!gang || !membership || !isWanted(pod)) return undefined;
-  const { founders, latecomers, obstacle } = gang.roster;
-  const live = [...founders, ...latecomers];
-  const lots = [...gangs.byShape(live.length > 0 ? live : [pod]).values()].map(([first = pod, ...others]) => ({
+  const { initialMembers, lateMembers, obstacle } = gang.status;
+  const live = [...initialMembers, ...lateMembers];
+  const podSets = [...gangs.byShape(live.length > 0 ? live : [pod]).values()].map(([first = pod, ...others]) => ({
     subject: { kind: 'Pod', name: first.metadata.name, pod: asUnplaced(first) },
     count: others.length + 1,
   }));
-  const company = gangOfSize(gang.name, membership.size, lots, live);
-  return obstacle && obstacle.reason !== 'GangIncomplete' ? { ...company, notes: [obstacle.message] } : company;
+  const together = gangOfSize(gang.name, membership.size, podSets, live);
+  return obstacle && obstacle.reason !== 'GangIncomplete' ? { ...together, notes: [obstacle.message] } : together;
 }
 
 function requestOf({ pod }: Subject) {
@@ -57,21 +57,21 @@ function requestOf({ pod }: Subject) {
   return typeof asked === 'object' ? { ...asked, key: gangKeyFor(namespaceOf(pod), asked) } : undefined;
 }
 
-/** The company of an object in a file. A gang that is named by a label may span several of the file's objects. */
-export function companyAmong(subject: Subject, subjects: Subject[], live: Pod[]): Company | undefined {
+/** The together of an object in a file. A gang that is named by a label may span several of the file's objects. */
+export function togetherAmong(subject: Subject, subjects: Subject[], live: Pod[]): JudgedTogether | undefined {
   const { count = 1 } = subject;
   const request = requestOf(subject);
   if (!request) {
     const notes = count > MAX_GANG_SIZE ? [`room is counted for only ${MAX_GANG_SIZE} of its ${count} pods`] : [];
-    return count > 1 ? { lots: [{ subject, count: Math.min(count, MAX_GANG_SIZE) }], live, notes } : undefined;
+    return count > 1 ? { podSets: [{ subject, count: Math.min(count, MAX_GANG_SIZE) }], live, notes } : undefined;
   }
   const members = subjects.filter((other) => requestOf(other)?.key === request.key);
-  const lots = members.map((member) => ({ subject: member, count: member.count ?? 1 }));
-  const company = gangOfSize(request.name, request.size, lots, live);
+  const podSets = members.map((member) => ({ subject: member, count: member.count ?? 1 }));
+  const together = gangOfSize(request.name, request.size, podSets, live);
   const sizes = new Set(members.map((member) => requestOf(member)?.size));
   if (sizes.size > 1)
-    company.notes.push(`the gang's members disagree on its size (${[...sizes].join(', ')}), so it would wait`);
+    together.notes.push(`the gang's members disagree on its size (${[...sizes].join(', ')}), so it would wait`);
   if (subject.isOneByOne && count > 1)
-    company.notes.push('the gang would never be whole: give the StatefulSet podManagementPolicy: Parallel');
-  return company;
+    together.notes.push('the gang would never be whole: give the StatefulSet podManagementPolicy: Parallel');
+  return together;
 }
