@@ -33,5 +33,6 @@ export function trackNamespaceLabels(inventory: Inventory, namespaces: Source<Ku
   namespaces.changes.on((namespace, _, name) => {
     if (namespace) inventory.namespaceLabels.set(name, namespace.metadata.labels ?? {});
     else inventory.namespaceLabels.delete(name);
+    inventory.tallies.clear();
   });
 }

@@ -1,29 +1,45 @@
 import type { PodAffinityTerm } from '../../api/objects.ts';
-
-import type { Group, Inventory } from '../inventory/inventory.ts';
-
+import { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
+import { selects, tallySelected, type DomainRule } from '../inventory/topology.ts';
 import type { Refusal } from './refusal.ts';
-import { countByDomain, groupsSelected, selects, type DomainRule } from '../inventory/topology.ts';
+
+/** Each rule is asked about every node, so more than these are merged into one for each topology key. */
+const MOST_SEPARATE_RULES = 4;
+
+interface Closure {
+  refusal: Refusal & { term: PodAffinityTerm };
+  domains: ReadonlyMap<string, number>;
+}
+
+function merged(closures: Closure[]): DomainRule[] {
+  const byKey = new Map<string, Map<string | undefined, Refusal>>();
+  for (const { refusal, domains } of closures.toReversed()) {
+    const closed = byKey.get(refusal.term.topologyKey) ?? new Map<string | undefined, Refusal>();
+    for (const domain of domains.keys()) closed.set(domain, refusal);
+    byKey.set(refusal.term.topologyKey, closed);
+  }
+  return [...byKey].map(([key, closed]) => ({ key, check: (domain) => closed.get(domain) }));
+}
 
 /** Both ways: the pod's terms against those that run, and theirs against the pod. */
 export function preparePodAntiAffinity(pod: PodInfo, inventory: Inventory): DomainRule[] {
-  const excluding = inventory.antiAffinity.thatMayExclude(pod.namespace, pod.labels);
-  if (excluding.length === 0 && pod.antiAffinity.length === 0) return [];
-  /** By topology key, and then by domain. */
-  const closed = new Map<string, Map<string | undefined, Refusal>>();
-  const close = (rule: 'podAntiAffinity' | 'repelled', term: PodAffinityTerm, groups: Group[]) => {
-    const domains = closed.get(term.topologyKey) ?? new Map<string | undefined, Refusal>();
-    const refusal = { rule, term };
-    for (const domain of countByDomain(groups, term.topologyKey, inventory).keys()) {
-      if (!domains.has(domain)) closed.set(term.topologyKey, domains.set(domain, refusal));
-    }
-  };
-
-  for (const term of pod.antiAffinity) close('podAntiAffinity', term, groupsSelected(term, pod.namespace, inventory));
-  for (const group of excluding) {
-    for (const term of group.antiAffinity)
-      if (selects(term, group.namespace, pod, inventory)) close('repelled', term, [group]);
+  const closures = pod.antiAffinity.map((term): Closure => ({
+    refusal: { rule: 'podAntiAffinity', term },
+    domains: tallySelected([term], term.topologyKey, pod.namespace, inventory),
+  }));
+  for (const { key, term, namespace, holders } of inventory.antiAffinity.thatMayExclude(pod.namespace, pod.labels)) {
+    if (!selects(term, namespace, pod, inventory)) continue;
+    const domains = inventory.tallies.get(`holding ${key}`, {
+      topologyKey: term.topologyKey,
+      groups: () => holders,
+      covers: (group) => inventory.antiAffinity.holds(group, key),
+    });
+    closures.push({ refusal: { rule: 'repelled', term }, domains });
   }
-  return [...closed].map(([key, domains]) => ({ key, check: (domain) => domains.get(domain) }));
+  if (closures.length > MOST_SEPARATE_RULES) return merged(closures);
+  return closures.map(({ refusal, domains }) => ({
+    key: refusal.term.topologyKey,
+    check: (domain) => (domain !== undefined && domains.has(domain) ? refusal : undefined),
+  }));
 }

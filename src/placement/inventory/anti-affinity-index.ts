@@ -1,3 +1,4 @@
+import { perObject } from '../../api/memo.ts';
 import type { Labels, PodAffinityTerm } from '../../api/objects.ts';
 import type { Footprint } from './pod-info.ts';
 
@@ -10,43 +11,73 @@ function valuesOf({ labelSelector }: PodAffinityTerm): string[] {
   return labelSelector?.matchExpressions?.find(({ operator }) => operator === 'In')?.values ?? [ANY];
 }
 
-function placesOf({ namespace, antiAffinity }: Footprint): [namespace: string, value: string][] {
-  return antiAffinity.flatMap((term) => {
-    const reach = term.namespaceSelector || term.namespaces?.length ? ANY : namespace;
-    return valuesOf(term).map((value): [string, string] => [reach, value]);
-  });
+/** One anti-affinity term of one namespace, with the groups of pods that have it. */
+export interface SharedTerm<Group> {
+  key: string;
+  term: PodAffinityTerm;
+  namespace: string;
+  holders: Set<Group>;
 }
 
-/** The pods that have anti-affinity, filed so that the few which might repel a given pod are found at once. */
+const textOf = perObject((term: PodAffinityTerm) => JSON.stringify(term));
+
+/** It is equal for terms that select the same pods over the same domains. */
+export const termKeyOf = (term: PodAffinityTerm, namespace: string): string => namespace + textOf(term);
+
+const reachOf = ({ term, namespace }: SharedTerm<unknown>): string =>
+  term.namespaceSelector || term.namespaces?.length ? ANY : namespace;
+
+/** The anti-affinity terms of a cluster's pods, filed so that the few which might repel a given pod are found at once. */
 export class AntiAffinityIndex<Group extends Footprint> {
+  readonly #byKey = new Map<string, SharedTerm<Group>>();
   /** By the namespace that they reach, and then by a label value that they look for. */
-  readonly #filed = new Map<string, Map<string, Set<Group>>>();
+  readonly #filed = new Map<string, Map<string, Set<SharedTerm<Group>>>>();
 
   add(group: Group): void {
-    for (const [namespace, value] of placesOf(group)) {
-      const byValue = this.#filed.get(namespace) ?? new Map<string, Set<Group>>();
-      this.#filed.set(namespace, byValue.set(value, (byValue.get(value) ?? new Set<Group>()).add(group)));
+    const { namespace } = group;
+    for (const term of group.antiAffinity) {
+      const key = termKeyOf(term, namespace);
+      (this.#byKey.get(key) ?? this.#file({ key, term, namespace, holders: new Set() })).holders.add(group);
     }
   }
 
   delete(group: Group): void {
-    for (const [namespace, value] of placesOf(group)) {
-      const byValue = this.#filed.get(namespace);
-      byValue?.get(value)?.delete(group);
-      if (byValue?.get(value)?.size === 0) byValue.delete(value);
-      if (byValue?.size === 0) this.#filed.delete(namespace);
+    for (const term of group.antiAffinity) {
+      const shared = this.#byKey.get(termKeyOf(term, group.namespace));
+      if (shared?.holders.delete(group) && shared.holders.size === 0) this.#unfile(shared);
     }
   }
 
-  /** Every group whose anti-affinity selects such a pod. The list may also hold other groups, and duplicates. */
-  thatMayExclude(namespace: string, labels: Labels): Group[] {
-    const found: Group[] = [];
-    const add = (group: Group) => found.push(group);
+  holds(group: Group, key: string): boolean {
+    return this.#byKey.get(key)?.holders.has(group) ?? false;
+  }
+
+  /** Every term that selects such a pod. The list may also hold other terms. */
+  thatMayExclude(namespace: string, labels: Labels): SharedTerm<Group>[] {
+    if (this.#byKey.size === 0) return [];
+    const found = new Set<SharedTerm<Group>>();
+    const add = (shared: SharedTerm<Group>) => found.add(shared);
     for (const byValue of [this.#filed.get(namespace), this.#filed.get(ANY)]) {
       if (!byValue) continue;
       byValue.get(ANY)?.forEach(add);
       for (const key in labels) byValue.get(labels[key] as string)?.forEach(add);
     }
-    return found;
+    return [...found];
+  }
+
+  #file(shared: SharedTerm<Group>): SharedTerm<Group> {
+    const byValue = this.#filed.get(reachOf(shared)) ?? new Map<string, Set<SharedTerm<Group>>>();
+    for (const value of valuesOf(shared.term)) byValue.set(value, (byValue.get(value) ?? new Set()).add(shared));
+    this.#filed.set(reachOf(shared), byValue);
+    this.#byKey.set(shared.key, shared);
+    return shared;
+  }
+
+  #unfile(shared: SharedTerm<Group>): void {
+    const byValue = this.#filed.get(reachOf(shared));
+    for (const value of valuesOf(shared.term))
+      if (byValue?.get(value)?.delete(shared) && byValue.get(value)?.size === 0) byValue.delete(value);
+    if (byValue?.size === 0) this.#filed.delete(reachOf(shared));
+    this.#byKey.delete(shared.key);
   }
 }

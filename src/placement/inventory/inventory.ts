@@ -1,11 +1,12 @@
 import { Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
+import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
 import { Groups } from './groups.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Footprint } from './pod-info.ts';
-import { AntiAffinityIndex } from './anti-affinity-index.ts';
+import { Tallies } from './tallies.ts';
 
 const MOST_MEMOS = 64;
 
@@ -63,6 +64,7 @@ export class Inventory {
   /** By namespace. */
   readonly groups = new Map<string, Groups<Group>>();
   readonly antiAffinity = new AntiAffinityIndex<Group>();
+  readonly tallies = new Tallies(this.nodes);
   /** Gives each planned node a name of its own. */
   nodesEverAdded = 0;
   /** Pods are often seen before their node, or after it. */
@@ -75,13 +77,17 @@ export class Inventory {
     for (const { group } of node.occupants) charge(node, group, 1);
     this.nodes.set(facts.name, node);
     this.nodesEverAdded++;
+    if (node.occupants.size > 0) this.tallies.clear();
     this.byNodes.clear();
     if (template === undefined) this.columns.set(node);
   }
 
   removeNode(name: string): void {
     const occupants = this.nodes.get(name)?.occupants;
-    if (occupants?.size) this.#nodeless.set(name, occupants);
+    if (occupants?.size) {
+      this.#nodeless.set(name, occupants);
+      this.tallies.clear();
+    }
     this.nodes.delete(name);
     this.byNodes.clear();
     this.columns.remove(name);
@@ -113,6 +119,7 @@ export class Inventory {
     if (node) {
       node.occupants.add(occupant);
       charge(node, occupant.group, 1);
+      this.tallies.note(occupant.group, node, 1);
       this.columns.refresh(node, occupant.group.requests);
     } else {
       this.#nodeless.set(nodeName, (this.#nodeless.get(nodeName) ?? new Set()).add(occupant));
@@ -123,8 +130,9 @@ export class Inventory {
   remove(occupant: Occupant): void {
     const { group, nodeName } = occupant;
     if (!group.members.delete(occupant)) return;
-    if (group.members.size === 0) this.#forget(group);
     const node = this.nodes.get(nodeName);
+    if (node) this.tallies.note(group, node, -1);
+    if (group.members.size === 0) this.#forget(group);
     if (node) {
       node.occupants.delete(occupant);
       charge(node, group, -1);
@@ -141,8 +149,12 @@ export class Inventory {
     return this.groups.get(namespace)?.thatMayMatch(selector) ?? [];
   }
 
-  #groupOf({ namespace, labels, requests, hostPorts, antiAffinity, revision, claims }: Footprint): Group {
-    const signature = JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity, claims]);
+  #groupOf(footprint: Footprint | Group): Group {
+    const { namespace, labels, requests, hostPorts, antiAffinity, revision, claims } = footprint;
+    const signature =
+      'signature' in footprint
+        ? footprint.signature
+        : JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity, claims]);
     let groups = this.groups.get(namespace);
     if (!groups) this.groups.set(namespace, (groups = new Groups()));
     let group = groups.get(signature);

@@ -1,8 +1,9 @@
 import type { PodAffinityTerm } from '../../api/objects.ts';
-import { labelOf, matchesSelector } from '../../matching/selectors.ts';
+import { matchesSelector } from '../../matching/selectors.ts';
+import type { Refusal } from '../filters/refusal.ts';
+import { termKeyOf } from './anti-affinity-index.ts';
 import type { Group, Inventory } from './inventory.ts';
 import type { Footprint } from './pod-info.ts';
-import type { Refusal } from '../filters/refusal.ts';
 
 /** Judges a node by its domain alone: its value of one topology label. It holds until the inventory changes. */
 export interface DomainRule {
@@ -44,14 +45,17 @@ export function groupsSelected(term: PodAffinityTerm, from: string, inventory: I
   return selected;
 }
 
-/** How many of the groups' pods run in each domain: each value of the topology label. */
-export function countByDomain(groups: Group[], topologyKey: string, inventory: Inventory): Map<string, number> {
-  const counts = new Map<string, number>();
-  for (const group of groups) {
-    for (const { nodeName } of group.members) {
-      const domain = labelOf(inventory.nodes.get(nodeName)?.labels, topologyKey);
-      if (domain !== undefined) counts.set(domain, (counts.get(domain) ?? 0) + 1);
-    }
-  }
-  return counts;
+/** How many pods that all of the terms select run in each domain: each value of the topology label. */
+export function tallySelected(
+  terms: PodAffinityTerm[],
+  topologyKey: string,
+  from: string,
+  inventory: Inventory,
+): ReadonlyMap<string, number> {
+  const covers = (group: Group) => terms.every((term) => selects(term, from, group, inventory));
+  return inventory.tallies.get(`${topologyKey} ${terms.map((term) => termKeyOf(term, from)).join()}`, {
+    topologyKey,
+    groups: () => groupsSelected(terms[0] as PodAffinityTerm, from, inventory).filter(covers),
+    covers,
+  });
 }

@@ -4,7 +4,7 @@ import { isTolerated } from '../../matching/tolerations.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
-import { countByDomain, groupsSelected } from '../inventory/topology.ts';
+import { tallySelected } from '../inventory/topology.ts';
 
 // More than one preferred term can weigh, as in kube-scheduler, where a taint outweighs node affinity.
 export const SOFT_TAINT_PENALTY = 150;
@@ -39,7 +39,7 @@ export function prepareNeighbourPreference(
   const counted = weighted.map(({ weight, podAffinityTerm: term }) => ({
     weight,
     key: term.topologyKey,
-    counts: countByDomain(groupsSelected(term, pod.namespace, inventory), term.topologyKey, inventory),
+    counts: tallySelected([term], term.topologyKey, pod.namespace, inventory),
   }));
   return (node) =>
     counted.reduce((score, { weight, key, counts }) => {
