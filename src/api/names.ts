@@ -74,6 +74,8 @@ export const GANG_GATE = `${GROUP}/gang`;
 export const GANG_CONDITION = `${GROUP}/GangPlaced`;
 /** The pod condition that names the remote on which pods are being preempted for this one. */
 export const NOMINATED_CONDITION = `${GROUP}/Nominated`;
+/** The pod condition that lists, by digests, the victims that were chosen for this one. */
+export const VICTIMS_CONDITION = `${GROUP}/Victims`;
 
 /** Home's ID among the clusters. No RemoteCluster can have this name, although one may be named "home". */
 export const HOME = '(home)';

@@ -5,6 +5,7 @@ import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
+import { causeOfWaiting, GANG_REASONS } from '../controllers/gangs/reasons.ts';
 import type { Clock } from '../kube/clock.ts';
 import { Informer } from '../kube/informer.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
@@ -13,8 +14,7 @@ import { seeksRemote } from '../placement/eligibility.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
 import { realNodes } from '../placement/room.ts';
-import { causeOfWaiting, GANG_REASONS } from '../scheduler/gangs/reasons.ts';
-import type { SchedulingState } from '../scheduler/state.ts';
+import { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { isDamaged } from '../translation/originals.ts';
 
@@ -135,9 +135,10 @@ export function reportCaches(home: HomeCache, remotes: Remotes, metrics: Metrics
 /** These depend on the reservations, so the leader reports them until its term ends. */
 export function reportScheduling(
   { home, remotes, metrics }: { home: HomeCache; remotes: Remotes; metrics: Metrics },
-  { reservations, queue, gangs }: SchedulingState,
+  scheduler: Scheduler,
   signal: AbortSignal,
 ): void {
+  const { reservations, queue, gangs } = scheduler;
   const names = () => [...remotes.keys()];
   const onNodes = (remote: string) =>
     [...reservations.on(remote)].filter(([, { copy, occupant }]) => occupant && !copy?.spec.nodeName);
@@ -153,7 +154,7 @@ export function reportScheduling(
       );
     });
   const waitingGangs = () => {
-    const reasons = [...gangs.all()].map((gang) => causeOfWaiting(gang, gangs, queue)?.reason);
+    const reasons = gangs.all().map((gang) => causeOfWaiting(gang, scheduler)?.reason);
     return GANG_REASONS.map((reason) => [{ reason }, reasons.filter((each) => each === reason).length] as const);
   };
   metrics.gauge('gangs_waiting', waitingGangs, signal);
@@ -165,6 +166,6 @@ export function reportScheduling(
   );
   metrics.gauge('holds', () => names().map((remote) => [{ remote }, onNodes(remote).length]), signal);
   metrics.gauge('budget_used', budgetUse, signal);
-  metrics.gauge('queued_pods', () => [[{}, queue.size]], signal);
-  metrics.gauge('queued_shapes', () => [[{}, queue.shapeCount]], signal);
+  metrics.gauge('queued_pods', () => [[{}, queue.size()]], signal);
+  metrics.gauge('queued_shapes', () => [[{}, queue.shapeCount()]], signal);
 }

@@ -6,7 +6,9 @@ import { gateController, placementGateController } from '../controllers/binding/
 import { retryController } from '../controllers/binding/retry.ts';
 import { Dependencies } from '../controllers/dependencies/dependencies.ts';
 import { budgetMirrorController } from '../controllers/disruption-budgets/mirrors.ts';
+import { refusalController } from '../controllers/dry-runs.ts';
 import { gangController } from '../controllers/gangs/gangs.ts';
+import { retiredMembersController } from '../controllers/gangs/retired-members.ts';
 import { vacancyController } from '../controllers/gangs/vacancies.ts';
 import { policyController } from '../controllers/namespaces/policies.ts';
 import { NamespaceOutcomes, remoteNamespaceController } from '../controllers/namespaces/remote-namespaces.ts';
@@ -71,19 +73,20 @@ interface LeaderParts {
 
 /** Runs every controller for one term of office. Each remote has its own, so that one in trouble slows no other. */
 export async function runControllers(parts: LeaderParts, settings: LeaderSettings, signal: AbortSignal): Promise<void> {
-  const { home, homeClient, remotes, scheduler, clock, runner, events, metrics } = parts;
+  const { home, homeClient, remotes, scheduler, clock, runner, events } = parts;
   const { version, kubelet, tokenRenewalMs, hasExtender, leadingMs } = settings;
-  const { reservations, infoOf } = scheduler.state;
+  const { reservations, infoOf } = scheduler;
+  const clientOf = (remote: Remote) => remote.connection.clientDuring(signal);
   const kubeletPorts = new Store<number>();
   const namespaceOutcomes = new NamespaceOutcomes();
   const dismantled = new WeakSet<Remote>();
   const jobRetries = new JobRetries({ home, homeClient, clock });
-  const failovers = new Failovers({ home, remotes, scheduler, clock });
+  const failovers = new Failovers(parts);
   failovers.follow(signal);
 
   function serveRemote(remote: Remote, life: AbortSignal): Promise<void> {
     const log = parts.log.child({ remote: remote.name });
-    const remoteClient = () => remote.connection.clientDuring(signal);
+    const remoteClient = () => clientOf(remote);
     const here = { ...parts, remote, remoteClient, log };
     const dependencies = new Dependencies({ ...here, tokenRenewalMs });
     const kubeletApi = kubelet && kubeletController({ ...here, kubeletPorts }, kubelet, life);
@@ -98,6 +101,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       budgetMirrorController(here),
       podController({ ...here, dependencies, failovers, jobRetries }),
       copyEventsController(here),
+      refusalController({ ...here, clientOf }),
       provisioningController(here),
       volumeController(here),
       claimEventsController(here),
@@ -108,19 +112,19 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     return runner.run(kubeletApi ? [...controllers, kubeletApi] : controllers, life).finally(() => metering.abort());
   }
 
-  const binder = { home, homeClient, reservations, hasExtender, events, metrics };
-  const decisions = { ...binder, scheduler, clock };
+  const decisions = { ...parts, hasExtender, clientOf, jobRetries };
   const controllers = [
-    gateController(binder),
-    placementGateController(binder, scheduler.state.homeRoom.released),
-    bindingController(binder),
-    gangController({ ...decisions, jobRetries }),
-    vacancyController(homeClient, scheduler.state.gangs.vacancies),
+    gateController(decisions),
+    placementGateController(decisions),
+    bindingController(decisions),
+    gangController(decisions),
+    vacancyController(decisions),
+    retiredMembersController(decisions),
     nominationController(decisions),
     victimController(decisions),
-    retryController(decisions, scheduler.state),
-    returnController({ ...decisions, remotes }),
-    waitingEventsController({ ...decisions, remotes }),
+    retryController(decisions),
+    returnController(decisions),
+    waitingEventsController(decisions),
     gateReasonController(decisions),
     unprovisionableClaimController(home, homeClient, events),
     strandedPodController(parts),

@@ -124,10 +124,12 @@ export async function buildReplica(
   async function lead(term: AbortSignal): Promise<void> {
     if (term.aborted) return;
     const onAnswer = (remote: string, reason: string) => metrics.count('decisions_total', { remote, reason });
-    scheduler = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer });
+    const starting = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer });
     term.addEventListener('abort', () => (scheduler = undefined));
-    scheduler.start(term);
-    reportScheduling({ home, remotes, metrics }, scheduler.state, term);
+    await starting.start(term);
+    if (term.aborted) return;
+    scheduler = starting;
+    reportScheduling({ home, remotes, metrics }, scheduler, term);
     await runControllers(
       { ...common, homeClient: homeClient.with({ signal: term }), remotes, scheduler },
       settings,

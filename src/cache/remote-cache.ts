@@ -1,38 +1,43 @@
 import { GROUP, HOME_LABEL } from '../api/names.ts';
-import type {
-  Claim,
-  DisruptionBudget,
-  EndpointSlice,
-  Event,
-  KubeObject,
-  LimitRange,
-  Namespace,
-  Node,
-  NodeSelectorTerm,
-  PersistentVolume,
-  Pod,
-  ResourceQuota,
-  RuntimeClass,
-  Service,
-  StorageClass,
+import {
+  isFinished,
+  type Claim,
+  type Container,
+  type DisruptionBudget,
+  type EndpointSlice,
+  type Event,
+  type KubeObject,
+  type LimitRange,
+  type Namespace,
+  type Node,
+  type NodeSelectorTerm,
+  type PersistentVolume,
+  type Pod,
+  type ResourceQuota,
+  type RuntimeClass,
+  type Service,
+  type StorageClass,
 } from '../api/objects.ts';
 import { Informer, type Cache, type InformerOptions } from '../kube/informer.ts';
 import * as kinds from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { SingleRead } from '../kube/single-read.ts';
-import type { Change, Source } from '../kube/store.ts';
+import type { Change } from '../kube/store.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
+import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
 import { occupy, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
-/** Of a pod that is not a copy, only its place in the inventory is kept. */
+/** Of a pod that is not a copy, only its place in the inventory is kept, or else what it waits for. */
 export interface RemotePod {
   occupant: Occupant | undefined;
   copy: Copy | undefined;
+  /** It is set while the pod waits for the remote's scheduler. */
+  pending?: PodInfo;
 }
 
 export interface RemoteCacheOptions extends Pick<InformerOptions<never, never>, 'log' | 'onFault'> {
@@ -44,7 +49,19 @@ export interface RemoteCacheOptions extends Pick<InformerOptions<never, never>, 
   home: Omit<Evidence, 'owns'>;
 }
 
-const eventSource = (): Source<Event> => ({ changes: new Listeners<Change<Event>>(), entries: () => [] });
+const awaitsScheduler = (pod: Pod): boolean =>
+  !pod.spec.nodeName && !pod.spec.schedulingGates?.length && !pod.metadata.deletionTimestamp && !isFinished(pod);
+
+/** A stranger's pod without its annotations and without what it runs, either of which may hold a secret. */
+function essenceOf({ metadata: { name, namespace, labels }, spec }: Pod): Pod {
+  const bare = ({ name, resources, ports, restartPolicy }: Container) => ({ name, resources, ports, restartPolicy });
+  return {
+    metadata: { name, namespace, labels },
+    spec: { ...spec, containers: spec.containers.map(bare), initContainers: spec.initContainers?.map(bare) },
+  };
+}
+
+const eventSource = () => ({ changes: new Listeners<Change<Event>>(), entries: () => [] });
 
 /** kube-scheduler matches a volume against a node's labels alone, so a term on the node's name holds everywhere. */
 function termsOf({ spec }: PersistentVolume): NodeSelectorTerm[] | undefined {
@@ -58,6 +75,8 @@ function termsOf({ spec }: PersistentVolume): NodeSelectorTerm[] | undefined {
 export class RemoteCache {
   readonly inventory = new Inventory();
   readonly copies: Copies;
+  /** The pods that wait for the remote's scheduler, by `namespace/name`. */
+  readonly pending = new Map<string, RemotePod>();
   readonly nodes: Informer<Node, NodeFacts>;
   readonly pods: Informer<Pod, RemotePod>;
   readonly namespaces: Informer<Namespace>;
@@ -105,6 +124,7 @@ export class RemoteCache {
       ...scoped,
       keep: (pod, previous) => {
         const copy = asCopy(pod, homeId, previous?.copy);
+        if (awaitsScheduler(pod)) return { occupant: undefined, copy, pending: podInfoOf(essenceOf(pod)) };
         const occupant = occupy(inventory, pod);
         if (!occupant || copy || previous?.copy || !samePlace(occupant, previous?.occupant))
           return (occupant ?? copy) && { occupant, copy };
@@ -125,7 +145,7 @@ export class RemoteCache {
       Secret: new Informer<KubeObject, RemoteStamp>(kinds.Secrets, stamps),
       ConfigMap: new Informer<KubeObject, RemoteStamp>(kinds.ConfigMaps, stamps),
     };
-    const eventsAbout = ({ kind }: kinds.Kind, { changes }: Source<Event>) =>
+    const eventsAbout = ({ kind }: kinds.Kind, { changes }: ReturnType<typeof eventSource>) =>
       new Informer(kinds.Events, {
         ...scoped,
         fieldSelector: `involvedObject.kind=${kind}`,
@@ -144,7 +164,9 @@ export class RemoteCache {
     this.caches = [...this.placementCaches, ...mirrors, ...events, ...forDrains];
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
-    this.pods.changes.on((pod, previous) => {
+    this.pods.changes.on((pod, previous, key) => {
+      if (pod?.pending) this.pending.set(key, pod);
+      else this.pending.delete(key);
       if (previous?.occupant) inventory.remove(previous.occupant);
       this.copies.update(own(pod), own(previous));
     });

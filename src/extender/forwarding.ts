@@ -54,8 +54,8 @@ export function addLeaderRoutes(
     next(isReplica ? undefined : new BadRequest("only Spillway's own replicas may call this", 401));
   };
   for (const verb of ['filter', 'rank'] as const) {
-    app.post(`/leader/${verb}`, authenticate, jsonBody(MAX_BODY_BYTES), ({ body }, response) => {
-      const answer = scheduler()?.[verb](checked<FilterRequest>(requestSchema, body, 'the request'));
+    app.post(`/leader/${verb}`, authenticate, jsonBody(MAX_BODY_BYTES), async ({ body }, response) => {
+      const answer = await scheduler()?.[verb](checked<FilterRequest>(requestSchema, body, 'the request'));
       if (!answer) throw new BadRequest('this replica does not lead', 503);
       response.json(answer);
     });

@@ -5,9 +5,18 @@ export type Change<T> = [next: T | undefined, previous: T | undefined, key: stri
 
 /** Anything that a controller can watch: an informer, or a store of something derived. */
 export interface Source<T> {
-  readonly changes: Listeners<Change<T>>;
+  readonly changes: Pick<Listeners<Change<T>>, 'on'>;
   entries(): Iterable<[key: string, value: T]>;
 }
+
+export type ReadOnlyStore<T> = Source<T> & { get(key: string): T | undefined };
+
+/** A view through which nothing can be changed. */
+export const readOnly = <T>(store: ReadOnlyStore<T>): ReadOnlyStore<T> => ({
+  changes: { on: (listener, signal) => store.changes.on(listener, signal) },
+  entries: () => store.entries(),
+  get: (key) => store.get(key),
+});
 
 /** A map that can be watched in the same way as an informer. */
 export class Store<T> implements Source<T> {

@@ -1,25 +1,27 @@
-import { HOME } from '../api/names.ts';
 import type { Eligibility } from './eligibility.ts';
-import { gangFitOn, gangRefusalAtHome } from './gangs/fit.ts';
+import { fitOn } from './fit.ts';
+import { fitGangAtHome } from './home-fit.ts';
 import type { Inventory } from './inventory/inventory.ts';
-import {
-  fitOn,
-  isPlacement,
-  type Candidate,
-  type Placement,
-  type RemoteInfo,
-  type RemoteRefusal,
-  type RemoteResult,
-} from './remote-fit.ts';
+import type { RemoteInfo } from './remote-info.ts';
 import { ranked } from './scores/remote.ts';
+import type { Sliced } from './slices.ts';
+import { Transaction } from './transaction.ts';
+import {
+  gangWorkload,
+  isPlacement,
+  type NodeAssignment,
+  type Placement,
+  type RemoteRefusal,
+  type Workload,
+} from './workload.ts';
 
-/** The clusters that a pod or gang could go to. `decide` leaves them as they were. */
+/** The clusters that a workload could go to. */
 export interface Clusters {
   /** Whether one of home's own nodes can take the pod. For a single pod, kube-scheduler is the judge of that. */
   hasRoomAtHome: boolean;
   /** Home's own nodes, for questions about several pods at once. Without them, a gang cannot go home. */
   home?: Inventory;
-  remotes: Iterable<RemoteInfo>;
+  remotes: RemoteInfo[];
 }
 
 interface Findings {
@@ -29,48 +31,51 @@ interface Findings {
   refusals: RemoteRefusal[];
 }
 
-export type Decision = Findings & ({ kind: 'home' } | { kind: 'remote'; placement: Placement } | { kind: 'wait' });
+export type Decision = Findings &
+  /** For a gang, it has a node for each member. */
+  ({ kind: 'home'; assignments?: NodeAssignment[][] } | { kind: 'remote'; placement: Placement } | { kind: 'wait' });
 
 /** Whether home wins over every remote, provided that it has room. */
 export const prefersHome = ({ homeRefusalNow, policy }: Eligibility): boolean =>
   !homeRefusalNow && policy?.spec.preference !== 'RemoteFirst';
 
-/** One remote's answer. */
-export const resultOn = (candidate: Candidate, remote: RemoteInfo): RemoteResult =>
-  candidate.gang ? gangFitOn(candidate, candidate.gang, remote) : fitOn(candidate, remote);
-
-function compare(candidate: Candidate, { hasRoomAtHome, home, remotes }: Clusters): Decision {
-  const { eligibility, gang } = candidate;
+function* compare(
+  workload: Workload,
+  { hasRoomAtHome, home, remotes }: Clusters,
+  transaction: Transaction,
+): Sliced<Decision> {
+  const { eligibility, isGang } = workload;
+  const atHome = isGang && home ? yield* fitGangAtHome(workload, home, transaction) : undefined;
+  const assignments = Array.isArray(atHome) ? atHome : undefined;
   const fitting: Placement[] = [];
-  const homeRefusal = gang && home && gangRefusalAtHome(gang, home);
-  const refusals: RemoteRefusal[] = homeRefusal ? [{ remote: HOME, ...homeRefusal }] : [];
+  const refusals: RemoteRefusal[] = atHome && !Array.isArray(atHome) ? [atHome] : [];
   for (const remote of remotes) {
-    const result = resultOn(candidate, remote);
+    const result = yield* fitOn(workload, remote, transaction);
     if (isPlacement(result)) fitting.push(result);
     else refusals.push(result);
   }
   const placements = ranked(fitting);
   const [best] = placements;
-  const fitsAtHome = gang ? !!home && !homeRefusal : hasRoomAtHome && !eligibility.homeRefusalNow;
-  if (fitsAtHome && (!best || prefersHome(eligibility))) return { kind: 'home', placements, refusals };
+  const fitsAtHome = isGang ? !!assignments : hasRoomAtHome && !eligibility.homeRefusalNow;
+  if (fitsAtHome && (!best || prefersHome(eligibility))) return { kind: 'home', assignments, placements, refusals };
   return best ? { kind: 'remote', placement: best, placements, refusals } : { kind: 'wait', placements, refusals };
 }
 
 /** The first pod of a Job that stays in one cluster takes the others with it, so it prefers a cluster that fits them all. */
-function withRoomForPeers(
+function* withRoomForPeers(
   decision: Decision,
-  candidate: Candidate,
+  { eligibility }: Workload,
   { hasRoomAtHome, home, remotes }: Clusters,
-): Decision {
-  const { eligibility } = candidate;
+  transaction: Transaction,
+): Sliced<Decision> {
   const { placements, refusals } = decision;
   if (placements.length + Number(hasRoomAtHome) < 2) return decision;
-  const withRoom = [...remotes].filter(({ cluster }) =>
-    placements.some(({ remote }) => remote === cluster.metadata.name),
-  );
-  const whole = compare(
-    { eligibility, gang: [{ eligibility, count: eligibility.parallelism ?? 1 }] },
+  const withRoom = remotes.filter(({ cluster }) => placements.some(({ remote }) => remote === cluster.metadata.name));
+  const job = gangWorkload([{ eligibility, count: eligibility.parallelism ?? 1, pods: [] }]);
+  const whole = yield* compare(
+    job,
     { hasRoomAtHome, home: hasRoomAtHome ? home : undefined, remotes: withRoom },
+    transaction,
   );
   if (whole.kind !== 'remote') return whole.kind === 'home' ? { kind: 'home', placements, refusals } : decision;
   const placement = placements.find(({ remote }) => remote === whole.placement.remote) as Placement;
@@ -79,12 +84,12 @@ function withRoomForPeers(
 }
 
 /**
- * Decides where a pod or a whole gang runs, or why it waits. The extender, the queue and `explain` all call this, and
- * add no rule.
+ * Decides where a workload runs, or why it waits. The extender, the queue and `explain` all call this, and add no rule.
+ * It makes its trials in the transaction, and leaves that as it was.
  */
-export function decide(candidate: Candidate, clusters: Clusters): Decision {
-  const { parallelism = 1, peersAt } = candidate.eligibility;
-  const leadsPeers = parallelism > 1 && !peersAt && !candidate.gang;
-  const decision = compare(candidate, clusters);
-  return leadsPeers ? withRoomForPeers(decision, candidate, clusters) : decision;
+export function* decide(workload: Workload, clusters: Clusters, transaction: Transaction): Sliced<Decision> {
+  const { parallelism = 1, peersAt } = workload.eligibility;
+  const leadsPeers = parallelism > 1 && !peersAt && !workload.isGang;
+  const decision = yield* compare(workload, clusters, transaction);
+  return leadsPeers ? yield* withRoomForPeers(decision, workload, clusters, transaction) : decision;
 }

@@ -1,10 +1,18 @@
+import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
 import { podAffinityForCopy, spreadForCopy } from '../translation/pod-affinity.ts';
 import type { Eligibility } from './eligibility.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { podInfoOf, type PodInfo, type VolumeNeeds } from './inventory/pod-info.ts';
-import { unschedulable, type Choice, type Unschedulable } from './scores/choice.ts';
+import { packingHint } from './packing/changes.ts';
+import { pack } from './packing/pack.ts';
+import { assignmentsOf, type PodSetInfo } from './packing/pod-sets.ts';
+import type { Unschedulable } from './reasons.ts';
+import { unschedulable, type Choice } from './scores/choice.ts';
 import { chooseRealNode } from './scores/scan.ts';
+import { isTimeToYield, type Sliced } from './slices.ts';
+import { Transaction } from './transaction.ts';
+import type { NodeAssignment, RemoteRefusal, Workload } from './workload.ts';
 
 /** The pod as home's scheduler sees it, with `matchLabelKeys` worked into the selectors as the API server does. */
 export function infoAtHome(pod: Pod, volumes?: VolumeNeeds): PodInfo {
@@ -19,6 +27,25 @@ export function infoAtHome(pod: Pod, volumes?: VolumeNeeds): PodInfo {
 export function obstacleAtHome({ homeRefusalNow, pinnedTo }: Eligibility): Unschedulable | undefined {
   const message = homeRefusalNow ?? (pinnedTo && `spec.nodeName names the virtual node ${pinnedTo}`);
   return message ? { reason: 'policy', message } : undefined;
+}
+
+/** A node at home for every member of a gang, or why home's own nodes cannot take it whole. */
+export function* fitGangAtHome(
+  workload: Workload,
+  inventory: Inventory,
+  transaction: Transaction,
+): Sliced<NodeAssignment[][] | RemoteRefusal> {
+  const podSets: PodSetInfo[] = [];
+  for (const { eligibility, count } of workload.podSets) {
+    const barred = obstacleAtHome(eligibility);
+    if (barred) return { remote: HOME, ...barred };
+    if (isTimeToYield(podSets.length)) yield;
+    podSets.push({ info: infoAtHome(eligibility.pod), count });
+  }
+  const packing = yield* pack(podSets, inventory, [], transaction);
+  const { refusal, placed: fitting } = packing;
+  if (!refusal) return assignmentsOf(podSets, packing);
+  return { remote: HOME, ...refusal, fitting, isWorthRetrying: packingHint(packing, podSets, inventory) };
 }
 
 /** Foresees kube-scheduler's answer for home's own nodes. When a single pod is placed, that scheduler is the judge. */

@@ -33,7 +33,8 @@ function whyNoNode(given: PodInfo, nodes: Iterable<NodeFacts>): string | undefin
   const pod = { ...given, tolerations: [...(given.tolerations ?? []), ...PASSING] };
   const refusals: Refusal[] = [];
   for (const node of nodes) {
-    const refusal = checkNode(pod, node) ?? checkResources(pod, { free: node.allocatable });
+    const refusal =
+      checkNode(pod, node) ?? checkResources(pod, { free: node.allocatable, allocatable: node.allocatable });
     if (!refusal) return undefined;
     refusals.push(refusal);
   }

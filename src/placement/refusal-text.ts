@@ -1,6 +1,6 @@
 import { PLURALS } from './filters/refusal.ts';
-import { withRemedy } from './remedies.ts';
-import type { RemoteRefusal } from './remote-fit.ts';
+import { withRemedy } from './reasons.ts';
+import type { RemoteRefusal } from './workload.ts';
 
 const MOST_REMOTES_SHOWN = 8;
 /** A number that stands alone, such as `0/3` or `1.5Gi`, and is no part of a name such as `gpu-1`. */
@@ -13,6 +13,17 @@ export function describeRefusals(refusals: RemoteRefusal[]): string {
   const shown = refusals.toSorted((first, second) => isBarred(first) - isBarred(second)).slice(0, MOST_REMOTES_SHOWN);
   const more = refusals.length > shown.length ? [`and ${refusals.length - shown.length} more cannot take it`] : [];
   return [...shown.map((refusal) => `${refusal.remote}: ${withRemedy(refusal)}`), ...more].join('; ');
+}
+
+/** One cluster's refusal of a gang, as a clause that names the cluster. */
+export function describeGangRefusal(
+  cluster: string,
+  { message, fitting }: { message: string; fitting?: number },
+  size: number,
+): string {
+  return fitting === undefined
+    ? `${cluster}: ${message}`
+    : `${cluster} has room for ${fitting} of ${size} (${message})`;
 }
 
 /** It is equal for two such texts that differ only in their figures, and in the plurals and order that follow from those. */

@@ -1,7 +1,7 @@
 import type { Container, KubeObject, LimitRange, Pod, RuntimeClass } from '../api/objects.ts';
 import { labelOf } from '../matching/selectors.ts';
 import { projectSelectorOf } from '../translation/openshift.ts';
-import type { Unschedulable } from './scores/choice.ts';
+import type { Unschedulable } from './reasons.ts';
 
 function withDefaults(container: Container, ranges: LimitRange[]): Container {
   let { limits } = container.resources ?? {};

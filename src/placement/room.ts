@@ -1,9 +1,10 @@
-import { chooseAmong, unschedulable, type Choice, type Unschedulable } from './scores/choice.ts';
+import { describeRefusal } from './filters/refusal.ts';
 import type { Inventory, NodeInfo } from './inventory/inventory.ts';
 import type { PodInfo } from './inventory/pod-info.ts';
-import { describeRefusal } from './filters/refusal.ts';
-import { chooseRealNode } from './scores/scan.ts';
 import { MAX_VARIANTS, nextNodes, type Pool } from './inventory/templates.ts';
+import type { Unschedulable } from './reasons.ts';
+import { chooseAmong, unschedulable, type Choice } from './scores/choice.ts';
+import { chooseRealNode } from './scores/scan.ts';
 
 export function* realNodes(inventory: Inventory): Iterable<NodeInfo> {
   for (const node of inventory.nodes.values()) if (node.template === undefined) yield node;
@@ -29,6 +30,7 @@ export function findRoom(pod: PodInfo, inventory: Inventory, pools: Pool[]): Cho
   const causes = pools.map((pool) => `nodeTemplates[${pool.index}] ${whyNoPool(pod, inventory, pool)}`);
   return {
     reason: now.length > 0 ? refused.reason : 'nodeTemplates',
+    causes: [...(refused.causes ?? []), ...(unschedulable(later).causes ?? []), 'nodeTemplates'],
     message: [refused.message, ...causes].join('; '),
   };
 }

@@ -1,10 +1,11 @@
 import { pickKeys } from '../api/equality.ts';
-import { controllerKeyOf, controllerOf, namespaceOf, type Container, type Pod } from '../api/objects.ts';
+import { controllerKeyOf, controllerOf, namespaceOf, uidOf, type Container, type Pod } from '../api/objects.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { referencesOf } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
 import type { Eligibility } from './eligibility.ts';
 import { beyondBaseline } from './filters/pod-security.ts';
+import { isTimeToYield, type Sliced } from './slices.ts';
 
 /** Controllers give each pod of a workload its own value of these labels. */
 const PER_POD_LABELS = [
@@ -49,3 +50,15 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, services, cla
 /** Whether the arrival of another pod can make this one fit. */
 export const needsNeighbours = ({ spec }: Pod): boolean =>
   !!(spec.affinity?.podAffinity ?? spec.topologySpreadConstraints);
+
+/** Groups the pods that would get the same answer. */
+export function* byShape(pods: Pod[], eligibilityOf: (pod: Pod) => Eligibility): Sliced<Pod[][]> {
+  const groups = new Map<string, Pod[]>();
+  for (const [index, pod] of pods.entries()) {
+    // Members of one shape share what is reserved for them, which would include the claim of an ephemeral volume.
+    const shape = pod.spec.volumes?.some(({ ephemeral }) => ephemeral) ? uidOf(pod) : shapeOf(eligibilityOf(pod));
+    if (!groups.get(shape)?.push(pod)) groups.set(shape, [pod]);
+    if (isTimeToYield(index)) yield;
+  }
+  return [...groups.values()];
+}

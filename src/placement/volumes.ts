@@ -1,22 +1,22 @@
 // What a pod's claims ask of one remote and of its nodes, by the rules of kube-scheduler's volume plugins.
-import { keyOf, namespaceOf, uidOf } from '../api/objects.ts';
-import type { Claim, NodeSelectorTerm, StorageClass } from '../api/objects.ts';
+import { keyOf, namespaceOf, uidOf, type Claim, type NodeSelectorTerm, type StorageClass } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { termForNode } from '../matching/node-affinity.ts';
 import { classAmong, classNameOf, type MountedClaim } from '../translation/claims.ts';
 import { remoteClaimName } from '../translation/defaults.ts';
 import {
   bytesOf,
+  provisionedNameFor,
   remoteClaimKeyOf,
   remoteClassOf,
-  provisionedNameFor,
   requestOf,
   SELECTED_NODE_ANNOTATION,
+  type VolumeRecord,
 } from '../translation/volumes.ts';
-import type { VolumeRecord } from '../translation/volumes.ts';
 import type { Eligibility } from './eligibility.ts';
+import type { Budget } from './filters/budget.ts';
 import type { NewClaim, VolumeNeeds } from './inventory/pod-info.ts';
-import type { Unschedulable } from './scores/choice.ts';
+import type { Reason, Unschedulable } from './reasons.ts';
 
 /** What is known of the storage on one remote. */
 export interface RemoteStorage {
@@ -29,8 +29,8 @@ export interface RemoteStorage {
   classes(): Iterable<StorageClass>;
   /** The node affinity of a PersistentVolume, if it has any. */
   termsOf(volume: string): NodeSelectorTerm[] | undefined;
-  /** What the remote has said lately, if it has refused to create the claim for this home claim. */
-  refusalOf(homeKey: string): string | undefined;
+  /** How many bytes the ephemeral volumes of the namespace's finished pods still hold, within that budget. */
+  heldByFinishedPods(homeNamespace: string, budget: Budget): bigint;
   /** The volumes that Spillway has provisioned, on every remote. */
   provisioned(): Iterable<VolumeRecord>;
   /** The claims that pods have reserved and that are not provisioned yet, on every remote. */
@@ -43,7 +43,7 @@ interface Site {
   storage: RemoteStorage;
 }
 
-const refusing = (message: string, reason = 'volume'): Unschedulable => ({ reason, message });
+const refusing = (message: string, reason: Reason = 'volume'): Unschedulable => ({ reason, message });
 
 function addClassTopology(needs: VolumeNeeds, claim: string, storageClass: StorageClass | undefined): void {
   const terms = storageClass?.allowedTopologies?.map(({ matchLabelExpressions }) => ({
@@ -105,8 +105,7 @@ function addNew(needs: VolumeNeeds, { claim, storageClass }: MountedClaim, site:
   const [key, remote] = [keyOf(claim.metadata), cluster.metadata.name];
   const other = [...storage.reservedClaims()].find((each) => each.key === key && each.remote !== remote);
   if (other) return refusing(`the claim ${name} is about to be provisioned on ${other.remote}`);
-  const refusal = storage.refusalOf(key);
-  if (refusal) return refusing(`the remote refuses to create the claim ${name}: ${refusal}`);
+
   const asked = storageClass && remoteClassOf(storageClass);
   const there = storage.seesVolumes ? classAmong(storage.classes(), asked) : undefined;
   if (storage.seesVolumes && !there) {

@@ -1,5 +1,5 @@
 import { sameApartFromUsage, sameJson } from '../api/equality.ts';
-import { remoteNameOf } from '../api/names.ts';
+import { HOME, remoteNameOf, type ClusterId } from '../api/names.ts';
 import { isFinished, namespaceOf, refOf, type KubeObject, type Node } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
@@ -8,15 +8,16 @@ import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import { childOf } from '../kube/pause.ts';
 import type { Source } from '../kube/store.ts';
-import type { ClusterEvent } from './queue.ts';
+import type { Occupant } from '../placement/inventory/inventory.ts';
+import type { ClusterChange } from '../placement/reasons.ts';
+import { ownerOf } from '../translation/remote-namespace.ts';
 
 /** What the scheduler wants to hear. Each call comes in the same step as the change to the cache. */
 export interface SchedulerEvents {
   /** The home pod has changed, or its copy on that remote has. */
   podChanged(uid: string, seenOn?: string): void;
-  roomChanged(remote: string, event: ClusterEvent): void;
-  /** The room on home's own nodes has changed. */
-  homeRoomChanged(event: ClusterEvent): void;
+  /** The room or the rules in one cluster have changed. At home that means its own nodes. */
+  clusterChanged(change: ClusterChange): void;
   nodesChanged(remote: string): void;
   /** The remote has come or gone, or has become usable or stopped being so. */
   remoteChanged(remote: string): void;
@@ -27,6 +28,17 @@ export interface SchedulerEvents {
 }
 
 const rulesOf = (node: Node | undefined) => node && [node.metadata.labels, node.spec];
+
+function noteMove(
+  cluster: ClusterId,
+  next: Occupant | undefined,
+  previous: Occupant | undefined,
+  events: SchedulerEvents,
+  key?: string,
+): void {
+  if (samePlace(next, previous)) return;
+  events.clusterChanged({ cluster, kind: previous ? 'podRemoved' : 'podAdded', room: previous ?? next, key });
+}
 
 function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal): void {
   const onRules = <T extends KubeObject>(source: Source<T>, handle: (key: string) => void) =>
@@ -39,11 +51,10 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
     if (previous && hasMoved && jobToKeepTogether(previous)) events.peersChanged(namespaceOf(previous));
   }, signal);
   home.podRecords.changes.on((pod, previous) => {
-    if (!samePlace(pod?.occupant, previous?.occupant))
-      events.homeRoomChanged(previous?.occupant ? 'podRemoved' : 'podAdded');
+    noteMove(HOME, pod?.occupant, previous?.occupant, events);
   }, signal);
   home.nodeRecords.changes.on((node, previous) => {
-    if (node?.facts !== previous?.facts) events.homeRoomChanged('rulesChanged');
+    if (node?.facts !== previous?.facts) events.clusterChanged({ cluster: HOME, kind: 'rulesChanged' });
   }, signal);
   onRules(home.clusters, () => events.rulesChanged());
   onRules(home.runtimeClasses, () => events.rulesChanged());
@@ -67,23 +78,25 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   }, signal);
 }
 
-function watchRemote({ name, cache, connection }: Remote, events: SchedulerEvents, signal: AbortSignal): void {
+function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, signal: AbortSignal): void {
+  const { name, cache, connection } = remote;
   cache.copies.changes.on((_, __, uid) => events.podChanged(uid, name), signal);
   cache.pods.changes.on((pod, previous) => {
-    if (!samePlace(pod?.occupant, previous?.occupant))
-      events.roomChanged(name, previous?.occupant ? 'podRemoved' : 'podAdded');
+    noteMove(name, pod?.occupant, previous?.occupant, events, (pod ?? previous)?.copy?.homeUid);
+    // A pod that was Pending there may have stood in a preemptor's way.
+    const wasRival = previous?.pending && !pod?.pending && remote.cluster.spec.preemption === 'LowerPriority';
+    if (wasRival) events.clusterChanged({ cluster: name, kind: 'podRemoved', key: previous.copy?.homeUid });
   }, signal);
   cache.nodes.changes.on(() => events.nodesChanged(name), signal);
-  const storage = [cache.claims, cache.volumes, cache.storageClasses];
-  for (const { changes } of [
-    cache.nodes,
-    cache.namespaces,
-    cache.quotas,
-    cache.limitRanges,
-    cache.runtimeClasses,
-    ...storage,
-  ])
-    changes.on(() => events.roomChanged(name, 'rulesChanged'), signal);
+  for (const { changes } of [cache.nodes, cache.namespaces, cache.runtimeClasses, cache.volumes, cache.storageClasses])
+    changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
+  // A quota's status changes with every pod of its namespace, which is no news for any other.
+  const onNamespaced = (_: unknown, __: unknown, key: string) => {
+    const there = cache.namespaces.get(refOf(key).namespace ?? '');
+    const homeNamespace = there && ownerOf(there, home.id);
+    if (!there || homeNamespace) events.clusterChanged({ cluster: name, kind: 'rulesChanged', homeNamespace });
+  };
+  for (const { changes } of [cache.quotas, cache.limitRanges, cache.claims]) changes.on(onNamespaced, signal);
   connection.health.changes.on(() => events.remoteChanged(name), signal);
 }
 
@@ -96,7 +109,7 @@ export function watchClusters(home: HomeCache, remotes: Remotes, events: Schedul
     if (remote) {
       const life = childOf(signal);
       lives.set(name, life);
-      watchRemote(remote, events, life.signal);
+      watchRemote(home, remote, events, life.signal);
     }
     events.remoteChanged(name);
   };

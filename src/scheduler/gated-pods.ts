@@ -5,7 +5,7 @@ import { jobToKeepTogether } from '../cache/job-places.ts';
 import { prefersHome } from '../placement/decide.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
-import type { NodeAssignment } from '../placement/remote-fit.ts';
+import type { NodeAssignment } from '../placement/workload.ts';
 import type { HomeRoom } from './home-room.ts';
 import { isWanted, mayPreempt } from './standing.ts';
 

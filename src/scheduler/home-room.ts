@@ -1,16 +1,17 @@
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, uidOf, type Pod } from '../api/objects.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import type { Clock } from '../kube/clock.ts';
+import { jobToKeepTogether } from '../cache/job-places.ts';
 import { Store } from '../kube/store.ts';
 import { prefersHome } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { infoAtHome } from '../placement/home-fit.ts';
 import type { Occupant } from '../placement/inventory/inventory.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
-import type { NodeAssignment } from '../placement/remote-fit.ts';
+import { homeKeyOf } from '../placement/reservation.ts';
 import { chooseAmong } from '../placement/scores/choice.ts';
-import type { Reservations } from './reservations.ts';
+import type { NodeAssignment } from '../placement/workload.ts';
+import type { SchedulerParts } from './parts.ts';
+import { reservationAtHome } from './reservations.ts';
 import { hasFailedScheduling, isWanted } from './standing.ts';
 
 /** The longest that a pod waits for room at home, and that such room stays reserved for it. */
@@ -21,29 +22,21 @@ const OVERDUE_MS = 5000;
 export const AWAITS_TERMINATING_PODS =
   'terminating pods are about to free enough room at home. The pod waits up to 30s for that room, and then goes to a remote';
 
-interface Parts {
-  home: HomeCache;
-  clock: Clock;
-  reservations: Reservations;
-  /** Has the tracker look at the pod again. */
-  resync: (uid: string) => void;
-}
-
 /**
  * The single pods that the leader expects to run at home. It reserves a node for each, so that two do not count on the
  * same room. Home's scheduler knows nothing of that, and is the only one that binds them.
  */
 export class HomeRoom {
-  /** The gated pods that go to home's scheduler, until it has tried them. Each has the time at which its room lapses. */
-  readonly released = new Store<number>();
+  /** The gated pods that go to home's scheduler, until it has tried them.  */
+  readonly released = new Store<true>();
   /** The pods that do not spill yet, because terminating pods are about to free room for them. */
   readonly awaiting = new Store<PodInfo>();
 
-  readonly #parts: Parts;
+  readonly #parts: SchedulerParts;
   /** A pod waits for terminating pods once in its life, however many there are in a row. */
   readonly #spillsAtMs = new Map<string, number>();
 
-  constructor(parts: Parts) {
+  constructor(parts: SchedulerParts) {
     this.#parts = parts;
   }
 
@@ -57,10 +50,10 @@ export class HomeRoom {
   }
 
   release(pod: Pod, room: NodeAssignment | undefined): void {
-    const { home, clock, reservations, resync } = this.#parts;
-    if (room) reservations.assumeAtHome(uidOf(pod), room, home.inventory);
-    this.released.set(uidOf(pod), clock.nowMs() + PATIENCE_MS);
-    resync(uidOf(pod));
+    const uid = uidOf(pod);
+    this.#hold(uid, room, this.#parts.clock.nowMs() + PATIENCE_MS, jobToKeepTogether(pod));
+    this.released.set(uid, true);
+    this.#parts.resync(uid);
   }
 
   /** Whether a pod that is about to spill may still wait for terminating pods at all. */
@@ -71,7 +64,7 @@ export class HomeRoom {
 
   /** Has the pod wait if terminating pods are about to free enough room for it, and returns whether it does. */
   awaitTerminatingPods({ pod }: Eligibility): boolean {
-    const { home, clock, reservations, resync } = this.#parts;
+    const { home, clock, resync } = this.#parts;
     const uid = uidOf(pod);
     if (this.awaiting.get(uid)) return true;
     const terminating = this.#terminating();
@@ -81,8 +74,9 @@ export class HomeRoom {
     if (!room) return false;
     // kube-scheduler may ask about a pod before the watch has brought it. The queue takes it up once it is unschedulable.
     if (!home.podsByUid.get(uid)) return true;
-    reservations.assumeAtHome(uid, room, home.inventory);
-    this.#spillsAtMs.set(uid, this.#spillsAtMs.get(uid) ?? clock.nowMs() + PATIENCE_MS);
+    const spillsAtMs = this.#spillsAtMs.get(uid) ?? clock.nowMs() + PATIENCE_MS;
+    this.#spillsAtMs.set(uid, spillsAtMs);
+    this.#hold(uid, room, spillsAtMs);
     this.awaiting.set(uid, info);
     resync(uid);
     return true;
@@ -97,10 +91,10 @@ export class HomeRoom {
 
   /** Ends the wait of each pod whose room another has taken. The latest pod gives way first. */
   review(): void {
-    const { home, reservations, resync } = this.#parts;
+    const { home, ledger, resync } = this.#parts;
     const terminating = this.isAnyAwaiting ? this.#terminating() : [];
     for (const [uid, info] of [...this.awaiting.entries()].toReversed()) {
-      const own = reservations.occupantAtHome(uid);
+      const own = ledger.get(homeKeyOf(uid))?.occupant;
       const fitsWithout = (others: Occupant[]) => !!own && !!this.#roomWithout([own, ...others], info, [own.nodeName]);
       const pod = home.podsByUid.get(uid);
       // Home's scheduler cannot see a gated pod, so the queue has to release it once the room is free.
@@ -111,19 +105,23 @@ export class HomeRoom {
     }
   }
 
-  expire(nowMs: number): void {
-    const awaited = [...this.awaiting.keys()].filter((uid) => (this.#spillsAtMs.get(uid) ?? 0) <= nowMs);
-    const released = [...this.released.entries()].flatMap(([uid, untilMs]) => (untilMs <= nowMs ? uid : []));
-    for (const uid of [...awaited, ...released]) {
+  #hold(uid: string, room: NodeAssignment | undefined, untilMs: number, leadsJob?: string): void {
+    const { home, ledger, deadlines, resync } = this.#parts;
+    if (room)
+      ledger.commit((transaction) =>
+        transaction.place(homeKeyOf(uid), reservationAtHome(home.inventory, room.info, leadsJob), room.node),
+      );
+    deadlines.set(`home ${uid}`, untilMs, () => {
       this.#forget(uid);
-      this.#parts.resync(uid);
-    }
+      resync(uid);
+    });
   }
 
   #forget(uid: string): void {
     this.released.set(uid, undefined);
     this.awaiting.set(uid, undefined);
-    this.#parts.reservations.forgetAtHome(uid);
+    this.#parts.deadlines.clear(`home ${uid}`);
+    this.#parts.ledger.release(homeKeyOf(uid));
   }
 
   #terminating(): Occupant[] {
@@ -134,12 +132,10 @@ export class HomeRoom {
   #roomWithout(gone: Occupant[], info: PodInfo, nodeNames: Iterable<string>): NodeAssignment | undefined {
     const { inventory } = this.#parts.home;
     const nodes = [...nodeNames].flatMap((name) => inventory.nodes.get(name) ?? []);
-    const putBack = gone.map((occupant) => inventory.setAside(occupant));
-    try {
+    return this.#parts.ledger.trial((transaction) => {
+      for (const occupant of gone) transaction.vacate(inventory, occupant);
       const choice = chooseAmong(nodes, info, inventory);
       return Array.isArray(choice) ? undefined : { info, node: choice.node };
-    } finally {
-      for (const step of putBack) step();
-    }
+    });
   }
 }

@@ -27,6 +27,9 @@ export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false, firstSee
   };
 }
 
+export const lowestPriorityOf = (pods: Pod[]): number =>
+  pods.reduce((lowest, { spec }) => Math.min(lowest, spec.priority ?? 0), Infinity);
+
 /** It is negative if the first pod goes first: by priority, and then by age. */
 export function compareRanks(first: Rank, second: Rank): number {
   return (

@@ -1,20 +1,16 @@
 import { sameJson } from '../api/equality.ts';
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import type { Remote } from '../cache/remote.ts';
-import type { Remotes } from '../cache/remotes.ts';
-import type { Clock } from '../kube/clock.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
-import type { RemoteInfo } from '../placement/remote-fit.ts';
-import { needsNeighbours, shapeOf } from '../placement/shape.ts';
+import { shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { UntranslatableError, wasRewritten } from '../translation/originals.ts';
 import { sameResources } from '../translation/resize.ts';
-import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, REMOTE_UNAVAILABLE, VOLUME_LOST, recordOf } from '../translation/status.ts';
+import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, recordOf, REMOTE_UNAVAILABLE, VOLUME_LOST } from '../translation/status.ts';
 import { rankOf } from './order.ts';
-import type { Traits, WaitingQueue } from './queue.ts';
-import type { Reservations } from './reservations.ts';
+import type { SchedulerParts } from './parts.ts';
+import type { Traits } from './queue.ts';
+import { chargeBudgets, followCopy } from './reservations.ts';
 import { SpillDelays } from './spill-delays.ts';
 import {
   committedRemoteOf,
@@ -24,17 +20,9 @@ import {
   isWanted,
   leaderMayBind,
   schedulerRefusalOf,
-  type HasExtender,
 } from './standing.ts';
 
-export interface TrackerParts {
-  home: HomeCache;
-  remotes: Remotes;
-  clock: Clock;
-  reservations: Reservations;
-  queue: WaitingQueue;
-  infoOf: (remote: Remote) => RemoteInfo;
-  hasExtender: HasExtender;
+export interface TrackerParts extends SchedulerParts {
   /** The remote on which a later member of a running gang waits for room. */
   remoteToJoin: (pod: Pod) => string | undefined;
   /** Whether the pod's gang runs, and lacks a member. Its replacement then goes ahead of other waiting pods. */
@@ -43,6 +31,8 @@ export interface TrackerParts {
   nominatedRemoteOf: (key: string, pods: Pod[]) => string | undefined;
   /** Whether the pod is expected to run at home, or has let a reservation expire lately and must let others go first. */
   isHeldBack: (uid: string) => boolean;
+  /** Whether a remote has refused to create the pod's copy or claims, which says nothing about other pods of its shape. */
+  isRefused: (uid: string) => boolean;
 }
 
 /** Whether room that was found for the one pod also suits the other. These fields can change before a pod is bound. */
@@ -68,8 +58,6 @@ export class PodTracker {
   /** The pods that the webhook did not change have no time of admission, and are ordered by this instead. */
   readonly #firstSeenMs = new Map<string, number>();
   #latestSeenMs = 0;
-  /** When time alone will change where a pod stands. */
-  readonly #dueMs = new Map<string, number>();
 
   constructor(parts: TrackerParts) {
     this.#parts = parts;
@@ -81,11 +69,6 @@ export class PodTracker {
     return committedRemoteOf(pod, this.#parts.home);
   }
 
-  /** The pods that have to be brought into step again by now. */
-  dueAt(nowMs: number): string[] {
-    return [...this.#dueMs].flatMap(([uid, dueMs]) => (dueMs <= nowMs ? uid : []));
-  }
-
   /** When an unschedulable pod may spill, if it is still waiting for its policy's `spillAfter`. */
   spillTimeMs(pod: Pod, eligibility: Eligibility): number | undefined {
     const delayMs = gangKeyOf(pod) ? 0 : spillDelayMs(eligibility);
@@ -95,13 +78,13 @@ export class PodTracker {
   }
 
   /**
-   * Brings one pod's state into step, and returns whether the queue needs a pass. A copy whose home pod has gone is
+   * Brings one pod's state into step, and returns whether the queue needs a cycle. A copy whose home pod has gone is
    * found only if the caller says which remote it was seen on.
    */
   sync(uid: string, seenOn?: string): boolean {
-    const { home, reservations, queue } = this.#parts;
+    const { home, ledger, queue, deadlines } = this.#parts;
     const pod = home.podsByUid.get(uid);
-    this.#dueMs.delete(uid);
+    deadlines.clear(`pod ${uid}`);
     this.#spillDelays.note(uid, pod);
     this.#noteArrival(uid, pod);
     if (!pod || !mayHaveHadRoom(pod)) this.#inherited.delete(uid);
@@ -109,7 +92,7 @@ export class PodTracker {
     const mayWait =
       pod && committedTo === undefined
         ? this.#syncUncommitted(pod)
-        : this.#syncOnRemote(uid, pod, committedTo ?? reservations.get(uid)?.remote ?? seenOn);
+        : this.#syncOnRemote(uid, pod, committedTo ?? ledger.get(uid)?.cluster ?? seenOn);
     const traits = pod && mayWait && this.#traitsIfQueued(pod, committedTo);
     if (!traits) {
       this.#resized.delete(uid);
@@ -119,6 +102,12 @@ export class PodTracker {
     const isPlaced = committedTo !== undefined && !this.#resized.has(uid);
     const rank = rankOf(pod, isPromised || isPlaced, isPlaced && this.#inherited.has(uid), this.#firstSeenMs.get(uid));
     return queue.add(pod, rank, traits);
+  }
+
+  /** Time alone will change where the pod stands. */
+  #syncAgainAt(uid: string, atMs: number): void {
+    const { deadlines, resync } = this.#parts;
+    deadlines.set(`pod ${uid}`, atMs, () => resync(uid));
   }
 
   #noteArrival(uid: string, pod: Pod | undefined): void {
@@ -132,20 +121,20 @@ export class PodTracker {
 
   /** Returns whether the pod still needs room. */
   #syncUncommitted(pod: Pod): boolean {
-    const { reservations } = this.#parts;
+    const { ledger } = this.#parts;
     const needsRoom = isWanted(pod) && !pod.spec.nodeName;
-    const reserved = reservations.get(uidOf(pod));
-    const isPromised = reserved?.state === 'assumed' || reserved?.state === 'nominated';
-    if (needsRoom && isPromised && sameDemands(reserved.pod ?? pod, pod)) return reserved.state === 'nominated';
-    reservations.forget(uidOf(pod));
+    const reserved = ledger.get(uidOf(pod));
+    const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'nominated';
+    if (needsRoom && isPromised && sameDemands(reserved.pod ?? pod, pod)) return reserved.phase === 'nominated';
+    ledger.release(uidOf(pod));
     return needsRoom;
   }
 
   /** Returns whether the pod still needs room. */
   #syncOnRemote(uid: string, pod: Pod | undefined, name: string | undefined): boolean {
-    const { remotes, reservations, infoOf } = this.#parts;
+    const { remotes, ledger, infoOf } = this.#parts;
     const remote = remotes.get(name ?? '');
-    if (!remote || reservations.get(uid)?.remote !== name) reservations.forget(uid);
+    if (!remote || ledger.get(uid)?.cluster !== name) ledger.release(uid);
     if (!remote) return false;
     const { unavailable } = remote.connection;
     const copies = remote.cache.copies.of(uid);
@@ -154,29 +143,42 @@ export class PodTracker {
       (copy) => !isFinished(copy.pod) && (pod ?? remote.cache.copies.isInPolicyNamespace(copy)),
     );
     if (running && !unavailable) {
-      reservations.followCopy(running, pod, infoOf(remote));
+      followCopy(ledger, running, pod, remote, infoOf(remote));
       // A copy that outlives its grace period is most likely on a dead node, and its replacement needs its share.
       const deadlineMs = timeMs(running.pod.metadata.deletionTimestamp);
-      if (deadlineMs <= this.#parts.clock.nowMs()) reservations.stopCharging(uid);
-      else if (deadlineMs) this.#dueMs.set(uid, deadlineMs);
+      if (deadlineMs <= this.#parts.clock.nowMs()) this.#stopCharging(uid);
+      else if (deadlineMs) this.#syncAgainAt(uid, deadlineMs);
       return false;
     }
     if (!pod || isFinished(pod)) {
-      reservations.forget(uid);
+      ledger.release(uid);
       return false;
     }
 
     const awaitsCopy = isWanted(pod) && copies.length === 0 && !recordOf(pod);
-    const reserved = reservations.get(uid);
-    const isPromised = reserved?.state === 'assumed' || reserved?.state === 'confirmed';
+    const reserved = ledger.get(uid);
+    const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'confirmed';
     const isResized = isPromised && !sameResources(reserved.pod ?? pod, pod);
     if (isResized) this.#resized.add(uid);
-    if (awaitsCopy && isPromised && !isResized) reservations.confirm(uid);
-    else if (awaitsCopy && !unavailable) reservations.forget(uid);
+    if (awaitsCopy && isPromised && !isResized) this.#confirm(uid);
+    else if (awaitsCopy && !unavailable) ledger.release(uid);
     // Without this, a remote that has connected sooner would give away the pod's share of its namespace's budget.
-    else if (unavailable || recordOf(pod) || copies.length > 0) reservations.charge(pod, infoOf(remote));
-    else reservations.forget(uid);
-    return awaitsCopy && !reservations.get(uid);
+    else if (unavailable || recordOf(pod) || copies.length > 0) chargeBudgets(ledger, pod, infoOf(remote));
+    else ledger.release(uid);
+    return awaitsCopy && !ledger.get(uid);
+  }
+
+  /** The pod keeps its place on its node, but no longer counts against any budget. */
+  #stopCharging(uid: string): void {
+    const { ledger } = this.#parts;
+    if (ledger.get(uid)?.requests.size)
+      ledger.commit((transaction) => transaction.update(uid, { requests: new Map(), pod: undefined }));
+  }
+
+  #confirm(uid: string): void {
+    const { ledger } = this.#parts;
+    if (ledger.get(uid)?.phase === 'assumed')
+      ledger.commit((transaction) => transaction.update(uid, { phase: 'confirmed' }));
   }
 
   #traitsIfQueued(pod: Pod, committedTo: string | undefined): (Traits & { isNominated?: boolean }) | undefined {
@@ -197,7 +199,7 @@ export class PodTracker {
     } catch (error) {
       if (!(error instanceof UntranslatableError)) throw error;
       // In a shape of its own, the pod gets the error as its reason.
-      return isOurs ? { key: uidOf(pod), committedTo, needsNeighbours: false, queuesForBudgets: false } : undefined;
+      return isOurs ? { key: uidOf(pod), committedTo, queuesForBudgets: false } : undefined;
     }
     if (!isOurs) {
       // A pod keeps its place at a budget although its gate has been removed.
@@ -210,7 +212,7 @@ export class PodTracker {
       if (!waits || !seeksRemote(eligibility) || !leaderMayBind(pod, hasExtender)) return undefined;
       const spillMs = this.spillTimeMs(pod, eligibility);
       if (spillMs !== undefined) {
-        this.#dueMs.set(uidOf(pod), spillMs);
+        this.#syncAgainAt(uidOf(pod), spillMs);
         return undefined;
       }
     }
@@ -219,7 +221,8 @@ export class PodTracker {
     const onlyOn = joins ?? nominatedOn;
     const queuesForBudgets = !isCommitted && !isNominated && !!eligibility.homeRefusal;
     // A preemptor has room of its own to wait for, so it shares its answer with no other pod.
-    const shape = isNominated ? uidOf(pod) : `${gangKey ?? ''}${shapeOf(eligibility)}`;
+    const shape =
+      isNominated || this.#parts.isRefused(uidOf(pod)) ? uidOf(pod) : `${gangKey ?? ''}${shapeOf(eligibility)}`;
     const mayGoHome = hasGate(pod, PLACEMENT_GATE);
     const key = `${committedTo ?? ''}/${onlyOn ?? ''}/${queuesForBudgets}/${mayGoHome}/${shape}`;
     return {
@@ -229,7 +232,6 @@ export class PodTracker {
       mayGoHome,
       isNominated,
       queuesForBudgets,
-      needsNeighbours: needsNeighbours(eligibility.pod),
     };
   }
 }

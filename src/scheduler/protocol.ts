@@ -1,4 +1,4 @@
-import type { Pod } from '../api/objects.ts';
+import { keyOf, type Pod } from '../api/objects.ts';
 
 export const NO_LEADER =
   'Spillway has no leader just now, so no room can be promised. The pod is tried again when a replica takes over';
@@ -23,3 +23,6 @@ export interface Leader {
   filter(request: FilterRequest): Promise<FilterAnswer | undefined>;
   rank(request: FilterRequest): Promise<string[] | undefined>;
 }
+
+/** A pod in a hand-made request to the extender may have no UID. */
+export const reservationKeyOf = ({ metadata }: Pod): string => metadata.uid || keyOf(metadata);

@@ -1,8 +1,12 @@
+import TinyQueue from 'tinyqueue';
 import { sameJson } from '../api/equality.ts';
+import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
-import { Store, type Source } from '../kube/store.ts';
-import { OTHER_CLUSTERS } from '../placement/filters/across-clusters.ts';
-import type { RemoteRefusal } from '../placement/remote-fit.ts';
+import { Store, type ReadOnlyStore } from '../kube/store.ts';
+import type { ClusterChange } from '../placement/reasons.ts';
+import type { RemoteRefusal } from '../placement/workload.ts';
+import { Changes, type Effect } from './changes.ts';
+import { Deadlines } from './deadlines.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
 
 export interface QueuedPod {
@@ -22,10 +26,9 @@ export interface Traits {
   readonly isGang?: boolean;
   /** They are behind the placement gate, so the leader also decides whether they go to home's scheduler. */
   readonly mayGoHome?: boolean;
-  /** The arrival of another pod may make them fit. */
-  readonly needsNeighbours: boolean;
+
   /** They hold their place at a budget: no pod behind them gets a resource that they wait for. */
-  readonly queuesForBudgets: boolean;
+  queuesForBudgets: boolean;
 }
 
 /** Waiting pods that would all get the same answer. */
@@ -35,30 +38,23 @@ export interface Shape extends Traits {
   readonly pods: QueuedPod[];
   /** The refusals that still stand, by remote. A remote that has none here is asked again. */
   readonly refusals: Map<string, RemoteRefusal>;
+  /** It is set while the shape's turn is paused, and collects the changes that the turn may not have seen. */
+  missed?: Changes;
+  isPaused?: boolean;
 }
+
+export type ShapeView = Readonly<Pick<Shape, 'key' | 'committedTo'>> & {
+  readonly pods: readonly Readonly<Pick<QueuedPod, 'pod' | 'rank'>>[];
+};
 
 /** A shape that fits nowhere, with each remote's reason. */
 export interface ParkedShape {
-  shape: Shape;
+  shape: ShapeView;
   refusals: RemoteRefusal[];
 }
 
-/** `podAdded` and `podRemoved` cover reservations too. `rulesChanged` is anything else that a decision reads. */
-export type ClusterEvent = 'podAdded' | 'podRemoved' | 'rulesChanged';
-
-const UNAFFECTED_BY_PODS = new Set([
-  'policy',
-  'unavailable',
-  'runtimeClass',
-  'exceedsBudget',
-  'noNodes',
-  'storageClass',
-  'volumeLost',
-  'version',
-  OTHER_CLUSTERS,
-]);
-
-export const isAffectedByPods = ({ reason }: RemoteRefusal): boolean => !UNAFFECTED_BY_PODS.has(reason);
+/** A costly shape that has passed over a change as unlikely to help it is tried again after this long all the same. */
+const SECOND_LOOK_MS = 60_000;
 
 const firstRankOf = (shape: Shape): Rank => (shape.pods[0] as QueuedPod).rank;
 
@@ -67,12 +63,19 @@ export class WaitingQueue {
   readonly #pods = new Map<string, QueuedPod>();
   readonly #shapes = new Map<string, Shape>();
   readonly #parked = new Store<ParkedShape>();
-  readonly #memberships = new Store<Shape>();
-  /** What has happened on each remote since the last pass. */
-  #events = new Map<string, Set<ClusterEvent>>();
+  readonly #memberships = new Store<ShapeView>();
+  readonly #deadlines: Deadlines;
+  readonly #requestCycle: () => void;
+  /** What has happened since the last cycle began. */
+  #changes = new Changes();
   /** The first pod that waits for each resource of each budget. */
   #budgetHeads = new Map<string, Rank>();
-  #dependsOnHome = false;
+  readonly #dependOnHome = new Set<Shape>();
+
+  constructor(deadlines: Deadlines, requestCycle: () => void) {
+    this.#deadlines = deadlines;
+    this.#requestCycle = requestCycle;
+  }
 
   get size(): number {
     return this.#pods.size;
@@ -83,18 +86,18 @@ export class WaitingQueue {
   }
 
   /** A shape shows here once it has been refused, and again whenever its reasons change. */
-  get parked(): Source<ParkedShape> & Pick<Store<ParkedShape>, 'get'> {
+  get parked(): ReadOnlyStore<ParkedShape> {
     return this.#parked;
   }
 
   /** The shape of each waiting pod, by its UID. */
-  get memberships(): Source<Shape> {
+  get memberships(): ReadOnlyStore<ShapeView> {
     return this.#memberships;
   }
 
   /** Whether a change to the pods at home could lift a refusal. */
   get dependsOnHome(): boolean {
-    return this.#dependsOnHome;
+    return this.#dependOnHome.size > 0;
   }
 
   get hasBudgetHeads(): boolean {
@@ -103,6 +106,11 @@ export class WaitingQueue {
 
   has(uid: string): boolean {
     return this.#pods.has(uid);
+  }
+
+  /** Whether the pod is still the next of the same shape to go. */
+  isNext({ rank, shape }: QueuedPod): boolean {
+    return shape.pods[0]?.rank.uid === rank.uid;
   }
 
   /** Why the pod waits, if it does and its shape has been decided. */
@@ -117,12 +125,16 @@ export class WaitingQueue {
       if (onlyOn !== undefined && refusals.size === 0) yield pods[0] as QueuedPod;
   }
 
-  isBlockedByEarlierPod(rank: Rank, budgetKey: string): boolean {
-    const head = this.#budgetHeads.get(budgetKey);
-    return head !== undefined && compareRanks(head, rank) < 0;
+  /** Tells `decide` which budgets a pod of this rank has to leave to the pods ahead of it. */
+  blockerOf(rank: Rank): ((budgetKey: string) => boolean) | undefined {
+    if (!this.hasBudgetHeads) return undefined;
+    return (budgetKey) => {
+      const head = this.#budgetHeads.get(budgetKey);
+      return head !== undefined && compareRanks(head, rank) < 0;
+    };
   }
 
-  /** Adds or updates the pod. Returns whether a shape has a new first pod, which calls for a pass. */
+  /** Adds or updates the pod. Returns whether a shape has a new first pod, which calls for a cycle. */
   add(pod: Pod, rank: Rank, traits: Traits): boolean {
     const queued = this.#pods.get(rank.uid);
     if (queued?.shape.key === traits.key && compareRanks(queued.rank, rank) === 0) {
@@ -156,85 +168,117 @@ export class WaitingQueue {
     this.#memberships.set(uid, undefined);
     if (shape.pods.length === 0) {
       this.#shapes.delete(shape.key);
+      this.#dependOnHome.delete(shape);
+      this.#deadlines.clear(`shape ${shape.key}`);
       this.#parked.set(shape.key, undefined);
     }
     return index === 0;
   }
 
-  noteEvent(remote: string, event: ClusterEvent): void {
-    this.#events.set(remote, (this.#events.get(remote) ?? new Set<ClusterEvent>()).add(event));
+  noteChange(change: ClusterChange): void {
+    this.#changes.add(change);
   }
 
-  /** Has every remote asked again about the shapes of these namespaces. */
+  /** Clears these namespaces' cached refusals, so that the next cycle retries them. */
   requeue(isAffected: (namespace: string) => boolean): void {
-    for (const shape of this.#shapes.values()) if (isAffected(shape.namespace)) shape.refusals.clear();
+    for (const shape of this.#shapes.values()) if (isAffected(shape.namespace)) this.#retry(shape);
+  }
+
+  /** Clears the cached refusals of this pod or gang. */
+  retry(key: string): void {
+    const { shape } = this.#pods.get(key) ?? {};
+    if (shape) this.#retry(shape);
   }
 
   /**
-   * One pass: yields the first pod of each shape, by priority and then age. The caller either deletes the pod, and the
-   * next of its shape then takes its proper place, or parks the shape, which is not yielded again in this pass.
+   * Yields the first pod of each shape, by priority and then age. The caller either deletes the pod, and the next of its
+   * shape then takes its proper place, or parks or pauses the shape, which is not yielded again in this cycle.
    */
   *inOrder(): Iterable<QueuedPod> {
-    const events = this.#events;
-    this.#events = new Map();
+    const changes = this.#changes;
+    this.#changes = new Changes();
     this.#budgetHeads = new Map();
-    this.#dependsOnHome = false;
-    const isAnyRemoved = [...events.values()].some((each) => each.has('podRemoved'));
-    const turns = [...this.#shapes.values()]
-      .map((shape) => ({ shape, rank: firstRankOf(shape) }))
-      .sort((first, second) => compareRanks(first.rank, second.rank));
-    for (let turn = turns.shift(); turn; turn = turns.shift()) {
+    const turns = new TinyQueue(
+      Array.from(this.#shapes.values(), (shape) => ({ shape, rank: firstRankOf(shape) })),
+      (first, second) => compareRanks(first.rank, second.rank),
+    );
+    for (let turn = turns.pop(); turn; turn = turns.pop()) {
       const { shape } = turn;
-      for (const [remote, refusal] of shape.refusals) {
-        const mayBeLifted =
-          refusal.reason === OTHER_CLUSTERS
-            ? events.size > 0
-            : this.#mayBeLifted(refusal, shape, events.get(remote), isAnyRemoved);
-        if (mayBeLifted) shape.refusals.delete(remote);
-      }
       // An earlier turn may have emptied the shape, by placing the gang that its pods belong to.
       const [first] = shape.pods;
-      if (first) yield first;
+      if (!first) continue;
+      if (shape.isPaused) {
+        shape.missed?.addAll(changes);
+        this.#holdPlaceAtBudgets(shape, this.#parked.get(shape.key)?.refusals ?? []);
+        continue;
+      }
+      this.#dropLiftedRefusals(shape, shape.missed?.addAll(changes) ?? changes);
+      shape.missed = undefined;
+      yield first;
       const [next] = shape.pods;
-      if (next && next !== first)
-        turns.splice(
-          indexFor(turns, next.rank, ({ rank }) => rank),
-          0,
-          { shape, rank: next.rank },
-        );
+      if (next && next !== first) turns.push({ shape, rank: next.rank });
     }
   }
 
-  /** Leaves the shape waiting, with the refusals of the remotes that were asked again. */
+  /** The shape's turn goes on beside the cycle, which passes over it until `unpause`. */
+  pause(shape: Shape): void {
+    Object.assign(shape, { isPaused: true, missed: new Changes() });
+    if (shape.pods.length > 0) this.#dependOnHome.add(shape);
+    this.#holdPlaceAtBudgets(shape, this.#parked.get(shape.key)?.refusals ?? []);
+  }
+
+  unpause(shape: Shape): void {
+    shape.isPaused = false;
+    this.#requestCycle();
+  }
+
+  /** Leaves the shape waiting, with the refusals of the clusters that were asked again. */
   park(shape: Shape, renewed: RemoteRefusal[]): void {
     if (shape.pods.length === 0) return;
     for (const refusal of renewed) shape.refusals.set(refusal.remote, refusal);
-    for (const { reason } of shape.refusals.values()) this.#dependsOnHome ||= reason === OTHER_CLUSTERS;
-    for (const key of shape.queuesForBudgets ? renewed.flatMap(({ awaits }) => awaits ?? []) : []) {
-      if (!this.#budgetHeads.has(key)) this.#budgetHeads.set(key, firstRankOf(shape));
-    }
+    const standing = [...shape.refusals.values()];
+    if (standing.some(({ remote, reason }) => remote === HOME || reason === 'otherClusters'))
+      this.#dependOnHome.add(shape);
+    else this.#dependOnHome.delete(shape);
+    this.#holdPlaceAtBudgets(shape, standing);
     const earlier = this.#parked.get(shape.key)?.refusals;
     if (renewed.length === 0 && earlier?.length === shape.refusals.size) return;
-    const refusals = [...shape.refusals.values()].sort((first, second) => (first.remote < second.remote ? -1 : 1));
+    const refusals = standing
+      .map(({ isWorthRetrying, ...shown }) => shown)
+      .sort((first, second) => (first.remote < second.remote ? -1 : 1));
     if (!sameJson(refusals, earlier)) this.#parked.set(shape.key, { shape, refusals });
   }
 
-  /** Whether the remote must be asked again, given what has happened there since the last pass. */
-  #mayBeLifted(
-    { reason, awaits = [] }: RemoteRefusal,
-    shape: Shape,
-    events: Set<ClusterEvent> | undefined,
-    isAnyRemoved: boolean,
-  ): boolean {
-    if (events?.has('rulesChanged')) return true;
-    if (reason === 'budget') {
-      // Only the first in a budget's queue is asked again, so a long queue costs no more than a short one.
-      if (shape.queuesForBudgets) return !awaits.every((key) => this.#budgetHeads.has(key));
-      // A namespace's budget spans the remotes.
-      return isAnyRemoved || (shape.committedTo ?? shape.onlyOn) !== undefined;
+  #retry(shape: Shape): void {
+    shape.refusals.clear();
+    shape.missed?.noteEverything();
+    this.#requestCycle();
+  }
+
+  #holdPlaceAtBudgets(shape: Shape, refusals: RemoteRefusal[]): void {
+    for (const key of shape.queuesForBudgets && shape.pods.length > 0
+      ? refusals.flatMap(({ awaits }) => awaits ?? [])
+      : [])
+      if (!this.#budgetHeads.has(key)) this.#budgetHeads.set(key, firstRankOf(shape));
+  }
+
+  #dropLiftedRefusals(shape: Shape, changes: Changes): void {
+    for (const [cluster, refusal] of shape.refusals) {
+      const effect = this.#effectOn(refusal, shape, changes);
+      if (effect === 'rules' || effect === 'likely') shape.refusals.delete(cluster);
+      else if (effect === 'unlikely' && !this.#deadlines.has(`shape ${shape.key}`))
+        this.#deadlines.after(`shape ${shape.key}`, SECOND_LOOK_MS, () => this.#retry(shape));
     }
-    if (reason === 'preempting') return isAnyRemoved;
-    if (!events || UNAFFECTED_BY_PODS.has(reason)) return false;
-    return events.has('podRemoved') || shape.needsNeighbours;
+  }
+
+  #effectOn(refusal: RemoteRefusal, shape: Shape, changes: Changes): Effect {
+    const effect = changes.effectOn(refusal, shape.namespace);
+    const { awaits, remote, isWorthRetrying } = refusal;
+    if (!awaits || effect === 'rules') return effect;
+    // Only the first in a budget's queue is asked again, so a long queue costs no more than a short one.
+    if (shape.queuesForBudgets && awaits.every((key) => this.#budgetHeads.has(key))) return 'none';
+    // The pod that it waited behind may have left the queue, which is no change in any cluster.
+    const mayHaveItsTurn = shape.queuesForBudgets || (shape.committedTo ?? shape.onlyOn) !== undefined;
+    return mayHaveItsTurn && (isWorthRetrying?.({ cluster: remote, kind: 'podRemoved' }) ?? true) ? 'likely' : effect;
   }
 }

@@ -1,30 +1,26 @@
 import { perObject } from '../api/memo.ts';
 import { virtualNodeName } from '../api/names.ts';
-import { namespaceOf, uidOf } from '../api/objects.ts';
+import { controllerOf, isFinished, namespaceOf, uidOf } from '../api/objects.ts';
 import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
+import type { ReadOnlyStore } from '../kube/store.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
 import { checkHomeClaims } from '../placement/filters/home-claims.ts';
 import { factsOf } from '../placement/inventory/node-facts.ts';
+import { Ledger } from '../placement/ledger.ts';
 import { firstClaimant } from '../placement/one-namespace.ts';
-import type { RemoteInfo } from '../placement/remote-fit.ts';
+import type { Unschedulable } from '../placement/reasons.ts';
+import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { RemoteStorage } from '../placement/volumes.ts';
-import type { Unschedulable } from '../placement/scores/choice.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
-import type { ClaimRefusals } from './claim-refusals.ts';
-import type { Reservations } from './reservations.ts';
+import { refusalKeyOf, type CreationRefusal } from './refusals.ts';
 
 const factsOnce = perObject(factsOf);
 
-function storageOf(
-  remote: Remote,
-  { storage }: HomeCache,
-  reservations: Reservations,
-  refusals: ClaimRefusals,
-): RemoteStorage {
+function storageOf(remote: Remote, { storage, podsByUid }: HomeCache, ledger: Ledger): RemoteStorage {
   const { cache, connection } = remote;
   return {
     get seesClaims() {
@@ -41,10 +37,18 @@ function storageOf(
     claimsIn: (namespace) => cache.claims.inNamespace(namespace),
     classes: () => cache.storageClasses.values(),
     termsOf: (volume) => cache.volumes.get(volume),
-    refusalOf: (key) => refusals.of(remote.name, key),
+    heldByFinishedPods(homeNamespace, budget) {
+      let bytes = 0n;
+      for (const claim of storage.claims.inNamespace(homeNamespace)) {
+        const owner = podsByUid.get(controllerOf(claim)?.uid ?? '');
+        const record = owner && isFinished(owner) ? storage.provisioned.get(claim.spec?.volumeName ?? '') : undefined;
+        if (record && budget.covers(record)) bytes += record.bytes;
+      }
+      return bytes;
+    },
     provisioned: () => storage.provisioned.values(),
     *reservedClaims() {
-      for (const [, { info }] of reservations.claiming())
+      for (const [, { info }] of ledger.claiming())
         for (const claim of info.volumes?.newClaims ?? []) if (!storage.remoteClaim(claim.key)?.record) yield claim;
     },
   };
@@ -54,11 +58,11 @@ function checkAtHome(
   eligibility: Eligibility,
   { cluster }: Remote,
   home: HomeCache,
-  reservations: Reservations,
+  ledger: Ledger,
 ): Unschedulable | undefined {
   const { pod, homeRefusal, isInGang } = eligibility;
   const node = identityOf(cluster);
-  const fleet = fleetOf(home, (uid) => reservations.get(uid)?.remote);
+  const fleet = fleetOf(home, (uid) => ledger.get(uid)?.cluster);
   // A pod in a file may come with its claims, and a command may not be allowed to read home's.
   const knowsClaims = home.storage.claims.synced && home.podsByUid.get(uidOf(pod)) !== undefined;
   const refusal = knowsClaims ? checkHomeClaims(eligibility, node, home.storage.view, fleet) : undefined;
@@ -72,15 +76,15 @@ function checkAtHome(
 export function remoteInfoOf(
   remote: Remote,
   home: HomeCache,
-  reservations: Reservations,
-  refusals: ClaimRefusals,
+  ledger: Ledger,
+  refusals: ReadOnlyStore<CreationRefusal>,
 ): RemoteInfo {
   const { name, cache, connection } = remote;
   const nodeName = virtualNodeName(name);
   return {
     homeId: home.id,
     inventory: cache.inventory,
-    storage: storageOf(remote, home, reservations, refusals),
+    storage: storageOf(remote, home, ledger),
     get cluster() {
       return remote.cluster;
     },
@@ -98,22 +102,22 @@ export function remoteInfoOf(
       return node && home.remoteOf(nodeName) === name ? factsOnce(node) : undefined;
     },
     get used() {
-      return reservations.usedOn(name);
+      return ledger.usedOn(name);
     },
     namespace: (namespace) => cache.namespaceNamed(namespace),
     quotas: (namespace) => cache.quotas.inNamespace(namespace),
     limitRanges: (namespace) => cache.limitRanges.inNamespace(namespace),
     runtimeClass: (className) => cache.runtimeClasses.get(className),
     *podsIn(namespace) {
-      for (const [, reservation] of reservations.on(name))
-        if (reservation.info.namespace === namespace) yield reservation;
+      for (const [, reservation] of ledger.on(name)) if (reservation.info.namespace === namespace) yield reservation;
     },
-    podsOf: (controllerKey) => reservations.podsOf(name, controllerKey),
-    usedBy: (homeNamespace) => reservations.usedBy(homeNamespace),
-    checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, reservations),
+    podsOf: (controllerKey) => ledger.podsOf(name, controllerKey),
+    usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
+    refusalOf: (pod) => refusals.get(refusalKeyOf(name, uidOf(pod)))?.message,
+    checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, ledger),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.
     tenant() {
-      for (const [, { homeNamespace }] of reservations.on(name)) return homeNamespace;
+      for (const [, { homeNamespace }] of ledger.on(name)) return homeNamespace;
       const claimants = [...home.policies.values()].filter((policy) =>
         home.policyFor(namespaceOf(policy), remote.cluster),
       );

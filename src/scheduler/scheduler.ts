@@ -1,271 +1,209 @@
-import { extended } from '../api/equality.ts';
-import { HOME } from '../api/names.ts';
 import { uidOf, type Pod } from '../api/objects.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import type { Remote } from '../cache/remote.ts';
-import { podRequests } from '../matching/requests.ts';
-import { decide, type Clusters, type Decision } from '../placement/decide.ts';
+import { podRequests, raiseTo } from '../matching/requests.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkBudget, clusterBudget, namespaceBudget } from '../placement/filters/budget.ts';
 import { withStorage, withStorageUsed } from '../placement/filters/storage.ts';
-import { withRemedy } from '../placement/remedies.ts';
-import { budgetsOf, destinationOf, type RemoteInfo, type RemoteRefusal } from '../placement/remote-fit.ts';
+import { budgetsOf, destinationOf, type RemoteInfo } from '../placement/remote-info.ts';
+import { homeKeyOf } from '../placement/reservation.ts';
 import { checkResize } from '../placement/resize.ts';
+import type { NodeAssignment, RemoteRefusal } from '../placement/workload.ts';
 import type { Destination } from '../translation/copy.ts';
-import { describeCluster, gangOf } from '../translation/gang.ts';
 import { afterResize } from '../translation/resize.ts';
 import type { Cause } from '../translation/status.ts';
 import type { VolumeRecord } from '../translation/volumes.ts';
-import { AWAITS_TERMINATING_PODS } from './home-room.ts';
+import { runCycle } from './cycle.ts';
+import { filterRemotes, rankRemotes } from './filter.ts';
+import type { Retired } from './gangs/status.ts';
 import { rankOf } from './order.ts';
-import { Pass } from './pass.ts';
-import { sameDemands } from './pod-tracker.ts';
+import { Pacer } from './pacer.ts';
+import type { SchedulerOptions } from './parts.ts';
 import type { FilterAnswer, FilterRequest } from './protocol.ts';
-import { reservationKeyOf } from './reservations.ts';
-import { leaderMayBind } from './standing.ts';
-import { ASSUMED_FOR_MS, SchedulingState, type StateOptions } from './state.ts';
+import { refusalKeyOf } from './refusals.ts';
+import { Replacements } from './replacements.ts';
+import { reservationAtHome } from './reservations.ts';
+import { SchedulingState } from './state.ts';
+import { suppositionWithout, type Supposition } from './suppositions.ts';
+import { viewsOf, type Views } from './views.ts';
 
-const EXPIRY_CHECK_MS = 1000;
-/** After a pass the queue rests this many times as long, which leaves most of the time to the extender. */
-const REST_FACTOR = 4;
-
-export interface SchedulerOptions extends StateOptions {
-  /** Hears each remote's answer to a request from kube-scheduler: `fits`, or the reason for refusing. */
-  onAnswer?: (remote: string, reason: string) => void;
-}
+export type { GangView } from './gangs/gang.ts';
+export type { GangStatus } from './gangs/status.ts';
+export type { NominationView } from './preemption/nominations.ts';
+export type { Vacancy } from './gangs/vacancies.ts';
+export type { ParkedShape, ShapeView } from './queue.ts';
+export type { Supposition } from './suppositions.ts';
 
 /** What the pod controller needs in order to copy a pod, or else why the pod waits, once that is known. */
 export type Assignment =
   | { kind: 'send'; eligibility: Eligibility; destination: Destination; nodeName: string | undefined }
   | { kind: 'wait'; refusal: RemoteRefusal | undefined };
 
-/** Promises room on remotes. Only the leader has one, so no room is ever promised twice. */
+/**
+ * Promises room. Only the leader has one, so no room is ever promised twice. Its state is private: the rest of Spillway
+ * has the four read-only views, and the commands below.
+ */
 export class Scheduler {
-  readonly state: SchedulingState;
-
-  readonly #options: SchedulerOptions;
-  readonly #home: HomeCache;
-  #isRunning = false;
-  #isPassDue = false;
-  #restUntilMs = 0;
-  #cancelPass: (() => void) | undefined;
+  readonly reservations: Views['reservations'];
+  readonly queue: Views['queue'];
+  readonly gangs: Views['gangs'];
+  readonly preemptions: Views['preemptions'];
+  readonly #state: SchedulingState;
+  readonly #pacer: Pacer;
+  readonly #onAnswer: SchedulerOptions['onAnswer'];
 
   constructor(options: SchedulerOptions) {
-    this.#options = options;
-    this.#home = options.home;
-    this.state = new SchedulingState(options, () => this.#requestPass());
-  }
-
-  start(signal: AbortSignal): void {
-    if (signal.aborted) return;
-    const { clock } = this.#options;
-    const expire = () => {
-      cancelExpiry = clock.after(EXPIRY_CHECK_MS, expire);
-      this.state.expire(clock.nowMs());
-    };
-    let cancelExpiry = clock.after(EXPIRY_CHECK_MS, expire);
-    this.#isRunning = true;
-    signal.addEventListener('abort', () => {
-      this.#isRunning = false;
-      cancelExpiry();
-      this.#cancelPass?.();
+    this.#onAnswer = options.onAnswer;
+    this.#state = new SchedulingState(options, {
+      request: () => this.#pacer.request(),
+      restart: () => this.#pacer.restart(),
     });
-    this.state.follow(signal);
+    this.#pacer = new Pacer(this.#state, () => runCycle(this.#state, this.#pacer));
+    ({
+      reservations: this.reservations,
+      queue: this.queue,
+      gangs: this.gangs,
+      preemptions: this.preemptions,
+    } = viewsOf(this.#state));
   }
 
-  /** Gives room to the waiting pods that can use it, by priority and then age. It does nothing if nothing has changed. */
-  admitWaitingPods(): void {
-    if (!this.#isPassDue || !this.#isRunning) return;
-    const { clock } = this.#options;
-    const startMs = clock.nowMs();
-    this.state.prepareForPass();
-    this.#cancelPass?.();
-    this.#isPassDue = false;
-    const isUnfinished = new Pass({ ...this.#options, state: this.state }).run();
-    this.#restUntilMs = clock.nowMs() + (clock.nowMs() - startMs) * REST_FACTOR;
-    if (isUnfinished) this.#requestPass();
+  /** Works until the signal aborts. Resolves once it has taken in every pod, and reserved again what had been promised. */
+  async start(signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
+    signal.addEventListener('abort', () => this.#pacer.stop());
+    this.#state.follow(signal);
+    for (this.catchUp(); !this.#state.isRestored && !signal.aborted; this.catchUp()) await this.#pacer.whenIdle();
   }
 
-  /** Decides about a pod that kube-scheduler is placing, and reserves room if it is to go to a remote. */
-  filter(request: FilterRequest): FilterAnswer {
-    const { state } = this;
-    const { pod, hasRoomAtHome } = request;
-    const uid = reservationKeyOf(pod);
-    if (gangOf(pod)) return this.#answerForMember(request);
-    // A new pod must not take room that an earlier one can use now.
-    this.admitWaitingPods();
-    const eligibility = state.eligibilityOf(pod);
-    const { homeRefusalNow } = eligibility;
-    if (state.reservations.get(uid)?.state === 'nominated') {
-      const why = `pods of lower priority are being preempted for it on ${state.reservations.get(uid)?.remote}`;
-      return onlyOn(undefined, request, why, homeRefusalNow);
-    }
-    const standing = this.#standingReservationFor(request, eligibility);
-    if (standing) {
-      const why = `room is reserved for the pod on ${standing}`;
-      // The other pods of a Job that stays together may have followed the reservation already.
-      return onlyOn(standing, request, why, homeRefusalNow ?? (jobToKeepTogether(pod) && why));
-    }
-
-    const hadTurn = state.reservations.get(uid) !== undefined;
-    state.reservations.forget(uid);
-    const decision = this.decide(
-      pod,
-      { hasRoomAtHome, remotes: this.#infosOf(request.remotes) },
-      { eligibility, hadTurn },
-    );
-    if (decision.kind === 'remote' && !hasRoomAtHome && this.#awaitsTerminatingPods(eligibility))
-      return onlyOn(undefined, request, AWAITS_TERMINATING_PODS, homeRefusalNow);
-    if (decision.kind === 'remote') state.assume(pod, decision.placement.remote, decision.placement, false);
-    else if (decision.kind === 'home') state.promisePlace(pod, HOME);
-    else if (!leaderMayBind(pod, this.#options.hasExtender)) state.noteRefusalOutsideQueue();
-    state.endBackOff(uid);
-    return this.#answerOf(decision, request, homeRefusalNow);
+  /** Runs the cycle now if anything has changed, for as long as one slice lasts. */
+  catchUp(): void {
+    this.#pacer.runSlice();
   }
 
-  /** Ranks the remotes that a pod has passed, and reserves nothing. */
-  rank({ pod, remotes }: FilterRequest): string[] {
-    const reserved = this.state.reservations.get(reservationKeyOf(pod))?.remote;
-    const others = this.#infosOf(remotes.filter((name) => name !== reserved));
-    const { placements } = this.decide(pod, { hasRoomAtHome: false, remotes: others });
-    return [...remotes.filter((name) => name === reserved), ...placements.map(({ remote }) => remote)];
+  /** The remote as `decide` sees it: its caches together with what has been reserved there. */
+  readonly infoOf = (remote: Remote): RemoteInfo => this.#state.infoOf(remote);
+
+  /** Decides about a pod that kube-scheduler is placing. It waits for a long cycle, so that earlier pods get room first. */
+  filter(request: FilterRequest): FilterAnswer | Promise<FilterAnswer> {
+    const answer = () => filterRemotes(request, this.#state, this.#onAnswer);
+    this.catchUp();
+    if (this.#pacer.isIdle) return answer();
+    return this.#pacer.whenIdle().then(() => {
+      this.catchUp();
+      this.#state.keepLostMembersRoom();
+      return answer();
+    });
   }
 
-  /** Calls `decide` with the pod's place in the queue. It reserves nothing. */
-  decide(pod: Pod, clusters: Clusters, known: { eligibility?: Eligibility; hadTurn?: boolean } = {}): Decision {
-    const { state } = this;
-    const { eligibility = state.eligibilityOf(pod), hadTurn } = known;
-    const isBlockedByEarlierPod = state.queue.hasBudgetHeads && !hadTurn ? state.turnOf(rankOf(pod, false)) : undefined;
-    return decide({ eligibility, isBlockedByEarlierPod }, extended(clusters, { home: this.#home.inventory }));
+  rank(request: FilterRequest): string[] {
+    return rankRemotes(request, this.#state);
+  }
+
+  /** Asks what would be decided if these pods did not exist. Whatever the function does is undone. */
+  supposing<Answer>(absent: Pod[], ask: (supposition: Supposition) => Answer): Answer {
+    return this.#state.ledger.trial((transaction) => ask(suppositionWithout(absent, transaction, this.#state)));
+  }
+
+  /** Those of the workloads whose replacements would have room, each beside the earlier ones' and those of `underWay`. */
+  replaceableAmong(workloads: Pod[][], underWay: Pod[][]): Pod[][] {
+    // Pods that wait already would take the room before a replacement could.
+    this.catchUp();
+    if (!this.#state.isRestored) return [];
+    return this.#state.ledger.trial((transaction) => {
+      const replacements = new Replacements(this.#state, transaction);
+      for (const pods of underWay) replacements.place(pods);
+      return workloads.filter((pods) => replacements.place(pods));
+    });
   }
 
   /** For a pod that is bound to the remote's virtual node and has no copy. */
   assignmentOf(pod: Pod, remote: Remote): Assignment {
-    const { reservations, queue } = this.state;
+    const { ledger, queue } = this.#state;
     const uid = uidOf(pod);
-    if (!reservations.get(uid)) this.admitWaitingPods();
-    const reservation = reservations.get(uid);
-    if (reservation?.state !== 'confirmed') return { kind: 'wait', refusal: queue.refusalsOf(uid)?.[0] };
+    if (!ledger.get(uid) || !this.#state.isRestored) this.catchUp();
+    const reservation = this.#state.isRestored ? ledger.get(uid) : undefined;
+    if (reservation?.phase !== 'confirmed') return { kind: 'wait', refusal: queue.refusalsOf(uid)?.[0] };
     // The policy may have changed since the room was found.
-    const eligibility = this.state.eligibilityOf(pod);
-    const destination = destinationOf(eligibility, this.state.infoOf(remote));
+    const eligibility = this.#state.eligibilityOf(pod);
+    const destination = destinationOf(eligibility, this.infoOf(remote));
     if (!('reason' in destination))
       return { kind: 'send', eligibility, destination, nodeName: reservation.occupant?.nodeName };
-    this.state.reconsider(uid);
+    this.reconsider(uid);
     return { kind: 'wait', refusal: { remote: remote.name, ...destination } };
+  }
+
+  /** Gives up a reservation whose grounds have changed, so that the pod is decided again. */
+  reconsider(uid: string): void {
+    this.#state.reconsider(uid);
+  }
+
+  /** Keeps the pod off a remote that refuses its copy or its claims or, without a message, lets it go there again. */
+  setRefusal(remote: string, uid: string, message: string | undefined): void {
+    const { home, ledger, queue, gangs, refusals } = this.#state;
+    const key = refusalKeyOf(remote, uid);
+    if (refusals.get(key)?.message === message || !home.podsByUid.get(uid)) return;
+    refusals.set(key, message === undefined ? undefined : { remote, uid, message });
+    const { cluster, phase } = ledger.get(uid) ?? {};
+    if (message !== undefined && cluster === remote && phase !== 'copied' && phase !== 'charged') ledger.release(uid);
+    this.#state.podChanged(uid);
+    for (const each of [uid, gangs.of(uid)?.key ?? uid]) queue.retry(each);
+    this.#state.requestCycle();
   }
 
   /** Charges the budgets for the resize that a running pod asks for, or says why the resize must wait. */
   admitResize(pod: Pod, copy: Pod, remote: Remote): Cause | undefined {
-    this.admitWaitingPods();
-    const { reservations, queue } = this.state;
+    this.catchUp();
+    const { ledger, queue, isRestored } = this.#state;
+    if (!isRestored) return { reason: 'Deferred', message: 'Spillway is still counting what the budgets hold.' };
     const wanted = podRequests(afterResize(pod, copy));
-    const charged = reservations.get(uidOf(pod))?.requests ?? podRequests(copy);
-    const budgets = budgetsOf(this.state.eligibilityOf(pod), this.state.infoOf(remote));
-    const rank = rankOf(pod, false);
-    const refusal = checkResize(wanted, charged, budgets, (budgetKey) => queue.isBlockedByEarlierPod(rank, budgetKey));
-    if (!refusal) reservations.grantResize(pod, wanted);
+    const charged = ledger.get(uidOf(pod))?.requests ?? podRequests(copy);
+    const budgets = budgetsOf(this.#state.eligibilityOf(pod), this.infoOf(remote));
+    const refusal = checkResize(wanted, charged, budgets, queue.blockerOf(rankOf(pod, false)) ?? (() => false));
+    // The budgets are charged before the resize is sent, so that two cannot count on the same share.
+    if (!refusal)
+      ledger.commit((transaction) =>
+        transaction.update(uidOf(pod), { pod, requests: raiseTo(new Map(wanted), charged) }),
+      );
     return refusal;
   }
 
   /** Why a budget does not let the volume grow by that many bytes. */
   refusalOfGrowth({ homeNamespace }: VolumeRecord, bytes: bigint, remote: Remote): string | undefined {
-    const policy = this.#home.policyFor(homeNamespace, remote.cluster);
+    const policy = this.#state.home.policyFor(homeNamespace, remote.cluster);
     if (!policy)
       return 'the namespace may no longer use this remote, so its volumes there cannot grow: offload it again';
     const budgets = [
       ...namespaceBudget(homeNamespace, policy.spec.budget, undefined),
       ...clusterBudget(remote.name, remote.cluster.spec.budget, new Map()),
-    ].map((budget) => withStorageUsed(budget, [], this.state.infoOf(remote).storage));
+    ].map((budget) => withStorageUsed(budget, [], this.infoOf(remote).storage));
     const spent = budgets.map((budget) => checkBudget(withStorage(undefined, bytes), budget)).find(Boolean);
     return spent && `${spent.message}. The volume grows when others are deleted, or an admin raises the budget`;
   }
 
-  #requestPass(): void {
-    if (this.#isPassDue || !this.#isRunning) return;
-    const { clock } = this.#options;
-    this.#isPassDue = true;
-    const wake = () => {
-      const restMs = this.#restUntilMs - clock.nowMs();
-      if (restMs > 0) this.#cancelPass = clock.after(restMs, wake);
-      else this.admitWaitingPods();
-    };
-    this.#cancelPass = clock.after(0, wake);
+  /** Reserves a node at home for the replacement of a pod that is returning or, without one, gives that room up. */
+  holdForReturn(replicaSetKey: string, room: NodeAssignment | undefined): void {
+    const { home, ledger } = this.#state;
+    const key = homeKeyOf(replicaSetKey);
+    if (room)
+      ledger.commit((transaction) => transaction.place(key, reservationAtHome(home.inventory, room.info), room.node));
+    else ledger.release(key);
   }
 
-  #awaitsTerminatingPods(eligibility: Eligibility): boolean {
-    const { homeRoom } = this.state;
-    return homeRoom.mayAwait(eligibility) && homeRoom.awaitTerminatingPods(eligibility);
+  /** Ends the gang's placement. Its members stop, and later pods form a new gang. */
+  withdrawGang(key: string, cause: Cause): void {
+    const gang = this.#state.gangs.get(key);
+    if (gang) this.#state.gangs.end(gang, cause);
   }
 
-  #infosOf(names: Iterable<string>): RemoteInfo[] {
-    const remotes = [...names].map((name) => this.#options.remotes.get(name));
-    return remotes.filter((remote) => remote !== undefined).map(this.state.infoOf);
+  /** Notes that the gang's Jobs will never make some of its members again, so that it does not wait for them. */
+  retireMembers(key: string, retired: Retired): void {
+    const gang = this.#state.gangs.get(key);
+    if (!gang || (retired.count === 0 && !gang.retired)) return;
+    gang.retired = retired;
+    this.#state.gangs.unsettle(gang);
   }
 
-  /** A member is never decided alone. It passes the remote on which its gang has reserved room for it. */
-  #answerForMember(request: FilterRequest): FilterAnswer {
-    const { state } = this;
-    const uid = reservationKeyOf(request.pod);
-    if (!state.reservations.get(uid)) this.admitWaitingPods();
-    const { homeRefusalNow, gangAt } = state.eligibilityOf(request.pod);
-    const reservation = state.reservations.get(uid);
-    const hasRoom = reservation && reservation.remote === gangAt && reservation.state !== 'nominated';
-    if (!hasRoom) state.noteRefusalOutsideQueue();
-    const why =
-      hasRoom || gangAt === HOME ? `its gang is placed ${describeCluster(gangAt)}` : 'its gang waits for room';
-    return onlyOn(hasRoom ? gangAt : undefined, request, why, homeRefusalNow);
+  /** Frees the room that is kept for a replacement which will never come. */
+  closeVacancy(key: string): void {
+    this.#state.gangs.vacancies.close(key);
   }
-
-  /** The remote of a reservation that kube-scheduler must not move, because the binder may be acting on it right now. */
-  #standingReservationFor({ pod, remotes }: FilterRequest, eligibility: Eligibility): string | undefined {
-    const { reservations } = this.state;
-    const uid = reservationKeyOf(pod);
-    const reservation = reservations.get(uid);
-    if (reservation?.state !== 'assumed') return reservation?.remote;
-    const [remote] = this.#infosOf([reservation.remote]);
-    const canBeUsed = remotes.includes(reservation.remote) || leaderMayBind(pod, this.#options.hasExtender);
-    if (!reservation.isFromQueue || !remote || !canBeUsed || !sameDemands(reservation.pod ?? pod, pod))
-      return undefined;
-    if ('reason' in destinationOf(eligibility, remote)) return undefined;
-    reservations.extend(uid, this.#options.clock.nowMs() + ASSUMED_FOR_MS);
-    return reservation.remote;
-  }
-
-  #answerOf(decision: Decision, request: FilterRequest, homeRefusal: string | undefined): FilterAnswer {
-    const { onAnswer, remotes } = this.#options;
-    for (const { remote } of decision.placements) onAnswer?.(remote, 'fits');
-    for (const { remote, reason } of decision.refusals) onAnswer?.(remote, reason);
-    const unknown = request.remotes.filter((name) => !remotes.get(name));
-    const refusals = [
-      ...decision.refusals.map((refusal): [string, string] => [refusal.remote, withRemedy(refusal)]),
-      ...unknown.map((name): [string, string] => [name, 'there is no such RemoteCluster']),
-    ];
-    const ranked = decision.placements.map(({ remote }) => remote);
-    const makesClaims = decision.kind === 'remote' && !!decision.placement.info.volumes?.newClaims.length;
-    if (decision.kind === 'wait' || !(makesClaims || jobToKeepTogether(request.pod)))
-      return { ranked, refusals, homeRefusal };
-
-    // The pod's claims or its Job's next pod will follow this choice, so it cannot be left to kube-scheduler's scores.
-    const together = makesClaims
-      ? 'its claims are being provisioned on another remote'
-      : 'its Job sets spec.subdomain, and stays in one cluster';
-    const chosen = decision.kind === 'remote' ? decision.placement.remote : undefined;
-    const answer = onlyOn(chosen, { ...request, remotes: ranked }, together, homeRefusal ?? (chosen && together));
-    return { ...answer, refusals: [...refusals, ...answer.refusals] };
-  }
-}
-
-function onlyOn(
-  chosen: string | undefined,
-  { remotes }: FilterRequest,
-  why: string,
-  homeRefusal?: string,
-): FilterAnswer {
-  return {
-    ranked: remotes.filter((name) => name === chosen),
-    refusals: remotes.filter((name) => name !== chosen).map((name) => [name, why]),
-    homeRefusal,
-  };
 }

@@ -35,6 +35,9 @@ export function schedulerRefusalOf(pod: Pod | undefined): string | undefined {
   return scheduled?.reason === 'Unschedulable' && !pod?.spec.nodeName ? (scheduled.message ?? '') : undefined;
 }
 
+/** How kube-scheduler says that a node is full. A pod that waits for something else, such as a claim, needs no room. */
+export const LACKS_ROOM = /Insufficient |Too many pods|free ports/;
+
 /** The reason that Spillway has given a pod behind the room gate, in place of the API server's own message. */
 export function gateReasonOf(pod: Pod | undefined): string | undefined {
   const message = pod && hasGate(pod, ROOM_GATE) ? conditionOf(pod, 'PodScheduled')?.message : undefined;

@@ -10,7 +10,7 @@ import {
   storedNameOf,
   type ClusterId,
 } from '../api/names.ts';
-import { conditionOf, controllerOf, namespaceOf, type Pod, type PodStatus } from '../api/objects.ts';
+import { conditionOf, controllerOf, namespaceOf, uidOf, type Job, type Pod, type PodStatus } from '../api/objects.ts';
 import { labelOf } from '../matching/selectors.ts';
 import { intactOriginalsOf, type Membership } from './originals.ts';
 import { settingConditions, type Cause } from './status.ts';
@@ -43,6 +43,23 @@ export function gangAskedFor(pod: Pod, run?: string): Membership | string | unde
   if (owner) return { name: `${owner.kind.toLowerCase()}/${owner.name}`, size, instance: owner.uid };
   if (size === 1) return undefined;
   return `the pod has ${GANG_SIZE_ANNOTATION} and no controller, so its gang needs a name: give every member the same label ${GANG_LABEL}`;
+}
+
+const SCHEDULED_AT = 'batch.kubernetes.io/cronjob-scheduled-timestamp';
+
+/** It is set for a Job that a CronJob made, and differs from run to run. */
+export const runOf = (job: Job): string | undefined =>
+  controllerOf(job)?.kind === 'CronJob' ? (job.metadata.annotations?.[SCHEDULED_AT] ?? uidOf(job)) : undefined;
+
+/** The key of the gang that the Job's pods join, if they ask for one. */
+export function gangKeyOfJob(job: Job): string | undefined {
+  const { name } = job.metadata;
+  const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name, uid: uidOf(job), controller: true }];
+  const asked = gangAskedFor(
+    { metadata: { ...job.spec?.template.metadata, name, ownerReferences }, spec: { containers: [] } },
+    runOf(job),
+  );
+  return typeof asked === 'object' ? gangKeyFor(namespaceOf(job), asked) : undefined;
 }
 
 const savedGangOf = perObject((pod: Pod) => intactOriginalsOf(pod)?.gang);

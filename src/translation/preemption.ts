@@ -1,6 +1,6 @@
 // The conditions that let a new leader finish a preemption that the last one began.
 import { parseDurationMs } from '../api/duration.ts';
-import { NOMINATED_CONDITION } from '../api/names.ts';
+import { digestOf, NOMINATED_CONDITION, VICTIMS_CONDITION } from '../api/names.ts';
 import { conditionOf, timeMs, type Pod, type PodStatus } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settingConditions, type Cause } from './status.ts';
@@ -26,15 +26,41 @@ export function nominationOf(pod: Pod): { remote: string; nodeName: string; sinc
 export const nominationEndMs = (pod: Pod, cluster: RemoteCluster | undefined): number =>
   cluster ? (nominationOf(pod)?.sinceMs ?? 0) + patienceMsOn(cluster) : 0;
 
-export function nominatedStatus(pod: Pod, remote: string, now: string, nodeName = ''): PodStatus {
+/** A victim may be another tenant's pod, so it is recorded by a digest that tells nothing about it. */
+export const victimIdOf = (key: string): string => digestOf(key).slice(0, 8);
+
+/** The victims that were chosen for this pod. A nomination that 0.2.0 recorded lists none. */
+export function recordedVictimsOf(pod: Pod): string[] {
+  const condition = conditionOf(pod, VICTIMS_CONDITION);
+  return condition?.status === 'True' && condition.message ? condition.message.split(',') : [];
+}
+
+export function nominatedStatus(
+  pod: Pod,
+  remote: string,
+  now: string,
+  nodeName = '',
+  victimIds: string[] = [],
+): PodStatus {
   const message = nodeName ? `${remote}/${nodeName}` : remote;
-  const condition = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message };
-  return settingConditions(pod.status, [condition], now);
+  const nominated = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message };
+  const victims = { type: VICTIMS_CONDITION, status: 'True', reason: 'Chosen', message: victimIds.join() };
+  return settingConditions(pod.status, victimIds.length > 0 ? [nominated, victims] : [nominated], now);
 }
 
 export function unnominatedStatus(pod: Pod, cause: Cause, now: string): PodStatus {
-  return settingConditions(pod.status, [{ type: NOMINATED_CONDITION, status: 'False', ...cause }], now);
+  const victims = conditionOf(pod, VICTIMS_CONDITION) ? [{ type: VICTIMS_CONDITION, status: 'False' }] : [];
+  return settingConditions(pod.status, [{ type: NOMINATED_CONDITION, status: 'False', ...cause }, ...victims], now);
 }
+
+/** The reason of a withdrawn nomination for which pods had been evicted. No more are evicted for that pod. */
+export const PREEMPTED_IN_VAIN = 'PreemptedInVain';
+
+export const hasPreemptedInVain = (pod: Pod): boolean =>
+  conditionOf(pod, NOMINATED_CONDITION)?.reason === PREEMPTED_IN_VAIN;
+
+export const NO_SECOND_ROUND =
+  'Pods were preempted for it in vain, so no more will be. It starts when there is room, or create it again to let it preempt';
 
 export function isPreempted(pod: Pod): boolean {
   const condition = conditionOf(pod, 'DisruptionTarget');

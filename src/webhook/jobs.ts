@@ -4,9 +4,8 @@ import { controllerKeyOf, controllerOf, namespaceOf, uidOf, type Job, type Pod }
 import type { KubeClient } from '../kube/client.ts';
 import { Jobs } from '../kube/kinds.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { asksForGang } from '../translation/gang.ts';
+import { asksForGang, runOf } from '../translation/gang.ts';
 
-const SCHEDULED_AT = 'batch.kubernetes.io/cronjob-scheduled-timestamp';
 /** A Job makes its pods in bursts, and one read serves a whole burst. */
 const REMEMBERED = { max: 1024, ttl: 5000 };
 
@@ -20,10 +19,10 @@ export interface JobFacts {
 
 export function factsOfJob(job: Job): JobFacts {
   const { parallelism = 1, completions = Infinity } = job.spec ?? {};
-  const isRun = controllerOf(job)?.kind === 'CronJob';
+
   return {
     parallelism: Math.min(parallelism, completions, MAX_GANG_SIZE),
-    run: isRun ? (job.metadata.annotations?.[SCHEDULED_AT] ?? uidOf(job)) : undefined,
+    run: runOf(job),
   };
 }
 

@@ -9,6 +9,7 @@ import { benchPacking } from './packing.ts';
 import { benchBudget, benchWaiting } from './queues.ts';
 import { benchRestart } from './restart.ts';
 import { benchScheduling } from './scheduling.ts';
+import { benchGrowth, benchSlices } from './slices.ts';
 
 const BENCHMARKS = new Map(
   Object.entries({
@@ -26,6 +27,8 @@ const BENCHMARKS = new Map(
     restart: benchRestart,
     idle: benchIdle,
     packing: benchPacking,
+    growth: benchGrowth,
+    slices: benchSlices,
   }),
 );
 

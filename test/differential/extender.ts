@@ -3,7 +3,7 @@ import type { Pod } from '../../src/api/objects.ts';
 import { extenderApp } from '../../src/extender/app.ts';
 import { LeaderLink } from '../../src/extender/forwarding.ts';
 import { Verbs } from '../../src/extender/verbs.ts';
-import { reservationKeyOf } from '../../src/scheduler/reservations.ts';
+import { reservationKeyOf } from '../../src/scheduler/protocol.ts';
 import { httpServer, listen } from '../../src/serving/listen.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { admitPod } from '../../src/webhook/pods.ts';
@@ -67,9 +67,9 @@ export class Extender {
     const reply = await response.json();
     expect([response.status, reply.Error, faults]).to.deep.equal([200, '', []]);
 
-    const { reservations } = scheduler.state;
+    const { reservations } = scheduler;
     const nodeName = reservations.get(reservationKeyOf(pod))?.occupant?.nodeName;
-    reservations.forget(reservationKeyOf(pod));
+    scheduler.reconsider(reservationKeyOf(pod));
     expect(reply.NodeNames, 'the nodes that pass').to.deep.equal(nodeName ? ['spillway-east'] : []);
     return { nodeName, message: reply.FailedAndUnresolvableNodes['spillway-east'] };
   }

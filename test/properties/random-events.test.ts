@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { HOME } from '../../src/api/names.ts';
 import { Clusters } from '../support/clusters.ts';
 import { SEEDED } from '../support/objects.ts';
 
@@ -32,7 +33,7 @@ class Game extends Clusters {
   }
 
   get reservations() {
-    return [...this.scheduler.state.reservations.source.entries()];
+    return [...this.scheduler.reservations.entries()].filter(([, { cluster }]) => cluster !== HOME);
   }
 
   /** Acts on one of the pods that the filter accepts, if there is any. */
@@ -118,10 +119,12 @@ class Game extends Clusters {
         spec,
         status,
       } of this.pods) {
-        this.scheduler.state.endBackOff(uid);
-        this.scheduler.admitWaitingPods();
+        // kube-scheduler's next attempt ends a pod's back-off.
+        if (!spec.nodeName && !isGated(this.pod(uid)) && !this.scheduler.queue.has(uid) && !this.reservedOn(uid))
+          this.filter(uid);
+        this.scheduler.catchUp();
         // Home has no room, so a pod that the leader leaves to home's scheduler comes back unschedulable.
-        if (this.scheduler.state.homeRoom.released.get(uid)) this.edit(uid, { spec: { schedulingGates: undefined } });
+        if (this.scheduler.queue.releasedToHome.get(uid)) this.edit(uid, { spec: { schedulingGates: undefined } });
         if (!spec.nodeName && !isGated(this.pod(uid))) this.markUnschedulable(uid);
         if (status.phase !== 'Pending' || !this.reservedOn(uid)) continue;
         if (!spec.nodeName) this.bind(uid);
@@ -132,11 +135,11 @@ class Game extends Clusters {
 
   state() {
     this.clock.advance();
-    const { reservations, queue } = this.scheduler.state;
+    const { reservations, queue } = this.scheduler;
     const cpuIn = (amounts) => amounts?.get('cpu') ?? 0n;
     return {
       reservations: Object.fromEntries(
-        this.reservations.map(([uid, { remote, state, requests }]) => [uid, [remote, state, requests]]),
+        this.reservations.map(([uid, { cluster, phase, requests }]) => [uid, [cluster, phase, requests]]),
       ),
       waiting: this.pods.map(({ metadata }) => metadata.uid).filter((uid) => queue.has(uid)),
       used: [
@@ -156,10 +159,10 @@ class Game extends Clusters {
     }
     // A pod that was bound unasked during an outage is charged, but has been promised nothing.
     const promised = this.pods.filter(({ metadata: { uid }, status }) => {
-      const state = this.scheduler.state.reservations.get(uid)?.state;
+      const state = this.scheduler.reservations.get(uid)?.phase;
       return status.phase === 'Running' || state === 'assumed' || state === 'confirmed';
     });
-    const onEast = ({ metadata }) => this.scheduler.state.reservations.get(metadata.uid).remote === 'east';
+    const onEast = ({ metadata }) => this.scheduler.reservations.get(metadata.uid).cluster === 'east';
     expect(sum(promised.filter(({ metadata }) => metadata.namespace === 'team').map(cpusOf))).to.be.at.most(
       BUDGETS.team,
     );
@@ -214,7 +217,7 @@ describe('the queue and the reservations, driven by random events,', () => {
 
       for (const { metadata } of game.pods) game.delete(metadata.name);
       expect(game.state()).to.deep.include({ reservations: {}, waiting: [], used: [0n, 0n, 0n, 0n] });
-      expect(game.scheduler.state.queue.shapeCount).to.equal(0);
+      expect(game.scheduler.queue.shapeCount()).to.equal(0);
       game.expectNothingPromisedTwice();
     });
     fc.assert(property, { ...SEEDED, numRuns: 100 });

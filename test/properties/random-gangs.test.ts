@@ -89,15 +89,9 @@ describe('gangs and preemption, driven by random events and changes of leader,',
 
       for (const { metadata } of fleet.pods) fleet.delete(metadata.name);
       await fleet.settle();
-      const { reservations, queue, gangs, nominations } = fleet.scheduler.state;
-      const stores = [
-        reservations.source,
-        gangs.settled,
-        gangs.vacancies.source,
-        nominations.source,
-        nominations.doomed,
-      ];
-      expect([queue.size, ...stores.flatMap((store) => [...store.entries()])]).to.deep.equal([0]);
+      const { reservations, queue, gangs, preemptions } = fleet.scheduler;
+      const stores = [reservations, gangs.settled, gangs.vacancies, preemptions.nominations, preemptions.doomed];
+      expect([queue.size(), ...stores.flatMap((store) => [...store.entries()])]).to.deep.equal([0]);
       const nodes = REMOTES.flatMap((name) => [...fleet.cache(name).inventory.nodes.values()]);
       expect(nodes.map(({ free }) => Number(free.get(GPU)))).to.deep.equal(Array(4).fill(NODE_GPUS));
     });

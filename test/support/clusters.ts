@@ -27,7 +27,7 @@ export const ONE_SCHEDULER = { schedulerName: undefined, hasExtender: extenderSc
 
 /** Pods go by their names, which are also their UIDs. Unless a test says otherwise, they are in the namespace `team`. */
 export class Clusters {
-  readonly clock = aClock();
+  readonly clock;
   /** Every unexpected error that a cache or the scheduler has reported. */
   readonly faults = [];
   readonly reportFault = (error, site) => this.faults.push({ error, ...site });
@@ -43,6 +43,10 @@ export class Clusters {
 
   /** The events that controllers have recorded. */
   readonly events = [];
+
+  constructor(clock = aClock()) {
+    this.clock = clock;
+  }
 
   /** What the leader's controllers need. Their writes to pods go straight into home's cache. */
   get parts() {
@@ -61,8 +65,9 @@ export class Clusters {
       call: async ({ body }) => this.bind(body.metadata.name, this.home.remoteOf(body.target.name)),
     };
     const events = { record: (_kind, pod, notice) => this.events.push({ pod: pod.metadata.name, ...notice }) };
-    const { reservations } = scheduler.state;
-    return { home, homeClient, remotes, scheduler, reservations, clock, events, metrics: new Metrics(), hasExtender };
+    // A remote passes every dry run.
+    const clientOf = () => ({ call: async ({ body }) => body });
+    return { home, homeClient, remotes, scheduler, clientOf, clock, events, metrics: new Metrics(), hasExtender };
   }
 
   /** Delivers the object to the informer as a watch would. */
@@ -108,7 +113,7 @@ export class Clusters {
     setMaxListeners(0, this.#term.signal);
     const { home, remotes, clock, reportFault } = this;
     this.scheduler = new Scheduler({ home, remotes, clock, reportFault, hasExtender: this.install.hasExtender });
-    this.scheduler.start(this.#term.signal);
+    void this.scheduler.start(this.#term.signal);
     clock.advance();
   }
 
@@ -160,12 +165,12 @@ export class Clusters {
 
   reservedOn(name) {
     this.clock.advance();
-    return this.scheduler.state.reservations.get(name)?.remote;
+    return this.scheduler.reservations.get(name)?.cluster;
   }
 
   whyWaiting(name) {
     this.clock.advance();
-    return this.scheduler.state.queue
+    return this.scheduler.queue
       .refusalsOf(name)
       ?.map(({ remote, message }) => `${remote}: ${message}`)
       .join('; ');

@@ -29,11 +29,11 @@ export class GangClusters extends Clusters {
   elect() {
     super.elect();
     const { parts } = this;
-    const placementGates = (given) => placementGateController(given, this.scheduler.state.homeRoom.released);
+
     this.#controllers = {
       gangs: gangController(parts),
-      pods: [nominationController, victimController, gateController, placementGates, bindingController].map((make) =>
-        make(parts),
+      pods: [nominationController, victimController, gateController, placementGateController, bindingController].map(
+        (make) => make(parts),
       ),
     };
   }
@@ -48,7 +48,7 @@ export class GangClusters extends Clusters {
   async reconcile(mostWrites = Infinity) {
     const before = this.version;
     this.clock.advance();
-    for (const { key } of Array.from(this.scheduler.state.gangs.all())) await this.#controllers.gangs.reconcile(key);
+    for (const { key } of this.scheduler.gangs.all()) while ((await this.#controllers.gangs.reconcile(key)) === 0);
     for (const controller of this.#controllers.pods)
       for (const { metadata } of this.pods)
         if (this.version - before < mostWrites) await controller.reconcile(metadata.uid);

@@ -3,9 +3,14 @@ import { Inventory } from '../../src/placement/inventory/inventory.ts';
 import { factsOf } from '../../src/placement/inventory/node-facts.ts';
 import { podInfoOf } from '../../src/placement/inventory/pod-info.ts';
 import { poolsOf } from '../../src/placement/inventory/templates.ts';
-import { pack } from '../../src/placement/gangs/packing.ts';
+import { Ledger } from '../../src/placement/ledger.ts';
+import { pack } from '../../src/placement/packing/pack.ts';
+import { finish } from '../../src/placement/slices.ts';
 import { Dice } from './dice.ts';
 import { aCluster, aContainer, aNode, aPod } from './objects.ts';
+
+export const packNow = (podSets, inventory, pools = []) =>
+  finish(pack(podSets, inventory, pools, new Ledger().begin()));
 
 const GPU = 'example.com/gpu';
 const HOSTNAME = 'kubernetes.io/hostname';
@@ -68,7 +73,7 @@ function packed({ kinds, members, nodes, isInOneZone, hasTemplate }) {
   const near = (topologyKey, matchLabels) => ({
     requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector: { matchLabels } }],
   });
-  const lots = kinds
+  const podSets = kinds
     .filter((kind) => members.includes(kind))
     .map((kind) => {
       const { role, cpu, gpu, disk, isApart } = kind;
@@ -83,7 +88,7 @@ function packed({ kinds, members, nodes, isInOneZone, hasTemplate }) {
       });
       return { info: podInfoOf(pod), count: members.filter((each) => each === kind).length };
     });
-  const packing = pack(lots, inventory, poolsOf(aCluster({ nodeTemplates })));
+  const packing = packNow(podSets, inventory, poolsOf(aCluster({ nodeTemplates })));
   const isUntouched = inventory.nodes.size === described.length && inventory.groups.size === 0;
   if (!isUntouched) throw new Error('the packer has left something in the inventory');
   return packing.leftOver ? undefined : packing.nodes.flat().map(({ labels }) => Number(labels.index));

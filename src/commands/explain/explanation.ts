@@ -6,9 +6,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Events, Pods, type Kind } from '../../kube/kinds.ts';
 import { eligibilityFor, type Eligibility } from '../../placement/eligibility.ts';
-import { sizeOf } from '../../placement/gangs/fit.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
-import { destinationOf, existsNow } from '../../placement/remote-fit.ts';
+import { destinationOf, existsNow } from '../../placement/remote-info.ts';
+import { sizeOf } from '../../placement/workload.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { referencesOf } from '../../translation/references.ts';
@@ -16,12 +16,12 @@ import { needing, PermissionError } from '../permissions.ts';
 import { causeOfWaiting } from '../reasons.ts';
 import { asCreated } from './arrival.ts';
 import { changesBetween, type Change } from './changes.ts';
-import { asUnplaced, togetherAmong, liveGangOf, type JudgedTogether } from './judged-together.ts';
+import { asUnplaced, liveGangOf, togetherAmong, type JudgedTogether } from './judged-together.ts';
 import { explainAsRecorded } from './recorded.ts';
-import { hasExtender, takeSnapshot, without, type Snapshot, type SnapshotOptions } from './snapshot.ts';
+import { hasExtender, takeSnapshot, type Snapshot, type SnapshotOptions } from './snapshot.ts';
 import type { Input, Subject } from './subjects.ts';
 import { notesOnTiming } from './timing.ts';
-import { place, type ClusterVerdict, type Assessment } from './verdicts.ts';
+import { place, type Assessment, type ClusterVerdict } from './verdicts.ts';
 import { readWorkload } from './workloads.ts';
 
 /** Where a pod that exists is now. */
@@ -88,7 +88,7 @@ function departureOf(
   if (pod.spec.nodeName && !pinnedTo) return undefined;
   const [best] = placements;
   for (const remote of [...remotes.values()].filter(({ name }) => !best || name === best.remote)) {
-    const destination = destinationOf(eligibility, scheduler.state.infoOf(remote));
+    const destination = destinationOf(eligibility, scheduler.infoOf(remote));
     if ('reason' in destination) continue;
     const plain = copyOf(pod, destination);
     const copy = best && existsNow(best.node) ? withNodeHint(plain, best.node.name, remote.cache.inventory) : plain;
@@ -161,13 +161,16 @@ function explainSubject(
   const members = together?.podSets.map((podSet) => ({
     eligibility: eligibilityOf(snapshot, podSet.subject, policy),
     count: podSet.count,
+    pods: [podSet.subject.pod],
   }));
   const group = members && { members, isGang: together?.gang !== undefined && !!alone.policy && !alone.leftAlone };
   // The webhook would save this number on a pod of a Job that stays in one cluster.
   const parallelism = group && !group.isGang && jobToKeepTogether(pod) ? sizeOf(group.members) : alone.parallelism;
   const eligibility = { ...alone, parallelism };
   const existing = [...(live && !isFinished(live) ? [live] : []), ...(together?.live ?? [])];
-  const assessment = without(snapshot, existing, (remotes) => place(snapshot, remotes, pod, eligibility, group));
+  const assessment = snapshot.scheduler.supposing(existing, (supposition) =>
+    place(snapshot, supposition, pod, eligibility, group),
+  );
   const { clusters, summary, preemption } = assessment;
   const isIgnored = together?.gang !== undefined && !group?.isGang;
   const notes = isIgnored

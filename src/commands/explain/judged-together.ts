@@ -1,5 +1,7 @@
 import { GANG_CONDITION, MAX_GANG_SIZE, NOMINATED_CONDITION } from '../../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
+import { byShape } from '../../placement/shape.ts';
+import { finish } from '../../placement/slices.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangAskedFor, gangKeyFor, gangOf } from '../../translation/gang.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -38,16 +40,17 @@ function gangOfSize(gang: string, size: number, given: JudgedTogether['podSets']
 }
 
 /** The gang of a pod that exists, with the members that it has now. */
-export function liveGangOf({ scheduler }: Snapshot, pod: Pod): JudgedTogether | undefined {
-  const { gangs } = scheduler.state;
+export function liveGangOf({ home, scheduler: { gangs } }: Snapshot, pod: Pod): JudgedTogether | undefined {
   const [gang, membership] = [gangs.of(uidOf(pod)), gangOf(pod)];
   if (!gang || !membership || !isWanted(pod)) return undefined;
   const { initialMembers, lateMembers, obstacle } = gang.status;
   const live = [...initialMembers, ...lateMembers];
-  const podSets = [...gangs.byShape(live.length > 0 ? live : [pod]).values()].map(([first = pod, ...others]) => ({
-    subject: { kind: 'Pod', name: first.metadata.name, pod: asUnplaced(first) },
-    count: others.length + 1,
-  }));
+  const podSets = finish(byShape(live.length > 0 ? live : [pod], (each) => home.eligibilityOf(each))).map(
+    ([first = pod, ...others]) => ({
+      subject: { kind: 'Pod', name: first.metadata.name, pod: asUnplaced(first) },
+      count: others.length + 1,
+    }),
+  );
   const together = gangOfSize(gang.name, membership.size, podSets, live);
   return obstacle && obstacle.reason !== 'GangIncomplete' ? { ...together, notes: [obstacle.message] } : together;
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { DEFAULT_SCHEDULER, REMOTE_PROFILE, SCHEDULER_NAME } from '../../api/names.ts';
-import { isFinished, keyOf, uidOf, type Pod } from '../../api/objects.ts';
+import type { Pod } from '../../api/objects.ts';
 import { identify, outsideUrlOf, type CredentialRules } from '../../cache/credential.ts';
 import { HomeCache } from '../../cache/home-cache.ts';
 import { createRemote } from '../../cache/remote.ts';
@@ -9,11 +9,8 @@ import type { KubeClient } from '../../kube/client.ts';
 import { systemClock, type Clock } from '../../kube/clock.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
-import type { Inventory, Occupant } from '../../placement/inventory/inventory.ts';
-import type { RemoteInfo } from '../../placement/remote-fit.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { createLogger } from '../../telemetry/logger.ts';
-import { gangKeyOf } from '../../translation/gang.ts';
 import { requireInstalled } from '../installation.ts';
 import { allPermitted, needing } from '../permissions.ts';
 
@@ -80,39 +77,6 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
   });
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
-  scheduler.start(signal);
-  scheduler.admitWaitingPods();
+  await scheduler.start(signal);
   return { home, remotes, scheduler };
-}
-
-/** Gives the answer a view of the remotes without these pods, so that pods which exist do not stand in their own way. */
-export function without<T>(
-  { home, remotes, scheduler }: Snapshot,
-  pods: Pod[],
-  answer: (remotes: RemoteInfo[]) => T,
-): T {
-  const { state } = scheduler;
-  const undo: (() => void)[] = [];
-  const vacate = (inventory: Inventory, record: { occupant: Occupant | undefined } | undefined) =>
-    record?.occupant && undo.push(inventory.setAside(record.occupant));
-  for (const pod of pods) {
-    vacate(home.inventory, home.podRecords.get(keyOf(pod.metadata)));
-    for (const key of [uidOf(pod), gangKeyOf(pod) ?? '']) state.nominations.drop(key);
-    state.reservations.forget(uidOf(pod));
-    state.reservations.forgetAtHome(uidOf(pod));
-  }
-  const views = [...remotes.values()].map((remote) => {
-    const { cache } = remote;
-    const running = pods.flatMap((pod) => cache.copies.of(uidOf(pod))).filter((copy) => !isFinished(copy.pod));
-    for (const copy of running) vacate(cache.inventory, cache.pods.get(keyOf(copy.pod.metadata)));
-    // A copy that exists has passed the quotas, whose `used` would now count it a second time.
-    return running.length > 0 ? { ...state.infoOf(remote), quotas: () => [] } : state.infoOf(remote);
-  });
-  try {
-    return answer(views);
-  } finally {
-    for (const step of undo) step();
-    for (const pod of pods) state.podChanged(uidOf(pod));
-    scheduler.admitWaitingPods();
-  }
 }

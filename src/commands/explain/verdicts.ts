@@ -1,15 +1,21 @@
 import { HOME } from '../../api/names.ts';
 import type { Pod } from '../../api/objects.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
-import { decide, type Decision } from '../../placement/decide.ts';
+import type { Decision } from '../../placement/decide.ts';
 import type { Eligibility } from '../../placement/eligibility.ts';
-import { gangCandidate, sizeOf, type Members } from '../../placement/gangs/fit.ts';
 import { fitAtHome } from '../../placement/home-fit.ts';
 import type { Inventory } from '../../placement/inventory/inventory.ts';
 import { hourlyPriceOf } from '../../placement/prices.ts';
-import { remedyFor } from '../../placement/remedies.ts';
-import type { Candidate, Placement, RemoteInfo, RemoteRefusal } from '../../placement/remote-fit.ts';
-import { rankOf } from '../../scheduler/order.ts';
+import { REASONS } from '../../placement/reasons.ts';
+import {
+  gangWorkload,
+  podWorkload,
+  sizeOf,
+  type Placement,
+  type PodSet,
+  type RemoteRefusal,
+} from '../../placement/workload.ts';
+import type { Supposition } from '../../scheduler/suppositions.ts';
 import { admitPod, type Admission } from '../../webhook/pods.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 
@@ -43,7 +49,7 @@ export interface Assessment {
 
 /** The pods that are judged together. */
 export interface Group {
-  members: Members[];
+  members: PodSet[];
   isGang: boolean;
 }
 
@@ -73,23 +79,22 @@ const describeRefusal = ({ remote, reason, message }: RemoteRefusal): ClusterVer
   fits: false,
   reason,
   message,
-  remedy: remedyFor(reason),
+  remedy: REASONS[reason].remedy,
 });
 
 function describePlacement(
-  { remote, info, node: { name, template }, members }: Placement,
+  { remote, node: { name, template }, assignments }: Placement,
   { home }: Snapshot,
+  isGang: boolean,
 ): ClusterVerdict {
   const { spec } = home.clusters.get(remote) ?? {};
-  const requests = (members?.flat() ?? [{ info }]).reduce(
-    (sum, each) => addTo(sum, each.info.requests),
-    new Map() as Resources,
-  );
+  const requests = assignments.flat().reduce((sum, each) => addTo(sum, each.info.requests), new Map() as Resources);
   const hourlyPrice = spec?.prices && hourlyPriceOf(requests, spec.prices);
   const base = { name: remote, remote: true, fits: true, hourlyPrice };
   const cost = `cost ${spec?.cost}${hourlyPrice === undefined ? '' : `, hourly price ${hourlyPrice}`}`;
-  if (members) {
-    const planned = new Set(members.flat().flatMap(({ node }) => (node.template === undefined ? [] : node.name))).size;
+  if (isGang) {
+    const planned = new Set(assignments.flat().flatMap(({ node }) => (node.template === undefined ? [] : node.name)))
+      .size;
     return planned > 0
       ? {
           ...base,
@@ -140,43 +145,30 @@ function describeHomeForGang({ refusals }: Decision): ClusterVerdict {
   return { name: 'home', remote: false, fits: !refusal, reason, message };
 }
 
-function preemptionFor(
-  { scheduler }: Snapshot,
-  candidate: Candidate,
-  { refusals }: Decision,
-): Assessment['preemption'] {
-  const pods = (candidate.gang ?? [candidate]).map(({ eligibility }) => [eligibility.pod]);
-  const found = scheduler.state.newPreemptor().plan({ key: '', pods, candidate }, refusals);
-  return found && { remote: found.placement.remote, pods: found.victims.flatMap((victim) => victim.pods).length };
-}
-
 /** What the webhook and the scheduler would make of a pod that is not bound yet, and of the pods that come with it. */
 export function place(
   snapshot: Snapshot,
-  all: RemoteInfo[],
+  supposition: Supposition,
   pod: Pod,
   eligibility: Eligibility,
   group?: Group,
 ): Assessment {
-  const {
-    scheduler,
-    home: { inventory },
-  } = snapshot;
+  const { inventory } = snapshot.home;
+  const all = supposition.remotes;
   const admission = admitPod(pod, eligibility, { schedulerName: undefined, earlier: undefined, nowMs: 0, hasExtender });
   const message = whyNeverDecided(eligibility, admission);
   const remotes = message ? [] : all;
-  const isBlockedByEarlierPod = scheduler.state.turnOf(rankOf(pod, false));
-  const together = group && { ...gangCandidate(group.members), isBlockedByEarlierPod };
-  const whole = together && decide(together, { hasRoomAtHome: false, home: inventory, remotes });
+  const together = group && gangWorkload(group.members);
+  const whole = together && supposition.decide(together, pod, { hasRoomAtHome: false, home: inventory, remotes });
   const asGang = group?.isGang ? whole : undefined;
   const home = asGang ? describeHomeForGang(asGang) : describeHome(eligibility, inventory);
-  const decision = asGang ?? scheduler.decide(pod, { hasRoomAtHome: home.fits, remotes }, { eligibility });
+  const decision = asGang ?? supposition.decidePod(pod, eligibility, { hasRoomAtHome: home.fits, remotes });
   const { placements } = decision;
   const refusals = message
-    ? all.map(({ cluster }) => ({ remote: cluster.metadata.name, reason: 'policy', message }))
+    ? all.map(({ cluster }) => ({ remote: cluster.metadata.name, reason: 'policy' as const, message }))
     : decision.refusals.filter(({ remote }) => remote !== HOME);
 
-  const ranked = placements.map((placement) => describePlacement(placement, snapshot));
+  const ranked = placements.map((placement) => describePlacement(placement, snapshot, !!asGang));
   const fitting = (decision.kind === 'home' ? [home, ...ranked] : [...ranked, home]).filter(({ fits }) => fits);
   const roomIn = group && whole && roomFinder(whole, group);
   const clusters = [
@@ -188,8 +180,12 @@ export function place(
     room: roomIn && (verdict.remote && message ? 0 : roomIn(verdict.remote ? verdict.name : HOME)),
   }));
   if ('denial' in admission) return { clusters, placements, summary: `it would be refused: ${admission.denial}` };
-  const candidate = asGang && together ? together : { eligibility, isBlockedByEarlierPod };
-  const preemption = decision.kind === 'wait' ? preemptionFor(snapshot, candidate, decision) : undefined;
+  const workload = asGang && together ? together : podWorkload(eligibility);
+  const plan = decision.kind === 'wait' ? supposition.planPreemption(workload, pod, decision.refusals) : undefined;
+  const preemption = plan && {
+    remote: plan.placement.remote,
+    pods: plan.victims.flatMap((victim) => victim.pods).length,
+  };
   const summary = preemption
     ? `it would go to ${preemption.remote}, once ${describeVictims(preemption.pods)}`
     : summaryOf(clusters, eligibility, group);

@@ -8,9 +8,7 @@ import type { EventRecorder } from '../../kube/events.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import { checkVirtualNode } from '../../placement/filters/virtual-node.ts';
 import { factsOf } from '../../placement/inventory/node-facts.ts';
-import type { Metrics } from '../../telemetry/metrics.ts';
-import { gangOf } from '../../translation/gang.ts';
-import type { Reservations } from '../../scheduler/reservations.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import {
   hasFailedScheduling,
   leaderMayBind,
@@ -19,13 +17,15 @@ import {
   worksWithSpillway,
   type HasExtender,
 } from '../../scheduler/standing.ts';
+import type { Metrics } from '../../telemetry/metrics.ts';
+import { gangOf } from '../../translation/gang.ts';
 
 const CLAIM_CHECK_MS = 200;
 
 export interface BinderParts {
   home: HomeCache;
   homeClient: KubeClient;
-  reservations: Pick<Reservations, 'get' | 'source' | 'nodeAtHome'>;
+  scheduler: Scheduler;
   hasExtender: HasExtender;
   events: Pick<EventRecorder, 'record'>;
   metrics: Metrics;
@@ -35,7 +35,7 @@ export interface BinderParts {
 export function bindingController({
   home,
   homeClient,
-  reservations,
+  scheduler: { reservations },
   hasExtender,
   events,
   metrics,
@@ -44,10 +44,10 @@ export function bindingController({
     const reservation = pod && reservations.get(uidOf(pod));
     if (!pod || !reservation || pod.spec.nodeName) return false;
     if (!narrowedNodeOf(pod)) {
-      const isFromQueue = reservation.state === 'assumed' && !!reservation.isFromQueue;
+      const isFromQueue = reservation.phase === 'assumed' && !!reservation.isFromQueue;
       return isFromQueue && hasFailedScheduling(pod) && leaderMayBind(pod, hasExtender);
     }
-    if (reservation.state !== 'confirmed') return false;
+    if (reservation.phase !== 'confirmed') return false;
     // Another scheduler may be holding the pod back on purpose, so it is overruled only for misjudging the constraints.
     const isMisjudged = () => hasFailedScheduling(pod) && mayRuleOutVirtualNodes(home.eligibilityOf(pod).pod);
     return worksWithSpillway(pod, hasExtender) || isMisjudged();
@@ -56,7 +56,7 @@ export function bindingController({
 
   async function reconcile(uid: string): Promise<number | void> {
     const pod = home.podsByUid.get(uid);
-    const remote = reservations.get(uid)?.remote ?? '';
+    const remote = reservations.get(uid)?.cluster ?? '';
     if (!isDue(pod)) return;
     // As with kube-scheduler, the pod is bound only after its claims are.
     if (home.storage.remoteClaimsOf(pod).some(({ isBound }) => !isBound)) return CLAIM_CHECK_MS;
@@ -91,7 +91,7 @@ export function bindingController({
   return {
     name: 'bindings',
     concurrency: 8,
-    watches: [watch(reservations.source, ifDue), watch(home.podsByUid, ifDue)],
+    watches: [watch(reservations, ifDue), watch(home.podsByUid, ifDue)],
     objectOf: (uid) => podAt(home, uid),
     reconcile,
   };

@@ -5,16 +5,15 @@ import { podAt } from '../../cache/home-cache.ts';
 import { patchUnowned } from '../../cache/pod-patch.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
-import type { Store } from '../../kube/store.ts';
 import { alsoRequiring, termForNode } from '../../matching/node-affinity.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
+import { hasOwnGate, isOwnGate } from '../../scheduler/standing.ts';
 import { annotationsWith, originalsOf } from '../../translation/originals.ts';
 import type { BinderParts } from './binder.ts';
-import { hasOwnGate, isOwnGate } from '../../scheduler/standing.ts';
 
 /** What a gated pod needs, so that its scheduler leads it to the room that it has been given. */
-function steeringOf({ home, reservations, hasExtender }: BinderParts, pod: Pod) {
-  const remote = reservations.get(uidOf(pod))?.remote;
+function steeringOf({ home, scheduler: { reservations }, hasExtender }: BinderParts, pod: Pod) {
+  const remote = reservations.get(uidOf(pod))?.cluster;
   if (remote === undefined) {
     const nodeName = hasGate(pod, GANG_GATE) ? reservations.nodeAtHome(uidOf(pod)) : undefined;
     return { affinity: nodeName && withNodeHint(pod, nodeName, home.inventory).spec.affinity };
@@ -38,7 +37,8 @@ export async function liftGate(parts: BinderParts, pod: Pod): Promise<void> {
 
 /** Lifts Spillway's gate from each single remote-only pod that has been given room, or that no budget applies to any more. */
 export function gateController(parts: BinderParts): Controller {
-  const { home, reservations } = parts;
+  const { home } = parts;
+  const { reservations } = parts.scheduler;
   const gatedAmong = (pods: Iterable<Pod>) => [...pods].filter(hasOwnGate).map(uidOf);
 
   // A new policy or remote can only add to the budgets that apply.
@@ -48,7 +48,7 @@ export function gateController(parts: BinderParts): Controller {
   async function reconcile(uid: string): Promise<void> {
     const pod = home.podsByUid.get(uid);
     if (!pod || !hasOwnGate(pod) || hasGate(pod, GANG_GATE) || hasGate(pod, PLACEMENT_GATE)) return;
-    const hasRoom = reservations.get(uid)?.state === 'assumed';
+    const hasRoom = reservations.get(uid)?.phase === 'assumed';
     if (hasRoom || (hasGate(pod, BUDGET_GATE) && !home.isBudgeted(home.eligibilityOf(pod)))) await liftGate(parts, pod);
   }
 
@@ -57,7 +57,7 @@ export function gateController(parts: BinderParts): Controller {
     // Gates are lifted one at a time, so that kube-scheduler meets the pods in their order.
     concurrency: 1,
     watches: [
-      watch(reservations.source, (next, previous, uid) => next?.isFromQueue && !previous?.isFromQueue && uid),
+      watch(reservations, (next, previous, uid) => next?.isFromQueue && !previous?.isFromQueue && uid),
       watch(home.podsByUid, (pod, _, uid) => pod && hasOwnGate(pod) && uid),
       watch(
         home.policies,
@@ -71,18 +71,22 @@ export function gateController(parts: BinderParts): Controller {
 }
 
 /** Lifts the placement gate from each pod whose cluster the leader has chosen. */
-export function placementGateController(parts: BinderParts, releasedToHome: Store<number>): Controller {
-  const { home, reservations } = parts;
+export function placementGateController(parts: BinderParts): Controller {
+  const { home } = parts;
+  const {
+    reservations,
+    queue: { releasedToHome },
+  } = parts.scheduler;
   const isGated = (pod: Pod | undefined): pod is Pod => !!pod && hasGate(pod, PLACEMENT_GATE);
   const ifGated = (_: unknown, __: unknown, uid: string) => isGated(home.podsByUid.get(uid)) && uid;
   return {
     name: 'placement-gates',
     concurrency: 8,
-    watches: [watch(reservations.source, ifGated), watch(releasedToHome, ifGated), watch(home.podsByUid, ifGated)],
+    watches: [watch(reservations, ifGated), watch(releasedToHome, ifGated), watch(home.podsByUid, ifGated)],
     objectOf: (uid) => podAt(home, uid),
     async reconcile(uid) {
       const pod = home.podsByUid.get(uid);
-      const isDecided = reservations.get(uid)?.state === 'assumed' || releasedToHome.get(uid) !== undefined;
+      const isDecided = reservations.get(uid)?.phase === 'assumed' || releasedToHome.get(uid) !== undefined;
       if (isGated(pod) && isDecided) await liftGate(parts, pod);
     },
   };

@@ -6,8 +6,8 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Nodes } from '../../kube/kinds.ts';
 import type { ParkedShape } from '../../scheduler/queue.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import { schedulerRefusalOf, type HasExtender } from '../../scheduler/standing.ts';
-import type { SchedulingState } from '../../scheduler/state.ts';
 
 const SHORTEST_INTERVAL_MS = 500;
 
@@ -16,6 +16,7 @@ interface RetryParts {
   homeClient: KubeClient;
   hasExtender: HasExtender;
   clock: Clock;
+  scheduler: Scheduler;
 }
 
 /** The remotes whose reason has changed, and now differs from the one that the extender put on the pod. */
@@ -39,15 +40,18 @@ function outdatedOn(
  * kube-scheduler tries a refused pod again only when something changes at home, so this annotates the virtual node.
  * That gives the pods which the leader may not bind another try, and brings the reason on the others up to date.
  */
-export function retryController(
-  { home, homeClient, hasExtender, clock }: RetryParts,
-  { retryRequests, queue }: Pick<SchedulingState, 'retryRequests' | 'queue'>,
-): Controller {
+export function retryController({
+  home,
+  homeClient,
+  hasExtender,
+  clock,
+  scheduler: { queue },
+}: RetryParts): Controller {
   const earliestMs = new Map<string, number>();
   return {
     name: 'retry',
     watches: [
-      watch(retryRequests, (_, __, remote) => remote),
+      watch(queue.retryRequests, (_, __, remote) => remote),
       watch(queue.parked, (parked, previous) => parked && outdatedOn(parked, previous, hasExtender)),
     ],
     async reconcile(remote) {

@@ -1,25 +1,8 @@
-import { isHealthy, namespaceOf, uidOf, type DisruptionBudget, type Pod } from '../../api/objects.ts';
+import { isHealthy, uidOf, type DisruptionBudget, type Pod } from '../../api/objects.ts';
+import { healthyAtHome } from '../../cache/healthy-pods.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
-import { matchesSelector } from '../../matching/selectors.ts';
 import type { Census } from '../../translation/disruption-budgets.ts';
-
-/** The selected pods that are healthy on home's own nodes. */
-function healthyAtHome(home: HomeCache, budget: DisruptionBudget): number {
-  const namespace = namespaceOf(budget);
-  const selector = budget.spec?.selector;
-  const evicted = new Set(
-    Object.keys(budget.status?.disruptedPods ?? {}).map(
-      (name) => home.podRecords.get(`${namespace}/${name}`)?.occupant,
-    ),
-  );
-  let count = 0;
-  for (const { labels, members } of home.inventory.groupsThatMayMatch(namespace, selector)) {
-    if (!matchesSelector(labels, selector)) continue;
-    for (const occupant of members) if (home.occupants.isHealthy(occupant) && !evicted.has(occupant)) count++;
-  }
-  return count;
-}
 
 /**
  * Counts from the pods themselves. The budget's `currentHealthy` lags behind them, so subtracting this remote's pods

@@ -4,34 +4,41 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
-import type { Gang } from '../../scheduler/gangs/gang.ts';
-import { causeOfWaiting } from '../../scheduler/gangs/reasons.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
+import type { GangView } from '../../scheduler/gangs/gang.ts';
+import type { GangStatus } from '../../scheduler/gangs/status.ts';
 import {
   describeCluster,
   endedStatus,
+  gangKeyOf,
   gangRecordOf,
   placedStatus,
   unplacedStatus,
   WITHDRAWN,
+  type GangPlacement,
 } from '../../translation/gang.ts';
 import { failedStatus, type Cause } from '../../translation/status.ts';
 import type { BinderParts } from '../binding/binder.ts';
 import { liftGate } from '../binding/gates.ts';
+import { passDryRuns, type DryRunParts } from '../dry-runs.ts';
 import { writeStatus } from '../pods/home-status.ts';
 import { reportKeptWaiting, RETRIES_RECHECK_MS, type JobRetries } from '../pods/job-retries.ts';
-import { explaining, plan, type Step } from './plan.ts';
+import { explaining, plan, saySame, type Step } from './plan.ts';
+import { causeOfWaiting } from './reasons.ts';
 
 const WRITES_AT_ONCE = 16;
 /** While members are still arriving, a reason would be out of date as soon as it was written. */
 const QUIET_MS = 1000;
 const LONGEST_SILENCE_MS = 30_000;
-/** The figures in a reason change with every pod on the remote, and each change costs a write for every member. */
-const FIGURES_STAND_MS = 10_000;
+
 const ROUTINE_REASONS = ['GangIncomplete', 'GangGated', 'WaitingForBudget', 'WaitingToJoin', 'Preempting'];
 
-interface GangControllerParts extends BinderParts {
-  scheduler: Scheduler;
+/** The gang's status, with each waiting member as it is now. */
+function latest({ status, members }: GangView): GangStatus {
+  const now = (pod: Pod) => members.get(uidOf(pod)) ?? pod;
+  return { ...status, initialMembers: status.initialMembers.map(now), lateMembers: status.lateMembers.map(now) };
+}
+
+interface GangControllerParts extends BinderParts, DryRunParts {
   jobRetries: JobRetries;
   clock: Clock;
 }
@@ -39,22 +46,23 @@ interface GangControllerParts extends BinderParts {
 /** Writes to a gang's members what the scheduler has decided about it, or why it waits. Its keys are those of gangs. */
 export function gangController(parts: GangControllerParts): Controller {
   const { homeClient, scheduler, clock, events, metrics } = parts;
-  const { gangs, queue } = scheduler.state;
-  const published = new WeakMap<Gang, { cause?: Cause; atMs: number }>();
+  const { gangs, queue } = scheduler;
+  const published = new WeakMap<GangView, { cause?: Cause; atMs: number }>();
   const ended = new WeakSet<Cause>();
+  /** The decisions whose dry runs have passed. */
+  const accepted = new WeakSet<GangPlacement>();
 
   /** The reason that the members should carry now, and when a newer one is due. */
-  function reasonToShow(gang: Gang): { cause?: Cause; dueMs?: number } {
+  function reasonToShow(gang: GangView): { cause?: Cause; dueMs?: number } {
     const nowMs = clock.nowMs();
-    const fresh = causeOfWaiting(gang, gangs, queue);
+    const fresh = causeOfWaiting(gang, scheduler);
     const { cause, atMs } = published.get(gang) ?? { atMs: nowMs };
     published.set(gang, fresh ? { cause, atMs } : { atMs: nowMs });
-    if (!fresh || fresh.message === cause?.message) return { cause: fresh };
-    const isSameCause = fresh.reason === cause?.reason;
-    const dueMs = isSameCause
-      ? atMs + FIGURES_STAND_MS
-      : Math.min(gang.changedMs + QUIET_MS, atMs + LONGEST_SILENCE_MS);
-    if (nowMs < dueMs) return { cause: isSameCause ? cause : undefined, dueMs };
+    if (!fresh) return {};
+    // The figures in a reason change with every pod on the remote, and each change would cost a write for every member.
+    if (cause && saySame(fresh, cause)) return { cause };
+    const dueMs = Math.min(gang.changedMs + QUIET_MS, atMs + LONGEST_SILENCE_MS);
+    if (nowMs < dueMs) return { dueMs };
     published.set(gang, { cause: fresh, atMs: nowMs });
     // A member that is placed already keeps its condition, and so learns of a wait by an event alone.
     for (const pod of gangs.inNeed(gang).filter(gangRecordOf)) events.record(Pods, pod, { type: 'Warning', ...fresh });
@@ -62,7 +70,7 @@ export function gangController(parts: GangControllerParts): Controller {
   }
 
   /** An outage of the remote is no reason to drop a decision. */
-  const isStalled = (gang: Gang) =>
+  const isStalled = (gang: GangView) =>
     !!gang.status.obstacle || !!queue.refusalsOf(gang.key)?.some(({ reason }) => reason !== 'unavailable');
 
   async function end(pod: Pod, cause: Cause, now: string): Promise<void> {
@@ -78,13 +86,13 @@ export function gangController(parts: GangControllerParts): Controller {
     ended.add(cause);
   }
 
-  async function apply(step: Step, gang: Gang): Promise<void> {
+  async function apply(step: Step, gang: GangView): Promise<void> {
     const { pod } = step;
     const now = timestamp(clock.nowMs());
     switch (step.kind) {
       case 'record': {
         const { cluster } = step.placement;
-        const nodeName = parts.reservations.get(uidOf(pod))?.occupant?.nodeName;
+        const nodeName = scheduler.reservations.get(uidOf(pod))?.occupant?.nodeName;
         const status = placedStatus(pod, step.placement, now, nodeName);
         await showingRefusal(parts, pod, 'home', writeStatus(parts, pod, status));
         if (!step.isFirst) return;
@@ -107,30 +115,42 @@ export function gangController(parts: GangControllerParts): Controller {
     }
   }
 
-  async function withdrawIfOverdue(gang: Gang): Promise<void> {
+  async function withdrawIfOverdue(gang: GangView): Promise<void> {
     const { overdue, status } = gang;
     if (!overdue) return;
     const refusal = await parts.jobRetries.claim(status.initialMembers);
     // The member may have found a place while the Jobs were being read.
     if (!gang.overdue || gang.status.placement?.id !== status.placement?.id) return;
-    if (!refusal) return gangs.end(gang, overdue.cause);
+    if (!refusal) return scheduler.withdrawGang(gang.key, overdue.cause);
     const message = `This member has not been scheduled in time, but its gang is not withdrawn, since ${refusal}`;
     reportKeptWaiting(events, overdue.member, message);
   }
 
+  /** Returns false if the remote had to be asked first, after which the gang may stand elsewhere. */
+  async function mayBeRecorded(gang: GangView, due: Step[]): Promise<boolean> {
+    const { placement, initialMembers } = gang.status;
+    const isFirstRecord = due.some((step) => step.kind === 'record' && step.isFirst);
+    if (!placement || !isFirstRecord || placement.cluster === HOME || accepted.has(placement)) return true;
+    if (await passDryRuns(parts, initialMembers, placement.cluster)) accepted.add(placement);
+    return false;
+  }
+
   /** Each write comes back through the cache, which has the gang settled, and so reconciled, again. */
   async function reconcile(key: string): Promise<number | undefined> {
-    scheduler.admitWaitingPods();
+    scheduler.catchUp();
     const gang = gangs.get(key);
     if (!gang) return undefined;
     const { cause, dueMs } = reasonToShow(gang);
-    const due = plan(gang.status, (pod) => gangs.hasRoom(gang, pod), isStalled(gang) ? cause : undefined);
+    const due = plan(latest(gang), (pod) => gangs.hasRoom(gang, pod), isStalled(gang) ? cause : undefined);
+    if (!(await mayBeRecorded(gang, due))) return 0;
     const busy = new Set(due.map(({ pod }) => uidOf(pod)));
-    const reasons = cause ? explaining(gang.status, cause).filter(({ pod }) => !busy.has(uidOf(pod))) : [];
+    const reasons = cause ? explaining(latest(gang), cause).filter(({ pod }) => !busy.has(uidOf(pod))) : [];
     const steps = [...due, ...reasons].slice(0, WRITES_AT_ONCE);
     const results = await Promise.allSettled(steps.map((step) => apply(step, gang)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     await withdrawIfOverdue(gang);
+    // A new reason on a member does not have the gang settled again.
+    if (reasons.length > 0 && due.length + reasons.length > steps.length) return 0;
     if (dueMs) return dueMs - clock.nowMs();
     return gang.overdue && RETRIES_RECHECK_MS;
   }
@@ -140,12 +160,12 @@ export function gangController(parts: GangControllerParts): Controller {
     watches: [
       watch(gangs.settled, (_, __, key) => key),
       watch(queue.parked, (parked) => {
-        const uid = parked?.shape.pods[0]?.rank.uid ?? '';
-        return (gangs.get(uid) ?? gangs.of(uid))?.key;
+        const first = parked?.shape.pods[0];
+        return first && gangKeyOf(first.pod);
       }),
     ],
     objectOf(key) {
-      const [object] = gangs.get(key)?.members.values() ?? [];
+      const [object] = gangs.settled.get(key)?.gang.members.values() ?? [];
       return object && { kind: Pods, object };
     },
     reconcile,

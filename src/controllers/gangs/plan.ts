@@ -1,5 +1,7 @@
-import { HOME, GANG_CONDITION, GANG_GATE } from '../../api/names.ts';
+import { Memo } from '../../api/memo.ts';
+import { GANG_CONDITION, GANG_GATE, HOME } from '../../api/names.ts';
 import { conditionOf, hasGate, type Pod } from '../../api/objects.ts';
+import { gistOf } from '../../placement/refusal-text.ts';
 import type { GangStatus } from '../../scheduler/gangs/status.ts';
 import { hasOtherGate } from '../../scheduler/standing.ts';
 import { gangRecordOf, WITHDRAWN, type GangPlacement } from '../../translation/gang.ts';
@@ -52,8 +54,25 @@ export const plan = (status: GangStatus, hasRoom: (pod: Pod) => boolean, stalled
   ...(stalled ? takingBack(status, stalled) : []),
 ];
 
+/** Whether two reasons differ in nothing but the figures that other pods change. A gang's own size is no such figure. */
+export const saySame = (first: Cause, second: Cause): boolean =>
+  first.reason === second.reason &&
+  (first.reason.startsWith('Gang') ? first.message === second.message : sameGist(first.message, second.message));
+
+const sameGist = (first: string, second: string): boolean => {
+  const wordsOf = (text: string) => [...new Set(gistOf(text).split(/;? /))].sort().join();
+  return first === second || wordsOf(first) === wordsOf(second);
+};
+
 /** The writes that give each waiting member the reason. */
 export function explaining({ initialMembers, lateMembers }: GangStatus, cause: Cause): Step[] {
-  const lacksIt = (pod: Pod) => !gangRecordOf(pod) && conditionOf(pod, GANG_CONDITION)?.message !== cause.message;
+  const verdicts = new Memo<boolean>(Infinity);
+  const lacksIt = (pod: Pod) => {
+    const { reason, message = '' } = conditionOf(pod, GANG_CONDITION) ?? {};
+    return (
+      !gangRecordOf(pod) &&
+      !(reason === cause.reason && verdicts.get(message, () => saySame({ reason, message }, cause)))
+    );
+  };
   return [...initialMembers, ...lateMembers].filter(lacksIt).map((pod) => ({ kind: 'explain', pod, cause }));
 }

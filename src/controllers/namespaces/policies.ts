@@ -12,8 +12,8 @@ import { ignoring } from '../../kube/errors.ts';
 import { Namespaces, Policies } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
-import type { RemoteInfo } from '../../placement/remote-fit.ts';
-import type { Reservations } from '../../scheduler/reservations.ts';
+import type { RemoteInfo } from '../../placement/remote-info.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import { policyStatus } from './policy-status.ts';
 import type { NamespaceOutcomes } from './remote-namespaces.ts';
 
@@ -23,7 +23,7 @@ interface PolicyParts {
   remotes: Remotes;
   clock: Clock;
   infoOf: (remote: Remote) => RemoteInfo;
-  reservations: Pick<Reservations, 'usedBy'>;
+  reservations: Scheduler['reservations'];
   namespaceOutcomes: NamespaceOutcomes;
 }
 

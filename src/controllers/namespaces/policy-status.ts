@@ -2,7 +2,7 @@ import { conditionOf, namespaceOf, timestamp } from '../../api/objects.ts';
 import type { Policy, PolicyStatus } from '../../api/policy.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
 import { namesItsRemotes } from '../../placement/one-namespace.ts';
-import { namespaceProblem, readyNamespaceOf, type RemoteInfo } from '../../placement/remote-fit.ts';
+import { namespaceProblem, readyNamespaceOf, type RemoteInfo } from '../../placement/remote-info.ts';
 import { namespaceOn, remoteNamespaceName } from '../../translation/remote-namespace.ts';
 
 /** A remote that the policy may use. */

@@ -1,14 +1,21 @@
 import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
-import { TrialPlacement, type TrialParts } from './trial-placement.ts';
 
 /** How long the answer that a pod's replacement has no room stands. */
 export const FAILOVER_RECHECK_MS = 2000;
 /** A replacement that has not been bound by then no longer counts as on its way. */
 const REPLACEMENT_PATIENCE_MS = 120_000;
+
+interface Parts {
+  home: HomeCache;
+  scheduler: Scheduler;
+  clock: Clock;
+}
 
 /** Each gang together, each ReplicaSet together whose pods require affinity to each other, and each other pod alone. */
 function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
@@ -24,12 +31,12 @@ function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
 
 /** Decides which ReplicaSet pods of unreachable remotes may fail over. One serves every remote, since they share the room. */
 export class Failovers {
-  readonly #parts: TrialParts;
+  readonly #parts: Parts;
   /** The pods that may fail over, by UID, each until its replacement is bound and so has room of its own. */
   readonly #approved = new Map<string, { pod: Pod; untilMs: number }>();
   readonly #judgedMs = new Map<string, number>();
 
-  constructor(parts: TrialParts) {
+  constructor(parts: Parts) {
     this.#parts = parts;
   }
 
@@ -66,18 +73,8 @@ export class Failovers {
       .podsOn(remote)
       .filter((pod) => isReplaceable(pod) && isWanted(pod) && !this.#approved.has(uidOf(pod)))
       .sort((first, second) => (second.spec.priority ?? 0) - (first.spec.priority ?? 0));
-    // Pods that wait already would take the room before a replacement could.
-    scheduler.admitWaitingPods();
-    const trial = new TrialPlacement(this.#parts);
-    try {
-      const approved = [...this.#approved.values()].map(({ pod }) => pod);
-      for (const pods of workloadsAmong(approved, home)) trial.replace(pods);
-      for (const pods of workloadsAmong(due, home)) {
-        if (!trial.replace(pods)) continue;
-        for (const pod of pods) this.#approved.set(uidOf(pod), { pod, untilMs: nowMs + REPLACEMENT_PATIENCE_MS });
-      }
-    } finally {
-      trial.undo();
-    }
+    const approved = Array.from(this.#approved.values(), ({ pod }) => pod);
+    for (const pod of scheduler.replaceableAmong(workloadsAmong(due, home), workloadsAmong(approved, home)).flat())
+      this.#approved.set(uidOf(pod), { pod, untilMs: nowMs + REPLACEMENT_PATIENCE_MS });
   }
 }

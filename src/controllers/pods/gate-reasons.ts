@@ -4,7 +4,7 @@ import { podAt } from '../../cache/home-cache.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { describeRefusals, gistOf } from '../../placement/refusal-text.ts';
-import type { Shape } from '../../scheduler/queue.ts';
+import type { ShapeView } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { gateReasonOf } from '../../scheduler/standing.ts';
 import { settingConditions } from '../../translation/status.ts';
@@ -14,7 +14,7 @@ const SHAPE = 'shape/';
 /** A shape rests this long for each pod whose reason was replaced, so a cause that flaps costs ten writes a second at most. */
 const REST_PER_POD_MS = 100;
 
-const gatedIn = ({ pods }: Shape) => pods.flatMap(({ pod }) => (hasGate(pod, ROOM_GATE) ? uidOf(pod) : []));
+const gatedIn = ({ pods }: ShapeView) => pods.flatMap(({ pod }) => (hasGate(pod, ROOM_GATE) ? uidOf(pod) : []));
 
 /**
  * Puts the reason in the `PodScheduled` condition of each pod behind the room gate, where the extender's would have been.
@@ -22,8 +22,8 @@ const gatedIn = ({ pods }: Shape) => pods.flatMap(({ pod }) => (hasGate(pod, ROO
  */
 export function gateReasonController(parts: StatusParts & { scheduler: Scheduler; clock: Clock }): Controller {
   const { home, scheduler, clock } = parts;
-  const { queue } = scheduler.state;
-  const restsUntilMs = new WeakMap<Shape, number>();
+  const { queue } = scheduler;
+  const restsUntilMs = new WeakMap<ShapeView, number>();
 
   /** Returns whether that took a write. */
   async function explain(uid: string): Promise<boolean> {
@@ -36,7 +36,7 @@ export function gateReasonController(parts: StatusParts & { scheduler: Scheduler
     return true;
   }
 
-  async function explainAll(shape: Shape): Promise<number | undefined> {
+  async function explainAll(shape: ShapeView): Promise<number | undefined> {
     const restMs = (restsUntilMs.get(shape) ?? 0) - clock.nowMs();
     if (restMs > 0) return restMs;
     let replaced = 0;

@@ -11,6 +11,21 @@ type Rule = NonNullable<NonNullable<Job['spec']>['podFailurePolicy']>['rules'][n
 export const makesPods = (job: Job): boolean =>
   !job.metadata.deletionTimestamp && !ENDINGS.some((type) => conditionOf(job, type)?.status === 'True');
 
+/** How many pods the Job runs at once before any of them has succeeded. */
+export const widthOf = ({ spec }: Job): number => Math.min(spec?.parallelism ?? 1, spec?.completions ?? Infinity);
+
+/** How many pods an unfinished Job wants now. It is undefined for one that only lets its present pods finish. */
+export function podsWantedBy(job: Job): number | undefined {
+  const { spec, status } = job;
+  const succeeded = (status?.succeeded ?? 0) + (status?.uncountedTerminatedPods?.succeeded?.length ?? 0);
+  if (spec?.completions === undefined) return succeeded > 0 ? undefined : widthOf(job);
+  const failedIndexes = (status?.failedIndexes?.split(',') ?? []).filter(Boolean).reduce((count, range) => {
+    const [first = 0, last = first] = range.split('-').map(Number);
+    return count + last - first + 1;
+  }, 0);
+  return Math.max(0, Math.min(widthOf(job), spec.completions - succeeded - failedIndexes));
+}
+
 function matches({ onExitCodes, onPodConditions }: Rule, failed: Pod): boolean {
   if (!onExitCodes) return !!onPodConditions?.some(({ type, status }) => conditionOf(failed, type)?.status === status);
   const { containerName, operator, values } = onExitCodes;

@@ -54,7 +54,7 @@ const placementRulesOf = (policy: Policy | undefined) => [policy?.spec.preferenc
 export function podController(parts: PodParts): Controller {
   const { home, remote, scheduler } = parts;
   const { name, cache } = remote;
-  const { reservations, queue } = scheduler.state;
+  const { reservations, queue } = scheduler;
   const reconciler = new PodReconciler(parts);
   return {
     name: 'pods',
@@ -64,7 +64,7 @@ export function podController(parts: PodParts): Controller {
     watches: [
       watch(home.podsByUid, (pod, previous, uid) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && uid),
       watch(cache.copies, (_, __, uid) => uid),
-      watch(reservations.source, (next, _, uid) => next?.remote === name && next.state === 'confirmed' && uid),
+      watch(reservations, (next, _, uid) => next?.cluster === name && next.phase === 'confirmed' && uid),
       watch(
         queue.parked,
         (parked) => parked?.shape.committedTo === name && parked.shape.pods.map(({ rank }) => rank.uid),

@@ -2,19 +2,18 @@ import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
 import { conditionOf, namespaceOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote, RemoteClient } from '../../cache/remote.ts';
-import type { KubeClient } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
-import { pathOf, Pods } from '../../kube/kinds.ts';
+import { Pods } from '../../kube/kinds.ts';
 import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
-import { withRemedy } from '../../placement/remedies.ts';
-import type { RemoteRefusal } from '../../placement/remote-fit.ts';
+import { withRemedy } from '../../placement/reasons.ts';
+import type { RemoteRefusal } from '../../placement/workload.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
-import { recentFieldsOf } from '../../translation/recent-fields.ts';
 import { failedStatus, grantStatus, NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
+import { createCopy, fieldDroppedBy } from './creation.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
 import { isDueForReplacement, isStray, STRAY_ADVICE } from './strays.ts';
 import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
@@ -61,19 +60,6 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
     failedStatus(pod, { reason: 'PendingTimeout', message }, timestamp(parts.clock.nowMs())),
   );
   return undefined;
-}
-
-/** With strict validation, the remote refuses a field that it has never heard of, where it would otherwise drop it. */
-function createCopy(client: KubeClient, copy: Pod, dryRun?: 'All'): Promise<Pod> {
-  const path = pathOf(Pods, { namespace: copy.metadata.namespace });
-  return client.call({ method: 'POST', path, query: { fieldValidation: 'Strict', dryRun }, body: copy });
-}
-
-/** A version does not tell whether a feature gate is on, so a copy that depends on one is tried in a dry run first. */
-async function fieldDroppedBy(client: KubeClient, copy: Pod): Promise<string | undefined> {
-  const used = recentFieldsOf(copy.spec);
-  const kept = used.length > 0 ? recentFieldsOf((await createCopy(client, copy, 'All')).spec) : [];
-  return used.find((field) => !kept.includes(field))?.path;
 }
 
 /** Creates the pod's copy, or says on the pod why not. Returns after how long to look again. */

@@ -45,7 +45,7 @@ export async function ungate({ remote, remoteClient, clock }: PodParts, copy: Po
 /** Keeps pods like this one, whose copy has not been scheduled in time, from going the same way. */
 export async function avoidAfterTimeout(parts: PodParts, pod: Pod): Promise<void> {
   const { remote, scheduler } = parts;
-  const reserved = scheduler.state.reservations.get(uidOf(pod))?.occupant;
+  const reserved = scheduler.reservations.get(uidOf(pod))?.occupant;
   await avoidForSuchPods(parts, pod, reserved && remote.cache.nodes.get(reserved.nodeName) ? 'All' : 'ScaleUp');
 }
 

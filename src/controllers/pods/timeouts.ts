@@ -17,7 +17,7 @@ export async function whyKeptWaiting(
   { scheduler, jobRetries, events }: TimeoutParts,
   pod: Pod,
 ): Promise<string | undefined> {
-  const members = scheduler.state.gangs.of(uidOf(pod))?.status.initialMembers ?? [];
+  const members = scheduler.gangs.of(uidOf(pod))?.status.initialMembers ?? [];
   const others = members.filter((member) => uidOf(member) !== uidOf(pod));
   const refusal = await jobRetries.claim([pod, ...others]);
   if (!refusal) return undefined;

@@ -9,9 +9,9 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder, Notice } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { seeksRemote, type Eligibility } from '../../placement/eligibility.ts';
-import { OTHER_CLUSTERS } from '../../placement/filters/across-clusters.ts';
+import { eventReasonOf, type Reason } from '../../placement/reasons.ts';
 import { describeRefusals } from '../../placement/refusal-text.ts';
-import type { RemoteRefusal } from '../../placement/remote-fit.ts';
+import type { RemoteRefusal } from '../../placement/workload.ts';
 import { AWAITS_TERMINATING_PODS } from '../../scheduler/home-room.ts';
 import type { ParkedShape } from '../../scheduler/queue.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
@@ -34,7 +34,7 @@ interface Parts {
   hasExtender: HasExtender;
 }
 
-/** The scheduler looks at the clock once a second, so the queue has decided about a pod this long after its delay. */
+/** The queue has decided about a pod this long after its delay has ended. */
 const DECISION_MS = 2000;
 
 /** An API server keeps an event for an hour, and a pod that waits for longer must still say why. */
@@ -43,9 +43,8 @@ const REPEAT_MS = 45 * 60_000;
 /** For a pod that kube-scheduler has not seen, because it is gated. */
 function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
   const message = describeRefusals(refusals);
-  const has = (reason: string) => refusals.some((refusal) => refusal.reason === reason);
-  if (has('budget')) return { type: 'Normal', reason: 'WaitingForBudget', message };
-  return { type: 'Warning', reason: has('exceedsBudget') ? 'ExceedsBudget' : 'WaitingForRoom', message };
+  const reason = eventReasonOf(refusals);
+  return { type: reason === 'WaitingForBudget' || reason === 'Preempting' ? 'Normal' : 'Warning', reason, message };
 }
 
 const allowsSpilling = (policy: Policy | undefined): boolean =>
@@ -58,7 +57,7 @@ function isMeantForHome(eligibility: Eligibility): boolean {
 }
 
 /** These reasons stand for many causes, and their messages have no figures that change. */
-const GENERAL_REASONS = new Set(['policy', OTHER_CLUSTERS]);
+const GENERAL_REASONS = new Set<Reason>(['policy', 'otherClusters', 'refused']);
 
 const causesOf = (parked: ParkedShape | undefined) =>
   parked?.refusals
@@ -70,7 +69,7 @@ const causesOf = (parked: ParkedShape | undefined) =>
  * extender. Nor has a pod of home's own scheduler, which says only that the virtual nodes have an untolerated taint.
  */
 export function waitingEventsController({ home, remotes, scheduler, events, clock, hasExtender }: Parts): Controller {
-  const { queue, reservations, tracker, homeRoom, infoOf } = scheduler.state;
+  const { queue, reservations, infoOf } = scheduler;
 
   /** The waiting pods whose policy has stopped letting them spill. Their last event is no longer true. */
   const retired = new Set<string>();
@@ -93,13 +92,15 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     // A pod that the queue has yet to decide about is most likely about to spill, and needs no event.
     const refusals = queue.has(uidOf(pod))
       ? (queue.refusalsOf(uidOf(pod)) ?? [])
-      : scheduler.decide(pod, { hasRoomAtHome: false, remotes: unasked.map(infoOf) }).refusals;
+      : scheduler.supposing([], ({ decidePod }) =>
+          decidePod(pod, eligibility, { hasRoomAtHome: false, remotes: unasked.map(infoOf) }),
+        ).refusals;
     const unsaid = refusals.filter(({ remote }) => unasked.some(({ name }) => name === remote));
     return unsaid.length > 0 ? describeRefusals(unsaid) : '';
   }
 
   function noticeFor(pod: Pod): Notice | undefined {
-    if (homeRoom.awaiting.get(uidOf(pod)))
+    if (queue.awaitingHome.get(uidOf(pod)))
       return { type: 'Normal', reason: 'WaitingToSpill', message: AWAITS_TERMINATING_PODS };
     if (hasGate(pod, ROOM_GATE)) {
       const message = gateReasonOf(pod);
@@ -118,7 +119,7 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
   function announceDelay(pod: Pod): number | undefined {
     if (schedulerRefusalOf(pod) === undefined || !leaderMayBind(pod, hasExtender)) return undefined;
     const eligibility = home.eligibilityOf(pod);
-    const spillMs = seeksRemote(eligibility) ? tracker.spillTimeMs(pod, eligibility) : undefined;
+    const spillMs = seeksRemote(eligibility) ? queue.spillTimeMs(pod, eligibility) : undefined;
     if (spillMs === undefined) return undefined;
     const message = `the pod waits for the policy's spillAfter (${eligibility.policy?.spec.spillAfter}), so that home's autoscaler can add a node. After that it goes to a remote that has room`;
     const ageMs = Math.max(0, clock.nowMs() - timeMs(pod.metadata.creationTimestamp));
@@ -139,7 +140,7 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
     name: 'waiting-events',
     watches: [
       watch(home.podsByUid, (pod, previous, uid) => pod && isNews(pod, previous) && uid),
-      watch(homeRoom.awaiting, (info, _, uid) => info && uid),
+      watch(queue.awaitingHome, (info, _, uid) => info && uid),
       // A pod that joins a parked shape shares its reasons, and one that leaves the queue may have a new one.
       watch(queue.memberships, (_, __, uid) => schedulerRefusalOf(home.podsByUid.get(uid)) !== undefined && uid),
       // A policy gives a reason to the pods that it keeps out of the queue.

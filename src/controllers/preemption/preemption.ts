@@ -1,52 +1,69 @@
+import { sameJson } from '../../api/equality.ts';
 import { timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import { podAt } from '../../cache/home-cache.ts';
-import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
-import { existsNow } from '../../placement/remote-fit.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
-import { isWanted } from '../../scheduler/standing.ts';
+import { existsNow } from '../../placement/remote-info.ts';
+import type { NominationView } from '../../scheduler/preemption/nominations.ts';
+import { committedRemoteOf, isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf, gangOf } from '../../translation/gang.ts';
 import {
   isPreempted,
+  NO_SECOND_ROUND,
   nominatedStatus,
   nominationEndMs,
   nominationOf,
+  PREEMPTED_IN_VAIN,
   preemptedStatus,
+  recordedVictimsOf,
   unnominatedStatus,
 } from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
+import { passDryRuns, type DryRunParts } from '../dry-runs.ts';
 import { writeStatus, type StatusParts } from '../pods/home-status.ts';
 
-interface PreemptionParts extends StatusParts {
-  scheduler: Scheduler;
-  clock: Clock;
-}
+interface PreemptionParts extends StatusParts, DryRunParts {}
 
 /** Records each nomination on its preemptor, and withdraws one that has come to nothing. Its keys are pods' UIDs. */
 export function nominationController(parts: PreemptionParts): Controller {
   const { home, scheduler, clock, events, metrics } = parts;
-  const { nominations, reservations } = scheduler.state;
+  const { reservations } = scheduler;
+  const { nominations, abandoned } = scheduler.preemptions;
 
   /** It is undefined while no room is reserved, and empty if the room is on no existing node. */
   function nodeReservedFor(pod: Pod): string | undefined {
     const reservation = reservations.get(uidOf(pod));
-    if (reservation?.state !== 'nominated') return undefined;
+    if (reservation?.phase !== 'nominated') return undefined;
     const node = reservation.inventory.nodes.get(reservation.occupant?.nodeName ?? '');
     // The name of a node that is yet to be added would mean nothing to another leader.
     return node && existsNow(node) ? node.name : '';
   }
 
-  const nominate = (pod: Pod, remote: string, sinceMs: number) =>
-    writeStatus(parts, pod, nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod)));
+  const nominate = (pod: Pod, remote: string, sinceMs: number, victimIds?: string[]) =>
+    writeStatus(parts, pod, nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod), victimIds));
 
-  async function record(pod: Pod): Promise<void> {
-    scheduler.admitWaitingPods();
-    const nomination = nominations.source.get(uidOf(pod)) ?? nominations.source.get(gangKeyOf(pod) ?? '');
-    if (nomination?.isRecorded) return repeat(pod, home.podsByUid.get(nomination.recordedOn));
-    if (nomination?.recordedOn !== uidOf(pod)) return;
-    const { remote, victimCount } = nomination;
-    await nominate(pod, remote, clock.nowMs());
+  const nominationFor = (pod: Pod) => nominations.get(uidOf(pod)) ?? nominations.get(gangKeyOf(pod) ?? '');
+
+  /** No victim is touched before this write, and so none is touched unless the dry runs have passed. */
+  async function record(uid: string, nomination: NominationView): Promise<void> {
+    const { remote, reserved, victimIds, victimCount } = nomination;
+    const pods = reserved.flatMap((each) => home.podsByUid.get(each) ?? []);
+    if (victimCount > 0 && !(await passDryRuns(parts, pods, remote, { isForPreemption: true }))) return;
+    scheduler.catchUp();
+    const pod = home.podsByUid.get(uid);
+    if (!pod || nominationFor(pod) !== nomination) return;
+    try {
+      await nominate(pod, remote, clock.nowMs(), victimIds);
+    } catch (error) {
+      // Other preemptors may be counting on these victims, so a nomination that cannot be recorded must not stand.
+      if (!hasCode(error, 400, 403, 422)) throw error;
+      return scheduler.setRefusal(
+        remote,
+        uid,
+        `home refuses to record a preemption on the pod: ${error.message}. Run "spillway doctor"`,
+      );
+    }
     metrics.count('preemptions_total', { remote });
     const victims = victimCount === 1 ? '1 pod of lower priority is' : `${victimCount} pods of lower priority are`;
     const message = `${remote}: ${victimCount > 0 ? `${victims} being preempted` : 'pods of lower priority are stopping'}, and the room is reserved meanwhile`;
@@ -55,7 +72,7 @@ export function nominationController(parts: PreemptionParts): Controller {
 
   /** Gives another member of a gang the nomination that the first has, with the same time. */
   async function repeat(pod: Pod, first: Pod | undefined): Promise<void> {
-    const recorded = first && !nominations.abandoned.get(uidOf(first)) ? nominationOf(first) : undefined;
+    const recorded = first && !abandoned.get(uidOf(first)) ? nominationOf(first) : undefined;
     if (!first || !recorded || nominationEndMs(first, home.clusters.get(recorded.remote)) <= clock.nowMs()) return;
     await nominate(pod, recorded.remote, recorded.sinceMs);
   }
@@ -70,27 +87,39 @@ export function nominationController(parts: PreemptionParts): Controller {
   return {
     name: 'nominations',
     watches: [
-      watch(nominations.source, (nomination) =>
-        nomination?.isRecorded ? nomination.reserved : nomination?.recordedOn,
-      ),
-      watch(nominations.abandoned, (cause, _, uid) => cause && uid),
+      watch(nominations, (nomination) => (nomination?.isRecorded ? nomination.reserved : nomination?.recordedOn)),
+      watch(abandoned, (cause, _, uid) => cause && uid),
       watch(home.podsByUid, (pod, previous, uid) => (isWaitingNominee(pod) || isWaitingNominee(previous)) && uid),
       watch(home.clusters, (cluster) => !cluster && [...home.podsByUid.values()].filter(isWaitingNominee).map(uidOf)),
     ],
     objectOf: (uid) => podAt(home, uid),
     async reconcile(uid) {
+      scheduler.catchUp();
       const pod = home.podsByUid.get(uid);
       if (!pod || !isWanted(pod) || pod.spec.nodeName) return undefined;
       const recorded = nominationOf(pod);
-      if (!recorded) return record(pod);
+      const nomination = nominationFor(pod);
+      const isUnrecorded =
+        nomination?.recordedOn === uid && !(recorded && sameJson(recordedVictimsOf(pod), nomination.victimIds));
+      if (isUnrecorded && !abandoned.get(uid)) return record(uid, nomination);
+      if (!recorded)
+        return nomination?.isRecorded && nomination.reserved.includes(uid)
+          ? repeat(pod, home.podsByUid.get(nomination.recordedOn))
+          : undefined;
       const leftMs = nominationEndMs(pod, home.clusters.get(recorded.remote)) - clock.nowMs();
-      const cause = nominations.abandoned.get(uid);
+      const cause = abandoned.get(uid);
       if (cause) return withdraw(pod, { ...cause, message: `${recorded.remote}: ${cause.message}` });
       const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
       if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
       if (leftMs > 0) return leftMs;
       const message = `${recorded.remote} did not have room in time after the preemption, so the pod may now go elsewhere`;
-      return withdraw(pod, { reason: 'TimedOut', message });
+      const hasVictims = recordedVictimsOf(pod).length > 0;
+      return withdraw(
+        pod,
+        hasVictims
+          ? { reason: PREEMPTED_IN_VAIN, message: `${message}. ${NO_SECOND_ROUND}` }
+          : { reason: 'TimedOut', message },
+      );
     },
   };
 }
@@ -98,7 +127,7 @@ export function nominationController(parts: PreemptionParts): Controller {
 /** Marks each single victim with DisruptionTarget, and then deletes it with its grace period. */
 export function victimController(parts: PreemptionParts): Controller {
   const { home, homeClient, scheduler, clock, events, metrics } = parts;
-  const { doomed } = scheduler.state.nominations;
+  const { doomed } = scheduler.preemptions;
   return {
     name: 'victims',
     concurrency: 8,
@@ -109,7 +138,8 @@ export function victimController(parts: PreemptionParts): Controller {
     objectOf: (uid) => podAt(home, uid),
     async reconcile(uid) {
       const pod = home.podsByUid.get(uid);
-      const remote = home.remoteOf(pod?.spec.nodeName);
+      // A pod whose own scheduler has not bound it yet holds room too.
+      const remote = pod && (committedRemoteOf(pod, home) ?? scheduler.reservations.get(uid)?.cluster);
       if (!pod || remote === undefined || !isWanted(pod) || gangOf(pod)) return;
       if (isPreempted(pod)) return homeClient.delete(Pods, pod.metadata);
       const cause = doomed.get(uid);

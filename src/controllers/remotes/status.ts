@@ -12,7 +12,7 @@ import { RemoteClusters } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
-import type { Reservations } from '../../scheduler/reservations.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
@@ -80,7 +80,7 @@ interface StatusParts {
   homeClient: KubeClient;
   remote: Remote;
   clock: Clock;
-  reservations: Pick<Reservations, 'usedOn'>;
+  reservations: Scheduler['reservations'];
 }
 
 /** Keeps one RemoteCluster's status. */

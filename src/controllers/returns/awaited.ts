@@ -1,33 +1,32 @@
 import { perObject } from '../../api/memo.ts';
 import type { Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
+import { readableInfoOf } from '../../cache/pods-at-home.ts';
 import { checkNode } from '../../placement/filters/node-filters.ts';
 import { checkResources } from '../../placement/filters/resources.ts';
 import { emptyNode, type NodeInfo } from '../../placement/inventory/inventory.ts';
-import { podInfoOf, type PodInfo } from '../../placement/inventory/pod-info.ts';
-import type { WaitingQueue } from '../../scheduler/queue.ts';
-import { isWanted, schedulerRefusalOf } from '../../scheduler/standing.ts';
+import type { PodInfo } from '../../placement/inventory/pod-info.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
+import { isWanted, LACKS_ROOM, schedulerRefusalOf } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 
-/** How kube-scheduler says that a node is full. A pod that waits for something else, such as a claim, needs no room. */
-export const LACKS_ROOM = /Insufficient |Too many pods|free ports/;
 /** kube-scheduler retries a pod within 10 s of new room. One that has left room unused for this long lacks something else. */
 const CHANCE_MS = 30_000;
 
 /** The affinity that the webhook gave a remote-only pod matches none of home's own nodes, so the stored pod will do. */
 const demandOf = perObject((pod: Pod) => {
-  const info = podInfoOf(pod);
-  return { info, key: info.nodeConstraints + [...info.requests].join() };
+  const info = readableInfoOf(pod);
+  return info && { info, key: info.nodeConstraints + [...info.requests].join() };
 });
 
 /** Finds the nodes at home whose room is awaited by a pod of any namespace. */
 export class AwaitedNodes {
   readonly #home: HomeCache;
-  readonly #queue: Pick<WaitingQueue, 'has'>;
+  readonly #queue: Scheduler['queue'];
   /** Since when each kind of waiting pod has had a node with room. */
   #hasRoomSinceMs = new Map<string, number>();
 
-  constructor(home: HomeCache, queue: Pick<WaitingQueue, 'has'>) {
+  constructor(home: HomeCache, queue: Scheduler['queue']) {
     this.#home = home;
     this.#queue = queue;
   }
@@ -49,7 +48,7 @@ export class AwaitedNodes {
 
   #demands(): Map<string, PodInfo> {
     const waiting = [...this.#home.unboundPods.values()].filter((pod) => isWanted(pod) && this.#waitsForRoom(pod));
-    return new Map(waiting.map(demandOf).map(({ key, info }) => [key, info]));
+    return new Map(waiting.flatMap((pod) => demandOf(pod) ?? []).map(({ key, info }) => [key, info]));
   }
 
   #waitsForRoom(pod: Pod): boolean {

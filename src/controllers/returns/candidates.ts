@@ -1,11 +1,8 @@
 import { controllerKeyOf, isReplaceable, namespaceOf, timeMs, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
-import { infoAtHome } from '../../placement/home-fit.ts';
-import type { PodInfo } from '../../placement/inventory/pod-info.ts';
 import { returnDelayMs, returnTimeMs, whyNeverReturned } from '../../placement/returning.ts';
 import { isWanted } from '../../scheduler/standing.ts';
-import { claimKeyOf } from '../../translation/claims.ts';
 import { isDamaged } from '../../translation/originals.ts';
 import { isCutOff } from './workload.ts';
 
@@ -36,16 +33,4 @@ export function firstToReturn(home: HomeCache, pods: Pod[]): Pod | undefined {
         timeMs(first.status?.startTime) - timeMs(second.status?.startTime),
     )
     .find((pod) => !isDamaged(pod) && !whyNeverReturned(pod, home.eligibilityOf(pod, { isUnbound: true })));
-}
-
-/** The pod's replacement as home's scheduler will see it, with the node affinity of the volumes that it mounts. */
-export function replacementOf(home: HomeCache, stored: Pod): PodInfo {
-  const { claims, volumes } = home.storage;
-  const topologies = (stored.spec.volumes ?? []).flatMap((volume) => {
-    const claim = volume.persistentVolumeClaim && claims.get(claimKeyOf(stored, volume) ?? '');
-    const terms = volumes.get(claim?.spec?.volumeName ?? '')?.spec?.nodeAffinity?.required?.nodeSelectorTerms;
-    return terms ? { rule: 'volumeNode' as const, claim: volume.name, terms } : [];
-  });
-  const needs = { topologies, claimNames: new Map<string, string>(), exclusive: [], newClaims: [] };
-  return infoAtHome(home.eligibilityOf(stored).pod, needs);
 }

@@ -1,6 +1,7 @@
 import { namespaceOf, refOf, timeMs, uidOf, type Pod, type ReplicaSet } from '../../api/objects.ts';
 import type { ReturnBackOff } from '../../api/policy.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
+import { replacementOf } from '../../cache/pods-at-home.ts';
 import type { Remotes } from '../../cache/remotes.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
@@ -10,15 +11,15 @@ import type { EventRecorder } from '../../kube/events.ts';
 import { evict } from '../../kube/eviction.ts';
 import { Pods, Policies, ReplicaSets } from '../../kube/kinds.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
-import type { NodeAssignment } from '../../placement/remote-fit.ts';
 import { returnDelayMs } from '../../placement/returning.ts';
 import { chooseAmong } from '../../placement/scores/choice.ts';
 import { chooseRealNode } from '../../placement/scores/scan.ts';
+import type { NodeAssignment } from '../../placement/workload.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import { AwaitedNodes } from './awaited.ts';
 import { backOffOf, nextBackOff, withBackOff } from './back-off.ts';
-import { duePods, firstToReturn, replacementOf } from './candidates.ts';
+import { duePods, firstToReturn } from './candidates.ts';
 import { canSpare, readPodsOf, readWorkloadOf } from './workload.ts';
 
 const LOOK_EVERY_MS = 1000;
@@ -71,7 +72,7 @@ class Returns {
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#awaitedNodes = new AwaitedNodes(parts.home, parts.scheduler.state.queue);
+    this.#awaitedNodes = new AwaitedNodes(parts.home, parts.scheduler.queue);
   }
 
   survey(): string[] {
@@ -140,14 +141,14 @@ class Returns {
     const uid = uidOf(replicaSet);
     const earlier = backOffOf(policy, uid);
     const remote = home.remoteOf(pod.spec.nodeName) ?? '';
-    scheduler.state.reservations.assumeAtHome(key, room, home.inventory);
+    scheduler.holdForReturn(key, room);
     try {
       await this.#record(key, nextBackOff(earlier, { ...replicaSet.metadata, uid }, delayMs, clock.nowMs()));
       if (!(await this.#evict(pod, false))) return await this.#record(key, earlier);
       const earlierPods = new Set(pods.map(uidOf));
       this.#moves.set(key, { replicaSet, remote, earlierPods, untilMs: clock.nowMs() + PATIENCE_MS });
     } finally {
-      if (!this.#moves.has(key)) scheduler.state.reservations.forgetAtHome(key);
+      if (!this.#moves.has(key)) scheduler.holdForReturn(key, undefined);
     }
     this.#rests.delete(key);
     const message = `the pod has run on ${remote} for the policy's returnAfter (${policy?.spec.returnAfter}) and ${room.node.name} has room, so it is evicted to be replaced at home`;
@@ -177,7 +178,7 @@ class Returns {
     const isHome = placed.length > 0 && placed.every(({ spec }) => home.remoteOf(spec.nodeName) === undefined);
     if (isHome) await this.#record(key, undefined);
     this.#moves.delete(key);
-    scheduler.state.reservations.forgetAtHome(key);
+    scheduler.holdForReturn(key, undefined);
     metrics.count('returns_total', { remote, result: isHome ? 'home' : 'failed' });
     if (isHome) return;
     const until = backOffOf(home.policyOf(namespaceOf(replicaSet)), uidOf(replicaSet))?.notBefore;

@@ -4,7 +4,7 @@ import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Services } from '../../kube/kinds.ts';
-import { readyNamespaceOf, type RemoteInfo } from '../../placement/remote-fit.ts';
+import { readyNamespaceOf, type RemoteInfo } from '../../placement/remote-info.ts';
 import type { Place } from '../../translation/mirrored.ts';
 import {
   headlessCopy,

@@ -11,7 +11,7 @@ import { ApiError, hasCode, ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Claims, PersistentVolumes } from '../../kube/kinds.ts';
 import type { NewClaim } from '../../placement/inventory/pod-info.ts';
-import type { Reservation } from '../../scheduler/reservations.ts';
+import type { Reservation } from '../../placement/reservation.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { hasFailedScheduling } from '../../scheduler/standing.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
@@ -25,6 +25,7 @@ import {
   volumeFor,
   volumeNameFor,
 } from '../../translation/volumes.ts';
+import { claimRefusalText } from '../dry-runs.ts';
 import { selectNode } from './claims.ts';
 
 /** A claim stays selected for this long without a pod, which gives a new leader time to rebuild its reservations. */
@@ -52,10 +53,10 @@ interface Claimant {
 export function provisioningController(parts: VolumeParts): Controller {
   const { home, remote, scheduler } = parts;
   const { storage } = home;
-  const { reservations } = scheduler.state;
+  const { reservations } = scheduler;
   const provisioner = new Provisioner(parts);
   const keysOf = (reservation: Reservation | undefined) =>
-    reservation?.remote === remote.name && reservation.info.volumes?.newClaims.map(({ key }) => key);
+    reservation?.cluster === remote.name && reservation.info.volumes?.newClaims.map(({ key }) => key);
   const isUnbound = (key: string) => !!storage.claims.get(key) && !storage.claims.get(key)?.spec?.volumeName;
   return {
     name: 'provisioning',
@@ -63,7 +64,7 @@ export function provisioningController(parts: VolumeParts): Controller {
     concurrency: 8,
     watches: [
       watch(storage.claims, (_, __, key) => isUnbound(key) && key),
-      watch(reservations.source, (next, previous) => keysOf(next ?? previous)),
+      watch(reservations, (next, previous) => keysOf(next ?? previous)),
       watch(home.podsByUid, (_, __, uid) => keysOf(reservations.get(uid))),
       ...watchRemote(home, remote, () => [...storage.claims.keys()].filter(isUnbound)),
     ],
@@ -105,28 +106,27 @@ class Provisioner {
   #claimantOf(claim: Claim, selectedOn: string | undefined): Claimant | undefined {
     const { home, remote, scheduler } = this.#parts;
     let claimant: Claimant | undefined;
-    for (const [uid, reservation] of Array.from(scheduler.state.reservations.claiming())) {
+    for (const [uid, reservation] of Array.from(scheduler.reservations.claiming())) {
       const reserved = reservation.info.volumes?.newClaims.find(({ key }) => key === keyOf(claim.metadata));
-      if (!reserved || reservation.remote !== remote.name || reservation.state === 'nominated') continue;
+      if (!reserved || reservation.cluster !== remote.name || reservation.phase === 'nominated') continue;
       const isSame = (spentOn.get(reserved) ?? uidOf(claim)) === uidOf(claim);
       if (isSame) spentOn.set(reserved, uidOf(claim));
       const isAllowed = !!home.policyFor(namespaceOf(claim), remote.cluster);
       const isValid =
         isSame &&
         isAllowed &&
-        !scheduler.state.claimRefusals.of(remote.name, reserved.key) &&
         reserved.bytes >= bytesOf(requestOf(claim)) &&
         (selectedOn ?? remote.name) === remote.name;
       const found = { uid, reservation, reserved };
-      if (!isValid) scheduler.state.reconsider(uid);
+      if (!isValid) scheduler.reconsider(uid);
       else if (!claimant || this.#isLeftToLeader(found)) claimant = found;
     }
     return claimant;
   }
 
   /** For a pod that it is about to bind, kube-scheduler selects the node itself. */
-  #isLeftToLeader({ uid, reservation: { state, isFromQueue } }: Claimant): boolean {
-    return state === 'confirmed' || (!!isFromQueue && hasFailedScheduling(this.#parts.home.podsByUid.get(uid)));
+  #isLeftToLeader({ uid, reservation: { phase, isFromQueue } }: Claimant): boolean {
+    return phase === 'confirmed' || (!!isFromQueue && hasFailedScheduling(this.#parts.home.podsByUid.get(uid)));
   }
 
   #isMadeFor(claim: Claim, found: Claim): boolean {
@@ -139,7 +139,7 @@ class Provisioner {
   }
 
   async #create(claim: Claim, storageClass: StorageClass, { remoteKey }: NewClaim): Promise<Claim | undefined> {
-    const { home, homeClient, remote, events, scheduler, clock } = this.#parts;
+    const { home, homeClient, remote, events, scheduler } = this.#parts;
     const client = this.#parts.remoteClient();
     // A claim that has had a volume never gets a second one, whatever a stale cache says.
     const volume = await homeClient.get(PersistentVolumes, { name: volumeNameFor(uidOf(claim)) });
@@ -162,9 +162,12 @@ class Provisioner {
           message: `${remote.name}: ${error.message}`,
         });
       if (!hasCode(error, 400, 403, 422)) throw error;
-      scheduler.state.claimRefusals.note(remote.name, keyOf(claim.metadata), error.message, clock.nowMs());
-      // The refusal makes every reservation for the claim invalid, so this call has their pods decided again.
-      this.#claimantOf(claim, remote.name);
+      // Each pod that needs the claim gives that reason meanwhile, and may go to another remote.
+      for (const [uid, { cluster, info }] of Array.from(scheduler.reservations.claiming())) {
+        const needsIt =
+          cluster === remote.name && info.volumes?.newClaims.some(({ key }) => key === keyOf(claim.metadata));
+        if (needsIt) scheduler.setRefusal(remote.name, uid, claimRefusalText(claim, error.message));
+      }
       await selectNode(home, homeClient, claim, null);
       return undefined;
     }

@@ -6,11 +6,8 @@ import { infoAtHome } from '../home-fit.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { groupsSelected, namespacesOf, selects } from '../inventory/topology.ts';
-import type { Unschedulable } from '../scores/choice.ts';
+import type { Unschedulable } from '../reasons.ts';
 import { countPods } from './spread.ts';
-
-/** The reason of a refusal that a change in any cluster may lift. */
-export const OTHER_CLUSTERS = 'otherClusters';
 
 /** Every pod that home knows of, wherever it runs. */
 export interface Fleet {
@@ -137,5 +134,5 @@ export function checkAcrossClusters(
     checkAffinity(info, node, fleet) ??
     checkAntiAffinity(info, node, fleet) ??
     (topologySpreadConstraints && checkSpread(info, node, fleet, usable()));
-  return message ? { reason: OTHER_CLUSTERS, message } : undefined;
+  return message ? { reason: 'otherClusters', message } : undefined;
 }

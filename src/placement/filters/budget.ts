@@ -2,7 +2,7 @@ import { perObject } from '../../api/memo.ts';
 import type { Quantities } from '../../api/objects.ts';
 import { formatAmounts, formatUnits } from '../../api/quantity.ts';
 import { resourcesOf, type Resources } from '../../matching/requests.ts';
-import type { Unschedulable } from '../scores/choice.ts';
+import type { Unschedulable } from '../reasons.ts';
 
 export interface Budget {
   /** Tells this budget from every other. */

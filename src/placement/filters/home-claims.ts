@@ -3,8 +3,8 @@ import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { matchesTerm, type Labelled } from '../../matching/selectors.ts';
 import { classAmong, classNameOf, type Storage } from '../../translation/claims.ts';
 import type { Eligibility } from '../eligibility.ts';
-import type { Unschedulable } from '../scores/choice.ts';
-import { OTHER_CLUSTERS, type Fleet } from './across-clusters.ts';
+import type { Unschedulable } from '../reasons.ts';
+import type { Fleet } from './across-clusters.ts';
 
 function isInUse(claimName: string, pod: Pod, fleet: Fleet): boolean {
   const namespace = namespaceOf(pod);
@@ -40,7 +40,7 @@ export function checkHomeClaims(
   for (const { name, persistentVolumeClaim: source } of pod.spec.volumes ?? []) {
     if (!source || claims.some(({ volume }) => volume === name)) continue;
     const problem = problemOf(source.claimName, pod, node, storage, fleet);
-    if (problem) return { reason: OTHER_CLUSTERS, message: `the claim ${source.claimName} ${problem}` };
+    if (problem) return { reason: 'otherClusters', message: `the claim ${source.claimName} ${problem}` };
   }
   return undefined;
 }

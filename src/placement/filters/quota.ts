@@ -75,7 +75,7 @@ function containerLacking(name: string, { spec }: Pod): string | undefined {
 }
 
 /** Returns a function that charges one more pod to the quota, or says why the remote's API server would refuse that pod. */
-export function quotaLedger(quota: ResourceQuota, others: Iterable<Charged>): (info: PodInfo) => string | undefined {
+export function quotaCounter(quota: ResourceQuota, others: Iterable<Charged>): (info: PodInfo) => string | undefined {
   const ours: Resources = new Map();
   /** How the quota's own `used` will change. */
   const unreported: Resources = new Map();
@@ -107,9 +107,4 @@ export function quotaLedger(quota: ResourceQuota, others: Iterable<Charged>): (i
     charge({ info });
     return undefined;
   };
-}
-
-/** Why the remote's API server would refuse the pod under this quota. */
-export function checkQuota(info: PodInfo, quota: ResourceQuota, others: Iterable<Charged>): string | undefined {
-  return covers(quota, info.pod) ? quotaLedger(quota, others)(info) : undefined;
 }

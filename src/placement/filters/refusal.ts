@@ -16,7 +16,7 @@ export type Refusal =
   | { rule: 'taint'; taint: Taint }
   | { rule: 'nodeAffinity'; unmet: Requirement | undefined }
   | { rule: 'hostPort'; port: HostPort }
-  | { rule: 'resources'; short: Shortage[] }
+  | { rule: 'resources'; short: Shortage[]; isTooSmall: boolean }
   | { rule: 'volumeNode' | 'allowedTopologies' | 'claimInUse'; claim: string }
   | { rule: 'nodeFeature'; feature: string }
   | { rule: 'topologyKey'; key: string }

@@ -5,7 +5,7 @@ import { addTo, type Resources } from '../../matching/requests.ts';
 import { classNameOf } from '../../translation/claims.ts';
 import { bytesOf, requestOf } from '../../translation/volumes.ts';
 import type { NewClaim } from '../inventory/pod-info.ts';
-import type { Unschedulable } from '../scores/choice.ts';
+import type { Unschedulable } from '../reasons.ts';
 import type { RemoteStorage } from '../volumes.ts';
 import type { Budget } from './budget.ts';
 
@@ -32,6 +32,21 @@ export function withStorageUsed(budget: Budget, claims: NewClaim[], storage: Rem
   if (!budget.limits.has(STORAGE)) return budget;
   const all = [...storage.provisioned(), ...reservedBeside(claims, storage)];
   return { ...budget, used: withStorage(budget.used, totalBytes(all.filter(budget.covers))) };
+}
+
+/** The refusal of claims that would fit the budget, but for the ephemeral volumes of their namespace's finished pods. */
+export function checkHeldStorage(
+  requests: Resources,
+  budget: Budget,
+  homeNamespace: string,
+  storage: RemoteStorage,
+): Unschedulable | undefined {
+  const [wanted, limit] = [requests.get(STORAGE), budget.limits.get(STORAGE)];
+  if (!wanted || limit === undefined) return undefined;
+  const excess = (budget.used?.get(STORAGE) ?? 0n) + wanted - limit;
+  if (excess <= 0n || storage.heldByFinishedPods(homeNamespace, budget) < excess) return undefined;
+  const message = `the budget of ${budget.owner} (${formatUnits(STORAGE, limit)} storage) is spent, and failed or succeeded pods still hold storage in their ephemeral volumes`;
+  return { reason: 'storageHeld', message };
 }
 
 /** What a claim adds to a quota, under each name that a quota can use for it. */

@@ -3,7 +3,7 @@ import type { Pod } from '../../api/objects.ts';
 import { minorOf, recentFieldsOf } from '../../translation/recent-fields.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
-import type { Unschedulable } from '../scores/choice.ts';
+import type { Unschedulable } from '../reasons.ts';
 import type { Refusal } from './refusal.ts';
 
 const recentFieldsOnce = perLatest(({ spec }: Pod) => recentFieldsOf(spec));

@@ -1,7 +1,7 @@
 import { VIRTUAL_NODE, virtualNodeName } from '../../api/names.ts';
 import type { Pod } from '../../api/objects.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
-import type { Unschedulable } from '../scores/choice.ts';
+import type { Unschedulable } from '../reasons.ts';
 import { checkCordon } from './cordon.ts';
 import { describeRefusal } from './refusal.ts';
 import { checkTaints } from './taints.ts';

@@ -1,13 +1,23 @@
-import { namespaceOf, type DisruptionBudget, type Pod } from '../../api/objects.ts';
+import { namespaceOf, type LabelSelector, type Pod } from '../../api/objects.ts';
 import type { Resources } from '../../matching/requests.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
+import type { PodSetInfo } from '../packing/pod-sets.ts';
+import type { RemoteInfo } from '../remote-info.ts';
 import { compareScores } from '../scores/choice.ts';
-import type { Holding } from '../what-if.ts';
+
+/** One reservation of a victim. */
+export interface Holding {
+  key: string;
+  nodeName: string | undefined;
+  requests: Resources;
+}
 
 /** What is preempted as one: a pod, or a whole gang. */
 export interface Victim {
   /** The pod's UID, or the gang's key. */
   key: string;
+  /** The ID of the gang's placement. */
+  decision?: string;
   isGang: boolean;
   /** The home pods. */
   pods: Pod[];
@@ -17,17 +27,24 @@ export interface Victim {
   createdMs: number;
 }
 
-export type BudgetsIn = (namespace: string) => DisruptionBudget[];
+/** A disruption budget, with how many more of its pods may go once those that have been chosen already have. */
+export interface Allowance {
+  selector: LabelSelector | undefined;
+  disruptionsAllowed: number;
+}
+
+/** It must give the same objects each time. */
+export type BudgetsIn = (namespace: string) => Allowance[];
 
 /** Returns a function that counts how many of a victim's pods break a disruption budget, after those it has seen. */
 export function disruptionCounter(budgetsIn: BudgetsIn): (victim: Victim) => number {
-  const taken = new Map<DisruptionBudget, number>();
+  const taken = new Map<Allowance, number>();
   const breaks = (pod: Pod) => {
-    const covering = budgetsIn(namespaceOf(pod)).filter(({ spec }) =>
-      matchesSelector(pod.metadata.labels, spec?.selector),
+    const covering = budgetsIn(namespaceOf(pod)).filter(({ selector }) =>
+      matchesSelector(pod.metadata.labels, selector),
     );
     for (const budget of covering) taken.set(budget, (taken.get(budget) ?? 0) + 1);
-    return covering.some((budget) => (taken.get(budget) ?? 0) > (budget.status?.disruptionsAllowed ?? 0));
+    return covering.some((budget) => (taken.get(budget) ?? 0) > budget.disruptionsAllowed);
   };
   return ({ pods }) => pods.filter(breaks).length;
 }
@@ -46,7 +63,7 @@ export function costOf(victims: Victim[], budgetsIn: BudgetsIn): number[] {
 function worthOf({ holdings, pods }: Victim, wanted: Resources): number {
   let worth = 0;
   for (const [resource, amount] of wanted) {
-    const held = holdings.reduce((total, { charge }) => total + (charge.requests.get(resource) ?? 0n), 0n);
+    const held = holdings.reduce((total, { requests }) => total + (requests.get(resource) ?? 0n), 0n);
     worth += Math.min(1, Number(held) / Number(amount));
   }
   return worth / pods.length;
@@ -59,4 +76,16 @@ export function cheapestFirst(victims: Victim[], wanted: Resources, isProtected:
     price: [Number(isProtected(victim)), victim.priority, -worthOf(victim, wanted), -victim.createdMs],
   }));
   return priced.sort((first, second) => compareScores(first.price, second.price)).map(({ victim }) => victim);
+}
+
+/** What a preemptor finds on one remote. */
+export interface PreemptionInput {
+  remote: RemoteInfo;
+  /** The keys of the reservations whose pods are stopping, and so will free their room without any new victim. */
+  departing: string[];
+  /** This home's pods and gangs of lower priority. */
+  victims: Victim[];
+  budgetsIn: BudgetsIn;
+  /** The pods that are Pending on the remote and fit nowhere. Its scheduler would give them any freed room first. */
+  rivals: PodSetInfo[];
 }

@@ -1,22 +1,15 @@
 import { prepareFit } from '../filters/node-filters.ts';
+import { summarize, type Refusal } from '../filters/refusal.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
+import type { Reason, Unschedulable } from '../reasons.ts';
 import { nodePreference, prepareNeighbourPreference } from './preferences.ts';
-import { summarize, type Refusal } from '../filters/refusal.ts';
 
 export interface Choice {
   node: NodeInfo;
   preference: number;
   /** How many such pods the nodes that fit have resources for. */
   room: number;
-}
-
-/** Why a pod does not fit. Where nodes were tried, the reason is the rule that refused the most of them. */
-export interface Unschedulable {
-  reason: string;
-  message: string;
-  /** The spent resources of a budget that the pod waits for, each as `budgetKeyOf` gives it. */
-  awaits?: string[];
 }
 
 /** How many such pods the node has resources for, with the fraction. */
@@ -61,8 +54,11 @@ export function chooseAmong(nodes: Iterable<NodeInfo>, pod: PodInfo, inventory: 
 
 export function unschedulable(refusals: Refusal[]): Unschedulable {
   if (refusals.length === 0) return { reason: 'noNodes', message: 'there are no nodes' };
-  const counts = new Map<string, number>();
+  const counts = new Map<Reason, number>();
   for (const { rule } of refusals) counts.set(rule, (counts.get(rule) ?? 0) + 1);
   const [reason] = [...counts].reduce((most, each) => (each[1] > most[1] ? each : most));
-  return { reason, message: `0/${refusals.length} nodes fit: ${summarize(refusals)}` };
+  const causes = new Set(
+    refusals.map((each) => (each.rule === 'resources' && each.isTooSmall ? 'nodeSize' : each.rule)),
+  );
+  return { reason, causes: [...causes], message: `0/${refusals.length} nodes fit: ${summarize(refusals)}` };
 }

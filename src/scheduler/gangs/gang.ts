@@ -1,10 +1,31 @@
+import type { ClusterId } from '../../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { gangRecordOf, type GangPlacement } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
-import { gangStatusOf, type GangStatus } from './status.ts';
+import { gangStatusOf, type GangStatus, type Retired } from './status.ts';
+
+/** A gang as the controllers see it. */
+export interface GangView {
+  readonly key: string;
+  readonly name: string;
+  readonly namespace: string;
+  readonly members: ReadonlyMap<string, Pod>;
+  readonly status: Readonly<GangStatus>;
+  readonly changedMs: number;
+  readonly overdue: { member: Pod; cause: Cause } | undefined;
+}
+
+/** The members that a gang's entry in the queue stands for. */
+export interface Waiting {
+  pods: Pod[];
+  /** It changes whenever they would need other room. */
+  revision: number;
+  /** Their UIDs by shape, once that has been worked out. */
+  shapes?: string[][];
+}
 
 /** What the leader knows of one gang. All but the timers can be read again from its members. */
-export class Gang {
+export class Gang implements GangView {
   readonly key: string;
   readonly name: string;
   readonly namespace: string;
@@ -18,6 +39,8 @@ export class Gang {
   readonly released = new Set<string>();
   /** The members that timed out while the gang was whole without them. */
   readonly excused = new Set<string>();
+  retired: Retired | undefined;
+  waiting: Waiting | undefined;
   status: GangStatus = gangStatusOf([], this);
   /** When a member last arrived or left. */
   changedMs = 0;
@@ -43,7 +66,7 @@ export class Gang {
   }
 
   /** Makes a decision about the present initial members. */
-  propose(cluster: string, nowMs: number): void {
+  propose(cluster: ClusterId, nowMs: number): void {
     const uids = this.status.initialMembers.map(uidOf);
     this.proposal = { placement: { cluster, id: `${uids[0]}.${nowMs}` }, uids: new Set(uids) };
   }

@@ -1,66 +1,69 @@
-import { HOME, digestOf } from '../../api/names.ts';
-import { uidOf, type Pod } from '../../api/objects.ts';
-import type { HomeCache } from '../../cache/home-cache.ts';
+import { sameJson } from '../../api/equality.ts';
+import { HOME, type ClusterId } from '../../api/names.ts';
+import { controllerKeyOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
-import type { Remotes } from '../../cache/remotes.ts';
-import type { Clock } from '../../kube/clock.ts';
 import { Store } from '../../kube/store.ts';
-import type { NodeAssignment, RemoteInfo } from '../../placement/remote-fit.ts';
-import { needsNeighbours } from '../../placement/shape.ts';
+import { isPlannedNodeName } from '../../placement/inventory/templates.ts';
+import { homeKeyOf } from '../../placement/reservation.ts';
+import type { Sliced } from '../../placement/slices.ts';
 import { gangKeyOf, gangOf, gangRecordOf } from '../../translation/gang.ts';
+import { nominationOf } from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
-import { rankOf } from '../order.ts';
-import type { WaitingQueue } from '../queue.ts';
-import type { Reservations } from '../reservations.ts';
-import { Gang } from './gang.ts';
-import { shapeSorter } from './by-shape.ts';
-import { dropStrayRoom, isRecordedOnRealNode, recordedRoomOf, reserveAtHome } from './room.ts';
+import { lowestPriorityOf, rankOf } from '../order.ts';
+import type { SchedulerParts } from '../parts.ts';
+import { sameDemands } from '../pod-tracker.ts';
+import { hasOtherGate, isWanted } from '../standing.ts';
+import { Gang, type GangView } from './gang.ts';
+import type { GangStatus } from './status.ts';
 import { Vacancies } from './vacancies.ts';
 import { outlookOf } from './withdrawal.ts';
 
-export interface GangParts {
-  home: HomeCache;
-  remotes: Remotes;
-  clock: Clock;
-  reservations: Reservations;
-  queue: WaitingQueue;
-  infoOf: (remote: Remote) => RemoteInfo;
+export interface GangParts extends SchedulerParts {
   /** The remote on which pods are being preempted for the gang. */
   nominatedRemoteOf: (key: string, pods: Pod[]) => string | undefined;
-  assume: (pod: Pod, remote: string, assignment: NodeAssignment) => void;
-  /** Has the tracker look at the pod again. */
-  resync: (uid: string) => void;
-  requestPass: () => void;
-  reportFault: (error: unknown, pod: Pod | undefined) => void;
 }
 
+const entitledIn = ({ placement, isReleased, initialMembers, lateMembers }: GangStatus): Pod[] =>
+  placement ? [...initialMembers, ...(isReleased ? lateMembers : [])] : [];
+
+/** Giving a waiting member its reason changes nothing for the gang, and a large gang has thousands to give. */
+const hasOnlyNewReason = (pod: Pod, previous: Pod): boolean =>
+  isWanted(pod) &&
+  !gangRecordOf(pod) &&
+  !gangRecordOf(previous) &&
+  sameJson(
+    [pod.spec, pod.metadata.labels, nominationOf(pod)],
+    [previous.spec, previous.metadata.labels, nominationOf(previous)],
+  ) &&
+  controllerKeyOf(pod) === controllerKeyOf(previous);
+
+const needSameRoom = (pods: Pod[], earlier: Pod[]): boolean =>
+  pods.length === earlier.length &&
+  pods.every(
+    (pod, at) =>
+      pod === earlier[at] || (uidOf(pod) === uidOf(earlier[at] as Pod) && sameDemands(pod, earlier[at] as Pod)),
+  );
+
 /**
- * Every gang that has a member. A gang stands in the queue as one entry, under its key, while its initial members need room.
- * Events only mark a gang, and `settle` then does the work once for a whole burst of them.
+ * Every gang that has a member. A gang stands in the queue as one entry, under its key, while its initial members need
+ * room. Events only mark a gang, and `settle` then does the work once for a whole burst of them.
  */
 export class Gangs {
   /** A gang shows here again, as a new value, each time that it has been settled. */
-  readonly settled = new Store<{ gang: Gang }>();
+  readonly settled = new Store<{ gang: GangView }>();
   readonly vacancies: Vacancies;
-  readonly byShape: (pods: Pod[]) => Map<string, Pod[]>;
-
+  /** The placed members that have no room reserved, as after a change of leader. */
+  readonly unreserved = new Set<string>();
   readonly #parts: GangParts;
   readonly #byKey = new Map<string, Gang>();
   readonly #byMember = new Map<string, Gang>();
   readonly #unsettled = new Set<Gang>();
-  readonly #dueMs = new Map<Gang, number>();
   readonly #triedToRestore = new WeakSet<Pod>();
-  /** The keys of the gangs in the queue that may run at home. */
-  readonly #waitingForHome = new Set<string>();
+  #revisions = 0;
 
   constructor(parts: GangParts) {
     this.#parts = parts;
     this.vacancies = new Vacancies(parts);
-    this.byShape = shapeSorter(parts.home);
-  }
-
-  get isAnyWaitingForHome(): boolean {
-    return this.#waitingForHome.size > 0;
   }
 
   get(key: string): Gang | undefined {
@@ -82,8 +85,7 @@ export class Gangs {
 
   /** Takes in a pod's latest state. An undefined pod has gone. */
   note(uid: string, pod: Pod | undefined): void {
-    const known = this.#byMember.get(uid);
-    const gang = known ?? (pod && this.#gangFor(pod));
+    const gang = this.#byMember.get(uid) ?? (pod && this.#gangFor(pod));
     const previous = gang?.members.get(uid);
     if (!gang || previous === pod) return;
     if (pod) {
@@ -95,14 +97,13 @@ export class Gangs {
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
     if (!pod || !previous) gang.changedMs = this.#parts.clock.nowMs();
-    if (!pod || pod.spec.nodeName) this.#parts.reservations.forgetAtHome(uid);
-    this.unsettle(gang);
+    if (!pod || !previous || !hasOnlyNewReason(pod, previous)) this.unsettle(gang);
   }
 
   unsettle(gang: Gang | undefined): void {
     if (!gang) return;
     this.#unsettled.add(gang);
-    this.#parts.requestPass();
+    this.#parts.requestCycle();
   }
 
   /** The remote on which a later member of a running gang waits for room, by itself, like any other pod. */
@@ -112,19 +113,19 @@ export class Gangs {
   }
 
   /** Whether the member has the room that it needs in order to be released. At home, kube-scheduler is the judge. */
-  hasRoom({ status: { placement } }: Gang, pod: Pod): boolean {
-    if (placement?.cluster === HOME) return true;
-    const reservation = this.#parts.reservations.get(uidOf(pod));
-    return !!placement && reservation?.remote === placement.cluster && reservation.state !== 'nominated';
+  hasRoom({ status: { placement } }: GangView, pod: Pod): boolean {
+    if (!placement || placement.cluster === HOME) return !!placement;
+    const reservation = this.#parts.ledger.get(uidOf(pod));
+    return reservation?.cluster === placement.cluster && reservation.phase !== 'nominated';
   }
 
   /** The members that the gang's entry in the queue stands for. */
-  inNeed(gang: Gang): Pod[] {
+  inNeed(gang: GangView): Pod[] {
     return gang.status.obstacle ? [] : gang.status.initialMembers.filter((pod) => !this.hasRoom(gang, pod));
   }
 
-  /** Takes the decision. For a remote, the caller has reserved the initial members' room. */
-  place(gang: Gang, cluster: string): void {
+  /** Takes the decision. The caller has reserved the initial members' room. */
+  place(gang: Gang, cluster: ClusterId): void {
     if (!gang.status.placement) gang.propose(cluster, this.#parts.clock.nowMs());
     this.settleOne(gang);
   }
@@ -136,13 +137,15 @@ export class Gangs {
     this.unsettle(gang);
   }
 
-  expire(nowMs: number): void {
-    this.vacancies.expire(nowMs);
-    for (const [gang, dueMs] of this.#dueMs) if (dueMs <= nowMs) this.unsettle(gang);
+  isSettled(gang: Gang): boolean {
+    return !this.#unsettled.has(gang);
   }
 
-  settle(): void {
-    for (const gang of this.#unsettled) this.settleOne(gang);
+  *settle(): Sliced<void> {
+    for (const gang of this.#unsettled) {
+      this.settleOne(gang);
+      yield;
+    }
   }
 
   settleOne(gang: Gang): void {
@@ -152,7 +155,7 @@ export class Gangs {
       this.#enqueue(gang);
     } catch (error) {
       this.#parts.queue.delete(gang.key);
-      this.#parts.reportFault(error, gang.status.initialMembers[0]);
+      this.#parts.blame(error, gang.status.initialMembers[0]);
     }
     const isGone = gang.members.size === 0;
     if (isGone && this.#byKey.get(gang.key) === gang) this.#byKey.delete(gang.key);
@@ -168,63 +171,74 @@ export class Gangs {
   }
 
   #review(gang: Gang): void {
-    const { home, remotes, reservations, clock, resync } = this.#parts;
+    const { remotes, deadlines, resync } = this.#parts;
     const before = gang.status;
     const remoteOf = () => remotes.get(gang.status.placement?.cluster ?? HOME);
     const { placement, isRecorded, initialMembers } = gang.review();
     // A decision that no member records yet can still be dropped, and is if it has lost some of its room.
     if (!placement || isRecorded || !initialMembers.every((pod) => this.hasRoom(gang, pod))) gang.proposal = undefined;
-    const outlook = outlookOf(gang, remoteOf(), reservations, clock.nowMs());
-    if (outlook && 'dueMs' in outlook) this.#dueMs.set(gang, outlook.dueMs);
-    else this.#dueMs.delete(gang);
+    const outlook = outlookOf(gang, remoteOf(), this.#parts);
+    if (outlook && 'dueMs' in outlook) deadlines.set(`gang ${gang.key}`, outlook.dueMs, () => this.unsettle(gang));
+    else deadlines.clear(`gang ${gang.key}`);
     if (outlook && 'cause' in outlook && placement) gang.endings.set(placement.id, outlook.cause);
     if (placement && (gang.endings.has(placement.id) || (!isRecorded && !gang.proposal))) gang.review();
 
-    const [{ status }, remote] = [gang, remoteOf()];
-    dropStrayRoom(gang, reservations);
-    if (remote) this.#restoreRoom(gang, remote);
-    else if (status.placement?.cluster === HOME) reserveAtHome(status, home, reservations, this.byShape);
-    this.vacancies.review(gang, remote, clock.nowMs());
+    const { status } = gang;
+    this.#reviewRoom(gang, remoteOf());
+    this.vacancies.review(gang, remoteOf());
     if (before.isReleased !== status.isReleased || before.placement?.id !== status.placement?.id)
       for (const pod of [...status.initialMembers, ...status.lateMembers]) resync(uidOf(pod));
     else if (before.isShort !== status.isShort) for (const pod of status.lateMembers) resync(uidOf(pod));
   }
 
-  #restoreRoom(gang: Gang, remote: Remote): void {
-    const { home, infoOf, assume } = this.#parts;
-    if (remote.connection.unavailable) return;
-    for (const pod of this.inNeed(gang).filter((each) => gangRecordOf(each) && !this.#triedToRestore.has(each))) {
+  /** Gives back the room of a decision that no longer stands, and notes the placed members that lack theirs. */
+  #reviewRoom(gang: Gang, remote: Remote | undefined): void {
+    const { ledger, requestCycle } = this.#parts;
+    const entitled = new Set(entitledIn(gang.status).map(uidOf));
+    for (const [uid, pod] of gang.members) {
+      const cluster = entitled.has(uid) ? gang.status.placement?.cluster : undefined;
+      const reservation = ledger.get(uid);
+      if (reservation?.phase === 'assumed' && reservation.cluster !== cluster) ledger.release(uid);
+      if (cluster !== HOME) ledger.release(homeKeyOf(uid));
+      if (cluster === undefined || this.#triedToRestore.has(pod)) continue;
+      const lacksRoom =
+        cluster === HOME
+          ? !pod.spec.nodeName && !hasOtherGate(pod) && !ledger.get(homeKeyOf(uid))
+          : !!remote &&
+            !remote.connection.unavailable &&
+            !gang.status.obstacle &&
+            !!gangRecordOf(pod) &&
+            !this.hasRoom(gang, pod);
+      if (!lacksRoom) continue;
       this.#triedToRestore.add(pod);
-      const assignment = recordedRoomOf(pod, home, infoOf(remote));
-      if (assignment) assume(pod, remote.name, assignment);
+      this.unreserved.add(uid);
+      requestCycle();
     }
   }
 
   #enqueue(gang: Gang): void {
-    const { home, queue, nominatedRemoteOf, requestPass } = this.#parts;
-    const { key, status } = gang;
+    const { queue, nominatedRemoteOf, requestCycle } = this.#parts;
+    const { key, status, waiting } = gang;
     const pods = this.inNeed(gang);
     const [first] = pods;
-    this.#waitingForHome.delete(key);
     if (!first) {
-      if (queue.delete(key)) requestPass();
+      gang.waiting = undefined;
+      if (queue.delete(key)) requestCycle();
       return;
     }
-    const groups = [...this.byShape(pods)];
-    const eligibilities = groups.map(([, [pod]]) => home.eligibilityOf(pod as Pod));
+    gang.waiting =
+      waiting && needSameRoom(pods, waiting.pods) ? { ...waiting, pods } : { pods, revision: ++this.#revisions };
     const onlyOn = status.placement?.cluster ?? nominatedRemoteOf(key, pods);
-    const isRemoteOnly = eligibilities.some(({ homeRefusal }) => homeRefusal);
-    if (onlyOn === undefined && !isRemoteOnly) this.#waitingForHome.add(key);
-    const priority = pods.reduce((lowest, { spec }) => Math.min(lowest, spec.priority ?? 0), Infinity);
+    // Whether it queues for budgets is known only once its members have been judged, in its first turn.
     const traits = {
-      key: `${key}/${onlyOn ?? ''}/${digestOf(groups.map(([shape, { length }]) => `${length}${shape}`).join())}`,
+      key: `${key}/${onlyOn ?? ''}/${gang.waiting.revision}`,
       isGang: true,
       onlyOn,
-      needsNeighbours: eligibilities.some(({ pod }) => needsNeighbours(pod)),
-      queuesForBudgets: isRemoteOnly && onlyOn === undefined,
+      queuesForBudgets: false,
     };
-    const hadRoom = status.placement !== undefined && !pods.some(isRecordedOnRealNode);
-    const rank = rankOf(first, onlyOn !== undefined, hadRoom);
-    if (queue.add(first, { ...rank, priority, uid: key }, traits)) requestPass();
+    // A member that needs room although it is recorded on a node that existed at the time has lost that node.
+    const hasLostNode = (pod: Pod) => !!gangRecordOf(pod) && !isPlannedNodeName(gangRecordOf(pod)?.nodeName ?? '');
+    const rank = rankOf(first, onlyOn !== undefined, status.placement !== undefined && !pods.some(hasLostNode));
+    if (queue.add(first, { ...rank, priority: lowestPriorityOf(pods), uid: key }, traits)) requestCycle();
   }
 }

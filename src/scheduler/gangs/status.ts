@@ -9,7 +9,7 @@ import { hasOtherGate, isOwnGate, isWanted } from '../standing.ts';
 
 /** Where each unfinished member of a gang stands. */
 export interface GangStatus {
-  /** How many members the gang needs. That is less than they ask for if some have succeeded under an earlier decision. */
+  /** How many members the gang needs. That is less than they ask for if some will never come, because their work is done. */
   size: number;
   /** The gang runs, and has lost a member that has not been replaced yet. */
   isShort?: boolean;
@@ -28,11 +28,18 @@ export interface GangStatus {
   obstacle?: Cause;
 }
 
+/** The members that a gang's Jobs will never make again. It holds for as long as every live member is of one of these Jobs. */
+export interface Retired {
+  count: number;
+  jobUids: Set<string>;
+}
+
 /** What the leader remembers beyond the members' present state. */
 interface Memory {
   proposal: { placement: GangPlacement; uids: Set<string> } | undefined;
   endings: Map<string, Cause>;
   released: Set<string>;
+  retired: Retired | undefined;
 }
 
 const MOST_SIZES_SHOWN = 5;
@@ -86,7 +93,7 @@ function sizeOfRest(asked: number, live: Pod[], succeededEarlier: Pod[]): number
   return asked && asked - (succeededEarlier.filter((pod) => jobs.has(controllerKeyOf(pod))).length % asked);
 }
 
-export function gangStatusOf(members: Pod[], { proposal, endings, released }: Memory): GangStatus {
+export function gangStatusOf(members: Pod[], { proposal, endings, released, retired }: Memory): GangStatus {
   const live = members.filter(isWanted).sort((first, second) => compareRanks(ageOf(first), ageOf(second)));
   const records = live.map(gangRecordOf);
   const standing = records.flatMap((record) => (record && !endings.has(record.id) ? record : []));
@@ -102,7 +109,9 @@ export function gangStatusOf(members: Pod[], { proposal, endings, released }: Me
   }
   const succeeded = members.filter((pod) => pod.status?.phase === 'Succeeded');
   const earlier = succeeded.filter((pod) => !recorded || gangRecordOf(pod)?.id !== recorded.id);
-  const size = sizeOfRest(sizeAskedBy(placed[0] ?? unplaced[0]), live, earlier);
+  const asked = sizeAskedBy(placed[0] ?? unplaced[0]);
+  const isRetired = retired && live.every((pod) => retired.jobUids.has(controllerOf(pod)?.uid ?? ''));
+  const size = Math.min(sizeOfRest(asked, live, earlier), isRetired ? Math.max(1, asked - retired.count) : asked);
   const isRecorded = recorded !== undefined;
   if (recorded && released.has(recorded.id)) {
     const isShort = placed.length + succeeded.length - earlier.length < size;

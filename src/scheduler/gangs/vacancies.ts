@@ -1,12 +1,13 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { timeMs, uidOf, type Pod } from '../../api/objects.ts';
-import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { Store } from '../../kube/store.ts';
 import { podRequests, sameAmounts } from '../../matching/requests.ts';
-import { chooseNode, copyInfoOn, type RemoteInfo } from '../../placement/remote-fit.ts';
+import { chooseNode, copyInfoOn } from '../../placement/remote-info.ts';
+import type { Sliced } from '../../placement/slices.ts';
 import { gangRecordOf } from '../../translation/gang.ts';
-import type { Reservations } from '../reservations.ts';
+import type { SchedulerParts } from '../parts.ts';
+import { reservationOn } from '../reservations.ts';
 import { isWanted } from '../standing.ts';
 import type { Gang } from './gang.ts';
 
@@ -14,13 +15,6 @@ import type { Gang } from './gang.ts';
 export interface Vacancy {
   gangKey: string;
   pod: Pod;
-  untilMs: number;
-}
-
-interface Parts {
-  home: HomeCache;
-  reservations: Reservations;
-  infoOf: (remote: Remote) => RemoteInfo;
 }
 
 /** What is known of one decision's lost members. */
@@ -43,10 +37,12 @@ function endOf(pod: Pod, nowMs: number): number {
 export class Vacancies {
   /** The open vacancies of every gang. */
   readonly source = new Store<Vacancy>();
-  readonly #parts: Parts;
+  readonly #parts: SchedulerParts;
+  /** The vacancies whose room has yet to be reserved, each with its remote. */
+  readonly #unreserved = new Map<string, Remote>();
   readonly #losses = new Map<string, Losses>();
 
-  constructor(parts: Parts) {
+  constructor(parts: SchedulerParts) {
     this.#parts = parts;
   }
 
@@ -71,15 +67,26 @@ export class Vacancies {
   close(key: string): void {
     this.#losses.get(this.source.get(key)?.gangKey ?? '')?.open.delete(key);
     this.source.set(key, undefined);
-    this.#parts.reservations.forget(key);
+    this.#unreserved.delete(key);
+    this.#parts.deadlines.clear(key);
+    this.#parts.ledger.release(key);
   }
 
-  expire(nowMs: number): void {
-    for (const [key, { untilMs }] of this.source.entries()) if (untilMs <= nowMs) this.close(key);
+  /** This runs before any waiting pod has its turn, so that none can take the room in between. */
+  *reserve(): Sliced<void> {
+    for (const [key, remote] of this.#unreserved) {
+      this.#unreserved.delete(key);
+      const { pod } = this.source.get(key) as Vacancy;
+      try {
+        this.#reserve(key, pod, remote);
+      } catch (error) {
+        this.#parts.blame(error, pod);
+      }
+      yield;
+    }
   }
 
-  /** This runs before the pass that follows the loss of a member, so no other pod can take the room in between. */
-  review(gang: Gang, remote: Remote | undefined, nowMs: number): void {
+  review(gang: Gang, remote: Remote | undefined): void {
     const id = remote && gang.status.isReleased ? gang.status.placement?.id : undefined;
     const earlier = this.#losses.get(gang.key);
     if (earlier && earlier.id !== id) {
@@ -90,19 +97,19 @@ export class Vacancies {
     const losses = this.#losses.get(gang.key) ?? { id, seen: new Set(), departed: new Map(), open: new Set() };
     this.#losses.set(gang.key, losses);
     if (remote.connection.unavailable) return;
-    this.#openNew(gang, losses, remote, nowMs);
+    this.#openNew(gang, losses, remote, this.#parts.clock.nowMs());
     for (const key of losses.open) {
       const { pod } = this.source.get(key) as Vacancy;
       if (gang.members.get(uidOf(pod))?.status?.phase === 'Succeeded') this.close(key);
-      else if (!this.#parts.reservations.get(key)) this.#reserve(key, pod, remote);
+      else if (!this.#parts.ledger.get(key)) this.#unreserved.set(key, remote);
     }
   }
 
   /** Whether the member has given up its room without finishing its work. The remote knows that before home does. */
   #isLost(pod: Pod, remote: Remote, isGone: boolean): boolean {
     if (pod.status?.phase === 'Succeeded') return false;
-    const state = this.#parts.reservations.get(uidOf(pod))?.state;
-    if (state !== 'charged') return state === undefined && (isGone || !isWanted(pod));
+    const phase = this.#parts.ledger.get(uidOf(pod))?.phase;
+    if (phase !== 'charged') return phase === undefined && (isGone || !isWanted(pod));
     return !remote.cache.copies
       .of(uidOf(pod))
       .some((copy) => copy.pod.status?.phase === 'Succeeded' && !copy.interrupted);
@@ -115,7 +122,7 @@ export class Vacancies {
     for (const pod of lost) seen.add(uidOf(pod));
     const present = [
       ...initialMembers.filter((pod) => !seen.has(uidOf(pod))),
-      ...lateMembers.filter((pod) => this.#parts.reservations.get(uidOf(pod))),
+      ...lateMembers.filter((pod) => this.#parts.ledger.get(uidOf(pod))),
     ];
     const needed = size - present.length - placed.filter((pod) => pod.status?.phase === 'Succeeded').length;
     for (const pod of lost) {
@@ -127,17 +134,21 @@ export class Vacancies {
       if (untilMs <= nowMs || (open.size >= needed && (isDeleted || isReplaced))) continue;
       const key = `vacancy/${uidOf(pod)}`;
       open.add(key);
-      this.source.set(key, { gangKey: gang.key, pod, untilMs });
+      this.source.set(key, { gangKey: gang.key, pod });
+      this.#parts.deadlines.set(key, untilMs, () => this.close(key));
     }
-    for (const uid of departed.keys()) if (!this.#parts.reservations.get(uid)) departed.delete(uid);
+    for (const uid of departed.keys()) if (!this.#parts.ledger.get(uid)) departed.delete(uid);
     for (const uid of seen) if (!gang.members.has(uid) && !departed.has(uid)) seen.delete(uid);
   }
 
   #reserve(key: string, pod: Pod, remote: Remote): void {
-    const { home, reservations, infoOf } = this.#parts;
+    const { home, ledger, infoOf } = this.#parts;
     const info = copyInfoOn(home.eligibilityOf(pod), infoOf(remote));
     if ('reason' in info) return;
     const choice = chooseNode(info, infoOf(remote));
-    if ('node' in choice) reservations.keep(key, pod, { info, node: choice.node }, infoOf(remote), 'vacated');
+    if ('node' in choice)
+      ledger.commit((transaction) =>
+        transaction.place(key, reservationOn(infoOf(remote), pod, info, 'vacated'), choice.node),
+      );
   }
 }

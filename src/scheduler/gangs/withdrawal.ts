@@ -4,7 +4,7 @@ import { controllerOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { describeCluster, gangRecordOf, WITHDRAWN } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
-import type { Reservations } from '../reservations.ts';
+import type { SchedulerParts } from '../parts.ts';
 import { hasOtherGate } from '../standing.ts';
 import type { Gang } from './gang.ts';
 
@@ -22,7 +22,8 @@ const withdrawn = (why: string): { cause: Cause } => ({
  * A gang that lacks a member wastes the room of the others, so it is withdrawn once one has been without a place for
  * too long. A copy that the remote does not schedule has a timer of its own, which fails that pod first.
  */
-export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: Reservations, nowMs: number): Outlook {
+export function outlookOf(gang: Gang, remote: Remote | undefined, { ledger, queue, clock }: SchedulerParts): Outlook {
+  const nowMs = clock.nowMs();
   const { size, placement, isRecorded, initialMembers, lateMembers } = gang.status;
   const sinceMs = gang.shortSinceMs ?? nowMs;
   gang.shortSinceMs = undefined;
@@ -30,7 +31,7 @@ export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: 
   if (!placement || !isRecorded || remote?.connection.unavailable) return undefined;
   const { cluster, id } = placement;
   const hasPlace = (pod: Pod) =>
-    cluster === HOME ? !!pod.spec.nodeName : ['copied', 'charged'].includes(reservations.get(uidOf(pod))?.state ?? '');
+    cluster === HOME ? !!pod.spec.nodeName : ['copied', 'charged'].includes(ledger.get(uidOf(pod))?.phase ?? '');
   const placed = [...gang.members.values()].filter((pod) => gangRecordOf(pod)?.id === id);
   const succeeded = placed.filter((pod) => pod.status?.phase === 'Succeeded');
   const late = placed.filter((pod) => pod.status?.phase === 'Failed' && pod.status.reason === 'PendingTimeout');
@@ -47,9 +48,13 @@ export function outlookOf(gang: Gang, remote: Remote | undefined, reservations: 
   if (!waiting) return undefined;
   if (cluster !== HOME && !remote) return withdrawn(`the RemoteCluster ${cluster} was removed`);
   const timeout = remote?.cluster.spec.pendingTimeout ?? TIMEOUT_AT_HOME;
+  // A withdrawal would only leave more failed pods to hold the storage.
+  if (queue.refusalsOf(uidOf(waiting))?.some(({ reason }) => reason === 'storageHeld'))
+    return { dueMs: nowMs + parseDurationMs(timeout) };
   const dueMs = sinceMs + parseDurationMs(timeout);
+  const [refusal] = queue.refusalsOf(uidOf(waiting)) ?? [];
   const { cause } = withdrawn(
-    `its member ${waiting.metadata.name} was not scheduled ${describeCluster(cluster)} within ${timeout}`,
+    `its member ${waiting.metadata.name} was not scheduled ${describeCluster(cluster)} within ${timeout}${refusal ? `: ${refusal.message}` : ''}`,
   );
   if (nowMs >= dueMs && !initialMembers.some((pod) => controllerOf(pod)?.kind === 'Job')) return { cause };
   gang.shortSinceMs = sinceMs;

@@ -1,44 +1,46 @@
+import { sameJson } from '../../api/equality.ts';
 import { uidOf, type Pod } from '../../api/objects.ts';
-import type { Clock } from '../../kube/clock.ts';
 import { Store } from '../../kube/store.ts';
 import type { Victim } from '../../placement/preemption/victims.ts';
-import { nominationEndMs, nominationOf, PREEMPTED } from '../../translation/preemption.ts';
+import { gangKeyOf, gangRecordOf } from '../../translation/gang.ts';
+import {
+  isPreempted,
+  nominationEndMs,
+  nominationOf,
+  PREEMPTED,
+  recordedVictimsOf,
+} from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
-import type { WaitingQueue } from '../queue.ts';
-import type { HoldingParts } from './holdings.ts';
+import { isWanted } from '../standing.ts';
+import type { SurveyParts } from './survey.ts';
 
-/** A remote's quota goes on counting a pod for a moment after it has gone. Until then, no more victims are sought. */
+/** A remote's quota goes on counting a pod for a moment after it has gone. Until then, a preemptor is not given up. */
 const SETTLING_MS = 10_000;
 /** No victim is touched this close to the end of a nomination, since the preemptor might then go elsewhere. */
 const LAST_CALL_MS = 60_000;
 
-/** A pod or gang that has room reserved on a remote, while the pods that are in its way stop. */
-export interface Nomination {
+/** A nomination as the controller that records it sees it. */
+export interface NominationView {
   readonly remote: string;
-  /** The UID of the pod that records the nomination first. The rest of its gang then do, in case it is deleted. */
+  /** The UID of the pod that records the nomination first, with its victims. The rest of its gang then record their nodes. */
   readonly recordedOn: string;
   /** The keys of its reservations. */
-  readonly reserved: string[];
-  /** The keys of the reservations that have to go first. */
-  readonly awaited: string[];
-  /** They are touched only once the nomination is recorded. */
-  victims: Victim[];
+  readonly reserved: readonly string[];
+  readonly victimIds: string[];
   /** How many pods are being preempted. */
   readonly victimCount: number;
   readonly isRecorded?: boolean;
-  /** When to look for more victims, if it still does not fit although the awaited pods have gone. */
-  overdueMs?: number;
 }
 
-export interface NominationParts extends HoldingParts {
-  queue: WaitingQueue;
-  clock: Clock;
-  /** Has the pod's or gang's entry in the queue worked out again. */
-  resync: (key: string) => void;
-  requeue: (remote: string) => void;
+/** A workload that has room reserved on a remote, while the pods that are in its way stop. */
+export interface Nomination extends NominationView {
+  /** The keys of the reservations that have to go first. While it is unset, the plan has to be checked again. */
+  readonly awaited: Set<string> | undefined;
+  /** Those that have not been touched yet. That happens only once the nomination is recorded, and its plan is checked. */
+  readonly victims: Victim[];
 }
 
-/** The preemptions that are under way. The controller writes what is listed here, in the order that it appears. */
+/** The preemptions that are under way. Their room is in the ledger, and the controllers write what is listed here. */
 export class Nominations {
   /** By the preemptor's key in the queue. */
   readonly source = new Store<Nomination>();
@@ -46,85 +48,134 @@ export class Nominations {
   readonly doomed = new Store<Cause>();
   /** The pods whose recorded nomination is to be withdrawn, by UID. */
   readonly abandoned = new Store<Cause>();
-  readonly #parts: NominationParts;
+  readonly #parts: SurveyParts;
+  /** The nominations whose awaited pods have all been gone for long enough, by their set of those. */
+  readonly #overdue = new WeakSet<Set<string>>();
 
-  constructor(parts: NominationParts) {
+  constructor(parts: SurveyParts) {
     this.#parts = parts;
   }
 
   /** The one remote that a preemptor may go to. What its pods record counts, since another leader may have written it. */
   remoteOf(key: string, pods: Pod[]): string | undefined {
-    return pods.map(nominationOf).find(Boolean)?.remote ?? this.source.get(key)?.remote;
+    const recording = pods.find(nominationOf);
+    return recording ? nominationOf(recording)?.remote : this.source.get(key)?.remote;
   }
 
-  /** Returns a function that tells whether a pod or gang has been chosen as a victim. */
-  chosenVictims(): (key: string) => boolean {
-    const pending = new Set([...this.source.values()].flatMap(({ victims }) => victims.map(({ key }) => key)));
-    return (key) => pending.has(key) || this.doomed.get(key) !== undefined;
+  /** The victims that have been chosen, and not touched yet. */
+  chosenVictims(): Victim[] {
+    return [...this.source.values()].flatMap(({ victims }) => victims);
+  }
+
+  /** Returns a function that tells whether a pod has been chosen as a victim, alone or with its gang, or is ending anyway. */
+  doomedPods(): (pod: Pod) => boolean {
+    const chosen = new Set(this.chosenVictims().map(({ key }) => key));
+    return (pod) => {
+      const gang = this.#parts.gangs.get(gangKeyOf(pod) ?? '');
+      const isEnded = gang ? gang.endings.has(gangRecordOf(pod)?.id ?? '') : !!this.doomed.get(uidOf(pod));
+      return isEnded || chosen.has(gang?.key ?? uidOf(pod)) || isPreempted(pod);
+    };
   }
 
   /** Whether the preemptor should go on waiting for the victims that it has. */
   isUnderWay(key: string): boolean {
-    const nomination = this.source.get(key);
-    if (!nomination) return false;
-    const { reservations, clock } = this.#parts;
-    if (nomination.awaited.some((each) => reservations.get(each))) return true;
-    return clock.nowMs() < (nomination.overdueMs ??= clock.nowMs() + SETTLING_MS);
+    const awaited = this.source.get(key)?.awaited;
+    return !!awaited && !this.#overdue.has(awaited);
   }
 
-  /** Gives up the nomination's room. Victims that have not been touched yet are spared. */
+  set(key: string, nomination: Nomination): void {
+    this.#parts.deadlines.clear(`nomination ${key}`);
+    this.source.set(key, nomination);
+    this.#parts.requestCycle();
+  }
+
+  /** Gives up the nomination's room, unless that has been promised anew. Victims that have not been touched yet are spared. */
   drop(key: string): void {
-    const { reservations } = this.#parts;
+    const { ledger, deadlines } = this.#parts;
     const dropped = this.source.get(key);
     if (!dropped) return;
     this.source.set(key, undefined);
-    for (const uid of dropped.reserved) if (reservations.get(uid)?.state === 'nominated') reservations.forget(uid);
-    // Others may have counted on those victims' room.
-    const spared = new Set(dropped.victims.flatMap(({ pods }) => pods.map(uidOf)));
-    for (const [other, { awaited }] of spared.size > 0 ? Array.from(this.source.entries()) : []) {
-      if (!awaited.some((uid) => spared.has(uid))) continue;
-      this.drop(other);
-      this.#parts.resync(other);
+    deadlines.clear(`nomination ${key}`);
+    ledger.commit((transaction) => {
+      for (const uid of dropped.reserved) if (ledger.get(uid)?.phase === 'nominated') transaction.release(uid);
+    });
+    this.#spare(dropped.victims);
+  }
+
+  /** Keeps the nomination's room, but lets go of its victims. */
+  spareVictimsOf(key: string, nomination: Nomination, awaited: Nomination['awaited']): void {
+    this.set(key, { ...nomination, awaited, victims: [] });
+    this.#spare(nomination.victims);
+  }
+
+  /** Others may have counted on those victims' room, and have to check their plans again. */
+  #spare(victims: Victim[]): void {
+    const { queue } = this.#parts;
+    const spared = victims.flatMap(({ pods }) => pods.map(uidOf));
+    for (const [other, nomination] of spared.length > 0 ? Array.from(this.source.entries()) : []) {
+      if (!spared.some((uid) => nomination.awaited?.has(uid))) continue;
+      this.set(other, { ...nomination, awaited: undefined });
+      queue.retry(other);
     }
   }
 
   notePod(uid: string, pod: Pod | undefined): void {
-    if (!pod || pod.metadata.deletionTimestamp) this.doomed.set(uid, undefined);
+    if (!pod || !isWanted(pod)) this.doomed.set(uid, undefined);
     if (!pod || !nominationOf(pod)) this.abandoned.set(uid, undefined);
-  }
-
-  expire(nowMs: number): void {
-    for (const { overdueMs = Infinity, remote } of this.source.values())
-      if (overdueMs <= nowMs) this.#parts.requeue(remote);
   }
 
   /** Drops the nominations that no longer stand, and dooms the victims of those that have been recorded. */
   settle(): void {
-    const { home, queue, reservations, resync, clock } = this.#parts;
+    const { home, queue, ledger, resync } = this.#parts;
+    /** The victims of earlier nominations that have not been doomed yet. Another leader would not know of them. */
+    const undecided: string[] = [];
     for (const [key, nomination] of this.source.entries()) {
-      const pod = home.podsByUid.get(nomination.recordedOn);
+      const { remote, recordedOn, reserved, victimIds, victims, awaited } = nomination;
+      const pod = home.podsByUid.get(recordedOn);
       const recorded = pod && nominationOf(pod)?.remote;
-      const isContradicted = recorded !== nomination.remote && (recorded !== undefined || nomination.isRecorded);
-      const hasRoom = nomination.reserved.every((uid) => reservations.get(uid)?.state === 'nominated');
-      if (!pod || isContradicted || !hasRoom || !queue.has(key)) {
+      const isContradicted = recorded !== remote && (recorded !== undefined || nomination.isRecorded);
+      if (!pod || isContradicted || !queue.has(key) || reserved.some((uid) => ledger.get(uid)?.phase !== 'nominated')) {
         this.drop(key);
+        queue.retry(key);
         resync(key);
-      } else if (recorded !== undefined) {
-        if (!nomination.isRecorded) this.source.set(key, { ...nomination, isRecorded: true });
-        const endMs = nominationEndMs(pod, home.clusters.get(recorded));
-        if (clock.nowMs() + LAST_CALL_MS < endMs) this.#doom(nomination, pod);
+        continue;
       }
+      if (!nomination.isRecorded && recorded !== undefined && sameJson(recordedVictimsOf(pod), victimIds))
+        this.source.set(key, { ...nomination, isRecorded: true });
+      if (awaited && victims.length > 0 && !undecided.some((uid) => awaited.has(uid))) this.#doomIfRecorded(key, pod);
+      for (const { pods } of victims) undecided.push(...pods.map(uidOf));
+      if (awaited) this.#noteDepartures(key, awaited);
     }
   }
 
-  #doom(nomination: Nomination, preemptor: Pod): void {
-    const { gangs } = this.#parts;
+  #noteDepartures(key: string, awaited: Set<string>): void {
+    const { ledger, deadlines, queue } = this.#parts;
+    for (const uid of awaited) {
+      const phase = ledger.get(uid)?.phase;
+      if (phase !== undefined && phase !== 'nominated') return;
+      awaited.delete(uid);
+    }
+    if (this.#overdue.has(awaited) || deadlines.has(`nomination ${key}`)) return;
+    deadlines.after(`nomination ${key}`, SETTLING_MS, () => {
+      this.#overdue.add(awaited);
+      queue.retry(key);
+    });
+  }
+
+  #doomIfRecorded(key: string, preemptor: Pod): void {
+    const { home, gangs, clock } = this.#parts;
+    const { remote, reserved, victims, isRecorded } = this.source.get(key) as Nomination;
+    const records = (uid: string) => nominationOf(home.podsByUid.get(uid) ?? preemptor) !== undefined;
+    const hasTime = clock.nowMs() + LAST_CALL_MS < nominationEndMs(preemptor, home.clusters.get(remote));
+    if (!isRecorded || !hasTime || !reserved.every(records)) return;
     // The victim's owner may not read the preemptor's namespace, so the message gives only its priority.
-    const message = `preempted on ${nomination.remote} to make room for a pod of priority ${preemptor.spec.priority ?? 0}`;
-    for (const { key, isGang } of nomination.victims.splice(0)) {
-      const gang = gangs.get(key);
-      if (gang) gangs.end(gang, { reason: PREEMPTED, message: `its whole gang was ${message}` });
-      else if (!isGang && this.#parts.home.podsByUid.get(key)) this.doomed.set(key, { reason: PREEMPTED, message });
+    const message = `preempted on ${remote} to make room for a pod of priority ${preemptor.spec.priority ?? 0}`;
+    for (const victim of victims.splice(0)) {
+      const gang = gangs.get(victim.key);
+      if (gang && gang.status.placement?.id === victim.decision)
+        gangs.end(gang, { reason: PREEMPTED, message: `its whole gang was ${message}` });
+      else if (!victim.isGang && home.podsByUid.get(victim.key))
+        this.doomed.set(victim.key, { reason: PREEMPTED, message });
     }
   }
 }

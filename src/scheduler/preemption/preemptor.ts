@@ -1,137 +1,283 @@
+import { Memo } from '../../api/memo.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
-import type { Remotes } from '../../cache/remotes.ts';
-import type { Clock } from '../../kube/clock.ts';
-import { planPreemption, type Field, type Preemption } from '../../placement/preemption/plan.ts';
-import type { RemoteInfo, RemoteRefusal } from '../../placement/remote-fit.ts';
+import { checkResources } from '../../placement/filters/resources.ts';
+import { stillFits } from '../../placement/fit.ts';
+import { planPreemption, type Preemption } from '../../placement/preemption/plan.ts';
+import { evictAll } from '../../placement/preemption/selection.ts';
+import type { Allowance, PreemptionInput } from '../../placement/preemption/victims.ts';
+import { preemptionHelps, REASONS, type ClusterChange, type Reason } from '../../placement/reasons.ts';
+import type { Sliced } from '../../placement/slices.ts';
+import { Transaction } from '../../placement/transaction.ts';
+import { podsOf, podsWithNodes, type RemoteRefusal } from '../../placement/workload.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
-import { nominationOf } from '../../translation/preemption.ts';
-import { assignmentsOf, type Applicant } from '../applicant.ts';
-import { isAffectedByPods } from '../queue.ts';
-import { holdingOf, surveyOf, type Departing, type HoldingParts } from './holdings.ts';
-import type { Nominations } from './nominations.ts';
+import {
+  hasPreemptedInVain,
+  NO_SECOND_ROUND,
+  nominationOf,
+  PREEMPTED_IN_VAIN,
+  recordedVictimsOf,
+} from '../../translation/preemption.ts';
+import { lowestPriorityOf } from '../order.ts';
+import { reservationOn } from '../reservations.ts';
+import type { Turn } from '../turns.ts';
+import { Nominations, type Nomination } from './nominations.ts';
+import { allowancesIn, idOf, rivalsOn, surveyOf, type Survey, type SurveyParts } from './survey.ts';
 
-/** The choice of victims takes time in proportion to the pods on the remote, so a burst of preemptors takes several passes. */
-const MOST_NOMINATIONS_IN_A_PASS = 16;
+const PREEMPTING = 'pods of lower priority have been preempted, and their room is reserved until they have stopped';
+const REMOTE_PENDING =
+  "No pods are preempted for it, because the remote's own Pending pods would take their room first. It starts when those have been scheduled and there is room";
 
-export interface PreemptorParts extends HoldingParts {
-  remotes: Remotes;
+export interface PreemptorParts extends SurveyParts {
   nominations: Nominations;
-  clock: Clock;
-  infoOf: (remote: Remote) => RemoteInfo;
 }
 
-/** `nominated`: room has just been reserved. `underWay`: it was earlier. `later`: this pass has done enough. */
-export type Outcome = 'nominated' | 'underWay' | 'later' | 'none';
+/** Either a plan that has yet to be carried out, or the refusals with which the workload goes on waiting. */
+export type Verdict = { plan: Preemption } | { refusals: RemoteRefusal[] };
 
-/** Makes room for the pods and gangs that fit nowhere. It serves one pass of the queue. */
+/** The refusal under another reason, which is retried at the same events. */
+const overlaid = (refusal: RemoteRefusal, reason: Reason, text: string): RemoteRefusal => ({
+  ...refusal,
+  reason,
+  causes: refusal.causes ?? [refusal.reason],
+  message: `${refusal.message}. ${text}`,
+});
+
+/** Makes room for the workloads that fit nowhere. */
 export class Preemptor {
   readonly #parts: PreemptorParts;
-  readonly #surveys = new Map<string, ReturnType<typeof surveyOf>>();
-  #nominationsLeft = MOST_NOMINATIONS_IN_A_PASS;
+  readonly #surveys = new Map<string, Survey>();
 
   constructor(parts: PreemptorParts) {
     this.#parts = parts;
   }
 
-  /** Must be called after any change to the reservations. */
+  /** Must be called after any change to the ledger, or to a pod. */
   forgetSurveys(): void {
-    this.#surveys.clear();
+    if (this.#surveys.size > 0) this.#surveys.clear();
   }
 
-  /** The cheapest preemption on one of the remotes that have refused the applicant. It changes nothing. */
-  plan(applicant: Applicant, refusals: RemoteRefusal[]): Preemption | undefined {
-    return planPreemption(applicant.candidate, this.#fieldsFor(applicant, refusals));
+  /** Whether any of the victims that these pods record has been touched. */
+  hasEvictedFor(pods: Pod[]): boolean {
+    const recordedIds = pods.flatMap(recordedVictimsOf);
+    const remote = this.#parts.remotes.get(this.#parts.nominations.remoteOf('', pods) ?? '');
+    if (!remote || recordedIds.length === 0) return recordedIds.length > 0;
+    const untouched = new Set(
+      [...this.#surveyOf(remote).victims, ...this.#parts.nominations.chosenVictims()].map(idOf),
+    );
+    return recordedIds.some((id) => !untouched.has(id));
   }
 
-  attempt(applicant: Applicant, refusals: RemoteRefusal[]): Outcome {
+  /** Plans the cheapest preemption on one of the remotes that have refused the workload. It changes nothing. */
+  *plan(
+    turn: Pick<Turn, 'key' | 'workload' | 'ownRoom'>,
+    refusals: RemoteRefusal[],
+    transaction: Transaction,
+  ): Sliced<Verdict> {
+    const { key, workload, ownRoom } = turn;
     const { nominations } = this.#parts;
-    const { key, candidate } = applicant;
-    if (nominations.isUnderWay(key)) return 'underWay';
-    const recordedOn = applicant.pods.flat().find(nominationOf);
-    const fields = this.#fieldsFor(applicant, refusals);
-    // A new leader must reserve a recorded nomination's room at once, before smaller pods take it.
-    if (fields.length > 0 && !recordedOn && this.#nominationsLeft <= 0) return 'later';
-    const preemption = planPreemption(candidate, fields);
-    if (preemption) {
-      this.#nominate(applicant, preemption, recordedOn);
-      return 'nominated';
-    }
-    // Nothing is concluded from a remote that cannot be seen.
-    if (refusals.some(({ reason }) => reason === 'unavailable')) return 'none';
-    nominations.drop(key);
-    const message = 'preempting pods there would no longer make room';
-    for (const pod of applicant.pods.flat().filter(nominationOf))
-      nominations.abandoned.set(uidOf(pod), { reason: 'NoLongerHelps', message });
-    return 'none';
+    if (nominations.isUnderWay(key)) return { refusals: refusals.map((refusal) => this.#asPreempting(refusal, key)) };
+    const pods = podsOf(workload);
+    if (this.#inputsFor(pods, refusals).length === 0) return { refusals };
+    if (pods.some(hasPreemptedInVain))
+      return {
+        refusals: refusals.map((each) =>
+          this.#remoteOpenTo(each) ? overlaid(each, 'preemptedInVain', NO_SECOND_ROUND) : each,
+        ),
+      };
+    yield;
+
+    const inputs = this.#inputsFor(pods, refusals);
+    const hopeless = refusals.map((refusal) => this.#asHopeless(refusal, inputs, lowestPriorityOf(pods)));
+    // The victims that are recorded are the whole of the one round that a workload gets.
+    const hasChosen = !!nominations.source.get(key)?.victims.length;
+    const recorded = new Set(hasChosen ? [] : pods.flatMap(recordedVictimsOf));
+    const asRecorded = inputs.map((input) => ({
+      ...input,
+      victims: input.victims.filter((victim) => recorded.size > 0 && recorded.has(idOf(victim))),
+    }));
+    const round = hasChosen || this.hasEvictedFor(pods) ? asRecorded : inputs;
+
+    const mark = transaction.mark();
+    for (const each of ownRoom) transaction.release(each);
+    const plan = yield* planPreemption(workload, round, transaction);
+    const contested = plan
+      ? []
+      : round.filter(({ rivals }) => rivals.length > 0).map((input) => ({ ...input, rivals: [] }));
+    const outrun = (yield* planPreemption(workload, contested, transaction))?.placement.remote;
+    transaction.rollback(mark);
+    return plan
+      ? { plan }
+      : {
+          refusals: hopeless.map((each) =>
+            each.remote === outrun ? overlaid(each, 'remotePending', REMOTE_PENDING) : each,
+          ),
+        };
   }
 
-  #fieldsFor({ key, pods: groups, vacancy }: Applicant, refusals: RemoteRefusal[]): Field[] {
-    const { home, remotes, reservations, nominations, infoOf } = this.#parts;
-    const open = refusals
-      .filter(isAffectedByPods)
-      .flatMap(({ remote }) => remotes.get(remote) ?? [])
-      .filter(({ cluster }) => cluster.spec.preemption === 'LowerPriority');
-    if (open.length === 0) return [];
-    const pods = groups.flat();
-    if (pods.some(({ spec }) => spec.preemptionPolicy === 'Never')) return [];
-    const priority = pods.reduce((lowest, { spec }) => Math.min(lowest, spec.priority ?? 0), Infinity);
+  /** Whether a plan that took several slices to make is still sound, after all that has happened between them. */
+  stillHolds({ workload, ownRoom }: Turn, { placement, victims }: Preemption, transaction: Transaction): boolean {
+    const remote = this.#parts.remotes.get(placement.remote);
+    if (!remote) return false;
+    const untouched = new Map(this.#surveyOf(remote).victims.map((victim) => [victim.key, victim]));
+    if (!victims.every(({ key, decision }) => untouched.has(key) && untouched.get(key)?.decision === decision))
+      return false;
+    const departing = this.#departingFor(podsOf(workload), remote);
+    const mark = transaction.mark();
+    for (const key of ownRoom) transaction.release(key);
+    for (const key of departing) transaction.evict(key);
+    evictAll(transaction, victims);
+    const holds = stillFits(workload, placement, this.#parts.infoOf(remote), transaction);
+    transaction.rollback(mark);
+    return holds;
+  }
+
+  /** Reserves the room of the plan, and leaves its victims to be evicted once the nomination has been recorded. */
+  nominate({ key, workload, ownRoom }: Turn, { placement, victims }: Preemption, transaction: Transaction): void {
+    const { remotes, nominations, infoOf } = this.#parts;
+    const remote = remotes.get(placement.remote) as Remote;
+    const pods = podsOf(workload);
+    const victimUids = victims.flatMap((victim) => victim.pods.map(uidOf));
+    const awaited = new Set([...this.#departingFor(pods, remote), ...victimUids]);
+    const earlier = nominations.source.get(key);
+    const isSameRound = victims.length === 0 || this.hasEvictedFor(pods);
+    for (const each of ownRoom) transaction.release(each);
+    for (const [pod, { info, node }] of podsWithNodes(workload, placement.assignments))
+      transaction.place(uidOf(pod), reservationOn(infoOf(remote), pod, info, 'nominated'), node);
+    transaction.commit();
+    const recorded = recordedNominationOf(remote.name, pods);
+    const chosen = [...(earlier?.victims ?? []), ...victims];
+    const victimIds = isSameRound ? (earlier ?? recorded).victimIds : victims.map(idOf);
+    nominations.set(key, {
+      ...recorded,
+      awaited,
+      victims: chosen,
+      victimCount: chosen.flatMap((victim) => victim.pods).length,
+      victimIds,
+    });
+    this.forgetSurveys();
+  }
+
+  /** Takes up a nomination that an earlier leader recorded, whose room has been reserved again. */
+  adopt(key: string, remote: Remote, pods: Pod[]): void {
+    const recorded = recordedNominationOf(remote.name, pods);
+    const ids = new Set(recorded.victimIds);
+    const victims = this.#surveyOf(remote).victims.filter((victim) => ids.size > 0 && ids.has(idOf(victim)));
+    this.#parts.nominations.set(key, { ...recorded, victims });
+    this.forgetSurveys();
+  }
+
+  /** For a preemptor for which no plan could be made. It gives up its room, unless the victims have only just gone. */
+  giveUp({ key, workload }: Turn, refusals: RemoteRefusal[]): void {
+    const { nominations } = this.#parts;
+    const nomination = nominations.source.get(key);
+    // Nothing is concluded from a remote that cannot be seen.
+    if (nominations.isUnderWay(key) || refusals.some(({ reason }) => reason === 'unavailable')) return;
+    const pods = podsOf(workload);
+    const isInVain = this.hasEvictedFor(pods);
+    // Another preemptor's victims, which a new leader has yet to choose again, may be all that is missing.
+    if (isInVain && nomination && !nomination.awaited) return nominations.spareVictimsOf(key, nomination, new Set());
+    if (!isInVain && nomination?.victims.length) {
+      nominations.spareVictimsOf(key, nomination, undefined);
+      this.forgetSurveys();
+      return this.#parts.queue.retry(key);
+    }
+    nominations.drop(key);
+    const cause = isInVain
+      ? {
+          reason: PREEMPTED_IN_VAIN,
+          message: `the preempted pods have gone, and there is still no room. ${NO_SECOND_ROUND}`,
+        }
+      : { reason: 'NoLongerHelps', message: 'preempting pods there would no longer make room' };
+    for (const pod of pods.filter(nominationOf)) nominations.abandoned.set(uidOf(pod), cause);
+  }
+
+  #remoteOpenTo(refusal: RemoteRefusal): Remote | undefined {
+    const remote = this.#parts.remotes.get(refusal.remote);
+    return remote?.cluster.spec.preemption === 'LowerPriority' && preemptionHelps(refusal) ? remote : undefined;
+  }
+
+  #inputsFor(pods: Pod[], refusals: RemoteRefusal[]): PreemptionInput[] {
+    const { home, ledger, nominations, infoOf } = this.#parts;
+    const open = refusals.flatMap((refusal) => this.#remoteOpenTo(refusal) ?? []);
+    if (open.length === 0 || pods.some(({ spec }) => spec.preemptionPolicy === 'Never')) return [];
+    const priority = lowestPriorityOf(pods);
     const ownGang = gangKeyOf(pods[0] as Pod);
-    const namespace = namespaceOf(pods[0] as Pod);
-    const own = [...(nominations.source.get(key)?.reserved ?? []), vacancy ?? ''];
+    const allowances = new Memo<Allowance[]>(Infinity);
+    const budgetsIn = (namespace: string) =>
+      allowances.get(namespace, () => allowancesIn(home, namespace, nominations.doomedPods()));
     return open.flatMap((remote) => {
       const survey = this.#surveyOf(remote);
       const victims = survey.victims.filter((victim) => victim.priority < priority && victim.key !== ownGang);
       if (victims.length === 0 && !survey.departing.some((each) => each.priority < priority)) return [];
-      // No pod is evicted for room that is about to be free anyway, whatever the priority of the pod that leaves it.
-      const departing = [...survey.departing, ...this.#leavingElsewhere(remote, namespace)].filter(
-        (each) => each.priority < priority || (each.keptFor ?? ownGang) === ownGang,
-      );
-      const held = own.flatMap((each) => reservations.get(each) ?? []).filter((each) => each.remote === remote.name);
-      const freeing = [...departing.map(({ holding }) => holding), ...held.map((each) => holdingOf(each, remote))];
-      const budgetsIn = (name: string) => home.disruptionBudgets.inNamespace(name);
-      return { remote: infoOf(remote), freeing, victims, budgetsIn };
+      const rivals = (survey.rivals ??= rivalsOn(remote, ledger));
+      return { remote: infoOf(remote), departing: this.#departingFor(pods, remote), victims, budgetsIn, rivals };
     });
   }
 
-  /** The namespace's pods that are stopping on other remotes. They free a share of its budget, and nothing else. */
-  #leavingElsewhere(here: Remote, namespace: string): Departing[] {
+  /** No pod is evicted for room that is about to be free anyway, whatever the priority of the pod that leaves it. */
+  #departingFor(pods: Pod[], here: Remote): string[] {
     const { home, remotes } = this.#parts;
+    const [priority, ownGang, namespace] = [
+      lowestPriorityOf(pods),
+      gangKeyOf(pods[0] as Pod),
+      namespaceOf(pods[0] as Pod),
+    ];
+    // The namespace's pods that are stopping on other remotes free a share of its budget.
     const others = home.policyOf(namespace)?.spec.budget ? [...remotes.values()].filter((each) => each !== here) : [];
-    return others
+    const elsewhere = others
       .flatMap((remote) => this.#surveyOf(remote).departing)
-      .filter(({ holding }) => holding.charge.homeNamespace === namespace)
-      .map((each) => ({ ...each, holding: { charge: each.holding.charge, isElsewhere: true } }));
+      .filter(({ homeNamespace }) => homeNamespace === namespace);
+    return [...this.#surveyOf(here).departing, ...elsewhere]
+      .filter((each) => each.priority < priority || (each.keptFor ?? ownGang) === ownGang)
+      .map(({ key }) => key);
   }
 
-  #surveyOf(remote: Remote): ReturnType<typeof surveyOf> {
-    const { nominations, clock } = this.#parts;
+  #surveyOf(remote: Remote): Survey {
     const survey =
-      this.#surveys.get(remote.name) ?? surveyOf(this.#parts, remote, nominations.chosenVictims(), clock.nowMs());
+      this.#surveys.get(remote.name) ?? surveyOf(this.#parts, remote, this.#parts.nominations.doomedPods());
     this.#surveys.set(remote.name, survey);
     return survey;
   }
 
-  #nominate({ key, pods, vacancy }: Applicant, { placement, victims }: Preemption, recordedOn: Pod | undefined): void {
-    const { remotes, reservations, nominations, gangs, infoOf } = this.#parts;
-    const remote = remotes.get(placement.remote) as Remote;
-    const victimUids = victims.flatMap((victim) => victim.pods.map(uidOf));
-    const elsewhere = this.#leavingElsewhere(remote, namespaceOf(pods[0]?.[0] as Pod));
-    const awaited = [...[...this.#surveyOf(remote).departing, ...elsewhere].map((each) => each.key), ...victimUids];
-    nominations.drop(key);
-    if (vacancy) gangs.vacancies.close(vacancy);
-    for (const [pod, assignment] of assignmentsOf(pods, placement))
-      reservations.keep(uidOf(pod), pod, assignment, infoOf(remote), 'nominated');
-    const reserved = pods.flat().map(uidOf);
-    nominations.source.set(key, {
-      remote: remote.name,
-      recordedOn: recordedOn ? uidOf(recordedOn) : (reserved[0] as string),
-      reserved,
-      awaited,
-      victims,
-      victimCount: victimUids.length,
-    });
-    this.#nominationsLeft--;
-    this.forgetSurveys();
+  /** The end of a pod that could have been a victim, or that has come since, cannot help where evicting all did not. */
+  #asHopeless(refusal: RemoteRefusal, inputs: PreemptionInput[], priority: number): RemoteRefusal {
+    const remote = this.#remoteOpenTo(refusal);
+    if (!remote || refusal.awaits || !inputs.some((input) => input.remote.cluster === remote.cluster)) return refusal;
+    const { priorities } = this.#surveyOf(remote);
+    const isWorthRetrying = ({ kind, key }: ClusterChange) =>
+      kind === 'podAdded' || key === undefined || (priorities.get(key) ?? -Infinity) >= priority;
+    return { ...refusal, isWorthRetrying };
   }
+
+  /** A preemptor that lacks only resources is tried again when its own nodes gain room, or another node has enough. */
+  #asPreempting({ remote, reason, causes = [reason] }: RemoteRefusal, key: string): RemoteRefusal {
+    const { ledger, nominations } = this.#parts;
+    const reservations = nominations.source.get(key)?.reserved.flatMap((uid) => ledger.get(uid) ?? []) ?? [];
+    const ownNodes = new Set(reservations.map(({ occupant }) => occupant?.nodeName));
+    const lacksOnlyResources = causes.every((cause) => cause === 'resources' || !REASONS[cause].preemptionHelps);
+    const isWorthRetrying = ({ key: gone, room }: ClusterChange) => {
+      const { inventory, info } = reservations[0] ?? {};
+      const node = inventory?.nodes.get(room?.nodeName ?? '');
+      if (ownNodes.has(room?.nodeName ?? '')) return true;
+      if (!lacksOnlyResources) return gone === undefined || !ledger.get(gone)?.requests.size;
+      return reservations.length === 1 && !!node && !!info && !checkResources(info, node);
+    };
+    return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying };
+  }
+}
+
+/** The nomination as these pods record it, or as the oldest of them would if none does yet. */
+function recordedNominationOf(remote: string, pods: Pod[]): Nomination {
+  const recordedOn =
+    pods.find((pod) => recordedVictimsOf(pod).length > 0) ?? pods.find(nominationOf) ?? (pods[0] as Pod);
+  return {
+    remote,
+    recordedOn: uidOf(recordedOn),
+    reserved: pods.map(uidOf),
+    victimIds: recordedVictimsOf(recordedOn),
+    victimCount: 0,
+    awaited: undefined,
+    victims: [],
+  };
 }

@@ -135,7 +135,7 @@ describe("a Job's gang whose member has no place in time", () => {
     fleet.submit('g', 3, { metadata });
     while (await fleet.reconcile());
     const controller = gangController(parts);
-    const [{ key }] = fleet.scheduler.state.gangs.all();
+    const [{ key }] = fleet.scheduler.gangs.all();
     const endingsAfter = async (time) => {
       fleet.clock.advance(time);
       await controller.reconcile(key);

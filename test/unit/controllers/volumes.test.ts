@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { refusalController } from '../../../src/controllers/dry-runs.ts';
 import { unprovisionableClaimController } from '../../../src/controllers/volumes/claims.ts';
 import { aSiteWithStorage } from '../../support/storage.ts';
 import { aHomeClass, mounting } from '../../support/volumes.ts';
@@ -117,8 +118,11 @@ describe('provisioning a claim', () => {
     expect(site.whyWaiting('waits')).to.include(
       'east: the remote refuses to create the claim pinned: a LimitRange forbids it',
     );
+    const refusals = refusalController({ ...site.parts, remote: site.remotes.get('east') });
+    await refusals.reconcile('east/waits');
     site.refusing = undefined;
     site.clock.advance('31s');
+    await refusals.reconcile('east/waits');
     await site.carryOn();
     expect(site.running('waits')).to.deep.equal(['east']);
   });

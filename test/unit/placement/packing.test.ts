@@ -1,10 +1,10 @@
 import { expect } from 'chai';
-import { pack } from '../../../src/placement/gangs/packing.ts';
 import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
 import { aPod } from '../../support/builders.ts';
+import { packNow } from '../../support/packing.ts';
 import { inventoryOf } from './remote-facts.ts';
 
-const aLot = (count, options) => ({ count, info: podInfoOf(aPod(options)) });
+const aPodSet = (count, options) => ({ count, info: podInfoOf(aPod(options)) });
 const near = (topologyKey, role) => ({
   podAffinity: {
     requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector: { matchLabels: { role } } }],
@@ -15,14 +15,14 @@ describe('the packing of a gang', () => {
   // These gangs are too large for the exhaustive search of test/properties/packing.test.ts.
   it('lets a small member with few nodes to choose from go before a hundred large ones', () => {
     const inventory = inventoryOf({ cpu: '2', labels: { role: 'head' } }, { cpu: '100' }, { cpu: '100' });
-    const lots = [aLot(100, { cpu: '2' }), aLot(1, { cpu: '1', nodeSelector: { role: 'head' } })];
-    expect(pack(lots, inventory, [])).to.include({ placed: 101, leftOver: undefined });
+    const podSets = [aPodSet(100, { cpu: '2' }), aPodSet(1, { cpu: '1', nodeSelector: { role: 'head' } })];
+    expect(packNow(podSets, inventory, [])).to.include({ placed: 101, leftOver: undefined });
   });
 
   it('finds the one zone that holds all the members that must be together', () => {
     const inventory = inventoryOf(...['a', 'b', 'c', 'c'].map((zone) => ({ cpu: '50', labels: { zone } })));
-    const { nodes } = pack(
-      [aLot(100, { cpu: '1', labels: { role: 'w' }, affinity: near('zone', 'w') })],
+    const { nodes } = packNow(
+      [aPodSet(100, { cpu: '1', labels: { role: 'w' }, affinity: near('zone', 'w') })],
       inventory,
       [],
     );
@@ -31,18 +31,15 @@ describe('the packing of a gang', () => {
 
   it('places a small member first if the large ones must be near it', () => {
     const inventory = inventoryOf({ cpu: '201', labels: { zone: 'a' } });
-    const lots = [
-      aLot(100, { cpu: '2', affinity: near('zone', 'head') }),
-      aLot(1, { cpu: '1', labels: { role: 'head' } }),
+    const podSets = [
+      aPodSet(100, { cpu: '2', affinity: near('zone', 'head') }),
+      aPodSet(1, { cpu: '1', labels: { role: 'head' } }),
     ];
-    expect(pack(lots, inventory, []).placed).to.equal(101);
+    expect(packNow(podSets, inventory, []).placed).to.equal(101);
   });
 
   it('counts the members that fit, and says why the next does not', () => {
-    const { placed, leftOver } = pack([aLot(5, { cpu: '3' })], inventoryOf({}, { cpu: '7' }), []);
-    expect([placed, leftOver.refusal.message]).to.deep.equal([
-      3,
-      '0/2 nodes fit: 2 have less than 3 cpu free (most: 1)',
-    ]);
+    const { placed, refusal } = packNow([aPodSet(5, { cpu: '3' })], inventoryOf({}, { cpu: '7' }), []);
+    expect([placed, refusal.message]).to.deep.equal([3, '0/2 nodes fit: 2 have less than 3 cpu free (most: 1)']);
   });
 });

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import type { Labels } from '../../../src/api/objects.ts';
+import { quotaCounter, type Charged } from '../../../src/placement/filters/quota.ts';
 import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
-import { checkQuota, type Charged } from '../../../src/placement/filters/quota.ts';
 import { aPod, type PodOptions } from '../../support/builders.ts';
 
 interface Case {
@@ -38,11 +38,11 @@ const cases: Case[] = [
   { name: 'binds a pod inside its scope', hard: { pods: '0' }, scopes: ['NotTerminating'], says: '0 of 0 pods' },
 ];
 
-describe('checkQuota', () => {
+describe('a ResourceQuota', () => {
   for (const { name, hard, used, scopes, pod = { cpu: '1' }, others = [], says } of cases) {
     it(name, () => {
       const quota = { metadata: { name: 'team' }, spec: { hard, scopes }, status: { used } };
-      const refusal = checkQuota(podInfoOf(aPod(pod)), quota, others);
+      const refusal = quotaCounter(quota, others)(podInfoOf(aPod(pod)));
       if (says) expect(refusal).to.include(says);
       else expect(refusal).to.equal(undefined);
     });

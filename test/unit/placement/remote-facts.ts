@@ -1,8 +1,12 @@
 import type { Labels, Pod, Taint } from '../../../src/api/objects.ts';
 import { eligibilityFor } from '../../../src/placement/eligibility.ts';
+import { fitOn } from '../../../src/placement/fit.ts';
 import { Inventory } from '../../../src/placement/inventory/inventory.ts';
 import { factsOf } from '../../../src/placement/inventory/node-facts.ts';
-import { fitOn, type RemoteInfo } from '../../../src/placement/remote-fit.ts';
+import { Ledger } from '../../../src/placement/ledger.ts';
+import type { RemoteInfo } from '../../../src/placement/remote-info.ts';
+import { finish } from '../../../src/placement/slices.ts';
+import { podWorkload } from '../../../src/placement/workload.ts';
 import { aPolicy, aRemoteCluster } from '../../support/builders.ts';
 
 export interface NodeSketch {
@@ -36,12 +40,16 @@ const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
   used: new Map(),
   usedBy: () => undefined,
   tenant: () => undefined,
+  refusalOf: () => undefined,
   checkAtHome: () => undefined,
   ...facts,
 });
 
 export const verdictOn = (pod: Pod, facts?: Partial<RemoteInfo>) =>
-  fitOn(
-    { eligibility: eligibilityFor({ pod, policy: aPolicy(), namespace: undefined, forced: false }) },
-    remoteFacts(facts),
+  finish(
+    fitOn(
+      podWorkload(eligibilityFor({ pod, policy: aPolicy(), namespace: undefined, forced: false })),
+      remoteFacts(facts),
+      new Ledger().begin(),
+    ),
   );

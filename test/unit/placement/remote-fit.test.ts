@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { avoidanceKeyOf } from '../../../src/placement/filters/avoidance.ts';
-import { isPlacement, type RemoteInfo } from '../../../src/placement/remote-fit.ts';
+import type { RemoteInfo } from '../../../src/placement/remote-info.ts';
 import { ranked } from '../../../src/placement/scores/remote.ts';
+import { isPlacement } from '../../../src/placement/workload.ts';
 import { aPod, aRemoteCluster } from '../../support/builders.ts';
 import { inventoryOf, verdictOn } from './remote-facts.ts';
 

@@ -15,6 +15,7 @@ describe('findRoom', () => {
     const inventory = inventoryOf({}, { cpu: '3' }, { taints: [{ key: 'gpu', value: 'true', effect: 'NoSchedule' }] });
     expect(findRoom(asking('6'), inventory, [])).to.deep.equal({
       reason: 'resources',
+      causes: ['nodeSize', 'taint'],
       message: '0/3 nodes fit: 2 have less than 6 cpu free (most: 4), 1 has the untolerated taint gpu=true:NoSchedule',
     });
   });
@@ -29,6 +30,7 @@ describe('findRoom', () => {
   it('says why a template does not help', () => {
     expect(findRoom(asking('9'), inventoryOf(), pools)).to.deep.equal({
       reason: 'nodeTemplates',
+      causes: ['nodeSize', 'nodeTemplates'],
       message: 'there are no nodes; nodeTemplates[0] has less than 9 cpu free (most: 8)',
     });
   });

@@ -80,7 +80,7 @@ describe('a gang', () => {
     const fleet = aFleet({ east: { nodes: gpuNodes(3), nodeTemplates } });
     for (const count of [1, 2, 4]) fleet.create(`g-${count}`, memberOf('g', 3, gpus(count)));
     fleet.clock.advance();
-    const nodeOf = (name) => fleet.scheduler.state.reservations.get(name).occupant.nodeName;
+    const nodeOf = (name) => fleet.scheduler.reservations.get(name).occupant.nodeName;
     expect([nodeOf('g-1'), nodeOf('g-2')]).to.deep.equal(['east-0', 'east-0']);
     expect(nodeOf('g-4')).to.match(/^nodeTemplate:0/);
   });
@@ -184,7 +184,7 @@ describe('a gang', () => {
         fleet.create('g-again', memberOf('g', 3, gpus(1)));
         await fleet.settle();
         expect([fleet.running('g'), fleet.running('other')]).to.deep.equal([times(3, 'east'), []]);
-        expect([...fleet.scheduler.state.gangs.vacancies.source.keys()]).to.deep.equal([]);
+        expect([...fleet.scheduler.gangs.vacancies.entries()]).to.deep.equal([]);
       });
     }
 
@@ -216,10 +216,12 @@ describe('a gang', () => {
     it('gives the room up when the Job ends', async () => {
       const fleet = await running({ metadata: ofJob });
       fleet.finish('g-1', 'Failed');
-      const { vacancies } = fleet.scheduler.state.gangs;
+
       const poll = async (conditions) => {
-        const client = { get: async () => ({ metadata: { uid: 'job' }, status: { conditions } }) };
-        await vacancyController(client, vacancies).reconcile('vacancy/g-1');
+        const client = {
+          get: async () => ({ metadata: { uid: 'job' }, spec: { parallelism: 3 }, status: { conditions } }),
+        };
+        await vacancyController({ ...fleet.parts, homeClient: client }).reconcile('vacancy/g-1');
         await fleet.settle();
         return fleet.running('other');
       };
@@ -287,7 +289,7 @@ describe('a gang', () => {
     for (const count of [1, 2]) fleet.create(`b-${count}`, memberOf('b', 2, gpus(count)));
     while (await fleet.reconcile());
     const nodes = () =>
-      fleet.pods.map(({ metadata }) => fleet.scheduler.state.reservations.get(metadata.uid).occupant.nodeName);
+      fleet.pods.map(({ metadata }) => fleet.scheduler.reservations.get(metadata.uid).occupant.nodeName);
     const before = nodes();
     fleet.resign();
     for (const name of ['b-1', 'b-2']) fleet.edit(name, { spec: { priority: 1 } });
@@ -312,7 +314,7 @@ describe('a gang', () => {
     fleet.edit('g-0', { status: placedStatus(fleet.pod('g-0'), { cluster: 'west', id: 'late' }, NOW) });
     await fleet.settle();
     expect(fleet.running('g')).to.deep.equal(times(3, 'west'));
-    expect([...fleet.scheduler.state.reservations.on('east')]).to.deep.equal([]);
+    expect([...fleet.scheduler.reservations.on('east')]).to.deep.equal([]);
   });
 });
 

@@ -71,7 +71,7 @@ describe('the placement gate', () => {
     const fleet = aFullHome({ remotes: { east: [{ cpu: '1', labels: { disk: 'ssd' } }] } });
     fleet.create('pod', { ...urgent, affinity });
     fleet.clock.advance();
-    await placementGateController(fleet.parts, fleet.scheduler.state.homeRoom.released).reconcile('pod');
+    await placementGateController(fleet.parts).reconcile('pod');
     expect(requiredTermsOf(fleet.pod('pod').spec.affinity)[0].matchFields).to.deep.equal([
       oneOf('metadata.name', 'spillway-east'),
     ]);

@@ -54,12 +54,11 @@ describe('the queue', () => {
   describe('decides', () => {
     /** Counts the decisions from here on. */
     function counting(clusters) {
-      const { state } = clusters.scheduler;
-      const { infoOf } = state;
       const asked = [];
       clusters.clock.advance();
-      // Each decision looks at the remote's quotas once.
-      state.infoOf = (remote) => ({ ...infoOf(remote), quotas: () => (asked.push(remote.name), []) });
+      // Each decision asks once whether the remote has refused the pod.
+      for (const remote of clusters.remotes.values())
+        Object.assign(clusters.scheduler.infoOf(remote), { refusalOf: () => void asked.push(remote.name) });
       return () => (clusters.clock.advance(), asked);
     }
     const indexed = (index) => ({

@@ -23,7 +23,7 @@ describe('a reservation', () => {
     clusters.filter('pod');
     clusters.bind('pod');
     clusters.clock.advance('10m');
-    expect(clusters.scheduler.state.reservations.get('pod').state).to.equal('confirmed');
+    expect(clusters.scheduler.reservations.get('pod').phase).to.equal('confirmed');
   });
 
   it('does not stand in the way of its own pod when that is asked about again', () => {
@@ -36,7 +36,7 @@ describe('a reservation', () => {
     const clusters = aScheduler({ east: [FOUR] });
     clusters.run('pod', { cpu: '3' });
     expect(clusters.cache('east').inventory.nodes.get('east-0').free.get('cpu')).to.equal(1000n);
-    expect(clusters.scheduler.state.reservations.usedBy('team').get('cpu')).to.equal(3000n);
+    expect(clusters.scheduler.reservations.usedBy('team').get('cpu')).to.equal(3000n);
   });
 
   it('is forgotten when its pod is bound at home', () => {
@@ -111,7 +111,7 @@ describe('a reservation', () => {
 describe('a pod outside the queue', () => {
   it('is retried if the replica that kube-scheduler asked could not reach the leader', () => {
     const clusters = aScheduler({ east: [FOUR] });
-    const requests = () => clusters.scheduler.state.retryRequests.get('east');
+    const requests = () => clusters.scheduler.queue.retryRequests.get('east');
     clusters.create('pod');
     clusters.edit('pod', { status: { nominatedNodeName: 'home-1' } });
     const before = requests();

@@ -54,6 +54,6 @@ describe('a new leader that cannot reach the remote', () => {
     clusters.edit('pod', { spec: { containers: [aContainer({ cpu: '60' })] }, status });
     clusters.remotes.get('east').connection.setHealth({ unavailable: 'it is down' });
     clusters.elect();
-    expect(clusters.scheduler.state.reservations.usedBy('team').get('cpu')).to.equal(100n);
+    expect(clusters.scheduler.reservations.usedBy('team').get('cpu')).to.equal(100n);
   });
 });

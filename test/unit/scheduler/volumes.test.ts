@@ -62,7 +62,7 @@ describe('placing a pod with volumes', () => {
     );
     site.create('pod', withScratch());
     site.filter('pod');
-    expect(site.scheduler.state.reservations.get('pod').occupant.nodeName).to.equal('east-1');
+    expect(site.scheduler.reservations.get('pod').occupant.nodeName).to.equal('east-1');
   });
 
   it('lets one pod at a time have a ReadWriteOncePod claim', async () => {

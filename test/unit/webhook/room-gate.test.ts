@@ -141,9 +141,7 @@ describe('the reason of a pod behind the room gate', () => {
       pod.metadata.name === 'large' ? Promise.reject(new Error('denied')) : replace(kind, pod);
     clusters.setPolicy({ clusterSelector: selecting('region', 'none') });
     clusters.clock.advance();
-    const [[key]] = [...clusters.scheduler.state.queue.parked.entries()].filter(
-      ([, { shape }]) => shape.pods.length === 2,
-    );
+    const [[key]] = [...clusters.scheduler.queue.parked.entries()].filter(([, { shape }]) => shape.pods.length === 2);
     expect(await gateReasonController(parts).reconcile(`shape/${key}`).catch(String)).to.include('denied');
     expect(conditionOf(clusters.pod('later'), 'PodScheduled').message).to.include('clusterSelector');
   });

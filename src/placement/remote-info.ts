@@ -12,31 +12,21 @@ import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import type { Eligibility } from './eligibility.ts';
-import { avoidanceOf } from './filters/avoidance.ts';
-import {
-  budgetKeyOf,
-  checkBudget,
-  checkEverFits,
-  checkSpent,
-  clusterBudget,
-  namespaceBudget,
-  type Budget,
-} from './filters/budget.ts';
-import { checkQuota, type Charged } from './filters/quota.ts';
+import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
+import type { Charged } from './filters/quota.ts';
 import { describeRefusal } from './filters/refusal.ts';
-import { checkClaimQuotas, withClaims, withStorageUsed } from './filters/storage.ts';
+import { withStorageUsed } from './filters/storage.ts';
 import { checkVersion } from './filters/versions.ts';
-import { checkVirtualNode } from './filters/virtual-node.ts';
 import { exclusiveClaimInUse } from './filters/volumes.ts';
 import type { Inventory, NodeInfo } from './inventory/inventory.ts';
 import type { NodeFacts } from './inventory/node-facts.ts';
 import { podInfoOf, type NewClaim, type PodInfo, type VolumeNeeds } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
+import type { Unschedulable } from './reasons.ts';
 import { asAdmitted, withProjectSelector } from './remote-admission.ts';
 import { findRoom } from './room.ts';
-import type { Choice, Unschedulable } from './scores/choice.ts';
-import { scoreRemote } from './scores/remote.ts';
+import type { Choice } from './scores/choice.ts';
 import { volumeNeedsOn, type RemoteStorage } from './volumes.ts';
 
 /** What is known of one remote at this moment. */
@@ -66,45 +56,10 @@ export interface RemoteInfo {
   usedBy(homeNamespace: string): Resources | undefined;
   /** The home namespace that has the remote to itself, if its credential covers one namespace. */
   tenant(): string | undefined;
+  /** What the remote has said of the pod's copy or claims, if it has refused to create them. */
+  refusalOf(pod: Pod): string | undefined;
   /** What home's scheduler would hold against the pod at the virtual node, because of its claims or of other pods. */
   checkAtHome(eligibility: Eligibility): Unschedulable | undefined;
-}
-
-/** A node of a remote that has room for a pod. */
-export interface NodeAssignment {
-  /** The copy, as the remote's scheduler will see it. */
-  info: PodInfo;
-  node: NodeInfo;
-}
-
-/** A remote that has room. For a gang, `info` and `node` are those of its largest member. */
-export interface Placement extends NodeAssignment {
-  remote: string;
-  /** These are compared item by item, and the greater wins. */
-  scores: number[];
-  /** A node for each member of a gang, grouped as the candidate's `gang` is. */
-  members?: NodeAssignment[][];
-}
-
-export interface RemoteRefusal extends Unschedulable {
-  remote: string;
-  /** How many members of a gang there is room for, if room is what it lacks. */
-  fitting?: number;
-}
-
-export type RemoteResult = Placement | RemoteRefusal;
-
-export const isPlacement = (result: RemoteResult): result is Placement => 'node' in result;
-
-/** A pod or gang to place, and where it stands among the others that wait. */
-export interface Candidate {
-  eligibility: Eligibility;
-  /** For a gang, all the members that need room. */
-  gang?: { eligibility: Eligibility; count: number }[];
-  /** The pod is on this remote's virtual node already, or can go to no other, so it may pass the node's cordon. */
-  isCommitted?: boolean;
-  /** Whether a pod that is ahead of this one in the queue waits for that resource of a budget. */
-  isBlockedByEarlierPod?: (budgetKey: string) => boolean;
 }
 
 /** Why the home namespace may not use that namespace of the remote. */
@@ -174,22 +129,6 @@ export function copyInfoOn(eligibility: Eligibility, remote: RemoteInfo): PodInf
   return 'reason' in selected ? selected : podInfoOf(selected, destination.volumes);
 }
 
-function checkQuotas(info: PodInfo, remote: RemoteInfo): Unschedulable | undefined {
-  for (const quota of remote.quotas(info.namespace)) {
-    const message = checkQuota(info, quota, remote.podsIn(info.namespace));
-    if (message) return { reason: 'quota', message };
-  }
-  return info.volumes && checkQuotasFor(info.volumes.newClaims, info.namespace, remote);
-}
-
-export const checkQuotasFor = (claims: NewClaim[], namespace: string, remote: RemoteInfo): Unschedulable | undefined =>
-  checkClaimQuotas(
-    claims,
-    { remote: remote.cluster.metadata.name, namespace },
-    remote.quotas(namespace),
-    remote.storage,
-  );
-
 /** Storage is counted only for a pod that needs claims to be made. */
 export function budgetsOf({ pod, policy }: Eligibility, remote: RemoteInfo, claims: NewClaim[] = []): Budget[] {
   const { metadata, spec } = remote.cluster;
@@ -208,48 +147,3 @@ export function chooseNode(info: PodInfo, { cluster, inventory }: RemoteInfo): C
 }
 
 export const existsNow = (node: NodeInfo): boolean => node.template === undefined && node !== UNKNOWN_NODE;
-
-export function checkAvoidance(pod: Pod, cluster: RemoteCluster, node: NodeInfo): Unschedulable | undefined {
-  const avoided = avoidanceOf(pod, cluster);
-  if (!avoided || (existsNow(node) && avoided.scope === 'ScaleUp')) return undefined;
-  const message = `avoided until ${avoided.until}, since the like pod ${avoided.pod} was not scheduled there within pendingTimeout`;
-  return { reason: 'avoided', message };
-}
-
-/** A pod that may run at home has no place in a budget's queue, and so is not held up by it. */
-export function checkTurn(
-  { eligibility, isBlockedByEarlierPod }: Candidate,
-  requests: Resources,
-  budget: Budget,
-): Unschedulable | undefined {
-  if (!isBlockedByEarlierPod || !eligibility.homeRefusal) return undefined;
-  return checkSpent(requests, budget, (resource) => isBlockedByEarlierPod(budgetKeyOf(budget, resource)));
-}
-
-/** Runs every filter on the copy that would be sent to this remote, and scores the best node. */
-export function fitOn(candidate: Candidate, remote: RemoteInfo): RemoteResult {
-  const { eligibility, isCommitted } = candidate;
-  const { pod } = eligibility;
-  const { name } = remote.cluster.metadata;
-  const info = copyInfoOn(eligibility, remote);
-  if ('reason' in info) return { remote: name, ...info };
-
-  const claims = info.volumes?.newClaims ?? [];
-  const requests = withClaims(info.requests, claims);
-  const budgets = budgetsOf(eligibility, remote, claims);
-  const choice =
-    (isCommitted ? undefined : remote.checkAtHome(eligibility)) ??
-    checkQuotas(info, remote) ??
-    budgets.map((budget) => checkEverFits(requests, budget)).find(Boolean) ??
-    budgets.map((budget) => checkTurn(candidate, requests, budget)).find(Boolean) ??
-    chooseNode(info, remote);
-  if ('reason' in choice) return { remote: name, ...choice };
-  // A spent budget comes last: a pod that is refused for it makes others wait, and so must be able to run.
-  const refusal =
-    (isCommitted ? undefined : checkVirtualNode(pod, name, remote.virtualNode)) ??
-    checkAvoidance(pod, remote.cluster, choice.node) ??
-    budgets.map((budget) => checkBudget(requests, budget)).find(Boolean);
-  if (refusal) return { remote: name, ...refusal };
-  const scores = scoreRemote(eligibility, remote, choice, requests, existsNow(choice.node));
-  return { remote: name, info, node: choice.node, scores };
-}

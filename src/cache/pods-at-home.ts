@@ -1,0 +1,27 @@
+import { perObject } from '../api/memo.ts';
+import type { Pod } from '../api/objects.ts';
+import { infoAtHome } from '../placement/home-fit.ts';
+import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
+import { claimKeyOf } from '../translation/claims.ts';
+import { HomeCache } from './home-cache.ts';
+
+/** The pod's replacement as home's scheduler will see it, with the node affinity of the volumes that it mounts. */
+export function replacementOf(home: HomeCache, stored: Pod): PodInfo {
+  const { claims, volumes } = home.storage;
+  const topologies = (stored.spec.volumes ?? []).flatMap((volume) => {
+    const claim = volume.persistentVolumeClaim && claims.get(claimKeyOf(stored, volume) ?? '');
+    const terms = volumes.get(claim?.spec?.volumeName ?? '')?.spec?.nodeAffinity?.required?.nodeSelectorTerms;
+    return terms ? { rule: 'volumeNode' as const, claim: volume.name, terms } : [];
+  });
+  const needs = { topologies, claimNames: new Map<string, string>(), exclusive: [], newClaims: [] };
+  return infoAtHome(home.eligibilityOf(stored).pod, needs);
+}
+
+/** What a waiting pod needs. One whose requests cannot be read is left out, and so holds up no other pod. */
+export const readableInfoOf = perObject((pod: Pod): PodInfo | undefined => {
+  try {
+    return podInfoOf(pod);
+  } catch {
+    return undefined;
+  }
+});

@@ -1,0 +1,174 @@
+// An eviction cannot be taken back, and nor can the release of a gang. So the remote is first asked, in dry runs,
+// whether it would create the copies and their claims.
+import { controllerKeyOf, keyOf, namespaceOf, refOf, uidOf, type Claim, type Pod } from '../api/objects.ts';
+import { HomeCache } from '../cache/home-cache.ts';
+import type { Remote } from '../cache/remote.ts';
+import type { Remotes } from '../cache/remotes.ts';
+import { KubeClient } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
+import { watch, type Controller } from '../kube/controller.ts';
+import { hasCode } from '../kube/errors.ts';
+import { Claims, pathOf } from '../kube/kinds.ts';
+import { destinationOf } from '../placement/remote-info.ts';
+import { Scheduler } from '../scheduler/scheduler.ts';
+import { copyOf } from '../translation/copy.ts';
+import { withSavedLimits } from '../translation/eviction-tolerations.ts';
+import { recentFieldsOf } from '../translation/recent-fields.ts';
+import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
+import { needsOf } from './dependencies/needs.ts';
+import { createCopy } from './pods/creation.ts';
+
+/** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
+const MOST_PODS_TRIED = 16;
+const RECHECK_MS = 30_000;
+/** The answers of admission. A webhook that cannot be reached gives the last. */
+const REFUSALS = [400, 403, 422, 500];
+/** A quota on pods is judged with the victims gone, and a new namespace gets its account within a moment. */
+const PASSING = /exceeded quota|status unknown for quota|error looking up service account/;
+
+export interface DryRunParts {
+  home: HomeCache;
+  remotes: Remotes;
+  scheduler: Scheduler;
+  clientOf: (remote: Remote) => KubeClient;
+}
+
+export const claimRefusalText = (claim: Claim, cause: string): string =>
+  `the remote refuses to create the claim ${claim.metadata.name}: ${cause}. Create the claim again within that rule, or ask the remote's admin`;
+
+/** The remote's refusal. A namespace that is still being created, or a namesake that is still there, is none. */
+async function refusalOf(dryRun: Promise<unknown>): Promise<string | undefined> {
+  try {
+    await dryRun;
+  } catch (error) {
+    if (hasCode(error, ...REFUSALS)) return error.message;
+    if (!hasCode(error, 404, 409)) throw error;
+  }
+  return undefined;
+}
+
+function missingDependencyOf(home: HomeCache, pod: Pod): string | undefined {
+  const missing = needsOf(pod, '').find(
+    ({ kind, name, optional, tokensOf }) =>
+      !optional && !tokensOf && !home.data[kind].get(`${namespaceOf(pod)}/${name}`),
+  );
+  return (
+    missing &&
+    `the ${missing.kind} ${missing.name} does not exist at home, so the pod could not start: create it, or mark it optional`
+  );
+}
+
+/** Why the pod could not start on the remote, even with room. */
+async function whyRefused(
+  { home, scheduler, clientOf }: DryRunParts,
+  pod: Pod,
+  remote: Remote,
+): Promise<string | undefined> {
+  const client = clientOf(remote);
+  const eligibility = home.eligibilityOf(pod);
+  const destination = destinationOf(eligibility, scheduler.infoOf(remote));
+  // The scheduler finds that out by itself.
+  if ('reason' in destination) return undefined;
+  const place = { homeId: home.id, remote: remote.name, namespace: destination.namespace };
+  for (const { claim, storageClass } of eligibility.claims ?? []) {
+    if (!storageClass) continue;
+    const body = { apiVersion: 'v1', kind: Claims.kind, ...remoteClaimFor(claim, place, remoteClassOf(storageClass)) };
+    if (remote.cache.claims.get(keyOf(body.metadata))) continue;
+    const cause = await refusalOf(
+      client.call({
+        method: 'POST',
+        path: pathOf(Claims, { namespace: place.namespace }),
+        query: { dryRun: 'All' },
+        body,
+      }),
+    );
+    if (cause) return claimRefusalText(claim, cause);
+  }
+  const copy = copyOf(withSavedLimits(eligibility.pod), destination);
+  let dropped: string | undefined;
+  const tryCopy = async () => {
+    const kept = recentFieldsOf((await createCopy(client, copy, 'All')).spec);
+    dropped = recentFieldsOf(copy.spec).find((field) => !kept.includes(field))?.path;
+  };
+  const cause = await refusalOf(tryCopy());
+  if (dropped)
+    return `the remote would drop ${dropped}: remove that from the pod, or have its feature gate turned on there`;
+  return cause && !PASSING.test(cause)
+    ? `the remote refuses to create the pod's copy: ${cause}. Create the pod again within that rule, or ask the remote's admin`
+    : undefined;
+}
+
+function onePerTemplate(pods: Pod[]): Pod[] {
+  const byTemplate = new Map<string, Pod>();
+  for (const pod of pods) {
+    const { containers, volumes = [] } = pod.spec;
+    const claims = volumes.flatMap(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral ?? []);
+    const template = JSON.stringify([
+      controllerKeyOf(pod),
+      containers.map(({ image, resources }) => [image, resources]),
+      claims,
+    ]);
+    if (!byTemplate.has(template)) byTemplate.set(template, pod);
+    if (byTemplate.size === MOST_PODS_TRIED) break;
+  }
+  return [...byTemplate.values()];
+}
+
+/** Whether the remote would take these pods. If not, the scheduler is told why, and decides about them again. */
+export async function passDryRuns(
+  parts: DryRunParts,
+  pods: Pod[],
+  remoteName: string,
+  { isForPreemption = false } = {},
+): Promise<boolean> {
+  const remote = parts.remotes.get(remoteName);
+  if (!remote) return false;
+  const tried = onePerTemplate(pods);
+  const causes = await Promise.all(
+    tried.map(
+      async (pod) =>
+        (isForPreemption ? missingDependencyOf(parts.home, pod) : undefined) ?? whyRefused(parts, pod, remote),
+    ),
+  );
+  for (const [index, pod] of tried.entries())
+    if (causes[index]) parts.scheduler.setRefusal(remoteName, uidOf(pod), causes[index]);
+  return !causes.some(Boolean);
+}
+
+/** Asks a remote again about each pod that it has refused, until it accepts. Its keys are those of the refusals. */
+export function refusalController(parts: DryRunParts & { remote: Remote; clock: Clock }): Controller {
+  const { home, remote, scheduler, clock } = parts;
+  const refusals = scheduler.queue.creationRefusals;
+  const dueMs = new Map<string, number>();
+  /** These are asked about at once, since the cause may have gone. */
+  const hasten = (homeNamespace?: string) =>
+    [...dueMs.keys()].filter((key) => {
+      const pod = home.podsByUid.get(refusals.get(key)?.uid ?? '');
+      return pod && (homeNamespace ?? namespaceOf(pod)) === namespaceOf(pod) && dueMs.set(key, 0);
+    });
+  const ifNew = (next: unknown, previous: unknown, key: string) => !!next && !previous && hasten(refOf(key).namespace);
+  return {
+    name: 'refusals',
+    remote: remote.name,
+    watches: [
+      watch(refusals, (next, previous, key) => (next ?? previous)?.remote === remote.name && key),
+      watch(remote.cache.limitRanges, () => hasten()),
+      watch(home.data.Secret, ifNew),
+      watch(home.data.ConfigMap, ifNew),
+    ],
+    async reconcile(key) {
+      const pod = home.podsByUid.get(refusals.get(key)?.uid ?? '');
+      if (!pod) return void dueMs.delete(key);
+      const waitMs = (dueMs.get(key) ?? Infinity) - clock.nowMs();
+      if (waitMs > 0 && dueMs.has(key)) return waitMs;
+      dueMs.set(key, clock.nowMs() + RECHECK_MS);
+      if (waitMs <= 0 && !remote.connection.unavailable)
+        scheduler.setRefusal(
+          remote.name,
+          uidOf(pod),
+          missingDependencyOf(home, pod) ?? (await whyRefused(parts, pod, remote)),
+        );
+      return RECHECK_MS;
+    },
+  };
+}

@@ -1,0 +1,113 @@
+import { LRUCache } from 'lru-cache';
+import { conditionOf, controllerOf, timeMs, uidOf, type Job, type Pod } from '../../api/objects.ts';
+import { KubeClient } from '../../kube/client.ts';
+import type { Clock } from '../../kube/clock.ts';
+import { watch, type Controller } from '../../kube/controller.ts';
+import { Jobs } from '../../kube/kinds.ts';
+import type { GangView } from '../../scheduler/gangs/gang.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
+import { gangKeyOfJob, gangOf } from '../../translation/gang.ts';
+import { podsWantedBy, widthOf } from '../pods/job-failure.ts';
+
+/** While members are still arriving, their Jobs are not worth a read. */
+const QUIET_MS = 1000;
+const SHORTEST_POLL_MS = 2000;
+const LONGEST_POLL_MS = 60_000;
+const MOST_GANGS_REMEMBERED = 4096;
+const FINAL_CONDITIONS = ['Complete', 'SuccessCriteriaMet', 'Failed', 'FailureTarget'];
+
+interface Parts {
+  homeClient: KubeClient;
+  scheduler: Scheduler;
+  clock: Clock;
+}
+
+const jobUidOf = (pod: Pod): string | undefined =>
+  controllerOf(pod)?.kind === Jobs.kind ? controllerOf(pod)?.uid : undefined;
+
+const liveMembersOf = ({ status }: GangView): Pod[] => [...status.initialMembers, ...status.lateMembers];
+
+function endMsOf(job: Job): number | undefined {
+  const ending = FINAL_CONDITIONS.map((type) => conditionOf(job, type)).find((each) => each?.status === 'True');
+  return ending && (timeMs(ending.lastTransitionTime) || 0);
+}
+
+/** How many of the gang's members its Jobs will never make again. `live` are the members that exist now. */
+export function retiredAmong(jobs: Job[], live: Pod[]): number {
+  const liveOf = (job: Job) => live.filter((pod) => jobUidOf(pod) === uidOf(job)).length;
+  const newestMs = Math.max(...jobs.filter(liveOf).map(({ metadata }) => timeMs(metadata.creationTimestamp)));
+  let retired = 0;
+  for (const job of jobs) {
+    const endMs = endMsOf(job);
+    // A Job that had ended before the live ones were created belongs to an earlier run under the same name.
+    if (endMs === undefined) retired += widthOf(job) - Math.min(widthOf(job), podsWantedBy(job) ?? liveOf(job));
+    else if (endMs >= newestMs) retired += widthOf(job);
+  }
+  return retired;
+}
+
+/** Reads the Jobs of each incomplete gang, so that it does not wait for members whose work is done. Its keys are those of gangs. */
+export function retiredMembersController({ homeClient, scheduler, clock }: Parts): Controller {
+  const { gangs } = scheduler;
+  const readMs = new WeakMap<GangView, number>();
+  /** How many members each Job had when its gang last started. A finished Job may be deleted at once. */
+  const shares = new LRUCache<string, { id: string; byJob: Map<string, number> }>({ max: MOST_GANGS_REMEMBERED });
+
+  function noteShares({ key, status: { placement, initialMembers } }: GangView): void {
+    if (!placement || shares.peek(key)?.id === placement.id) return;
+    const byJob = new Map<string, number>();
+    for (const uid of initialMembers.flatMap((pod) => jobUidOf(pod) ?? [])) byJob.set(uid, (byJob.get(uid) ?? 0) + 1);
+    const earlier = shares.get(key)?.byJob;
+    const isSameRun = earlier && [...byJob.keys()].every((uid) => earlier.has(uid));
+    if (isSameRun || byJob.size > 1) shares.set(key, { id: placement.id, byJob: isSameRun ? earlier : byJob });
+  }
+
+  function lostWithDeletedJobs(key: string, jobs: Job[], liveJobUids: Set<string>): number {
+    const byJob = shares.get(key)?.byJob;
+    const isSameRun =
+      byJob &&
+      [...liveJobUids, ...jobs.filter((job) => endMsOf(job) === undefined).map(uidOf)].every((uid) => byJob.has(uid));
+    return isSameRun
+      ? [...byJob].reduce((total, [uid, count]) => total + (jobs.some((job) => uidOf(job) === uid) ? 0 : count), 0)
+      : 0;
+  }
+
+  async function jobsOf(gang: GangView, member: Pod): Promise<Job[]> {
+    const { namespace } = gang;
+    const { uid, name = '' } = controllerOf(member) ?? {};
+    const isNamedForJob = gangOf(member)?.instance === uid;
+    const jobs = isNamedForJob
+      ? [await homeClient.get(Jobs, { namespace, name })]
+      : await homeClient.list(Jobs, { namespace });
+    return jobs.filter((job): job is Job => !!job && gangKeyOfJob(job) === gang.key);
+  }
+
+  const isIncomplete = (gang: GangView) => gang.status.obstacle?.reason === 'GangIncomplete';
+  return {
+    name: 'retired-members',
+    watches: [
+      watch(gangs.settled, (settled, _, key) => {
+        if (settled?.gang.status.isReleased) noteShares(settled.gang);
+        return settled && isIncomplete(settled.gang) && key;
+      }),
+    ],
+    async reconcile(key) {
+      const gang = gangs.get(key);
+      const live = gang && isIncomplete(gang) ? liveMembersOf(gang) : [];
+      if (!gang || !live[0] || !live.every(jobUidOf)) return undefined;
+      const nowMs = clock.nowMs();
+      const pollMs = Math.min(LONGEST_POLL_MS, Math.max(SHORTEST_POLL_MS, (nowMs - gang.changedMs) / 4));
+      const dueMs = Math.max(gang.changedMs + QUIET_MS, (readMs.get(gang) ?? 0) + pollMs);
+      if (nowMs < dueMs) return dueMs - nowMs;
+      readMs.set(gang, nowMs);
+      const jobs = await jobsOf(gang, live[0]);
+      const jobUids = new Set(live.flatMap((pod) => jobUidOf(pod) ?? []));
+      // A member whose own Job has gone is about to be deleted.
+      if (![...jobUids].every((uid) => jobs.some((job) => uidOf(job) === uid))) return pollMs;
+      const count = retiredAmong(jobs, live) + lostWithDeletedJobs(key, jobs, jobUids);
+      const coming = jobs.filter((job) => endMsOf(job) === undefined).map(uidOf);
+      scheduler.retireMembers(key, { count, jobUids: new Set([...jobUids, ...coming]) });
+      return pollMs;
+    },
+  };
+}

@@ -1,0 +1,17 @@
+import type { Pod } from '../../api/objects.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { pathOf, Pods } from '../../kube/kinds.ts';
+import { recentFieldsOf } from '../../translation/recent-fields.ts';
+
+/** With strict validation, the remote refuses a field that it has never heard of, where it would otherwise drop it. */
+export function createCopy(client: KubeClient, copy: Pod, dryRun?: 'All'): Promise<Pod> {
+  const path = pathOf(Pods, { namespace: copy.metadata.namespace });
+  return client.call({ method: 'POST', path, query: { fieldValidation: 'Strict', dryRun }, body: copy });
+}
+
+/** A version does not tell whether a feature gate is on, so a copy that depends on one is tried in a dry run first. */
+export async function fieldDroppedBy(client: KubeClient, copy: Pod): Promise<string | undefined> {
+  const used = recentFieldsOf(copy.spec);
+  const kept = used.length > 0 ? recentFieldsOf((await createCopy(client, copy, 'All')).spec) : [];
+  return used.find((field) => !kept.includes(field))?.path;
+}

@@ -1,0 +1,136 @@
+import type { ClusterId } from '../api/names.ts';
+import { addTo, type Resources } from '../matching/requests.ts';
+import { homeKeyOf, type Reservation, type ReservationChange } from './reservation.ts';
+import { Transaction, type Books } from './transaction.ts';
+
+const AWAITS_COPY = new Set<Reservation['phase']>(['assumed', 'confirmed', 'nominated']);
+
+/** One cluster's reservations, with their totals. */
+interface Account {
+  reservations: Map<string, Reservation>;
+  used: Resources;
+  podsByController: Map<string, number>;
+}
+
+/** All the room that has been promised, in every cluster. Only a transaction changes it, and only one is open at a time. */
+export class Ledger {
+  readonly #reservations = new Map<string, Reservation>();
+  readonly #accounts = new Map<ClusterId, Account>();
+  readonly #claiming = new Map<string, Reservation>();
+  readonly #usedByNamespace = new Map<string, Resources>();
+  readonly #leadersByJob = new Map<string, Map<string, ClusterId>>();
+  readonly #books: Books;
+
+  /** `publish` hears of each change that is committed, and of no trial. */
+  constructor(publish: (...change: ReservationChange) => void = () => {}) {
+    this.#books = { get: (key) => this.get(key), set: (key, next) => this.#set(key, next), publish };
+  }
+
+  begin(): Transaction {
+    return new Transaction(this.#books);
+  }
+
+  /** Makes all of the changes, or none of them if it throws. */
+  commit(change: (transaction: Transaction) => void): void {
+    this.trial((transaction) => {
+      change(transaction);
+      transaction.commit();
+    });
+  }
+
+  /** Asks a question of the ledger as the transaction leaves it, and then undoes what has not been committed. */
+  trial<Answer>(ask: (transaction: Transaction) => Answer): Answer {
+    const transaction = this.begin();
+    try {
+      return ask(transaction);
+    } finally {
+      transaction.abort();
+    }
+  }
+
+  release(key: string): void {
+    if (this.get(key)) this.commit((transaction) => transaction.release(key));
+  }
+
+  /** Releases everything, and tells nobody. From then on a commit is undone, so that the inventories stay clean. */
+  close(): void {
+    this.#books.publish = () => {};
+    this.commit((transaction) => {
+      for (const key of Array.from(this.#reservations.keys())) transaction.release(key);
+    });
+    this.#books.isClosed = true;
+  }
+
+  get(key: string): Reservation | undefined {
+    return this.#reservations.get(key);
+  }
+
+  entries(): Iterable<[key: string, reservation: Reservation]> {
+    return this.#reservations.entries();
+  }
+
+  on(cluster: ClusterId): Iterable<[key: string, reservation: Reservation]> {
+    return this.#accounts.get(cluster)?.reservations.entries() ?? [];
+  }
+
+  /** The reservations, on every remote, of pods that needed claims to be made when their room was found. */
+  claiming(): Iterable<[key: string, reservation: Reservation]> {
+    return this.#claiming.entries();
+  }
+
+  usedOn(remote: string): Resources {
+    return this.#accounts.get(remote)?.used ?? new Map<string, bigint>();
+  }
+
+  usedBy(homeNamespace: string): Resources | undefined {
+    return this.#usedByNamespace.get(homeNamespace);
+  }
+
+  podsOf(remote: string, controllerKey: string): number {
+    return this.#accounts.get(remote)?.podsByController.get(controllerKey) ?? 0;
+  }
+
+  /** The cluster that has been promised to another pod of the Job. */
+  clusterOfPeers(job: string, ownUid: string): ClusterId | undefined {
+    for (const [key, cluster] of this.#leadersByJob.get(job) ?? [])
+      if (key !== ownUid && key !== homeKeyOf(ownUid)) return cluster;
+    return undefined;
+  }
+
+  #set(key: string, next: Reservation | undefined): void {
+    const earlier = this.get(key);
+    if (earlier) this.#tally(key, earlier, -1);
+    if (next) this.#tally(key, next, 1);
+    if (next) this.#reservations.set(key, next);
+    else this.#reservations.delete(key);
+    if (next?.info.volumes?.newClaims.length && AWAITS_COPY.has(next.phase)) this.#claiming.set(key, next);
+    else this.#claiming.delete(key);
+  }
+
+  #tally(key: string, reservation: Reservation, change: 1 | -1): void {
+    const { cluster, homeNamespace, controllerKey, requests, leadsJob } = reservation;
+    const account: Account = this.#accounts.get(cluster) ?? {
+      reservations: new Map(),
+      used: new Map(),
+      podsByController: new Map(),
+    };
+    this.#accounts.set(cluster, account);
+    if (change > 0) account.reservations.set(key, reservation);
+    else account.reservations.delete(key);
+
+    addTo(account.used, requests, BigInt(change));
+    const used = addTo(this.#usedByNamespace.get(homeNamespace) ?? new Map(), requests, BigInt(change));
+    if (used.get('pods')) this.#usedByNamespace.set(homeNamespace, used);
+    else this.#usedByNamespace.delete(homeNamespace);
+
+    if (leadsJob) {
+      const leaders = this.#leadersByJob.get(leadsJob) ?? new Map<string, ClusterId>();
+      if (change > 0) this.#leadersByJob.set(leadsJob, leaders.set(key, cluster));
+      else if (leaders.delete(key) && leaders.size === 0) this.#leadersByJob.delete(leadsJob);
+    }
+    if (!controllerKey) return;
+    const count = (account.podsByController.get(controllerKey) ?? 0) + change;
+    if (count > 0) account.podsByController.set(controllerKey, count);
+    else account.podsByController.delete(controllerKey);
+  }
+}

@@ -1,0 +1,163 @@
+import { labelOf } from '../../matching/selectors.ts';
+import { prepareFit } from '../filters/node-filters.ts';
+import { Inventory, type NodeInfo } from '../inventory/inventory.ts';
+import type { Pool } from '../inventory/templates.ts';
+import type { Unschedulable } from '../reasons.ts';
+import { findRoom } from '../room.ts';
+import type { Choice } from '../scores/choice.ts';
+import { needsNeighbours } from '../shape.ts';
+import type { Sliced } from '../slices.ts';
+import { Transaction, type Mark } from '../transaction.ts';
+import { nodesLackingOnlyResources } from './changes.ts';
+import { Packer } from './packer.ts';
+import { dependsOnOtherPods, isCostly, lacksInTotal, largestFirst, type Packing, type PodSetInfo } from './pod-sets.ts';
+import { NodeRanking, rankingKeyOf } from './ranking.ts';
+import { search } from './search.ts';
+
+const MOST_REORDERINGS = 4;
+const MOST_DOMAINS = 32;
+/** A refusal looks at every node, so the count of pods that fit is cut short after this many pod sets have had one. */
+const MOST_REFUSED_SETS = 16;
+/** Ranking all the nodes costs as much as this many scans of them. */
+const FEWEST_TO_RANK_FOR = 16;
+
+/** Returns a function that finds the best node for a pod of one of these sets, given those that have been placed. */
+function nodeFinder(
+  { inventory, pools }: Packer,
+  podSets: PodSetInfo[],
+): (podSet: PodSetInfo) => Choice | Unschedulable {
+  const keys = new Map(podSets.map((podSet) => [podSet, rankingKeyOf(podSet.info)]));
+  const counts = new Map<string | undefined, number>();
+  for (const [{ count }, key] of keys) if (key) counts.set(key, (counts.get(key) ?? 0) + count);
+  let latest: { key: string | undefined; ranking?: NodeRanking } | undefined;
+  return (podSet) => {
+    const { info } = podSet;
+    const key = keys.get(podSet);
+    // The first pod of a kind takes the full scan, whose figures the remote's score needs.
+    if (!latest || latest.key !== key) latest = { key };
+    else if ((counts.get(key) ?? 0) >= FEWEST_TO_RANK_FOR) latest.ranking ??= new NodeRanking(info, inventory);
+    const node = latest.ranking?.take(info);
+    return node ? { node, preference: 0, room: 0 } : findRoom(info, inventory, pools);
+  };
+}
+
+/** Gives each pod that has no node yet its best one, set by set, and then rolls back to the mark. */
+function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Packing> {
+  const findNode = nodeFinder(packer, order);
+  const refusals = new Map<PodSetInfo, Unschedulable>();
+  let choice: Choice | undefined;
+  let podSets = order;
+  for (let before = -1; packer.placed > before && podSets.length > 0;) {
+    before = packer.placed;
+    for (const podSet of podSets) refusals.delete(podSet);
+    for (const podSet of podSets) {
+      while (packer.hasUnplaced(podSet) && !refusals.has(podSet) && refusals.size < MOST_REFUSED_SETS) {
+        const found = findNode(podSet);
+        if ('reason' in found) refusals.set(podSet, found);
+        else packer.place(podSet, found.node);
+        choice ??= 'reason' in found ? undefined : found;
+        if (packer.placed > FEWEST_TO_RANK_FOR) yield;
+      }
+    }
+    // A pod that must be near others may fit now that they are there.
+    podSets = [...refusals.keys()].filter(({ info }) => needsNeighbours(info.pod));
+  }
+  const [[leftOver, refusal] = []] = refusals;
+  const shortNodes =
+    leftOver && isCostly(order) ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
+  const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
+  packer.transaction.rollback(mark);
+  return packing;
+}
+
+/** Starts from the nodes of an earlier decision. Packing afresh could miss a way in which all of its pods did fit. */
+function* fromPinnedNodes(packer: Packer, order: PodSetInfo[]): Sliced<Packing> {
+  const { inventory, transaction } = packer;
+  const mark = transaction.mark();
+  for (const podSet of order) {
+    for (const name of podSet.pinnedNodes ?? []) {
+      const node = inventory.nodes.get(name);
+      if (node && node.template === undefined && !prepareFit(podSet.info, inventory)(node)) packer.place(podSet, node);
+      if (packer.placed > FEWEST_TO_RANK_FOR) yield;
+    }
+  }
+  return yield* greedily(packer, order, mark);
+}
+
+/** Pods that must be together follow the first one, so this starts that one in each topology domain in turn. */
+function* inEachDomain(packer: Packer, order: PodSetInfo[]): Iterable<Sliced<Packing>> {
+  const { inventory, transaction } = packer;
+  const keysOf = ({ info }: PodSetInfo) =>
+    info.pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.map(
+      ({ topologyKey }) => topologyKey,
+    ) ?? [];
+  const topologyKeys = [...new Set(order.flatMap(keysOf))];
+  if (topologyKeys.length === 0) return;
+  const nodes = packer.candidates;
+  for (const podSet of order.slice(0, MOST_REFUSED_SETS)) {
+    const check = prepareFit(podSet.info, inventory);
+    const domains = new Map<string, NodeInfo[]>();
+    for (const node of nodes.filter((each) => !check(each))) {
+      const domain = topologyKeys.map((key) => labelOf(node.labels, key)).join('\n');
+      if (!domains.get(domain)?.push(node)) domains.set(domain, [node]);
+    }
+    const isRoomy = (members: NodeInfo[]) =>
+      members.some((node) => node.template !== undefined) || !lacksInTotal([podSet], members);
+    const all = [...domains.values()];
+    for (const [node] of [...new Set([...all.filter(isRoomy), ...all])].slice(0, MOST_DOMAINS)) {
+      const mark = transaction.mark();
+      packer.place(podSet, node as NodeInfo);
+      yield greedily(packer, order, mark);
+    }
+    if (domains.size > 0) return;
+  }
+}
+
+/** Tries other ways to pack a gang for which the largest-first order has failed, the cheapest first. */
+function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]): Sliced<Packing> {
+  let [best, latest, reordered] = [failed, failed, order];
+  for (let tries = 0; tries < MOST_REORDERINGS && latest.leftOver && latest.leftOver !== reordered[0]; tries++) {
+    const { leftOver } = latest;
+    reordered = [leftOver, ...reordered.filter((other) => other !== leftOver)];
+    latest = yield* greedily(packer, reordered, packer.transaction.mark());
+    if (latest.placed > best.placed) best = latest;
+  }
+  for (const attempt of best.refusal ? inEachDomain(packer, order) : []) {
+    latest = yield* attempt;
+    if (latest.placed > best.placed) best = latest;
+    if (!best.refusal) break;
+  }
+  const nodes = best.refusal && !isCostly(order) ? yield* search(packer, order) : undefined;
+  return nodes ? { nodes, placed: packer.size, choice: failed.choice } : best;
+}
+
+/**
+ * Finds a node for every pod, among the real nodes and those that the pools can add. Every pod has passed every filter
+ * with the earlier ones in place, so a packing that is returned whole is valid. The transaction is left as it was.
+ */
+export function* pack(
+  podSets: PodSetInfo[],
+  inventory: Inventory,
+  pools: Pool[],
+  transaction: Transaction,
+): Sliced<Packing> {
+  const first = podSets[0] as PodSetInfo;
+  const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
+  if (podSets.length === 1 && first.count === 1 && !isPinned) {
+    const found = findRoom(first.info, inventory, pools);
+    return 'reason' in found
+      ? { nodes: [[]], placed: 0, leftOver: first, refusal: found }
+      : { nodes: [[found.node]], placed: 1, choice: found };
+  }
+
+  const packer = new Packer(podSets, inventory, pools, transaction);
+  const order = largestFirst(podSets);
+  const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
+  if (pinned && !pinned.refusal) return pinned;
+  const packing = yield* greedily(packer, order, transaction.mark());
+  // For pods that are all alike and ignore each other, no order is better than another.
+  const isExact = podSets.length === 1 && !dependsOnOtherPods(first.info);
+  if (!packing.refusal || isExact || packing.placed === 0) return packing;
+  if (pools.length === 0 && lacksInTotal(podSets, [...inventory.nodes.values()])) return packing;
+  return yield* bestAlternativeTo(packing, packer, order);
+}

@@ -1,0 +1,113 @@
+import { prepareFit } from '../filters/node-filters.ts';
+import type { PodInfo } from '../inventory/pod-info.ts';
+import { compareScores, roomOn } from '../scores/choice.ts';
+import type { Sliced } from '../slices.ts';
+import { Transaction } from '../transaction.ts';
+import { costOf, type Holding, type PreemptionInput, type Victim } from './victims.ts';
+
+/** Each test of whether a gang fits costs a packing of all of it. After this many placed members, no more victims are spared. */
+const MOST_TRIAL_PLACEMENTS = 50_000;
+const FEWEST_TRIALS = 32;
+
+export function evictAll(transaction: Transaction, victims: Pick<Victim, 'holdings'>[]): void {
+  for (const { holdings } of victims) for (const { key } of holdings) transaction.evict(key);
+}
+
+/**
+ * The victims that must go for `fits` to hold, given that it does without all of them, and that they come cheapest
+ * first. The result is kube-scheduler's, which puts the dearest back first, but this spares half of the list at a time.
+ */
+function* fewestOf<Each extends Pick<Victim, 'holdings'>>(
+  victims: Each[],
+  fits: () => Sliced<boolean>,
+  transaction: Transaction,
+): Sliced<Each[]> {
+  if (victims.length <= 1) return victims;
+  function* neededBeside(gone: Each[], others: Each[]): Sliced<Each[]> {
+    const mark = transaction.mark();
+    evictAll(transaction, gone);
+    const needed = gone.length > 0 && (yield* fits()) ? [] : yield* fewestOf(others, fits, transaction);
+    transaction.rollback(mark);
+    return needed;
+  }
+  const middle = victims.length >>> 1;
+  const dearer = yield* neededBeside(victims.slice(0, middle), victims.slice(middle));
+  return [...(yield* neededBeside(dearer, victims.slice(0, middle))), ...dearer];
+}
+
+/** For each node, the victims that must leave it for the pod to fit there, with the cheapest node first. */
+function* victimsByNode(
+  info: PodInfo,
+  victims: Victim[],
+  { remote, budgetsIn }: PreemptionInput,
+  transaction: Transaction,
+): Sliced<Victim[][]> {
+  const { inventory } = remote;
+  const byNode = new Map<string, { victim: Victim; holdings: Holding[] }[]>();
+  for (const victim of victims) {
+    for (const holding of victim.holdings) {
+      const onNode = byNode.get(holding.nodeName ?? '') ?? [];
+      byNode.set(holding.nodeName ?? '', onNode);
+      if (onNode.at(-1)?.victim !== victim) onNode.push({ victim, holdings: [] });
+      onNode.at(-1)?.holdings.push(holding);
+    }
+  }
+  const options: { needed: Victim[]; cost: number[] }[] = [];
+  for (const [nodeName, onNode] of byNode) {
+    function* fits(): Sliced<boolean> {
+      yield;
+      const node = inventory.nodes.get(nodeName);
+      return !!node && !prepareFit(info, inventory)(node);
+    }
+    const mark = transaction.mark();
+    const needsVictims = !(yield* fits());
+    evictAll(transaction, onNode);
+    const helps = needsVictims && (yield* fits());
+    transaction.rollback(mark);
+    if (!helps) continue;
+    const fewest = yield* fewestOf(onNode, fits, transaction);
+    evictAll(transaction, fewest);
+    const node = inventory.nodes.get(nodeName);
+    const needed = fewest.map(({ victim }) => victim);
+    const youngestMs = Math.min(...needed.map(({ createdMs }) => createdMs));
+    // Of equal nodes, one that then has room for more members of a gang spares pods on the others.
+    options.push({
+      needed,
+      cost: [...costOf(needed, budgetsIn), -Math.floor(node ? roomOn(info, node) : 0), -youngestMs],
+    });
+    transaction.rollback(mark);
+  }
+  return options.sort((first, second) => compareScores(first.cost, second.cost)).map(({ needed }) => needed);
+}
+
+export interface Selection {
+  input: PreemptionInput;
+  transaction: Transaction;
+  /** The number of pods that need room. */
+  size: number;
+  /** The largest of them, if it is nodes that they lack and not only a budget. */
+  needsNodeFor: PodInfo | undefined;
+  fits: () => Sliced<boolean>;
+}
+
+/** Finds few and cheap victims. Those that are `guarded`, and those of a higher priority, are taken only if they must be. */
+export function* selectVictims(all: Victim[], guarded: Set<Victim>, selection: Selection): Sliced<Victim[]> {
+  const { input, transaction, size, needsNodeFor } = selection;
+  const isSameLevel = (first: Victim, second: Victim | undefined) =>
+    first.priority === second?.priority && guarded.has(first) === guarded.has(second);
+  let trialsLeft = Math.max(FEWEST_TRIALS, MOST_TRIAL_PLACEMENTS / size);
+  function* fits(): Sliced<boolean> {
+    return trialsLeft-- > 0 && (yield* selection.fits());
+  }
+
+  const mark = transaction.mark();
+  let end = 0;
+  for (const victim of all) {
+    evictAll(transaction, [victim]);
+    if (++end < all.length && !isSameLevel(victim, all[end]) && (yield* selection.fits())) break;
+  }
+  transaction.rollback(mark);
+  const tier = all.slice(0, end);
+  const byNode = needsNodeFor ? yield* victimsByNode(needsNodeFor, tier, input, transaction) : [];
+  return yield* fewestOf([...new Set([...byNode.flat(), ...tier])], fits, transaction);
+}

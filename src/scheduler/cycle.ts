@@ -1,0 +1,101 @@
+import { HOME, type ClusterId } from '../api/names.ts';
+import type { Sliced } from '../placement/slices.ts';
+import { messageOf } from '../telemetry/logger.ts';
+import { UntranslatableError } from '../translation/originals.ts';
+import { decideGated, decideInTurn, reserve, stillHolds } from './deciding.ts';
+import { Pacer, type Slot } from './pacer.ts';
+import type { QueuedPod, Shape } from './queue.ts';
+import { restoreRecordedRoom } from './restoring.ts';
+import { SchedulingState } from './state.ts';
+import { turnOf } from './turns.ts';
+
+/** One cycle of the scheduler. It runs after any event that could change an answer, in slices. */
+export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
+  const { queue, gangs, nominations, homeRoom } = state;
+  // 1. Take in the events that have come since the last cycle.
+  yield* state.takeInEvents();
+  yield* gangs.settle();
+  homeRoom.review();
+
+  // 2. Reserve the room that is promised already: what an earlier leader recorded, and that of gangs' lost members.
+  yield* restoreRecordedRoom(state);
+  yield* gangs.vacancies.reserve();
+  state.isRestored = true;
+
+  // 3. Doom the victims of the preemptions that have been recorded, and drop those that no longer stand.
+  nominations.settle();
+  yield* gangs.settle();
+
+  // 4. Give a turn to each waiting workload whose refusals may have been lifted, by priority and then age.
+  const spilling = new Set<Shape>();
+  for (const queued of queue.inOrder()) {
+    const clusters = clustersToAsk(queued.shape, state);
+    if (clusters.length === 0 && !queued.shape.mayGoHome) queue.park(queued.shape, []);
+    else
+      yield* pacer.takeTurn(queued, (slot) =>
+        refusingOnError(scheduleOne(queued, clusters, slot, state, spilling), queued, clusters, slot, state),
+      );
+    yield;
+  }
+}
+
+/** One workload's turn: it gets room, has room made for it, or goes on waiting. */
+function* scheduleOne(
+  queued: QueuedPod,
+  clusters: ClusterId[],
+  slot: Slot,
+  state: SchedulingState,
+  spilling: Set<Shape>,
+): Sliced<void> {
+  const { queue, preemptor } = state;
+  const { transaction } = slot;
+  const turn = yield* turnOf(queued, state);
+  const decision = queued.shape.mayGoHome
+    ? decideGated(queued, turn, clusters, transaction, state)
+    : yield* decideInTurn(queued, turn, clusters, transaction, state);
+  if (!decision) return;
+  if (decision.kind !== 'wait') {
+    const holds = !slot.wasPaused || stillHolds(turn, decision, transaction, state);
+    transaction.abort();
+    return holds ? reserve(queued, turn, decision, state, spilling) : queue.retry(turn.key);
+  }
+
+  const verdict = turn.workload.isCommitted ? decision : yield* preemptor.plan(turn, decision.refusals, transaction);
+  if ('refusals' in verdict) {
+    transaction.abort();
+    queue.park(queued.shape, verdict.refusals);
+    preemptor.giveUp(turn, verdict.refusals);
+  } else if (!slot.wasPaused || preemptor.stillHolds(turn, verdict.plan, transaction)) {
+    preemptor.nominate(turn, verdict.plan, transaction);
+    if (turn.vacancy) state.gangs.vacancies.close(turn.vacancy);
+    state.resync(turn.key);
+  } else queue.retry(turn.key);
+}
+
+/** Those whose refusal of this shape may no longer stand. Only for a gang does Spillway judge home. */
+function clustersToAsk(shape: Shape, { remotes }: SchedulingState): ClusterId[] {
+  const only = shape.committedTo ?? shape.onlyOn;
+  const usable = only === undefined ? [...(shape.isGang ? [HOME] : []), ...remotes.keys()] : [only];
+  // A refusal that no longer stands would send a gated pod to home's scheduler, which cannot be taken back.
+  return shape.mayGoHome ? usable : usable.filter((name) => !shape.refusals.has(name));
+}
+
+/** An error refuses this one shape. */
+function* refusingOnError(
+  steps: Sliced<void>,
+  { pod, shape }: QueuedPod,
+  clusters: ClusterId[],
+  { transaction }: Slot,
+  state: SchedulingState,
+): Sliced<void> {
+  try {
+    yield* steps;
+  } catch (error) {
+    transaction.abort();
+    if (!(error instanceof UntranslatableError)) state.blame(error, pod);
+    state.queue.park(
+      shape,
+      clusters.map((remote) => ({ remote, reason: 'policy', message: messageOf(error) })),
+    );
+  }
+}

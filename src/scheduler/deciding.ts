@@ -1,0 +1,160 @@
+// The steps of one turn in the cycle, apart from preemption.
+import { HOME, type ClusterId } from '../api/names.ts';
+import { uidOf } from '../api/objects.ts';
+import { decide, type Decision } from '../placement/decide.ts';
+import { stillFits } from '../placement/fit.ts';
+import { nodesStillFit } from '../placement/packing/changes.ts';
+import { homeKeyOf } from '../placement/reservation.ts';
+import { finish, type Sliced } from '../placement/slices.ts';
+import { Transaction } from '../placement/transaction.ts';
+import { podsWithNodes, type Workload } from '../placement/workload.ts';
+import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated, waitsForAutoscaler } from './gated-pods.ts';
+import type { QueuedPod, Shape } from './queue.ts';
+import { reservationAtHome } from './reservations.ts';
+import { SchedulingState } from './state.ts';
+import type { Turn } from './turns.ts';
+
+type Placed = Exclude<Decision, { kind: 'wait' }>;
+
+/** Decides as if these reservations were not there. */
+function* decideWithout(
+  keys: string[],
+  { workload }: Turn,
+  clusters: ClusterId[],
+  transaction: Transaction,
+  state: SchedulingState,
+  hasRoomAtHome = false,
+): Sliced<Decision> {
+  const home = hasRoomAtHome || clusters.includes(HOME) ? state.home.inventory : undefined;
+  const mark = transaction.mark();
+  for (const key of keys) transaction.release(key);
+  const decision = yield* decide(workload, { hasRoomAtHome, home, remotes: state.infosOf(clusters) }, transaction);
+  transaction.rollback(mark);
+  return decision;
+}
+
+/**
+ * A new leader counts a recorded preemptor's room beside that of its victims. That must not displace a pod which had
+ * room before it, so such a pod goes first, unless victims have been evicted already.
+ */
+function displaceableNominations(state: SchedulingState): string[] {
+  const podsOf = (uids: readonly string[]) => uids.flatMap((uid) => state.home.podsByUid.get(uid) ?? []);
+  return [...state.nominations.source.values()]
+    .filter(({ awaited, reserved }) => !awaited && !state.preemptor.hasEvictedFor(podsOf(reserved)))
+    .flatMap(({ reserved }) => reserved);
+}
+
+/** Preemptors use a budget in their order, as it becomes free. Otherwise each would wait for the others' victims too. */
+function* withoutOthersCharges<Answer>(
+  { key }: Turn,
+  transaction: Transaction,
+  { nominations }: SchedulingState,
+  steps: Sliced<Answer>,
+): Sliced<Answer> {
+  const mark = transaction.mark();
+  for (const [other, { reserved }] of nominations.source.entries())
+    for (const uid of other === key ? [] : reserved) transaction.update(uid, { requests: new Map(), isLeaving: true });
+  const answer = yield* steps;
+  transaction.rollback(mark);
+  return answer;
+}
+
+export function* decideInTurn(
+  { rank }: QueuedPod,
+  turn: Turn,
+  clusters: ClusterId[],
+  transaction: Transaction,
+  state: SchedulingState,
+): Sliced<Decision> {
+  const ask = (others: string[] = []) =>
+    decideWithout([...turn.ownRoom, ...others], turn, clusters, transaction, state);
+  const decision = yield* ask();
+  if (decision.kind !== 'wait') return decision;
+  const lacksShare = decision.refusals.some(({ reason }) => reason === 'budget' || reason === 'quota');
+  if (lacksShare && state.nominations.source.get(turn.key))
+    return yield* withoutOthersCharges(turn, transaction, state, ask());
+  const displaced = rank.hadRoom ? displaceableNominations(state) : [];
+  return displaced.length > 0 ? yield* ask(displaced) : decision;
+}
+
+/** For a pod behind the placement gate. Returns nothing if it has gone to home's scheduler, or waits for its Job's first pod. */
+export function decideGated(
+  { pod, shape }: QueuedPod,
+  turn: Turn,
+  clusters: ClusterId[],
+  transaction: Transaction,
+  state: SchedulingState,
+): Decision | undefined {
+  const { home, remotes, queue, homeRoom } = state;
+  const { eligibility } = turn.workload;
+  if (awaitsFirstPeer(eligibility, home, homeRoom)) {
+    transaction.abort();
+    queue.park(
+      shape,
+      Array.from(remotes.keys(), (remote) => ({ remote, reason: 'policy', message: AWAITS_FIRST_PEER })),
+    );
+    return undefined;
+  }
+  const room = freeRoomAtHome(eligibility, home);
+  const asked = waitsForAutoscaler(eligibility, home) ? [] : clusters;
+  const decision = finish(decideWithout(turn.ownRoom, turn, asked, transaction, state, !!room));
+  if (decision.kind === 'remote' || mustStayGated(eligibility, home)) return decision;
+  transaction.abort();
+  homeRoom.release(pod, room);
+  return undefined;
+}
+
+/** Whether a decision that took several slices is still sound, after all that has happened between them. */
+export function stillHolds(
+  { workload, ownRoom }: Turn,
+  decision: Placed,
+  transaction: Transaction,
+  state: SchedulingState,
+): boolean {
+  if (decision.kind === 'home')
+    return nodesStillFit(decision.assignments?.flat() ?? [], state.home.inventory, transaction);
+  const [remote] = state.infosOf([decision.placement.remote]);
+  const mark = transaction.mark();
+  for (const key of ownRoom) transaction.release(key);
+  const holds = !!remote && stillFits(workload, decision.placement, remote, transaction);
+  transaction.rollback(mark);
+  return holds;
+}
+
+/** Whether a single pod that is about to spill now waits for room at home instead. */
+function awaitsTerminatingPods(
+  { shape }: QueuedPod,
+  { eligibility }: Workload,
+  { homeRoom }: SchedulingState,
+  spilling: Set<Shape>,
+): boolean {
+  const hasChoice = !shape.isGang && (shape.committedTo ?? shape.onlyOn) === undefined;
+  if (!hasChoice || spilling.has(shape) || !homeRoom.mayAwait(eligibility)) return false;
+  if (homeRoom.awaitTerminatingPods(eligibility)) return true;
+  // The terminating pods at home free no more room for the rest of its shape either.
+  spilling.add(shape);
+  return false;
+}
+
+/** Commits the decision to the ledger. The controllers then lift the gates and bind the pods. */
+export function reserve(
+  queued: QueuedPod,
+  { key, workload, gang, vacancy, ownRoom }: Turn,
+  decision: Placed,
+  state: SchedulingState,
+  spilling: Set<Shape>,
+): void {
+  const { home, ledger, gangs, nominations } = state;
+  if (awaitsTerminatingPods(queued, workload, state, spilling)) return;
+  ledger.trial((transaction) => {
+    for (const each of ownRoom) transaction.release(each);
+    if (decision.kind === 'remote') return state.assume(workload, decision.placement, true, transaction);
+    for (const [pod, { info, node }] of decision.assignments ? podsWithNodes(workload, decision.assignments) : [])
+      transaction.place(homeKeyOf(uidOf(pod)), reservationAtHome(home.inventory, info), node);
+    transaction.commit();
+  });
+  nominations.drop(key);
+  if (vacancy) gangs.vacancies.close(vacancy);
+  if (gang) gangs.place(gang, decision.kind === 'remote' ? decision.placement.remote : HOME);
+  else gangs.unsettle(gangs.of(key));
+}

@@ -1,0 +1,164 @@
+// The leader's answers to the extender.
+import { extended } from '../api/equality.ts';
+import { HOME } from '../api/names.ts';
+import type { Pod } from '../api/objects.ts';
+import { jobToKeepTogether } from '../cache/job-places.ts';
+import { decide, type Clusters, type Decision } from '../placement/decide.ts';
+import type { Eligibility } from '../placement/eligibility.ts';
+import { withRemedy } from '../placement/reasons.ts';
+import { destinationOf } from '../placement/remote-info.ts';
+import { finish } from '../placement/slices.ts';
+import { Transaction } from '../placement/transaction.ts';
+import { podWorkload, type RemoteRefusal } from '../placement/workload.ts';
+import { describeCluster, gangOf } from '../translation/gang.ts';
+import { AWAITS_TERMINATING_PODS } from './home-room.ts';
+import { rankOf } from './order.ts';
+import type { SchedulerOptions } from './parts.ts';
+import { sameDemands } from './pod-tracker.ts';
+import { NO_LEADER, reservationKeyOf, type FilterAnswer, type FilterRequest } from './protocol.ts';
+import { leaderMayBind } from './standing.ts';
+import { SchedulingState } from './state.ts';
+
+function onlyOn(
+  chosen: string | undefined,
+  { remotes }: FilterRequest,
+  why: string,
+  homeRefusal?: string,
+): FilterAnswer {
+  return {
+    ranked: remotes.filter((name) => name === chosen),
+    refusals: remotes.filter((name) => name !== chosen).map((name) => [name, why]),
+    homeRefusal,
+  };
+}
+
+/** Calls `decide` for one pod, with its place in the queue. It reserves nothing. */
+export function decideFor(
+  pod: Pod,
+  eligibility: Eligibility,
+  clusters: Clusters,
+  transaction: Transaction,
+  state: SchedulingState,
+  hadTurn = false,
+): Decision {
+  const isBlockedByEarlierPod =
+    state.queue.hasBudgetHeads && !hadTurn ? state.queue.blockerOf(rankOf(pod, false)) : undefined;
+  const workload = podWorkload(eligibility, { isBlockedByEarlierPod }, pod);
+  return finish(decide(workload, extended(clusters, { home: state.home.inventory }), transaction));
+}
+
+/** Ranks the remotes that a pod has passed, and reserves nothing. */
+export function rankRemotes({ pod, remotes }: FilterRequest, state: SchedulingState): string[] {
+  const reserved = state.ledger.get(reservationKeyOf(pod))?.cluster;
+  const others = { hasRoomAtHome: false, remotes: state.infosOf(remotes.filter((name) => name !== reserved)) };
+  const { placements } = state.ledger.trial((transaction) =>
+    decideFor(pod, state.eligibilityOf(pod), others, transaction, state),
+  );
+  return [...remotes.filter((name) => name === reserved), ...placements.map(({ remote }) => remote)];
+}
+
+/** A member is never decided alone. It passes the remote on which its gang has reserved room for it. */
+function answerForMember(request: FilterRequest, state: SchedulingState): FilterAnswer {
+  const { homeRefusalNow, gangAt } = state.eligibilityOf(request.pod);
+  const reservation = state.ledger.get(reservationKeyOf(request.pod));
+  const hasRoom = reservation && reservation.cluster === gangAt && reservation.phase !== 'nominated';
+  if (!hasRoom) state.noteRefusalOutsideQueue();
+  const why = hasRoom || gangAt === HOME ? `its gang is placed ${describeCluster(gangAt)}` : 'its gang waits for room';
+  return onlyOn(hasRoom ? gangAt : undefined, request, why, homeRefusalNow);
+}
+
+/** The remote of a reservation that kube-scheduler must not move, because the binder may be acting on it right now. */
+function standingReservationFor(
+  { pod, remotes }: FilterRequest,
+  eligibility: Eligibility,
+  state: SchedulingState,
+): string | undefined {
+  const uid = reservationKeyOf(pod);
+  const reservation = state.ledger.get(uid);
+  if (reservation?.phase !== 'assumed') return reservation?.cluster;
+  const [remote] = state.infosOf([reservation.cluster]);
+  const canBeUsed = remotes.includes(reservation.cluster) || leaderMayBind(pod, state.hasExtender);
+  if (!reservation.isFromQueue || !remote || !canBeUsed || !sameDemands(reservation.pod ?? pod, pod)) return undefined;
+  if ('reason' in destinationOf(eligibility, remote)) return undefined;
+  state.renewAssumption(uid);
+  return reservation.cluster;
+}
+
+function answerOf(
+  decision: Decision,
+  request: FilterRequest,
+  homeRefusal: string | undefined,
+  state: SchedulingState,
+): FilterAnswer {
+  // Only the queue plans preemptions, and so knows why there is none.
+  const queued = state.queue
+    .refusalsOf(reservationKeyOf(request.pod))
+    ?.filter(({ reason }) => reason === 'remotePending' || reason === 'preemptedInVain');
+  const fullest = (refusal: RemoteRefusal) => queued?.find(({ remote }) => remote === refusal.remote) ?? refusal;
+  const unknown = request.remotes.filter((name) => !state.remotes.get(name));
+  const refusals = [
+    ...decision.refusals.map((refusal): [string, string] => [refusal.remote, withRemedy(fullest(refusal))]),
+    ...unknown.map((name): [string, string] => [name, 'there is no such RemoteCluster']),
+  ];
+  const ranked = decision.placements.map(({ remote }) => remote);
+  const makesClaims = decision.kind === 'remote' && !!decision.placement.info.volumes?.newClaims.length;
+  if (decision.kind === 'wait' || !(makesClaims || jobToKeepTogether(request.pod)))
+    return { ranked, refusals, homeRefusal };
+  // The pod's claims or its Job's next pod will follow this choice, so it cannot be left to kube-scheduler's scores.
+  const together = makesClaims
+    ? 'its claims are being provisioned on another remote'
+    : 'its Job sets spec.subdomain, and stays in one cluster';
+  const chosen = decision.kind === 'remote' ? decision.placement.remote : undefined;
+  const answer = onlyOn(chosen, { ...request, remotes: ranked }, together, homeRefusal ?? (chosen && together));
+  return { ...answer, refusals: [...refusals, ...answer.refusals] };
+}
+
+/** Decides about a pod that kube-scheduler is placing, and reserves room if it is to go to a remote. */
+export function filterRemotes(
+  request: FilterRequest,
+  state: SchedulingState,
+  onAnswer: SchedulerOptions['onAnswer'],
+): FilterAnswer {
+  const { ledger, homeRoom } = state;
+  const { pod, hasRoomAtHome } = request;
+  const uid = reservationKeyOf(pod);
+  if (!state.isRestored) return onlyOn(undefined, request, NO_LEADER);
+  if (gangOf(pod)) return answerForMember(request, state);
+  const eligibility = state.eligibilityOf(pod);
+  const { homeRefusalNow } = eligibility;
+  const earlier = ledger.get(uid);
+  if (earlier?.phase === 'nominated')
+    return onlyOn(
+      undefined,
+      request,
+      `pods of lower priority are being preempted for it on ${earlier.cluster}`,
+      homeRefusalNow,
+    );
+  const standing = standingReservationFor(request, eligibility, state);
+  if (standing) {
+    const why = `room is reserved for the pod on ${standing}`;
+    // The other pods of a Job that stays together may have followed the reservation already.
+    return onlyOn(standing, request, why, homeRefusalNow ?? (jobToKeepTogether(pod) && why));
+  }
+
+  ledger.release(uid);
+  const clusters = { hasRoomAtHome, remotes: state.infosOf(request.remotes) };
+  const decision = ledger.trial((transaction) => decideFor(pod, eligibility, clusters, transaction, state, !!earlier));
+  if (
+    decision.kind === 'remote' &&
+    !hasRoomAtHome &&
+    homeRoom.mayAwait(eligibility) &&
+    homeRoom.awaitTerminatingPods(eligibility)
+  )
+    return onlyOn(undefined, request, AWAITS_TERMINATING_PODS, homeRefusalNow);
+  if (decision.kind === 'remote')
+    ledger.trial((transaction) =>
+      state.assume(podWorkload(eligibility, {}, pod), decision.placement, false, transaction),
+    );
+  else if (decision.kind === 'home') state.expectAtHome(pod);
+  else if (!leaderMayBind(pod, state.hasExtender)) state.noteRefusalOutsideQueue();
+  state.endBackOff(uid);
+  for (const { remote } of decision.placements) onAnswer?.(remote, 'fits');
+  for (const { remote, reason } of decision.refusals) onAnswer?.(remote, reason);
+  return answerOf(decision, request, homeRefusalNow, state);
+}

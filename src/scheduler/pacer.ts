@@ -1,0 +1,184 @@
+import { Listeners } from '../kube/listeners.ts';
+import { SLICE_MS, type Sliced } from '../placement/slices.ts';
+import { Transaction } from '../placement/transaction.ts';
+import type { QueuedPod } from './queue.ts';
+import { SchedulingState } from './state.ts';
+
+/** After a cycle, or a turn that had to be paused, that work rests this many times as long as it took. */
+const REST_FACTOR = 4;
+/** kube-scheduler asks about one pod at a time, so all others wait for as long as one waits for a cycle to end. */
+const LONGEST_WAIT_MS = 1000;
+
+/** The transaction of one turn. */
+export interface Slot {
+  readonly transaction: Transaction;
+  /** Other work has run since the turn began, so its result has to be checked again before it is committed. */
+  wasPaused: boolean;
+}
+
+interface PausedTurn {
+  queued: QueuedPod;
+  slot: Slot;
+  steps: Sliced<void>;
+  costMs: number;
+}
+
+/**
+ * Runs the cycle in slices, so that no workload can hold the event loop. A turn that is too long for a slice is paused
+ * and finished between cycles, so that it holds up no other workload either.
+ */
+export class Pacer {
+  readonly #state: SchedulingState;
+  readonly #begin: () => Sliced<void>;
+  readonly #ended = new Listeners();
+  readonly #paused: PausedTurn[] = [];
+  #cycle: { steps: Sliced<void>; costMs: number; longTurnsMs: number } | undefined;
+  #isDue = false;
+  #isBusy = false;
+  #isStopped = false;
+  #restUntilMs = 0;
+  #isSliceComing = false;
+
+  constructor(state: SchedulingState, begin: () => Sliced<void>) {
+    this.#state = state;
+    this.#begin = begin;
+  }
+
+  get isIdle(): boolean {
+    return !this.#cycle;
+  }
+
+  request(): void {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    this.#state.deadlines.set('cycle', Math.max(this.#restUntilMs, this.#state.clock.nowMs()), () => this.runSlice());
+  }
+
+  /** Abandons the cycle that is under way, because its first steps have to be taken again. */
+  restart(): void {
+    if (!this.#isBusy) this.#cycle?.steps.return();
+    this.#cycle = undefined;
+    this.request();
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#cycle = undefined;
+    this.#ended.emit();
+  }
+
+  /** Resolves when the cycle that is under way has ended, or has been waited for long enough. */
+  whenIdle(): Promise<void> {
+    return this.#ended.untilOrAfter(() => this.isIdle, this.#state.clock, LONGEST_WAIT_MS);
+  }
+
+  /** Runs one slice of the cycle, if one is due or under way. A small cycle ends within that slice. */
+  runSlice(): void {
+    if (this.#isBusy || this.#isStopped || !(this.#cycle ?? this.#isDue)) return;
+    const { clock, deadlines } = this.#state;
+    const elapsedMs = clock.stopwatch();
+    const isResumed = !!this.#cycle;
+    const cycle = (this.#cycle ??= { steps: this.#begin(), costMs: 0, longTurnsMs: 0 });
+    if (!isResumed) this.#isDue = false;
+    let isDone = true;
+    this.#isBusy = true;
+    try {
+      if (isResumed) this.#state.keepLostMembersRoom();
+      do isDone = !!cycle.steps.next().done;
+      while (!isDone && elapsedMs() < SLICE_MS);
+    } catch (error) {
+      isDone = true;
+      this.#state.blame(error, undefined);
+    } finally {
+      this.#isBusy = false;
+    }
+    cycle.costMs += elapsedMs();
+    if (!isDone) return this.#sliceSoon();
+    this.#cycle = undefined;
+    this.#restUntilMs = clock.nowMs() + Math.floor(cycle.costMs * REST_FACTOR);
+    if (this.#isDue) deadlines.set('cycle', this.#restUntilMs, () => this.runSlice());
+    else deadlines.clear('cycle');
+    this.#resumeLater(0);
+    this.#ended.emit();
+  }
+
+  /** Runs a turn in a transaction of its own, and leaves it for later if the cycle has no more time for long turns. */
+  *takeTurn(queued: QueuedPod, stepsIn: (slot: Slot) => Sliced<void>): Sliced<void> {
+    const { ledger, queue } = this.#state;
+    const slot = { transaction: ledger.begin(), wasPaused: false };
+    const turn = { queued, slot, steps: stepsIn(slot), costMs: 0 };
+    const cycle = this.#cycle ?? { longTurnsMs: 0 };
+    const outcome = this.#advance(turn, SLICE_MS - cycle.longTurnsMs);
+    if (outcome !== 'quick') cycle.longTurnsMs += turn.costMs;
+    if (outcome !== 'paused') return;
+    // No other pod may take the room that the last leader had given to this one.
+    while (queued.rank.hadRoom) {
+      yield;
+      if (this.#resume(turn)) return;
+    }
+    queue.pause(queued.shape);
+    this.#paused.push(turn);
+  }
+
+  /** A `quick` turn has ended without reaching any point at which it could have been paused. */
+  #advance(turn: PausedTurn, allowedMs: number): 'quick' | 'ended' | 'paused' {
+    const { slot, steps } = turn;
+    const elapsedMs = this.#state.clock.stopwatch();
+    let outcome: 'quick' | 'ended' | 'paused' = 'quick';
+    try {
+      while (outcome !== 'paused' && !steps.next().done) outcome = elapsedMs() >= allowedMs ? 'paused' : 'ended';
+    } finally {
+      if (outcome === 'paused') slot.transaction.suspend();
+      else slot.transaction.abort();
+    }
+    slot.wasPaused ||= outcome === 'paused';
+    if (outcome !== 'quick') turn.costMs += elapsedMs();
+    return outcome;
+  }
+
+  /** Runs one more slice of the turn, and returns whether that was its last. */
+  #resume(turn: PausedTurn): boolean {
+    // The pod has gone or changed, or another of its shape has moved ahead of it.
+    if (!this.#state.queue.isNext(turn.queued)) return true;
+    turn.slot.transaction.resume();
+    return this.#advance(turn, SLICE_MS) !== 'paused';
+  }
+
+  #sliceSoon(): void {
+    if (this.#isSliceComing) return;
+    this.#isSliceComing = true;
+    this.#state.clock.soon(() => {
+      this.#isSliceComing = false;
+      if (this.#cycle) this.runSlice();
+    });
+  }
+
+  #resumeLater(delayMs: number): void {
+    const { deadlines } = this.#state;
+    if (this.#paused.length === 0 || deadlines.has('paused turns')) return;
+    // A timer lets the event loop run between this slice and the next.
+    deadlines.after('paused turns', Math.max(1, Math.floor(delayMs)), () => this.#resumeOldest());
+  }
+
+  #resumeOldest(): void {
+    const { clock, queue, deadlines, isRestored } = this.#state;
+    // The end of the cycle brings this round again.
+    if (this.#cycle || !isRestored) return;
+    const elapsedMs = clock.stopwatch();
+    this.#isBusy = true;
+    try {
+      this.#state.keepLostMembersRoom();
+      const turn = this.#paused[0] as PausedTurn;
+      const { shape } = turn.queued;
+      if (!this.#resume(turn)) return;
+      this.#paused.shift();
+      const isRefused = queue.isNext(turn.queued) && shape.refusals.size > 0;
+      deadlines.after(`rest ${shape.key}`, isRefused ? Math.floor(turn.costMs * REST_FACTOR) : 0, () =>
+        queue.unpause(shape),
+      );
+    } finally {
+      this.#isBusy = false;
+      this.#resumeLater(elapsedMs());
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import type { Pod } from '../api/objects.ts';
+import { HomeCache } from '../cache/home-cache.ts';
+import type { Remote } from '../cache/remote.ts';
+import type { Remotes } from '../cache/remotes.ts';
+import type { Clock } from '../kube/clock.ts';
+import type { ReportFault } from '../kube/faults.ts';
+import { Ledger } from '../placement/ledger.ts';
+import type { RemoteInfo } from '../placement/remote-info.ts';
+import { Deadlines } from './deadlines.ts';
+import { WaitingQueue } from './queue.ts';
+import type { HasExtender } from './standing.ts';
+
+export interface SchedulerOptions {
+  home: HomeCache;
+  remotes: Remotes;
+  clock: Clock;
+  hasExtender: HasExtender;
+  reportFault: ReportFault;
+  /** Hears each remote's answer to a request from kube-scheduler: `fits`, or the reason for refusing. */
+  onAnswer?: (remote: string, reason: string) => void;
+}
+
+/** What the pieces of the scheduler share. */
+export interface SchedulerParts extends SchedulerOptions {
+  ledger: Ledger;
+  queue: WaitingQueue;
+  deadlines: Deadlines;
+  infoOf: (remote: Remote) => RemoteInfo;
+  /** Works out again where the pod or gang with this key stands. */
+  resync: (key: string) => void;
+  requestCycle: () => void;
+  /** Reports an unexpected error about one pod. */
+  blame: (error: unknown, pod: Pod | undefined) => void;
+}

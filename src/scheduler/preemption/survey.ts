@@ -1,0 +1,128 @@
+import { perObject } from '../../api/memo.ts';
+import { isHealthy, timeMs, type Pod } from '../../api/objects.ts';
+import { healthyAtHome } from '../../cache/healthy-pods.ts';
+import { HomeCache } from '../../cache/home-cache.ts';
+import type { Remote } from '../../cache/remote.ts';
+import { matchesSelector } from '../../matching/selectors.ts';
+import { Ledger } from '../../placement/ledger.ts';
+import type { PodSetInfo } from '../../placement/packing/pod-sets.ts';
+import type { Allowance, Victim } from '../../placement/preemption/victims.ts';
+import { chooseRealNode } from '../../placement/scores/scan.ts';
+import { gangKeyOf } from '../../translation/gang.ts';
+import { patienceMsOn, victimIdOf } from '../../translation/preemption.ts';
+import { Gangs } from '../gangs/gangs.ts';
+import type { SchedulerParts } from '../parts.ts';
+import { isWanted } from '../standing.ts';
+
+/** A pod that is stopping, or that has been chosen to. */
+export interface Departing {
+  key: string;
+  homeNamespace: string;
+  /** A pod that has been preempted is leaving for any preemptor, and so has the lowest priority here. */
+  priority: number;
+  /** The gang that keeps this room for the pod's replacement. */
+  keptFor?: string;
+}
+
+/** All that this home holds on a remote, sorted into what is about to be free, and what could be preempted. */
+export interface Survey {
+  departing: Departing[];
+  victims: Victim[];
+  /** By the key of each reservation: a preemptor must have a higher priority than this to count on its room. */
+  priorities: Map<string, number>;
+  /** The pods that wait for the remote's own scheduler. They are worked out only when they are needed. */
+  rivals?: PodSetInfo[];
+}
+
+export interface SurveyParts extends SchedulerParts {
+  gangs: Gangs;
+}
+
+/** Judging more kinds of Pending pod than this would cost more than it could tell. */
+const MOST_RIVAL_SHAPES = 64;
+
+const deletedAtMs = ({ metadata }: Pod): number =>
+  timeMs(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+
+export function surveyOf(
+  { home, ledger, gangs, clock }: SurveyParts,
+  remote: Remote,
+  isDoomed: (pod: Pod) => boolean,
+): Survey {
+  const departing: Departing[] = [];
+  const victims = new Map<string, Victim>();
+  const priorities = new Map<string, number>();
+  for (const [
+    key,
+    { phase, pod: reservedFor, homeNamespace, requests, occupant, occupantOfCopy, isLeaving },
+  ] of ledger.on(remote.name)) {
+    priorities.set(key, Infinity);
+    const pod = phase === 'vacated' ? reservedFor : home.podsByUid.get(key);
+    if (!pod || phase === 'nominated' || isLeaving) continue;
+    const priority = pod.spec.priority ?? 0;
+    const gang = gangs.get(gangKeyOf(pod) ?? '');
+    const isDeleted = phase !== 'vacated' && !!pod.metadata.deletionTimestamp;
+    // A pod that does not stop, on a dead node for example, is neither free room nor a victim.
+    if (isDeleted && clock.nowMs() > deletedAtMs(pod) + patienceMsOn(remote.cluster)) continue;
+    const isLeavingForAll = isDoomed(pod);
+    if (isLeavingForAll) departing.push({ key, homeNamespace, priority: -Infinity });
+    else if (isDeleted) departing.push({ key, homeNamespace, priority, keptFor: gang?.key });
+    // A single pod that is about to be bound can be preempted a moment later.
+    if (isLeavingForAll || isDeleted || (!gang && (phase === 'assumed' || phase === 'charged'))) continue;
+
+    const victim = victims.get(gang?.key ?? key) ?? {
+      key: gang?.key ?? key,
+      decision: gang?.status.placement?.id,
+      isGang: !!gang,
+      pods: [],
+      holdings: [],
+      priority,
+      createdMs: timeMs(pod.metadata.creationTimestamp) || 0,
+    };
+    victims.set(victim.key, victim);
+    victim.holdings.push({ key, requests, nodeName: (occupant ?? occupantOfCopy?.())?.nodeName });
+    victim.priority = Math.max(victim.priority, priority);
+    if (phase !== 'vacated') victim.pods.push(pod);
+  }
+  const withPods = [...victims.values()].filter(({ pods }) => pods.length > 0);
+  for (const { holdings, priority } of withPods) for (const { key } of holdings) priorities.set(key, priority);
+  return { departing, victims: withPods, priorities };
+}
+
+/** What a nomination records the victim by. A gang that is placed again is another victim. */
+export const idOf = perObject(({ key, decision = '' }: Victim): string => victimIdOf(key + decision));
+
+/** The remote's Pending pods that lack room, the most urgent first. One that fits already waits for something else. */
+export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
+  const byShape = new Map<string, PodSetInfo>();
+  for (const { pending: info, copy } of cache.pending.values()) {
+    // A copy that has a node reserved is counted there already.
+    if (!info || (copy && ledger.get(copy.homeUid)?.occupant)) continue;
+    const shape = `${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()}`;
+    byShape.set(shape, { info, count: (byShape.get(shape)?.count ?? 0) + 1 });
+  }
+  return [...byShape.values()]
+    .sort((first, second) => (second.info.pod.spec.priority ?? 0) - (first.info.pod.spec.priority ?? 0))
+    .slice(0, MOST_RIVAL_SHAPES)
+    .filter(({ info }) => Array.isArray(chooseRealNode(info, cache.inventory)));
+}
+
+/** A budget's status lags behind the pods, and knows nothing of the victims that have been chosen and not deleted yet. */
+export function allowancesIn(home: HomeCache, namespace: string, isDoomed: (pod: Pod) => boolean): Allowance[] {
+  return home.disruptionBudgets.inNamespace(namespace).map((budget) => {
+    const { disruptionsAllowed = 0, desiredHealthy = -Infinity } = budget.status ?? {};
+    const selector = budget.spec?.selector;
+    const offloaded = [...home.fleetPods.among([namespace], false)].filter(
+      (pod) =>
+        isWanted(pod) &&
+        home.remoteOf(pod.spec.nodeName) !== undefined &&
+        matchesSelector(pod.metadata.labels, selector),
+    );
+    const staying = offloaded.filter((pod) => !isDoomed(pod));
+    const healthy = healthyAtHome(home, budget) + staying.filter(isHealthy).length;
+    return {
+      selector,
+      disruptionsAllowed: Math.min(disruptionsAllowed - (offloaded.length - staying.length), healthy - desiredHealthy),
+    };
+  });
+}

@@ -1,0 +1,59 @@
+// What the rest of Spillway may read of the scheduler. Nothing can be changed through any of it.
+import type { Pod } from '../api/objects.ts';
+import { readOnly } from '../kube/store.ts';
+import type { Resources } from '../matching/requests.ts';
+import type { Eligibility } from '../placement/eligibility.ts';
+import { homeKeyOf, type Reservation } from '../placement/reservation.ts';
+import type { GangView } from './gangs/gang.ts';
+import type { NominationView } from './preemption/nominations.ts';
+import { SchedulingState } from './state.ts';
+
+export function viewsOf(state: SchedulingState) {
+  const { ledger, queue, gangs, nominations, homeRoom } = state;
+  const get = (key: string) => ledger.get(key);
+  return {
+    reservations: {
+      ...readOnly<Reservation>({ changes: state.ledgerChanges, entries: () => ledger.entries(), get }),
+      on: (remote: string) => ledger.on(remote),
+      claiming: () => ledger.claiming(),
+      usedOn: (remote: string): Resources => new Map(ledger.usedOn(remote)),
+      usedBy: (namespace: string): Resources => new Map(ledger.usedBy(namespace)),
+      nodeAtHome: (uid: string) => ledger.get(homeKeyOf(uid))?.occupant?.nodeName,
+    },
+    queue: {
+      parked: readOnly(queue.parked),
+      memberships: readOnly(queue.memberships),
+      size: () => queue.size,
+      shapeCount: () => queue.shapeCount,
+      has: (key: string) => queue.has(key),
+      refusalsOf: (key: string) => queue.refusalsOf(key),
+      /** When an unschedulable pod may spill, if it is still waiting for its policy's `spillAfter`. */
+      spillTimeMs: (pod: Pod, eligibility: Eligibility) => state.tracker.spillTimeMs(pod, eligibility),
+      releasedToHome: readOnly(homeRoom.released),
+      awaitingHome: readOnly(homeRoom.awaiting),
+      retryRequests: readOnly(state.retryRequests),
+      creationRefusals: readOnly(state.refusals),
+    },
+    gangs: {
+      settled: readOnly(gangs.settled),
+      vacancies: readOnly(gangs.vacancies.source),
+      /** The gang, with every change to its members taken in. */
+      get(key: string): GangView | undefined {
+        const gang = gangs.get(key);
+        if (gang && state.isRestored && !gangs.isSettled(gang)) gangs.settleOne(gang);
+        return gangs.get(key);
+      },
+      of: (uid: string): GangView | undefined => gangs.of(uid),
+      all: (): GangView[] => [...gangs.all()],
+      hasRoom: (gang: GangView, pod: Pod) => gangs.hasRoom(gang, pod),
+      inNeed: (gang: GangView) => gangs.inNeed(gang),
+    },
+    preemptions: {
+      nominations: readOnly<NominationView>(nominations.source),
+      doomed: readOnly(nominations.doomed),
+      abandoned: readOnly(nominations.abandoned),
+    },
+  };
+}
+
+export type Views = ReturnType<typeof viewsOf>;
