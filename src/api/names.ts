@@ -81,6 +81,8 @@ export const AT_HOME = '';
 export const PROVISIONER = `${GROUP}/remote`;
 /** On a provisioned PersistentVolume: the size that its remote claim asks for. */
 export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
+/** On a remote claim, until a PersistentVolume at home records it: the name of its home claim. */
+export const PROVISIONAL_ANNOTATION = `${GROUP}/provisional`;
 
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
 export const LIMITED_TOLERATIONS_ANNOTATION = `${GROUP}/limited-tolerations`;

@@ -27,6 +27,7 @@ import { serviceController } from '../controllers/services/services.ts';
 import { unreachablePodController } from '../controllers/services/unreachable.ts';
 import { unprovisionableClaimController } from '../controllers/volumes/claims.ts';
 import { claimEventsController } from '../controllers/volumes/events.ts';
+import { provisionalClaimController } from '../controllers/volumes/provisional.ts';
 import { provisioningController } from '../controllers/volumes/provisioning.ts';
 import { volumeController } from '../controllers/volumes/volumes.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -99,6 +100,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       podController({ ...here, dependencies, failovers, jobRetries }),
       copyEventsController(here),
       provisioningController(here),
+      provisionalClaimController(here),
       volumeController(here),
       claimEventsController(here),
     ];

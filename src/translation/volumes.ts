@@ -5,6 +5,7 @@ import {
   CLUSTER_LABEL,
   digestOf,
   HOME_UID_ANNOTATION,
+  PROVISIONAL_ANNOTATION,
   PROVISIONER,
   REQUESTED_ANNOTATION,
   shortened,
@@ -83,11 +84,15 @@ export function remoteClaimFor(claim: Claim, { homeId, remote, namespace }: Plac
       name: provisionedNameFor(claim),
       namespace,
       labels: { ...ownerLabels(homeId, namespaceOf(claim)), [CLUSTER_LABEL]: remote },
-      annotations: { [HOME_UID_ANNOTATION]: uidOf(claim) },
+      annotations: { [HOME_UID_ANNOTATION]: uidOf(claim), [PROVISIONAL_ANNOTATION]: claim.metadata.name },
     },
     spec: { accessModes, volumeMode, resources, storageClassName },
   };
 }
+
+/** No copy is sent that mounts a provisional remote claim, so such a claim holds no data. */
+export const isProvisional = ({ metadata }: Claim): boolean =>
+  metadata.annotations?.[PROVISIONAL_ANNOTATION] !== undefined;
 
 /** The volume that binds the home claim, and keeps its later pods to that remote. */
 export function volumeFor(

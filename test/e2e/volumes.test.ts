@@ -2,12 +2,14 @@ import { expect } from 'chai';
 import {
   Claims,
   Events,
+  Namespaces,
   PersistentVolumes,
   Pods,
   Policies,
   ResourceQuotas,
   StorageClasses,
 } from '../../src/kube/kinds.ts';
+import { remoteClaimFor } from '../../src/translation/volumes.ts';
 import { namespaceAdmin } from '../support/accounts.ts';
 import {
   addDiskClasses,
@@ -120,6 +122,31 @@ describe('provisioned volumes', function () {
       });
       expect(await remoteClaims(tenant)).to.have.length(1);
     },
+
+    'a remote claim whose provisioning was cut short goes with its namespace, and one whose volume was deleted stays':
+      async () => {
+        const [tenant, keeper] = await Promise.all([aTenant(lab, onlyOn('east')), aTenant(lab, onlyOn('east'))]);
+        const kept = await runWithClaim(keeper, 'east', { storageClassName: 'kept' });
+        const { volumeName } = (await home.get(Claims, keeper.ref('data'))).spec;
+        await deletePod(keeper);
+        await home.delete(Claims, keeper.ref('data'));
+        await home.delete(PersistentVolumes, { name: volumeName });
+
+        // This is what a leader leaves behind when it never hears that the remote has created the claim.
+        const claim = await createClaim(tenant, 'data');
+        const namespace = await tenant.remoteNamespace();
+        const place = { homeId: kept.metadata.labels['spillway.dev/home'], remote: 'east', namespace };
+        const made = await lab.east.client.create(Claims, remoteClaimFor(claim, place, 'host-path'));
+        await home.delete(Policies, tenant.ref('offloading'));
+        await expectKept(tenant, [made]);
+        await home.delete(Claims, claim.metadata);
+        await eventually(
+          async () => expect(await lab.east.client.get(Namespaces, { name: namespace })).to.equal(undefined),
+          { timeoutMs: 60_000 },
+        );
+        expect(await home.get(PersistentVolumes, { name: volumeName })).to.equal(undefined);
+        await expectKept(keeper, [kept]);
+      },
 
     'each member of a gang gets its scratch disk': async () => {
       const team = await GpuTeam.start(lab, { east: [1], west: [2] });

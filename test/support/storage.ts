@@ -1,5 +1,6 @@
 // The unit harness, with the controllers for volumes, and with every API server played by a map of objects.
 import { keyOf } from '../../src/api/objects.ts';
+import { provisionalClaimController } from '../../src/controllers/volumes/provisional.ts';
 import { provisioningController } from '../../src/controllers/volumes/provisioning.ts';
 import { volumeController } from '../../src/controllers/volumes/volumes.ts';
 import { ApiError, UnreachableError } from '../../src/kube/errors.ts';
@@ -21,6 +22,8 @@ class StorageClusters extends GangClusters {
   refusing;
   /** What a live read at home gives in place of the cache's object, by kind. */
   liveAtHome = {};
+  /** It runs at each live read at home, for a change that races with the reader. */
+  onReadAtHome;
 
   #client(informers, isHome, name?) {
     const admit = () => {
@@ -37,6 +40,7 @@ class StorageClusters extends GangClusters {
     return {
       get: async (kind, ref) => {
         if (isHome && this.isHomeDown) throw new UnreachableError('home does not answer');
+        if (isHome) this.onReadAtHome?.();
         return (isHome && this.liveAtHome[kind.kind]) || read(kind, ref);
       },
       call: async ({ path, body, query }) => {
@@ -52,6 +56,10 @@ class StorageClusters extends GangClusters {
       },
       patch: async (kind, ref, patch) => write(kind, merged(read(kind, ref), patch)),
       delete: async (kind, ref) => write(kind, read(kind, ref), 'DELETED'),
+      deleteUnchanged: async (kind, { metadata }) => {
+        if (read(kind, metadata).metadata.resourceVersion !== metadata.resourceVersion) throw new ApiError(409, {});
+        write(kind, read(kind, metadata), 'DELETED');
+      },
     };
   }
 
@@ -69,6 +77,7 @@ class StorageClusters extends GangClusters {
       const [provisioner, keeper] = [provisioningController(parts), volumeController(parts)];
       try {
         for (const key of [...claims.keys(), ...claims.keys()]) await provisioner.reconcile(key);
+        for (const key of Array.from(each.cache.claims.keys())) await provisionalClaimController(parts).reconcile(key);
         for (const name of Array.from(volumes.keys())) await keeper.reconcile(name);
       } catch (error) {
         if (!(error instanceof UnreachableError)) throw error;
@@ -103,6 +112,12 @@ class StorageClusters extends GangClusters {
 
   editClaim(name, patch) {
     return this.put(this.home.storage.claims, merged(this.home.storage.claims.get(`team/${name}`), patch));
+  }
+
+  /** Changes the only claim on east, as the remote's admin or controllers would. */
+  editThere(patch) {
+    const { claims } = this.cache('east');
+    return this.put(claims, merged([...claims.values()][0], patch));
   }
 
   get remoteClaims() {

@@ -15,6 +15,7 @@ import { recentFieldsOf } from '../../translation/recent-fields.ts';
 import { failedStatus, grantStatus, NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
+import { confirmClaim } from '../volumes/provisional.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
 import { isDueForReplacement, isStray, STRAY_ADVICE } from './strays.ts';
 import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
@@ -118,6 +119,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
     }
     const lacking = await dependencies.provide(pod, destination.namespace);
     if (lacking) return await wait(lacking.reason, lacking.message);
+    for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;
   } catch (error) {
