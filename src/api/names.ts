@@ -79,7 +79,10 @@ export const NOMINATED_CONDITION = `${GROUP}/Nominated`;
 export const AT_HOME = '';
 
 export const PROVISIONER = `${GROUP}/remote`;
-/** On a provisioned PersistentVolume: the size that its remote claim asks for. */
+/**
+ * On a provisioned PersistentVolume: the size that counts against budgets.
+ * On a remote claim: the size that Spillway last resized it to.
+ */
 export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
 /** On a remote claim, until a PersistentVolume at home records it: the name of its home claim. */
 export const PROVISIONAL_ANNOTATION = `${GROUP}/provisional`;

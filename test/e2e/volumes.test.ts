@@ -148,6 +148,35 @@ describe('provisioned volumes', function () {
         await expectKept(keeper, [kept]);
       },
 
+    'a request that is lowered after a failed expansion is lowered on the remote and in the budget': async () => {
+      const tenant = await aTenant(lab, { budget: { storage: '200Ti' } });
+      await lab.east.client.apply(StorageClasses, {
+        metadata: { name: 'never-grows' },
+        provisioner: 'example.com/absent',
+        volumeBindingMode: 'WaitForFirstConsumer',
+        allowVolumeExpansion: true,
+      });
+      await home.apply(StorageClasses, aHomeClass('never-grows', 'never-grows'));
+      await lab.east.client.create(PersistentVolumes, {
+        metadata: { name: 'never-grows' },
+        spec: {
+          storageClassName: 'never-grows',
+          accessModes: ['ReadWriteOnce'],
+          capacity: { storage: '1Gi' },
+          hostPath: { path: '/none' },
+        },
+      });
+      const { metadata } = await runWithClaim(tenant, 'east', { storageClassName: 'never-grows' });
+      for (const storage of ['100Ti', '2Gi']) {
+        await resize(tenant, storage);
+        await eventually(async () => {
+          const { spec, status } = await lab.east.client.get(Claims, metadata);
+          expect([spec.resources.requests.storage, status.capacity.storage]).to.deep.equal([storage, '1Gi']);
+          expect((await tenant.policy()).status.usage.storage).to.equal(storage);
+        });
+      }
+    },
+
     'each member of a gang gets its scratch disk': async () => {
       const team = await GpuTeam.start(lab, { east: [1], west: [2] });
       await team.submit('gang', 2, { ...sized(2), ...withScratch(DISK) });
