@@ -177,6 +177,17 @@ describe('provisioned volumes', function () {
       }
     },
 
+    'a VolumeAttributesClass on a bound claim is refused until it is removed': async () => {
+      const tenant = await aTenant(lab, {});
+      await runWithClaim(tenant, 'east');
+      const modification = async () => (await home.get(Claims, tenant.ref('data'))).status.modifyVolumeStatus;
+      await home.patch(Claims, tenant.ref('data'), { spec: { volumeAttributesClassName: 'gold' } });
+      await expectEvent(tenant, 'data', 'VolumeModifyFailed', /gold is not applied/);
+      await eventually(async () => expect(await modification()).to.include({ status: 'Infeasible' }));
+      await home.patch(Claims, tenant.ref('data'), { spec: { volumeAttributesClassName: null } });
+      await eventually(async () => expect(await modification()).to.equal(undefined));
+    },
+
     'each member of a gang gets its scratch disk': async () => {
       const team = await GpuTeam.start(lab, { east: [1], west: [2] });
       await team.submit('gang', 2, { ...sized(2), ...withScratch(DISK) });

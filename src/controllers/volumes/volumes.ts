@@ -36,6 +36,14 @@ async function showCapacity({ home, homeClient }: VolumeParts, volume: Persisten
   home.storage.claims.assume(await homeClient.patch(Claims, claim.metadata, patch, { subresource: 'status' }));
 }
 
+/** Marks a change of VolumeAttributesClass as the external resizer marks one that a driver refuses. */
+async function showInfeasible({ home, homeClient }: VolumeParts, claim: Claim, target: string | undefined) {
+  if (claim.status?.modifyVolumeStatus?.targetVolumeAttributesClassName === target) return;
+  const modifyVolumeStatus = target ? { targetVolumeAttributesClassName: target, status: 'Infeasible' } : null;
+  const patch = { metadata: { uid: uidOf(claim) }, status: { modifyVolumeStatus } };
+  home.storage.claims.assume(await homeClient.patch(Claims, claim.metadata, patch, { subresource: 'status' }));
+}
+
 /** Expansions take turns over all remotes so that no two count on the same share of a budget. */
 const expansionMutexOf = perObject((_: HomeCache) => new Mutex());
 
@@ -113,6 +121,13 @@ async function reconcile(parts: VolumeParts, name: string): Promise<number | und
     return undefined;
   }
   await showCapacity(parts, volume, claim, there);
+  const attributesClass = claim.spec?.volumeAttributesClassName || undefined;
+  if (attributesClass)
+    warn(
+      'VolumeModifyFailed',
+      `the VolumeAttributesClass ${attributesClass} is not applied, because spec.volumeAttributesClassName is not passed on to a remote. Remove that field, and ask the remote's admin to set a class on the remote claim ${key}`,
+    );
+  await showInfeasible(parts, claim, attributesClass);
   const refusal = await resize(parts, volume, record, claim, there);
   if (refusal) warn('VolumeResizeFailed', refusal);
   return refusal ? REFUSED_RETRY_MS : undefined;

@@ -378,3 +378,23 @@ describe('lowering a request after an expansion has failed', () => {
     }
   });
 });
+
+describe('a VolumeAttributesClass on a bound claim', () => {
+  it('is refused in an event, and in the status for as long as the claim names it', async () => {
+    const site = await provisioned();
+    const statusWith = async (volumeAttributesClassName) => {
+      site.editClaim('data', { spec: { volumeAttributesClassName } });
+      await site.provision();
+      return site.home.storage.claims.get('team/data').status.modifyVolumeStatus;
+    };
+    for (const name of ['gold', 'silver']) {
+      expect(await statusWith(name)).to.deep.equal({ targetVolumeAttributesClassName: name, status: 'Infeasible' });
+      expect(site.events.at(-1)).to.include({ type: 'Warning', reason: 'VolumeModifyFailed' });
+      expect(site.events.at(-1).message).to.include(name).and.include(site.remoteClaims[0].metadata.name);
+    }
+    const { version } = site;
+    await site.provision();
+    expect(site.version, 'the number of writes').to.equal(version);
+    expect(await statusWith(null)).to.equal(undefined);
+  });
+});
