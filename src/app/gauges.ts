@@ -17,6 +17,7 @@ import { causeOfWaiting, GANG_REASONS } from '../scheduler/gangs/reasons.ts';
 import type { SchedulingState } from '../scheduler/state.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { isDamaged } from '../translation/originals.ts';
+import { expireSpendSeries } from './spend.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed', 'Unknown'];
 const DISRUPTIONS = ['CopyLost', 'PendingTimeout', 'RemoteUnreachable', 'RemoteRemoved', 'GangWithdrawn'];
@@ -123,6 +124,7 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
 export function reportCaches(home: HomeCache, remotes: Remotes, metrics: Metrics, clock: Clock): void {
   reportRemotes(home, remotes, metrics, clock);
   reportPods(home, remotes, metrics);
+  expireSpendSeries(home, metrics, clock);
   for (const result of ['answered', 'failed', 'noLeader']) metrics.count('forwarded_requests_total', { result }, 0);
   metrics.count('gangs_withdrawn_total', { remote: AT_HOME }, 0);
   metrics.zero('gang_wait_seconds', { remote: AT_HOME });

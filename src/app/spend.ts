@@ -11,6 +11,9 @@ import { podRequests, type Resources } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
+/** A deleted namespace's series stay for this long, so that their last values are scraped. */
+const LINGER_MS = 60_000;
+
 export interface MeterParts {
   home: HomeCache;
   remote: Remote;
@@ -129,4 +132,21 @@ export function meterSpend(parts: MeterParts, signal: AbortSignal): void {
     for (const namespace of remote.cluster.spec.prices ? [...home.policies.values()].map(namespaceOf) : [])
       if (home.policyFor(namespace, remote.cluster)) metrics.count('spend_total', { namespace, remote: name }, 0);
   }, signal);
+}
+
+/** Drops a deleted namespace's series. Every replica does so, since a former leader still reports what it counted. */
+export function expireSpendSeries({ namespaces }: HomeCache, metrics: Metrics, clock: Clock): void {
+  const deletedMs = new Map<string, number>();
+  const lingers = (name: string) => clock.monotonicMs() - (deletedMs.get(name) ?? -Infinity) < LINGER_MS;
+  metrics.keepNamespaces((name) => namespaces.get(name) !== undefined || lingers(name));
+  let prunedMs = clock.monotonicMs();
+  namespaces.changes.on((namespace, _, name) => {
+    if (namespace) return;
+    deletedMs.set(name, clock.monotonicMs());
+    // A replica that nobody scrapes must not grow with every namespace that there has ever been.
+    if (clock.monotonicMs() - prunedMs < LINGER_MS) return;
+    prunedMs = clock.monotonicMs();
+    for (const each of deletedMs.keys()) if (!lingers(each)) deletedMs.delete(each);
+    void metrics.dropStaleSeries();
+  });
 }

@@ -19,7 +19,8 @@ export class Metrics {
   readonly #histograms = new Map<string, Histogram>();
   readonly #sources = new Map<string, Set<() => Iterable<Sample>>>();
   readonly #scrapeHooks = new Set<() => void>();
-  #exists: (remote: string) => boolean = () => true;
+  #keepsRemote: (remote: string) => boolean = () => true;
+  #keepsNamespace: (namespace: string) => boolean = () => true;
 
   constructor() {
     for (const [key, { type, help, labels = [], buckets = [] }] of Object.entries<MetricEntry>(CATALOGUE)) {
@@ -37,7 +38,7 @@ export class Metrics {
   /** The answer to a scrape. */
   async text(): Promise<string> {
     for (const hook of this.#scrapeHooks) hook();
-    await this.#forgetRemovedRemotes();
+    await this.dropStaleSeries();
     return this.#registry.metrics();
   }
 
@@ -48,7 +49,12 @@ export class Metrics {
 
   /** Asked at each scrape, since work under way when a remote goes may still count something for it. */
   keepRemotes(exists: (remote: string) => boolean): void {
-    this.#exists = exists;
+    this.#keepsRemote = exists;
+  }
+
+  /** Asked at each scrape too, since a copy may outlive its home namespace and still be counted. */
+  keepNamespaces(isKept: (namespace: string) => boolean): void {
+    this.#keepsNamespace = isKept;
   }
 
   /** For a counter that grows with time, and is brought up to date only when it is read. */
@@ -80,11 +86,15 @@ export class Metrics {
     signal?.addEventListener('abort', () => this.#sources.get(name)?.delete(source), { once: true });
   }
 
-  async #forgetRemovedRemotes(): Promise<void> {
+  /** Removes the series of the remotes and namespaces that are no longer kept. */
+  async dropStaleSeries(): Promise<void> {
     for (const metric of [...this.#counters.values(), ...this.#histograms.values()]) {
       for (const { labels } of (await metric.get()).values) {
         const { le, ...series } = labels;
-        if (series.remote && !this.#exists(String(series.remote))) metric.remove(series);
+        const isStale =
+          (series.remote && !this.#keepsRemote(String(series.remote))) ||
+          (series.namespace && !this.#keepsNamespace(String(series.namespace)));
+        if (isStale) metric.remove(series);
       }
     }
   }
