@@ -1,5 +1,5 @@
 import { CLUSTER_LABEL, HOME_LABEL, HOME_NAMESPACE, HOME_UID_ANNOTATION } from '../api/names.ts';
-import { isFinished, keyOf, namespaceOf, timeMs, uidOf, type Pod, type Ref } from '../api/objects.ts';
+import { conditionOf, isFinished, keyOf, namespaceOf, timeMs, uidOf, type Pod, type Ref } from '../api/objects.ts';
 import { Listeners } from '../kube/listeners.ts';
 import type { Change, Source } from '../kube/store.ts';
 import { recordOf } from '../translation/status.ts';
@@ -11,14 +11,30 @@ export interface Copy {
   remote: string;
   homeUid: string;
   homeRef: Required<Ref>;
-  /** Someone deleted it before it finished, so its exit code says nothing about its work. */
+  /** Someone deleted it, and it is not known to have finished first, so its exit code says nothing about its work. */
   interrupted: boolean;
-  /** When its deletion began. */
+  /** The earliest time at which its deletion may have begun. */
   deletedMs?: number;
 }
 
-function deletionTimeMs({ metadata: { deletionTimestamp, deletionGracePeriodSeconds = 0 } }: Pod): number | undefined {
-  return deletionTimestamp ? timeMs(deletionTimestamp) - deletionGracePeriodSeconds * 1000 : undefined;
+/** The least time that a kubelet is allowed between a container's end and its own deletion of the pod. */
+const KUBELET_CLEANUP_SECONDS = 30;
+
+/**
+ * A deletionTimestamp is one grace period after the deletion began. But if the period is shortened to less than has
+ * passed, the API server sets the timestamp to the present and the period to 0 or 1. The kubelet does that to every
+ * deleted pod once it has stopped, which then looks like a pod that was deleted just after it had finished.
+ */
+function earliestDeletionMs(pod: Pod): number | undefined {
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0, generation } = pod.metadata;
+  if (!deletionTimestamp) return undefined;
+  if (deletionGracePeriodSeconds > 1) return timeMs(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
+  // A deletion raises the generation, and a kubelet reports no more on a pod that has finished.
+  if (generation && pod.status?.observedGeneration === generation) return -Infinity;
+  const marginSeconds = Math.max(pod.spec.terminationGracePeriodSeconds ?? 0, KUBELET_CLEANUP_SECONDS);
+  const disruption = conditionOf(pod, 'DisruptionTarget');
+  const disruptedMs = disruption?.status === 'True' ? timeMs(disruption.lastTransitionTime) : Infinity;
+  return Math.min(timeMs(deletionTimestamp) - marginSeconds * 1000, disruptedMs);
 }
 
 function finishedBefore(pod: Pod, deletedMs: number): boolean {
@@ -37,8 +53,7 @@ export function asCopy(pod: Pod, homeId: string, previous: Copy | undefined): Co
   if (labels?.[HOME_LABEL] !== homeId || !remote || !homeUid || !namespace) return undefined;
   // Times have whole seconds only, so having seen it finish first is the better evidence.
   const seenFinished = earlier && isFinished(earlier.pod) && !earlier.interrupted;
-  // The kubelet's last deletion, with no grace, moves the timestamp to its own time: after the containers have ended.
-  const deletedMs = earlier?.deletedMs ?? deletionTimeMs(pod);
+  const deletedMs = earlier?.deletedMs ?? earliestDeletionMs(pod);
   const interrupted = deletedMs !== undefined && !seenFinished && !finishedBefore(pod, deletedMs);
   return { pod, remote, homeUid, homeRef: { namespace, name }, interrupted, deletedMs };
 }

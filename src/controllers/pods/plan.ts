@@ -150,7 +150,7 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
     now: timestamp(observed.nowMs),
   });
   // A container that is told to stop may well exit 0, and a Job must not take that for success.
-  // A replica that first sees the copy after it has stopped cannot tell that it was interrupted, but home has the mark.
+  // The mark on the home pod counts too, since the replica that saw the deletion begin may have been another.
   const lost = isFinished(copy.pod) ? copy.interrupted || isMarkedLost(home) : isGone;
   if (lost) return lostStatus({ ...home, status: { ...status, reason: undefined, message: undefined } }, observed);
   if (!failedWithoutKubelet(copy.pod)) return status;
