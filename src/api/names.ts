@@ -85,8 +85,13 @@ export type ClusterId = typeof HOME | (string & {});
 export const storedNameOf = (cluster: ClusterId): string => (cluster === HOME ? '' : cluster);
 
 export const PROVISIONER = `${GROUP}/remote`;
-/** On a provisioned PersistentVolume: the size that its remote claim asks for. */
+/**
+ * On a provisioned PersistentVolume: the size that counts against budgets.
+ * On a remote claim: the size that Spillway last resized it to.
+ */
 export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
+/** On a remote claim, until a PersistentVolume at home records it: the name of its home claim. */
+export const PROVISIONAL_ANNOTATION = `${GROUP}/provisional`;
 
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
 export const LIMITED_TOLERATIONS_ANNOTATION = `${GROUP}/limited-tolerations`;

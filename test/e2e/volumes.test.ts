@@ -2,12 +2,14 @@ import { expect } from 'chai';
 import {
   Claims,
   Events,
+  Namespaces,
   PersistentVolumes,
   Pods,
   Policies,
   ResourceQuotas,
   StorageClasses,
 } from '../../src/kube/kinds.ts';
+import { remoteClaimFor } from '../../src/translation/volumes.ts';
 import { namespaceAdmin } from '../support/accounts.ts';
 import {
   addDiskClasses,
@@ -119,6 +121,71 @@ describe('provisioned volumes', function () {
         timeoutMs: 60_000,
       });
       expect(await remoteClaims(tenant)).to.have.length(1);
+    },
+
+    'a remote claim whose provisioning was cut short goes with its namespace, and one whose volume was deleted stays':
+      async () => {
+        const [tenant, keeper] = await Promise.all([aTenant(lab, onlyOn('east')), aTenant(lab, onlyOn('east'))]);
+        const kept = await runWithClaim(keeper, 'east', { storageClassName: 'kept' });
+        const { volumeName } = (await home.get(Claims, keeper.ref('data'))).spec;
+        await deletePod(keeper);
+        await home.delete(Claims, keeper.ref('data'));
+        await home.delete(PersistentVolumes, { name: volumeName });
+
+        // This is what a leader leaves behind when it never hears that the remote has created the claim.
+        const claim = await createClaim(tenant, 'data');
+        const namespace = await tenant.remoteNamespace();
+        const place = { homeId: kept.metadata.labels['spillway.dev/home'], remote: 'east', namespace };
+        const made = await lab.east.client.create(Claims, remoteClaimFor(claim, place, 'host-path'));
+        await home.delete(Policies, tenant.ref('offloading'));
+        await expectKept(tenant, [made]);
+        await home.delete(Claims, claim.metadata);
+        await eventually(
+          async () => expect(await lab.east.client.get(Namespaces, { name: namespace })).to.equal(undefined),
+          { timeoutMs: 60_000 },
+        );
+        expect(await home.get(PersistentVolumes, { name: volumeName })).to.equal(undefined);
+        await expectKept(keeper, [kept]);
+      },
+
+    'a request that is lowered after a failed expansion is lowered on the remote and in the budget': async () => {
+      const tenant = await aTenant(lab, { budget: { storage: '200Ti' } });
+      await lab.east.client.apply(StorageClasses, {
+        metadata: { name: 'never-grows' },
+        provisioner: 'example.com/absent',
+        volumeBindingMode: 'WaitForFirstConsumer',
+        allowVolumeExpansion: true,
+      });
+      await home.apply(StorageClasses, aHomeClass('never-grows', 'never-grows'));
+      await lab.east.client.create(PersistentVolumes, {
+        metadata: { name: 'never-grows' },
+        spec: {
+          storageClassName: 'never-grows',
+          accessModes: ['ReadWriteOnce'],
+          capacity: { storage: '1Gi' },
+          hostPath: { path: '/none' },
+        },
+      });
+      const { metadata } = await runWithClaim(tenant, 'east', { storageClassName: 'never-grows' });
+      for (const storage of ['100Ti', '2Gi']) {
+        await resize(tenant, storage);
+        await eventually(async () => {
+          const { spec, status } = await lab.east.client.get(Claims, metadata);
+          expect([spec.resources.requests.storage, status.capacity.storage]).to.deep.equal([storage, '1Gi']);
+          expect((await tenant.policy()).status.usage.storage).to.equal(storage);
+        });
+      }
+    },
+
+    'a VolumeAttributesClass on a bound claim is refused until it is removed': async () => {
+      const tenant = await aTenant(lab, {});
+      await runWithClaim(tenant, 'east');
+      const modification = async () => (await home.get(Claims, tenant.ref('data'))).status.modifyVolumeStatus;
+      await home.patch(Claims, tenant.ref('data'), { spec: { volumeAttributesClassName: 'gold' } });
+      await expectEvent(tenant, 'data', 'VolumeModifyFailed', /gold is not applied/);
+      await eventually(async () => expect(await modification()).to.include({ status: 'Infeasible' }));
+      await home.patch(Claims, tenant.ref('data'), { spec: { volumeAttributesClassName: null } });
+      await eventually(async () => expect(await modification()).to.equal(undefined));
     },
 
     'each member of a gang gets its scratch disk': async () => {
