@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import { Claims, Pods } from '../../../src/kube/kinds.ts';
+import { gangKeyOf, homeUidOf, isPreempted, isTrue, nominatedOn, remoteOf } from '../pods.ts';
+import { Random } from '../random.ts';
+import { hasEnded } from '../stand-ins/jobs.ts';
+import { startWorld, World } from '../world.ts';
+import { FAULTS } from './faults.ts';
+import { aFleet } from './fleet.ts';
+import { batchJob, WORKLOADS } from './workloads.ts';
+
+const TICK_MS = 1000;
+const LONGEST_LIFE_MS = 60_000;
+const MOST_BATCH_JOBS = 12;
+
+/** What one seed does to its world. Each seed uses only some kinds of workload and fault, so that rare pairs meet often. */
+class Scenario {
+  #names = 0;
+  #undos = new Set();
+  #batch = [];
+  #isOver = false;
+
+  constructor(world, random) {
+    Object.assign(this, { world, random, namespaces: [...world.offloaded] });
+    const some = (all, share) => Object.entries(all).filter(() => random.chance(share));
+    this.workloads = some(WORKLOADS, random.pick([0.25, 0.5, 0.9]));
+    this.faults = some(FAULTS, random.pick([0.1, 0.4, 0.8]));
+    this.batchJobs = random.between(2, 5);
+    for (const cluster of world.clusters) {
+      cluster.rest.shufflesLists = random.chance(0.5);
+      cluster.rest.longestPage = random.pick([20, Infinity]);
+      cluster.kubelets.longestCleanupMs = random.pick([100, 100, 10_000]);
+    }
+  }
+
+  /** No such name is the beginning of another, so a trace can find an object's pods by it. */
+  newName(word) {
+    return `${word}${++this.#names}x`;
+  }
+
+  /** With that probability, runs the task within a minute, unless the busy phase is over by then. */
+  perhapsLater(probability, task) {
+    if (this.random.chance(probability))
+      this.world.clock.after(this.random.between(2000, LONGEST_LIFE_MS), () => this.#isOver || task());
+  }
+
+  /** Runs the task after a while, and at the latest when the busy phase ends. */
+  undoWithin(longestMs, task) {
+    const undo = () => this.#undos.delete(undo) && task();
+    this.#undos.add(undo);
+    this.world.clock.after(this.random.between(1000, longestMs), undo);
+  }
+
+  async play(durationMs) {
+    const { world, random } = this;
+    const tick = () => {
+      if (this.#isOver) return;
+      world.clock.after(random.between(TICK_MS / 2, (TICK_MS * 3) / 2), tick);
+      this.#topUpBatch();
+      if (this.workloads.length > 0 && random.chance(0.35)) this.#addWorkload();
+      if (this.faults.length > 0 && random.chance(0.15)) random.pick(this.faults)[1](this);
+    };
+    tick();
+    await world.advance(durationMs);
+    this.#isOver = true;
+    world.writes.cancelCrash();
+    for (const undo of this.#undos) undo();
+  }
+
+  #idFor(word) {
+    return { name: this.newName(word), namespace: this.random.pick(this.namespaces) };
+  }
+
+  #topUpBatch() {
+    const present = this.#batch.map((job) => this.world.home.get(job));
+    this.#batch = present.filter((job) => job && !hasEnded(job));
+    const namespacesInUse = new Set(this.#batch.map(({ metadata }) => metadata.namespace));
+    const isWanted =
+      this.#batch.length < this.batchJobs || (namespacesInUse.size === 1 && this.#batch.length < MOST_BATCH_JOBS);
+    if (isWanted) this.#batch.push(batchJob(this, this.#idFor('batch')));
+  }
+
+  #addWorkload() {
+    const [kind, create] = this.random.pick(this.workloads);
+    this.world.count(`workload: ${kind}`);
+    create(this, this.#idFor(kind.split(' ').at(-1).toLowerCase()));
+  }
+}
+
+/** Counts what Spillway has really done, as the API servers show it. */
+function countFeatures(world) {
+  const count = (name) => world.count(`feature: ${name}`);
+  world.home.server.on(Pods, (pod, previous) => {
+    if (!previous) return world.count('pods');
+    if (!pod) return undefined;
+    if (pod.spec.nodeName && !previous.spec.nodeName)
+      count(`${gangKeyOf(pod) ? 'gang member' : 'pod'} bound ${remoteOf(pod) ? 'to a remote' : 'at home'}`);
+    if (nominatedOn(pod) && !nominatedOn(previous)) count('nomination');
+    if (isTrue(pod, 'DisruptionTarget') && !isTrue(previous, 'DisruptionTarget') && world.home.server.actor) {
+      const { reason } = pod.status.conditions.find(({ type }) => type === 'DisruptionTarget');
+      count(isPreempted(pod) ? 'pod preempted' : reason === 'EvictionByEvictionAPI' ? 'return' : reason);
+    }
+    if (previous.spec.schedulingGates?.length && !pod.spec.schedulingGates?.length)
+      count(`gate ${previous.spec.schedulingGates[0].name} lifted`);
+    return undefined;
+  });
+  for (const { server } of world.remotes)
+    server.on(Claims, (claim, previous) => !previous && homeUidOf(claim) && count('volume provisioned'));
+}
+
+function digestWrites(world) {
+  const hash = createHash('sha256');
+  for (const { name, server } of world.clusters) {
+    server.observers.push((_, next, previous) =>
+      hash.update(JSON.stringify([world.clock.nowMs, name, server.actor, next ?? previous.metadata.uid])),
+    );
+  }
+  return hash;
+}
+
+/** Plays one seed to its end, whatever breaks on the way. With `isTraced`, the result has a digest of all writes. */
+export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
+  const random = new Random(seed).fork();
+  const { objects, options } = aFleet(random);
+  const world = new World(Object.keys(options.remotes), { ...options, seed, isTraced, keepsGoing: true });
+  const hash = isTraced ? digestWrites(world) : undefined;
+  world.replicas.slownessMs = random.pick([0, 0, 0, 1, 8]);
+  world.count(`install: ${options.oneScheduler ? 'one scheduler' : 'two schedulers'}, replicas: ${options.replicas}`);
+  try {
+    await startWorld(world, objects, options);
+    countFeatures(world);
+    await new Scenario(world, random).play(busyMs ?? random.between(60_000, 240_000));
+    await world.settle();
+    await world.cleanUp();
+  } catch (error) {
+    world.violate('run-failed', error.stack);
+  }
+  return { world, options, digest: hash?.digest('hex') };
+}

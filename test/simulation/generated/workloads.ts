@@ -1,0 +1,165 @@
+// To add a kind of workload, add a function to WORKLOADS. Each gets the scenario, and `{ name, namespace }` to use.
+import { aClaim, aDeployment, aDisruptionBudget, aJob, aPod, aSecret } from '../builders.ts';
+import { POOL_LABEL, UNWELCOME_LABEL } from './fleet.ts';
+
+const URGENT = 1000;
+
+/** How a container ends when it is told to. Many exit with 0, which must never pass for success. */
+const stopping = (random) => ({ stopsIn: random.pick([100, 100, 2000, 8000]), stopCode: random.pick([0, 143]) });
+
+const anyPod = (random) => ({
+  cpu: random.pick(['500m', '1', '1', '2']),
+  priority: random.pick([0, 0, 0, 100]),
+  nodeSelector: random.chance(0.1) ? { [POOL_LABEL]: 'b' } : undefined,
+  ...stopping(random),
+});
+
+const brief = (random) => ({ ...anyPod(random), runsFor: random.between(2000, 20_000) });
+
+/** A gang's Job never runs out of retries, so that the gang always has a right way to end. */
+const gangJob = (random, size) => ({
+  ...brief(random),
+  parallelism: size,
+  gangSize: size,
+  backoffLimit: 1000,
+  priority: random.pick([0, 0, 100, URGENT]),
+  onePerNode: size <= 3 && random.chance(0.3),
+});
+
+/** Most of a run's pods come from these Jobs. */
+export function batchJob({ world, random }, id) {
+  return world.home.create(
+    aJob({
+      ...id,
+      ...stopping(random),
+      cpu: random.pick(['250m', '250m', '500m']),
+      runsFor: random.between(300, 2500),
+      parallelism: random.between(8, 30),
+      completions: random.between(60, 200),
+      backoffLimit: 100,
+      ttlSeconds: 1,
+      ignoresDisruptions: random.chance(0.7),
+    }),
+  );
+}
+
+export const WORKLOADS = {
+  'bare pod': ({ world, random }, id) =>
+    world.home.create(aPod({ ...id, ...brief(random), exitCode: random.pick([0, 0, 1]) })),
+
+  'urgent pod': ({ world, random }, { name, namespace }) => {
+    for (const suffix of ['a', 'b'].slice(0, random.between(1, 2)))
+      world.home.create(
+        aPod({
+          name: `${name}${suffix}`,
+          namespace,
+          ...brief(random),
+          cpu: random.pick(['1', '2', '4']),
+          priority: URGENT,
+        }),
+      );
+  },
+
+  'failing Job': ({ world, random }, id) =>
+    world.home.create(
+      aJob({ ...id, ...brief(random), runsFor: 1000, parallelism: 2, exitCode: 1, backoffLimit: 3, ttlSeconds: 5 }),
+    ),
+
+  'Job with a Secret': ({ world, random }, id) => {
+    world.home.create(aSecret(id));
+    world.home.create(aJob({ ...id, ...brief(random), parallelism: 3, secret: id.name, ttlSeconds: 5 }));
+  },
+
+  Deployment: (scenario, id) => {
+    const { world, random } = scenario;
+    const replicas = random.between(2, 8);
+    const deployment = world.home.create(
+      aDeployment({ ...id, ...anyPod(random), replicas, onePerNode: random.chance(0.15) }),
+    );
+    if (random.chance(0.5)) world.home.create(aDisruptionBudget({ ...id, app: id.name, minAvailable: replicas - 1 }));
+    scenario.perhapsLater(0.5, () => world.home.scale(deployment, random.between(1, 10)));
+    scenario.perhapsLater(0.7, () => world.home.delete(deployment));
+  },
+
+  'gang of one Job': ({ world, random }, id) => {
+    const size = random.between(2, 6);
+    world.home.create(aJob({ ...id, ...gangJob(random, size), ttlSeconds: 5 }));
+  },
+
+  'gang of a launcher and workers': ({ world, random }, { name, namespace }) => {
+    const workers = random.between(2, 4);
+    const shared = { ...gangJob(random, workers), namespace, gang: name, gangSize: workers + 1 };
+    world.home.create(aJob({ ...shared, name: `${name}workers` }));
+    world.home.create(
+      aJob({ ...shared, name: `${name}launcher`, parallelism: 1, cpu: '500m', runsFor: shared.runsFor + 30_000 }),
+    );
+  },
+
+  'gang of a Deployment': (scenario, id) => {
+    const { world, random } = scenario;
+    const deployment = world.home.create(
+      aDeployment({ ...id, ...anyPod(random), replicas: 4, gang: id.name, gangSize: 4 }),
+    );
+    scenario.perhapsLater(0.6, () => world.home.scale(deployment, random.pick([2, 2, 5])));
+    scenario.perhapsLater(0.5, () => world.home.delete(deployment));
+  },
+
+  'gang with scratch volumes': ({ world, random }, id) =>
+    world.home.create(
+      aJob({
+        ...id,
+        ...gangJob(random, random.between(2, 3)),
+        scratch: random.pick(['1Gi', '2Gi', '6Gi']),
+        ttlSeconds: 5,
+      }),
+    ),
+
+  'Job with scratch volumes': ({ world, random }, id) =>
+    world.home.create(
+      aJob({ ...id, ...brief(random), runsFor: 2000, parallelism: 2, completions: 4, scratch: '1Gi', ttlSeconds: 1 }),
+    ),
+
+  'pod with a claim': (scenario, id) => {
+    const { world, random } = scenario;
+    const claim = world.home.create(aClaim({ ...id, storage: '1Gi' }));
+    const pod = world.home.create(aPod({ ...id, ...anyPod(random), claim: id.name }));
+    const resize = (storage) =>
+      world.home.get(claim)?.status.phase === 'Bound' &&
+      world.home.patch(claim, { spec: { resources: { requests: { storage } } } });
+    scenario.perhapsLater(0.4, () => {
+      if (random.chance(0.3) && resize('100Ti')) world.clock.after(5000, () => resize('2Gi'));
+      else resize('2Gi');
+    });
+    const remove = () => [pod, claim].forEach((object) => world.home.delete(object));
+    if (random.chance(0.2)) world.clock.after(random.between(10, 1500), remove);
+    else scenario.perhapsLater(0.7, remove);
+  },
+
+  'urgent pod with a large claim': ({ world, random }, id) =>
+    world.home.create(aPod({ ...id, ...brief(random), cpu: '4', priority: URGENT, scratch: '10Gi' })),
+
+  'pod that some remotes refuse': (scenario, id) => {
+    const { world, random } = scenario;
+    const pod = world.home.create(
+      aPod({ ...id, ...brief(random), priority: random.pick([0, URGENT]), labels: { [UNWELCOME_LABEL]: 'true' } }),
+    );
+    scenario.perhapsLater(0.7, () => world.home.delete(pod));
+  },
+
+  'pod of a scheduler that does not exist': (scenario, id) => {
+    const { world, random } = scenario;
+    const pod = world.home.create(
+      aPod({ ...id, cpu: random.pick(['1', '2', '4']), spec: { schedulerName: 'absent' } }),
+    );
+    scenario.perhapsLater(0.6, () => world.home.delete(pod));
+  },
+
+  "a remote's own tenant": (scenario, { name }) => {
+    const { world, random } = scenario;
+    const remote = random.pick(world.remotes);
+    const deployment = remote.create(
+      aDeployment({ name, namespace: 'tenant', replicas: random.pick([2, 4, 12, 30]), cpu: '1' }),
+    );
+    scenario.perhapsLater(0.9, () => remote.delete(deployment));
+  },
+};

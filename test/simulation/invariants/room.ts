@@ -1,0 +1,175 @@
+// A first-fit oracle. It says that a workload has room only if it surely has, and may miss room that exists.
+import * as names from '../../../src/api/names.ts';
+import { isFinished, timeMs } from '../../../src/api/objects.ts';
+import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
+import { add, amountOf, amountsOf, exceeded, requestsOf, storageOf, sum } from '../amounts.ts';
+import { claimNameOf, claimNamesOf, isActive, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
+import { occupy, whyNotOn } from '../stand-ins/node-usage.ts';
+
+export const hasScheduler = ({ spec }) => [names.DEFAULT_SCHEDULER, names.REMOTE_PROFILE].includes(spec.schedulerName);
+
+/** The pod's claims, each as `{ key, storage, remote }`. Only one that has been provisioned has a remote. */
+function claimsOf({ home: { server } }, pod) {
+  return (pod.spec.volumes ?? [])
+    .filter((volume) => claimNameOf(pod, volume))
+    .map((volume) => {
+      const ref = { namespace: pod.metadata.namespace, name: claimNameOf(pod, volume) };
+      const claim = server.get(Claims, ref) ?? volume.ephemeral?.volumeClaimTemplate;
+      const remote = server.get(PersistentVolumes, { name: claim?.spec.volumeName })?.metadata.labels?.[
+        names.CLUSTER_LABEL
+      ];
+      return { key: ref.name, storage: claim ? storageOf(claim) : Infinity, remote };
+    });
+}
+
+/** Whether the remote's admission would refuse the pod's copy or one of its new claims, whatever room there is. */
+export function isRefusedBy(world, { rules }, pod) {
+  const isTooLarge = ({ storage, remote }) => !remote && rules.largestClaim && storage > amountOf(rules.largestClaim);
+  return !!rules.refuses?.(pod) || claimsOf(world, pod).some(isTooLarge);
+}
+
+/** A workload is a list of pods. This is its place in the queue. */
+const rankOf = (pods) => ({
+  priority: Math.min(...pods.map(priorityOf)),
+  createdMs: Math.min(...pods.map(({ metadata }) => timeMs(metadata.creationTimestamp))),
+});
+
+function mayBeAhead(first, second) {
+  const [one, other] = [rankOf(first), rankOf(second)];
+  return (
+    one.priority > other.priority || (one.priority === other.priority && one.createdMs <= other.createdMs + 10_000)
+  );
+}
+
+/** The room of all clusters at one moment. `waiting` lists every workload that has no node. */
+export class Room {
+  #world;
+  #waiting;
+  #pods;
+
+  constructor(world, waiting) {
+    this.#world = world;
+    this.#waiting = waiting;
+    this.#pods = world.home.list(Pods).filter((pod) => !isFinished(pod));
+  }
+
+  /** A cluster that has room for all of the pods, which have no node yet. `only` names the one that they must go to. */
+  clusterFor(pods, only) {
+    const { clusters, home } = this.#world;
+    const strategy = this.#world.policyOf(pods[0].metadata.namespace)?.spec.podOffloadingStrategy ?? 'Local';
+    const mustLeave =
+      strategy === 'Remote' || pods.some((pod) => claimNamesOf(pod).length > 0 || pod.spec.runtimeClassName);
+    const isOpen = (cluster) => (cluster === home ? !mustLeave : strategy !== 'Local' && this.#admits(cluster, pods));
+    return clusters.find(
+      (cluster) => (only ?? cluster.name) === cluster.name && isOpen(cluster) && this.#packs(cluster, pods),
+    );
+  }
+
+  /** Whether any budget lacks room for the pods, or is kept for a workload ahead of them. */
+  isAnyBudgetSpent(pods) {
+    return this.#world.remotes.some((remote) => this.#isBudgetSpent(remote, pods));
+  }
+
+  #admits(remote, pods) {
+    const world = this.#world;
+    const { avoided = [] } = world.remoteCluster(remote.name)?.status ?? {};
+    if (remote.link.outage || avoided.some(({ until }) => timeMs(until) > world.clock.nowMs)) return false;
+    const isBarred = (pod) =>
+      isRefusedBy(world, remote, pod) ||
+      claimsOf(world, pod).some((claim) => (claim.remote ?? remote.name) !== remote.name);
+    if (pods.some(isBarred) || this.#isBudgetSpent(remote, pods)) return false;
+    return !exceeded(
+      this.#demandOf(pods),
+      this.#usedBy(pods, remote.name, pods[0].metadata.namespace),
+      amountsOf(remote.rules.quota),
+    );
+  }
+
+  #demandOf(pods) {
+    const claims = new Map(pods.flatMap((pod) => claimsOf(this.#world, pod)).map((claim) => [claim.key, claim]));
+    return sum([
+      ...pods.map(requestsOf),
+      ...[...claims.values()].map(({ remote, storage }) => (remote ? {} : { storage })),
+    ]);
+  }
+
+  /** Whether the pod may hold room on the remote. A pod of an absent scheduler keeps its room once its gate is lifted. */
+  #mayHold(pod, remote) {
+    const known = remoteOf(pod) ?? nominatedOn(pod);
+    if (known || pod.spec.nodeName) return !!known && known === (remote ?? known);
+    const isReleased = !hasScheduler(pod) && !pod.spec.schedulingGates?.length;
+    return isReleased && JSON.stringify(pod.spec.affinity ?? {}).includes(names.virtualNodeName(remote ?? ''));
+  }
+
+  /** What the other pods and the volumes take, on one remote or all, and of one namespace or all. */
+  #usedBy(own, remote, namespace) {
+    const holders = this.#pods.filter(
+      (pod) =>
+        !own.includes(pod) &&
+        this.#mayHold(pod, remote) &&
+        (namespace ?? pod.metadata.namespace) === pod.metadata.namespace,
+    );
+    const volumes = this.#world.home
+      .list(PersistentVolumes)
+      .filter(
+        ({ metadata, spec }) =>
+          (!remote || metadata.labels?.[names.CLUSTER_LABEL] === remote) &&
+          (!namespace || spec.claimRef.namespace === namespace),
+      );
+    const charged = volumes.map(({ metadata, spec }) => ({
+      storage: amountOf(metadata.annotations?.[names.REQUESTED_ANNOTATION] ?? spec.capacity.storage),
+    }));
+    return sum([this.#demandOf(holders), ...charged]);
+  }
+
+  #isBudgetSpent(remote, pods) {
+    const { namespace } = pods[0].metadata;
+    const budgets = [
+      { holder: this.#world.policyOf(namespace), scope: [undefined, namespace] },
+      { holder: this.#world.remoteCluster(remote.name), scope: [remote.name, undefined] },
+    ];
+    return budgets.some(({ holder, scope }) => {
+      if (!holder?.spec.budget) return false;
+      const [limits, used] = [amountsOf(holder.spec.budget), this.#usedBy(pods, ...scope)];
+      const waitsAhead = (other) =>
+        (scope[1] ?? other[0].metadata.namespace) === other[0].metadata.namespace &&
+        mayBeAhead(other, pods) &&
+        exceeded(this.#demandOf(other), used, limits) &&
+        !exceeded(this.#demandOf(other), {}, limits);
+      return exceeded(this.#demandOf(pods), used, limits) || this.#waiting.some(waitsAhead);
+    });
+  }
+
+  #packs(cluster, pods) {
+    const isHome = cluster === this.#world.home;
+    // The node of a reservation cannot be seen from outside, so such a pod is taken to hold room on every node.
+    const isUnplaced = (pod) =>
+      !pods.includes(pod) && this.#mayHold(pod, cluster.name) && !cluster.copies.first(pod.metadata.uid)?.spec.nodeName;
+    const unplaced = isHome ? [] : this.#pods.filter((pod) => isActive(pod) && isUnplaced(pod));
+    const held = sum(unplaced.map(requestsOf));
+    const nodes = cluster.usage.nodes
+      .filter(({ isVirtual }) => !isVirtual)
+      .map((node) => ({
+        ...node,
+        used: add({ ...node.used }, held),
+        pods: new Map(node.pods),
+        repellers: new Map(node.repellers),
+      }));
+    const remoteNamespace = this.#world.policyOf(pods[0].metadata.namespace)?.status?.remoteNamespaceName;
+    const asThere = ({ metadata, spec }) => ({
+      metadata: { ...metadata, namespace: isHome ? metadata.namespace : remoteNamespace },
+      // The only node affinity that a simulated pod has is what Spillway has added to steer it at home.
+      spec: { ...spec, affinity: { podAntiAffinity: spec.affinity?.podAntiAffinity } },
+    });
+    for (const pod of unplaced
+      .filter(({ metadata }) => metadata.namespace === pods[0].metadata.namespace)
+      .map(asThere)) {
+      for (const node of nodes) node.pods.set(pod.metadata.uid, pod);
+    }
+    return pods.map(asThere).every((pod) => {
+      const node = nodes.find((each) => !whyNotOn(pod, each));
+      if (node) occupy(node, pod);
+      return node;
+    });
+  }
+}
