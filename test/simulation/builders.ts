@@ -64,7 +64,7 @@ export const aDisruptionBudget = ({ app, name = app, namespace = NAMESPACE, minA
  */
 function templateOf(app, options, restartPolicy) {
   const { cpu = '1', memory, priority, nodeSelector, gang, gangSize, onePerNode, claim, scratch, secret } = options;
-  const annotations = Object.entries({
+  const annotations = Object.entries<string | number | undefined>({
     [SCRIPT.runMs]: toMs(options.runsFor),
     [SCRIPT.exitCode]: options.exitCode,
     [SCRIPT.stopMs]: toMs(options.stopsIn),

@@ -1,4 +1,4 @@
-import { keyOf } from '../../src/api/objects.ts';
+import { keyOf, type KubeObject } from '../../src/api/objects.ts';
 import { preferredNodeOf } from './pods.ts';
 import { START_MS } from './virtual-clock.ts';
 
@@ -33,9 +33,19 @@ function factsOf(object) {
   ].filter(Boolean);
 }
 
+/** A fault has a text, and a change has the other fields. */
+interface Entry {
+  atMs: number;
+  text?: string;
+  cluster?: string;
+  actor?: string;
+  next?: KubeObject;
+  previous?: KubeObject;
+}
+
 /** Remembers every change and every fault, to tell the story of a few objects afterwards. */
 export class Trace {
-  #entries = [];
+  #entries: Entry[] = [];
   #clock;
 
   constructor(clock) {

@@ -3,7 +3,7 @@ import { runSeed } from './generated/scenario.ts';
 import { START_MS } from './virtual-clock.ts';
 
 /** What main.ts needs to know of one seed. Of each kind of violation, it has only the first. */
-export async function summaryOf(seed) {
+async function summaryOf(seed) {
   const before = process.cpuUsage();
   const { world } = await runSeed(seed);
   const { user, system } = process.cpuUsage(before);

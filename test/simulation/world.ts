@@ -27,6 +27,8 @@ export class World {
   clock = new VirtualClock();
   /** Each is `{ name, message, subjects, atMs }`. The subjects are the names of the objects concerned. */
   violations = [];
+  /** The complaints that have become violations. Nobody waits for them a second time. */
+  reported = new Set();
   /** The home pods that Spillway has preempted or evicted, as they were at that moment. */
   evictions = [];
   /** What the replicas have logged. */

@@ -105,7 +105,7 @@ export class Link {
       fate?.onServed?.(answer);
       if (!answer) return timeOut();
       if (answer.watch) return call.isOpen() && this.#openWatch(process, request, call, answer.watch);
-      if (fate?.losesReply || (isWrite && this.#happens('lostReply')))
+      if (fate?.losesReply || this.#losesReplyAbout(target))
         return this.random.chance(0.1) ? timeOut() : failAfter(1, reset());
       process.receive(this.#latencyMs(), () => {
         if (call.end())
@@ -113,6 +113,11 @@ export class Link {
         fate?.onReply?.();
       });
     });
+  }
+
+  /** The weather's `lossy`, if it is set, is the one resource whose replies are lost. */
+  #losesReplyAbout({ plural }) {
+    return (this.weather.lossy ?? plural) === plural && this.#happens('lostReply');
   }
 
   #interference({ method }, { plural, name }) {

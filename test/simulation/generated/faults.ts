@@ -1,10 +1,10 @@
 // To add a fault, add a function to FAULTS. Each gets the scenario. One that lasts must end by `scenario.undoWithin`.
 import { isFinished } from '../../../src/api/objects.ts';
-import { Nodes } from '../../../src/kube/kinds.ts';
+import { Claims, Nodes, Pods } from '../../../src/kube/kinds.ts';
 import { CALM } from '../api-server/link.ts';
 import { KINDS } from '../api-server/server.ts';
 import { aPod } from '../builders.ts';
-import { gangKeyOf, homeUidOf, isActive } from '../pods.ts';
+import { gangKeyOf, homeUidOf, isActive, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
 import { CRASH_POINTS } from '../writes.ts';
 import { aGeneratedNode } from './fleet.ts';
 
@@ -50,6 +50,8 @@ export const FAULTS = {
   'outage of a remote': (scenario) => outageOf(scenario, scenario.random.pick(scenario.world.remotes), 70_000),
   'outage of home': (scenario) => outageOf(scenario, scenario.world.home, 20_000),
   'lost replies': (scenario) => badWeather(scenario, 'lost replies', { lostReply: scenario.random.pick([0.02, 0.3]) }),
+  'lost replies about claims': (scenario) =>
+    badWeather(scenario, 'lost replies about claims', { lostReply: 0.9, lossy: Claims.plural }),
   conflicts: (scenario) => badWeather(scenario, 'conflicts and errors', { conflict: 0.1, serverError: 0.03 }),
   'watch lag': (scenario) => badWeather(scenario, 'watch lag', { watchLagMs: 200, longLag: 0.1, latencyMs: 30 }),
 
@@ -95,6 +97,25 @@ export const FAULTS = {
     const isRunningMember = (pod) =>
       gangKeyOf(pod) && pod.status.phase === 'Running' && pod.spec.restartPolicy === 'Never';
     toAnyPod(scenario, world.home, 'member fails', isRunningMember, (pod) => world.exit(pod, 1));
+  },
+
+  'member succeeds as its gang is preempted': ({ world, random }) => {
+    let isArmed = true;
+    world.home.server.on(Pods, (pod) => {
+      const remote = isArmed && pod && nominatedOn(pod);
+      const isVictim = (other) => remoteOf(other) === remote && gangKeyOf(other) && priorityOf(other) < priorityOf(pod);
+      const member =
+        remote &&
+        random.pick(
+          world.home
+            .pods()
+            .filter((other) => isActive(other) && isVictim(other) && other.spec.restartPolicy === 'Never'),
+        );
+      if (!member) return;
+      isArmed = false;
+      world.note('member succeeds at a preemption', member.metadata.name);
+      world.clock.after(random.between(0, 10), () => world.exit(member, 0));
+    });
   },
 
   'copy deleted': (scenario) => {

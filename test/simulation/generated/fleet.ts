@@ -53,6 +53,7 @@ const someHouseRules = (random) => ({
 export function aFleet(random) {
   const remoteNames = REMOTE_NAMES.slice(0, random.between(2, 3));
   const forEachRemote = (make) => Object.fromEntries(remoteNames.map((name) => [name, make()]));
+  const mostNodes = random.pick([1, 2, 4]);
   const preempts = random.chance(0.7);
   const resident = (name, cpu) =>
     aPod({ name, namespace: 'default', cpu, priority: 10_000, spec: { nodeName: 'home-node' } });
@@ -65,12 +66,12 @@ export function aFleet(random) {
     times(random.between(2, 4), (_, index) => [`team-${index + 1}`, aPolicySpec(random)]),
   );
   return {
-    objects: { home, ...forEachRemote(() => times(random.between(1, 4), () => aGeneratedNode(random))) },
+    objects: { home, ...forEachRemote(() => times(random.between(1, mostNodes), () => aGeneratedNode(random))) },
     options: {
       policies,
       remotes: forEachRemote(() => aRemoteSpec(random, preempts)),
       rules: forEachRemote(() => someHouseRules(random)),
-      replicas: random.between(1, 2),
+      replicas: random.pick([1, 1, 2]),
       oneScheduler: random.chance(0.2),
     },
   };

@@ -10,7 +10,9 @@ import { batchJob, WORKLOADS } from './workloads.ts';
 
 const TICK_MS = 1000;
 const LONGEST_LIFE_MS = 60_000;
-const MOST_BATCH_JOBS = 12;
+const MOST_BATCH_JOBS = 6;
+/** A queue that only grows costs much time, and shows nothing new. */
+const LONGEST_BACKLOG = 20;
 
 /** What one seed does to its world. Each seed uses only some kinds of workload and fault, so that rare pairs meet often. */
 class Scenario {
@@ -19,12 +21,12 @@ class Scenario {
   #batch = [];
   #isOver = false;
 
-  constructor(world, random) {
+  constructor(world, random, hasBatch) {
     Object.assign(this, { world, random, namespaces: [...world.offloaded] });
     const some = (all, share) => Object.entries(all).filter(() => random.chance(share));
     this.workloads = some(WORKLOADS, random.pick([0.25, 0.5, 0.9]));
     this.faults = some(FAULTS, random.pick([0.1, 0.4, 0.8]));
-    this.batchJobs = random.between(2, 5);
+    this.batchJobs = hasBatch ? random.between(2, 5) : 0;
     for (const cluster of world.clusters) {
       cluster.rest.shufflesLists = random.chance(0.5);
       cluster.rest.longestPage = random.pick([20, Infinity]);
@@ -66,6 +68,21 @@ class Scenario {
     for (const undo of this.#undos) undo();
   }
 
+  /**
+   * Once all is calm, ordinary pods take whatever room is free, which shows up room that is held for nobody.
+   * Then a few more workloads arrive at the full remotes, with no fault to excuse what Spillway does.
+   */
+  async crowd() {
+    const { world, random } = this;
+    WORKLOADS['Deployments that fill the remotes'](this, this.#idFor('filler'));
+    await world.advance('25s');
+    if (random.chance(0.5)) WORKLOADS["a remote's own tenant"](this, this.#idFor('tenant'));
+    await world.advance('1s');
+    WORKLOADS['urgent pod'](this, this.#idFor('urgent'));
+    if (this.workloads.length > 0) this.#addWorkload();
+    await world.advance('1s');
+  }
+
   #idFor(word) {
     return { name: this.newName(word), namespace: this.random.pick(this.namespaces) };
   }
@@ -80,6 +97,10 @@ class Scenario {
   }
 
   #addWorkload() {
+    const waiting = this.world.home
+      .pods()
+      .filter(({ metadata, spec }) => !spec.nodeName && !metadata.name.startsWith('batch'));
+    if (waiting.length > LONGEST_BACKLOG) return;
     const [kind, create] = this.random.pick(this.workloads);
     this.world.count(`workload: ${kind}`);
     create(this, this.#idFor(kind.split(' ').at(-1).toLowerCase()));
@@ -88,6 +109,7 @@ class Scenario {
 
 /** Counts what Spillway has really done, as the API servers show it. */
 function countFeatures(world) {
+  world.count('pods', 0);
   const count = (name) => world.count(`feature: ${name}`);
   world.home.server.on(Pods, (pod, previous) => {
     if (!previous) return world.count('pods');
@@ -128,7 +150,11 @@ export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
   try {
     await startWorld(world, objects, options);
     countFeatures(world);
-    await new Scenario(world, random).play(busyMs ?? random.between(60_000, 240_000));
+    // A stream of short pods would hide a missed wake-up, so every fourth seed has none.
+    const scenario = new Scenario(world, random, seed % 4 !== 0);
+    await scenario.play(busyMs ?? random.between(40_000, 120_000));
+    await world.settle();
+    await scenario.crowd();
     await world.settle();
     await world.cleanUp();
   } catch (error) {

@@ -32,10 +32,10 @@ export function batchJob({ world, random }, id) {
     aJob({
       ...id,
       ...stopping(random),
-      cpu: random.pick(['250m', '250m', '500m']),
-      runsFor: random.between(300, 2500),
+      cpu: random.pick(['100m', '250m', '250m', '500m']),
+      runsFor: random.between(200, 1200),
       parallelism: random.between(8, 30),
-      completions: random.between(60, 200),
+      completions: random.between(30, 80),
       backoffLimit: 100,
       ttlSeconds: 1,
       ignoresDisruptions: random.chance(0.7),
@@ -79,6 +79,24 @@ export const WORKLOADS = {
     if (random.chance(0.5)) world.home.create(aDisruptionBudget({ ...id, app: id.name, minAvailable: replicas - 1 }));
     scenario.perhapsLater(0.5, () => world.home.scale(deployment, random.between(1, 10)));
     scenario.perhapsLater(0.7, () => world.home.delete(deployment));
+  },
+
+  // Preemption needs full remotes, which chance alone seldom brings about.
+  'Deployments that fill the remotes': (scenario, { name, namespace }) => {
+    const { world, random } = scenario;
+    const nodes = world.remotes.flatMap(({ usage }) => usage.nodes);
+    let freeCpus = nodes.reduce(
+      (total, { allocatable, used }) => total + Math.floor((allocatable.cpu - (used.cpu ?? 0)) / 1000),
+      0,
+    );
+    for (let part = 1; freeCpus > 0; part++) {
+      const [cpu, replicas] = [freeCpus > 30 ? 2 : 1, random.between(2, 6)];
+      const id = { name: `${name}${part}x`, namespace };
+      const deployment = world.home.create(aDeployment({ ...id, ...stopping(random), cpu: String(cpu), replicas }));
+      if (random.chance(0.4)) world.home.create(aDisruptionBudget({ ...id, app: id.name, minAvailable: replicas - 1 }));
+      scenario.perhapsLater(0.8, () => world.home.delete(deployment));
+      freeCpus -= cpu * replicas;
+    }
   },
 
   'gang of one Job': ({ world, random }, id) => {

@@ -48,7 +48,7 @@ async function memoryLeft(world, process) {
     const series = `${JSON.stringify(labels)} is ${value} in ${process.name}`;
     if (name === 'internal_errors_total' && value > 0) complain('internal-error', name, series, 0);
     if (GAUGES_OF_PROMISES.includes(name) && value !== 0) complain('reservation-left', name, series);
-    const namespace = Object.values(labels).find(isGone);
+    const namespace = Object.values<string>(labels).find(isGone);
     if (namespace) complain('series-left', `${name} of ${namespace}`, series, SERIES_PATIENCE_MS);
   }
   if (process.liveTimers > world.idleTimers + SPARE_TIMERS)

@@ -9,7 +9,9 @@ import { awaitNoComplaint } from './patience.ts';
 import { hasScheduler, Room } from './room.ts';
 
 const BUSY = { subject: 'work' };
-const complaint = (name, { metadata }, message, patienceMs) => ({ name, subject: metadata.name, message, patienceMs });
+/** A gang that is placed and withdrawn again and again has new pods each time, so a complaint is about the gang. */
+const subjectOf = (object) => gangKeyOf(object)?.split('/')[1] ?? object.metadata.name;
+const complaint = (name, object, message, patienceMs) => ({ name, subject: subjectOf(object), message, patienceMs });
 const willEnd = (pod) => pod.metadata.annotations?.[SCRIPT.runMs] !== undefined;
 
 /** Spillway's word on why the pod waits, wherever `kubectl describe` would show it. */

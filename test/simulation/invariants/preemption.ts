@@ -1,5 +1,5 @@
 // A victim does not name its preemptor. So it is put down to one only when no other nomination could explain it.
-import { isHealthy, timeMs } from '../../../src/api/objects.ts';
+import { isFinished, isHealthy, timeMs } from '../../../src/api/objects.ts';
 import { Pods } from '../../../src/kube/kinds.ts';
 import { add, lacking, requestsOf, sum } from '../amounts.ts';
 import { budgetsOver } from '../api-server/pod-subresources.ts';
@@ -16,16 +16,25 @@ const nameOf = (pod) => pod.metadata.name;
 const workloadOf = (pod) => gangKeyOf(pod) ?? pod.metadata.uid;
 const isPlain = (pod) => !gangKeyOf(pod) && !pod.spec.volumes && !pod.spec.nodeSelector && !antiAffinityOf(pod);
 
+/** Whether nothing but the free room of one node stands between the pod and the remote. */
+function lacksOnlyRoom(world, remote, pod) {
+  const budget = world.policyOf(pod.metadata.namespace)?.spec.budget ?? world.remoteCluster(remote.name).spec.budget;
+  return isPlain(pod) && !budget && !remote.rules.quota;
+}
+
+/** Whether earlier victims have stopped and left enough room on one node, so that one more is a new round. */
+function hasHadRoom(world, remote, preemptor, victims) {
+  const stopped = victims.filter(({ uid }) => remote.copies.get(uid).every(isFinished));
+  const freedOn = (node) => sum(stopped.filter((victim) => victim.node === node).map(({ requests }) => requests));
+  return (
+    lacksOnlyRoom(world, remote, preemptor) &&
+    stopped.some(({ node }) => node && !lacking(requestsOf(preemptor), {}, freedOn(node)))
+  );
+}
+
 /** Whether the room of unprotected pods alone would hold every preemptor. Free room may be promised, and is left out. */
 function couldSpareProtectedPods(world, remote, preemptors) {
-  const isLimited = (pod) => world.policyOf(pod.metadata.namespace)?.spec.budget;
-  if (
-    !preemptors.every(isPlain) ||
-    preemptors.some(isLimited) ||
-    world.remoteCluster(remote.name).spec.budget ||
-    remote.rules.quota
-  )
-    return false;
+  if (!preemptors.every((pod) => lacksOnlyRoom(world, remote, pod))) return false;
   const lowest = Math.min(...preemptors.map(priorityOf));
   const isFairGame = (pod) =>
     pod &&
@@ -57,7 +66,7 @@ function checkDisruptionBudgets(world, remote, victim, preemptors) {
 
 export function watchPreemptions(world) {
   const nominees = new Grouping(world.home.server, Pods, nominatedOn);
-  /** For each workload that has not run since it was nominated: its nominations, and the one that had victims. */
+  /** For each workload that has not run since it was nominated: its nominations, and its last round's victims. */
   const histories = new Map();
 
   function noteVictim(victim) {
@@ -72,13 +81,13 @@ export function watchPreemptions(world) {
     const isFollower = world.gangs
       .get(gangKeyOf(victim))
       .some((member) => member !== victim && isPreempted(member) && isActive(member));
-    if (
-      !history ||
-      isFollower ||
-      new Set(preemptors.map(workloadOf)).size > 1 ||
-      history.evictedIn === history.nominations
-    )
-      return;
+    if (!history || isFollower || new Set(preemptors.map(workloadOf)).size > 1) return;
+    const isNewRound =
+      history.evictedIn !== history.nominations || hasHadRoom(world, remote, preemptor, history.victims);
+    const { uid } = victim.metadata;
+    if (isNewRound) history.victims = [];
+    history.victims.push({ uid, node: remote.copies.first(uid)?.spec.nodeName, requests: requestsOf(victim) });
+    if (!isNewRound) return;
     const subjects = [nameOf(preemptor), nameOf(victim)];
     if (isRefusedBy(world, remote, preemptor))
       world.violate(

@@ -5,6 +5,7 @@ import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
 import { add, amountOf, amountsOf, exceeded, requestsOf, storageOf, sum } from '../amounts.ts';
 import { claimNameOf, claimNamesOf, isActive, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
 import { occupy, whyNotOn } from '../stand-ins/node-usage.ts';
+import { whyClaimsWait } from '../stand-ins/volume-binding.ts';
 
 export const hasScheduler = ({ spec }) => [names.DEFAULT_SCHEDULER, names.REMOTE_PROFILE].includes(spec.schedulerName);
 
@@ -56,6 +57,7 @@ export class Room {
   /** A cluster that has room for all of the pods, which have no node yet. `only` names the one that they must go to. */
   clusterFor(pods, only) {
     const { clusters, home } = this.#world;
+    if (pods.some((pod) => pod.spec.volumes && whyClaimsWait(home.server, pod))) return undefined;
     const strategy = this.#world.policyOf(pods[0].metadata.namespace)?.spec.podOffloadingStrategy ?? 'Local';
     const mustLeave =
       strategy === 'Remote' || pods.some((pod) => claimNamesOf(pod).length > 0 || pod.spec.runtimeClassName);

@@ -104,6 +104,7 @@ export class Kubelets {
     const [graceMs, stopMs] = [pod.metadata.deletionGracePeriodSeconds * 1000, scripted(pod, 'stopMs', 200)];
     const hasStarted = pod.status.phase === 'Running';
     const exitCode = hasStarted && stopMs <= graceMs ? scripted(pod, 'stopCode', 143) : 137;
-    this.#after(pod, hasStarted ? Math.min(stopMs, graceMs) + 1 : 50, () => this.exit(pod, exitCode));
+    const reactionMs = this.#cluster.random.between(1, 500);
+    this.#after(pod, reactionMs + (hasStarted ? Math.min(stopMs, graceMs) : 0), () => this.exit(pod, exitCode));
   }
 }

@@ -11,6 +11,7 @@ import { whyNotOn, whyNotTolerated } from './node-usage.ts';
 import { bindVolumes, claimsOf, whyClaimsWait } from './volume-binding.ts';
 
 const FLUSH_MS = 300_000;
+const LONGEST_BACKOFF_MS = 3000;
 
 function summaryOf(refusals) {
   const counts = new Map();
@@ -34,6 +35,7 @@ export class Scheduler {
   #events = 0;
   #isAwake = false;
   #retry;
+  #retriedMs = 0;
 
   constructor(cluster, profile, extender) {
     this.#cluster = cluster;
@@ -66,11 +68,13 @@ export class Scheduler {
       return;
     }
     this.#events++;
-    if (this.#entries.size > 0) this.#retryWithin(this.#backoffMs());
+    // A pod whose back-off has run out is tried at once, and so beats a copy that Spillway has yet to send.
+    const restedMs = this.#cluster.clock.nowMs - this.#retriedMs;
+    if (this.#entries.size > 0) this.#retryWithin(Math.max(1, this.#backoffMs() - restedMs));
   }
 
   #backoffMs() {
-    return this.#cluster.random.between(200, this.#extender ? 3000 : 1000);
+    return this.#cluster.random.between(200, this.#extender ? LONGEST_BACKOFF_MS : 1000);
   }
 
   #backOff(entry) {
@@ -82,10 +86,11 @@ export class Scheduler {
 
   #retryWithin(delayMs) {
     const { clock } = this.#cluster;
-    if (this.#retry?.dueMs <= clock.nowMs + Math.max(delayMs, 3000)) return;
+    if (this.#retry?.dueMs <= clock.nowMs + Math.max(delayMs, LONGEST_BACKOFF_MS)) return;
     clock.cancel(this.#retry);
     this.#retry = clock.after(delayMs, () => {
       this.#retry = undefined;
+      this.#retriedMs = clock.nowMs;
       for (const entry of this.#entries.values()) this.#enqueue(entry);
     });
   }
@@ -96,7 +101,7 @@ export class Scheduler {
     this.#queue.push(entry);
     if (this.#isAwake) return;
     this.#isAwake = true;
-    this.#cluster.clock.after(this.#cluster.random.between(1, 20), () => void this.#drain());
+    this.#cluster.clock.after(this.#cluster.random.between(1, 10), () => void this.#drain());
   }
 
   async #drain() {

@@ -1,6 +1,6 @@
 // kube-scheduler's VolumeBinding plugin, for classes that wait for the first consumer.
 import { controllerOf } from '../../../src/api/objects.ts';
-import { Claims, PersistentVolumes, Pods, StorageClasses } from '../../../src/kube/kinds.ts';
+import { Claims, Nodes, PersistentVolumes, Pods, StorageClasses } from '../../../src/kube/kinds.ts';
 import { claimNameOf, claimNamesOf, isDeleted, withMetadata } from '../pods.ts';
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
@@ -20,7 +20,7 @@ export function whyClaimsWait(server, pod) {
         ? 'is being deleted'
         : isForeign && 'was not created for the pod';
     if (problem)
-      return `0/${server.list({ plural: 'nodes' }).length} nodes are available: persistentvolumeclaim "${name}" ${problem}.`;
+      return `0/${server.list(Nodes).length} nodes are available: persistentvolumeclaim "${name}" ${problem}.`;
   }
   return undefined;
 }
