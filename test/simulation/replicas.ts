@@ -126,9 +126,9 @@ export class Replicas {
     const process = this.processes.find((each) => each.name === name);
     if (process?.state === 'frozen') return undefined;
     const answer = process?.replica?.scheduler()?.[path.split('/').at(-1)](JSON.parse(body));
-    return answer
-      ? { code: 200, text: JSON.stringify(answer) }
-      : { code: 503, text: '{"message":"this replica does not lead"}' };
+    if (!answer) return { code: 503, text: '{"message":"this replica does not lead"}' };
+    const replyOf = (body) => ({ code: 200, text: JSON.stringify(body) });
+    return answer instanceof Promise ? answer.then(replyOf) : replyOf(answer);
   }
 
   #loggerFor(replica, context) {

@@ -98,10 +98,7 @@ export class Link {
     const failAfter = (delayMs, error) => process.receive(delayMs, () => call.fail(error));
     const timeOut = () => failAfter(request.timeoutMs, failure('no answer in time', 'ETIMEDOUT'));
     if (fate?.isLost) return failAfter(1, reset());
-    this.clock.after(this.#latencyMs(), () => {
-      if (this.outage === 'silent') return timeOut();
-      if (this.outage) return failAfter(1, failure('connect ECONNREFUSED', 'ECONNREFUSED'));
-      const answer = this.#interference(request, target) ?? this.serve(request, target, process);
+    const reply = (answer) => {
       fate?.onServed?.(answer);
       if (!answer) return timeOut();
       if (answer.watch) return call.isOpen() && this.#openWatch(process, request, call, answer.watch);
@@ -112,6 +109,14 @@ export class Link {
           call.resolve({ code: answer.code, headers: HEADERS, text: () => Promise.resolve(answer.text), close() {} });
         fate?.onReply?.();
       });
+    };
+    this.clock.after(this.#latencyMs(), () => {
+      if (this.outage === 'silent') return timeOut();
+      if (this.outage) return failAfter(1, failure('connect ECONNREFUSED', 'ECONNREFUSED'));
+      const answer = this.#interference(request, target) ?? this.serve(request, target, process);
+      // The leader takes its time over a forwarded request while a long cycle is under way.
+      if (answer instanceof Promise) void answer.then(reply, () => failAfter(1, reset()));
+      else reply(answer);
     });
   }
 
