@@ -8,9 +8,10 @@ import { homeKeyOf } from '../placement/reservation.ts';
 import { finish, type Sliced } from '../placement/slices.ts';
 import { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Workload } from '../placement/workload.ts';
-import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated, waitsForAutoscaler } from './gated-pods.ts';
+import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated } from './gated-pods.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { reservationAtHome } from './reservations.ts';
+import { waitsForAutoscaler } from './standing.ts';
 import { SchedulingState } from './state.ts';
 import type { Turn } from './turns.ts';
 

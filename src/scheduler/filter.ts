@@ -11,11 +11,16 @@ import { finish } from '../placement/slices.ts';
 import { Transaction } from '../placement/transaction.ts';
 import { podWorkload, type RemoteRefusal } from '../placement/workload.ts';
 import { describeCluster, gangOf } from '../translation/gang.ts';
-import { AWAITS_TERMINATING_PODS } from './home-room.ts';
 import { rankOf } from './order.ts';
 import type { SchedulerOptions } from './parts.ts';
 import { sameDemands } from './pod-tracker.ts';
-import { NO_LEADER, reservationKeyOf, type FilterAnswer, type FilterRequest } from './protocol.ts';
+import {
+  AWAITS_TERMINATING_PODS,
+  NO_LEADER,
+  reservationKeyOf,
+  type FilterAnswer,
+  type FilterRequest,
+} from './protocol.ts';
 import { leaderMayBind } from './standing.ts';
 import { SchedulingState } from './state.ts';
 

@@ -3,11 +3,11 @@ import { isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import { prefersHome } from '../placement/decide.ts';
-import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
+import { seeksRemote, type Eligibility } from '../placement/eligibility.ts';
 import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
 import type { NodeAssignment } from '../placement/workload.ts';
 import type { HomeRoom } from './home-room.ts';
-import { isWanted, mayPreempt } from './standing.ts';
+import { isWanted } from './standing.ts';
 
 export const AWAITS_FIRST_PEER =
   "its Job sets spec.subdomain and stays in one cluster, so the pod waits until the Job's first pod has found room";
@@ -39,11 +39,4 @@ export function freeRoomAtHome(eligibility: Eligibility, home: HomeCache): NodeA
   const choice =
     prefersHome(eligibility) || jobToKeepTogether(pod) ? fitAtHome(eligibility, home.inventory) : undefined;
   return choice && 'node' in choice ? { info: infoAtHome(pod), node: choice.node } : undefined;
-}
-
-/** Under `spillAfter` a pod waits with home's scheduler first, unless it would use that time to preempt other pods. */
-export function waitsForAutoscaler(eligibility: Eligibility, home: HomeCache): boolean {
-  const { pod } = eligibility;
-  const wouldPreempt = mayPreempt(pod) && home.occupants.hasAnyBelow(pod.spec.priority ?? 0);
-  return spillDelayMs(eligibility) > 0 && !wouldPreempt;
 }

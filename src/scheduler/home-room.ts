@@ -19,9 +19,6 @@ const PATIENCE_MS = 30_000;
 /** A kubelet needs a moment after the grace period to remove a pod. One that is later than this is stuck. */
 const OVERDUE_MS = 5000;
 
-export const AWAITS_TERMINATING_PODS =
-  'terminating pods are about to free enough room at home. The pod waits up to 30s for that room, and then goes to a remote';
-
 /**
  * The single pods that the leader expects to run at home. It reserves a node for each, so that two do not count on the
  * same room. Home's scheduler knows nothing of that, and is the only one that binds them.

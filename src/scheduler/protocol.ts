@@ -3,6 +3,9 @@ import { keyOf, type Pod } from '../api/objects.ts';
 export const NO_LEADER =
   'Spillway has no leader just now, so no room can be promised. The pod is tried again when a replica takes over';
 
+export const AWAITS_TERMINATING_PODS =
+  'terminating pods are about to free enough room at home. The pod waits up to 30s for that room, and then goes to a remote';
+
 /** The extender's question to the leader, about the remotes whose virtual nodes kube-scheduler has offered. */
 export interface FilterRequest {
   pod: Pod;

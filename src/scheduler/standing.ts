@@ -15,6 +15,7 @@ import { conditionOf, hasGate, isFinished, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { requiredTermsOf } from '../matching/node-affinity.ts';
 import { isTolerated } from '../matching/tolerations.ts';
+import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { nodeAddedTo } from '../translation/hidden-constraints.ts';
 import { intactOriginalsOf } from '../translation/originals.ts';
 
@@ -92,3 +93,10 @@ export const awaitsClaims = (pod: Pod, home: HomeCache): boolean =>
 /** Whether the leader may post the pod's Binding itself. A pod that has preempted others at home stays for their room. */
 export const leaderMayBind = (pod: Pod, hasExtender: HasExtender): boolean =>
   worksWithSpillway(pod, hasExtender) && !pod.status?.nominatedNodeName;
+
+/** Under `spillAfter` a pod waits with home's scheduler first, unless it would use that time to preempt other pods. */
+export function waitsForAutoscaler(eligibility: Eligibility, home: HomeCache): boolean {
+  const { pod } = eligibility;
+  const wouldPreempt = mayPreempt(pod) && home.occupants.hasAnyBelow(pod.spec.priority ?? 0);
+  return spillDelayMs(eligibility) > 0 && !wouldPreempt;
+}

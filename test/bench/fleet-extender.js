@@ -86,7 +86,7 @@ const scheduler = new Scheduler({
   reportFault: (error) => log.error({ err: error }),
   onAnswer: (remote, reason) => metrics.count('decisions_total', { remote, reason }),
 });
-await scheduler.start(signal);
+void scheduler.start(signal);
 const server = httpServer(extenderApp(new Verbs(home, new LeaderLink({ scheduler: () => scheduler })), metrics, log));
 process.on('SIGTERM', () => process.exit());
 console.log(await listen('the extender', server, { host: '127.0.0.1', port: 0 }, signal));

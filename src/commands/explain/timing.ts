@@ -2,8 +2,7 @@ import { timestamp, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Eligibility } from '../../placement/eligibility.ts';
 import { returnDelayMs, returnTimeMs, whyNeverReturned } from '../../placement/returning.ts';
-import { waitsForAutoscaler } from '../../scheduler/gated-pods.ts';
-import { isWanted } from '../../scheduler/standing.ts';
+import { isWanted, waitsForAutoscaler } from '../../scheduler/standing.ts';
 
 function noteOnReturning(live: Pod, eligibility: Eligibility): string | undefined {
   const delayMs = returnDelayMs(eligibility.policy);

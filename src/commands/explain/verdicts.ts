@@ -15,7 +15,7 @@ import {
   type PodSet,
   type RemoteRefusal,
 } from '../../placement/workload.ts';
-import type { Supposition } from '../../scheduler/suppositions.ts';
+import type { Supposition } from '../../scheduler/scheduler.ts';
 import { admitPod, type Admission } from '../../webhook/pods.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 

@@ -5,7 +5,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Nodes } from '../../kube/kinds.ts';
-import type { ParkedShape } from '../../scheduler/queue.ts';
+import type { ParkedShape } from '../../scheduler/scheduler.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { schedulerRefusalOf, type HasExtender } from '../../scheduler/standing.ts';
 

@@ -4,8 +4,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal } from '../../kube/refusals.ts';
-import type { GangView } from '../../scheduler/gangs/gang.ts';
-import type { GangStatus } from '../../scheduler/gangs/status.ts';
+import type { GangStatus, GangView } from '../../scheduler/scheduler.ts';
 import {
   describeCluster,
   endedStatus,

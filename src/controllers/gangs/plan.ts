@@ -2,7 +2,7 @@ import { Memo } from '../../api/memo.ts';
 import { GANG_CONDITION, GANG_GATE, HOME } from '../../api/names.ts';
 import { conditionOf, hasGate, type Pod } from '../../api/objects.ts';
 import { gistOf } from '../../placement/refusal-text.ts';
-import type { GangStatus } from '../../scheduler/gangs/status.ts';
+import type { GangStatus } from '../../scheduler/scheduler.ts';
 import { hasOtherGate } from '../../scheduler/standing.ts';
 import { gangRecordOf, WITHDRAWN, type GangPlacement } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';

@@ -3,7 +3,7 @@ import { uidOf } from '../../api/objects.ts';
 import { eventReasonOf, REASONS, withRemedy, type Consequences } from '../../placement/reasons.ts';
 import { describeGangRefusal } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
-import type { GangView } from '../../scheduler/gangs/gang.ts';
+import type { GangView } from '../../scheduler/scheduler.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { describeCluster } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';

@@ -4,7 +4,7 @@ import { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Jobs } from '../../kube/kinds.ts';
-import type { GangView } from '../../scheduler/gangs/gang.ts';
+import type { GangView } from '../../scheduler/scheduler.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { gangKeyOfJob, gangOf } from '../../translation/gang.ts';
 import { podsWantedBy, widthOf } from '../pods/job-failure.ts';

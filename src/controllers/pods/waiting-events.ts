@@ -12,9 +12,8 @@ import { seeksRemote, type Eligibility } from '../../placement/eligibility.ts';
 import { eventReasonOf, type Reason } from '../../placement/reasons.ts';
 import { describeRefusals } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
-import { AWAITS_TERMINATING_PODS } from '../../scheduler/home-room.ts';
-import type { ParkedShape } from '../../scheduler/queue.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
+import { AWAITS_TERMINATING_PODS } from '../../scheduler/protocol.ts';
+import type { ParkedShape, Scheduler } from '../../scheduler/scheduler.ts';
 import {
   gateReasonOf,
   hasOwnGate,

@@ -5,7 +5,7 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { existsNow } from '../../placement/remote-info.ts';
-import type { NominationView } from '../../scheduler/preemption/nominations.ts';
+import type { NominationView } from '../../scheduler/scheduler.ts';
 import { committedRemoteOf, isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf, gangOf } from '../../translation/gang.ts';
 import {
