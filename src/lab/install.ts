@@ -39,10 +39,16 @@ export interface Endpoints {
   metricsUrl: string;
 }
 
+let parsedManifests: Manifest[] | undefined;
+
+/** The file takes half a second to parse, so that is done once. Each caller gets a copy that it may change. */
 export function shippedManifests(): Manifest[] {
-  return parseAllDocuments(readFileSync(new URL('manifests/install.yaml', PACKAGE_ROOT), 'utf8'), { version: '1.1' })
+  parsedManifests ??= parseAllDocuments(readFileSync(new URL('manifests/install.yaml', PACKAGE_ROOT), 'utf8'), {
+    version: '1.1',
+  })
     .map((document) => document.toJS() as Manifest)
     .filter((manifest) => !WORKLOAD_KINDS.has(manifest.kind));
+  return structuredClone(parsedManifests);
 }
 
 function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfiguration): void {
@@ -105,7 +111,7 @@ export async function freeEndpoints(): Promise<Endpoints> {
 async function applyManifests(site: Site, { client }: Cluster, manifests: Manifest[]): Promise<void> {
   const isDefinition = ({ kind }: Manifest) => kind === 'CustomResourceDefinition';
   const create = (manifest: Manifest) => client.create(kinds.kindOf(manifest.apiVersion, manifest.kind), manifest);
-  for (const manifest of manifests.filter(isDefinition)) await create(manifest);
+  await Promise.all(manifests.filter(isDefinition).map(create));
   await site.supervisor.waitFor('the CRDs', () =>
     Promise.all([client.list(kinds.RemoteClusters), client.list(kinds.Policies)]),
   );
