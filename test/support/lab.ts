@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { expect } from 'chai';
 import { DEFAULT_NAMESPACE, virtualNodeName } from '../../src/api/names.ts';
 import { conditionOf, type KubeObject, type Labels, type Node, type Taint } from '../../src/api/objects.ts';
 import { KubeClient } from '../../src/kube/client.ts';
@@ -12,7 +13,7 @@ import { isSchedulable, SIMULATED_LABEL, simulatedNode } from '../../src/lab/kub
 import type { LabInfo } from '../../src/lab/lab.ts';
 import { inParallel } from './in-parallel.ts';
 import { hasExited, run, spawnLab, spillway, stopLab, type LabProcess, type RunOptions } from './lab-process.ts';
-import { eventually } from './waiting.ts';
+import { eventually, fetchText } from './waiting.ts';
 
 const CONTROLLERS = [
   ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind) => kinds.kindOf('apps/v1', kind)),
@@ -157,6 +158,20 @@ export class Lab {
     await Promise.all(remotes.map((remote) => eventually(() => this.#restore(remote), { timeoutMs: 40_000 })));
   }
 
+  /** Wakes any part that a suite left frozen, and resolves once the lab's own Spillway is ready and leads. */
+  async recover(): Promise<void> {
+    await eventually(
+      async () => {
+        const { metricsUrl } = this.info().spillway!;
+        for (const pid of Object.values(this.info().pids)) process.kill(pid, 'SIGCONT');
+        const { status, text } = await fetchText(new URL('/readyz', metricsUrl));
+        expect(status, text).to.equal(200);
+        expect((await fetchText(metricsUrl)).text).to.match(/^spillway_leader 1$/m);
+      },
+      { timeoutMs: 40_000 },
+    );
+  }
+
   async stop(): Promise<void> {
     if (!hasExited(this.process)) await stopLab();
   }
@@ -187,13 +202,16 @@ export class Lab {
 /** `LAB_ONE_SCHEDULER=1` runs the suites of the shared lab on the install that has no second scheduler. */
 export const IS_ONE_SCHEDULER = !!process.env.LAB_ONE_SCHEDULER;
 
-let shared: Lab | undefined;
+let shared: { lab: Lab; flags: string[] } | undefined;
 
-/** Home, east and west with Spillway. Call it in each suite's `before`: a private lab in between will have ended it. */
-export async function sharedLab(): Promise<Lab> {
-  if (!shared || hasExited(shared.process))
-    shared = new Lab(await spawnLab(IS_ONE_SCHEDULER ? ['--one-scheduler'] : []));
-  return shared;
+/**
+ * Home, east and west with Spillway. Suites that follow each other with the same flags for `spillway lab` get the same
+ * lab. Call it in each suite's `before`: any other lab in between will have ended this one.
+ */
+export async function sharedLab(flags = IS_ONE_SCHEDULER ? ['--one-scheduler'] : []): Promise<Lab> {
+  if (shared && !hasExited(shared.lab.process) && isDeepStrictEqual(shared.flags, flags)) await shared.lab.recover();
+  else shared = { lab: new Lab(await spawnLab(flags)), flags };
+  return shared.lab;
 }
 
 export interface PrivateLabOptions {

@@ -27,16 +27,13 @@ export async function withNodes(lab: Lab, nodes: Record<string, NodeOptions>): P
 }
 
 /** The shared lab, emptied, with one node in each cluster given. */
-export async function labWith(nodes: Record<string, NodeOptions>): Promise<Lab> {
-  const lab = await sharedLab();
+export async function labWith(nodes: Record<string, NodeOptions>, flags?: string[]): Promise<Lab> {
+  const lab = await sharedLab(flags);
   await lab.reset();
   return withNodes(lab, nodes);
 }
 
-/**
- * A new lab with one node in each cluster given, and no other remote. A suite that kills, pauses or restarts a part of
- * the lab uses this, so that no later suite meets what it left.
- */
+/** A new lab with one node in each cluster given, and no other remote, for a suite whose changes `reset` cannot undo. */
 export async function ownLabWith(nodes: Record<string, NodeOptions>, options: PrivateLabOptions = {}): Promise<Lab> {
   const remotes = Object.keys(nodes).filter((name) => name !== 'home');
   return withNodes(await privateLab({ remotes, ...options }), nodes);

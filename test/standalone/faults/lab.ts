@@ -5,18 +5,18 @@ import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
 import { Nodes, RemoteClusters, Secrets } from '../../../src/kube/kinds.ts';
 import { freePort } from '../../../src/lab/ports.ts';
 import { MAIN, start } from '../../support/lab-process.ts';
-import { ownLabWith } from '../../support/offloading.ts';
+import { labWith } from '../../support/offloading.ts';
 import { eventually, fetchText } from '../../support/waiting.ts';
 
 let lab;
 
 /**
- * Starts a lab for one suite, with a node in each cluster. It evicts early, renews tokens often and logs everything.
- * The other helpers in this file act on the lab that was started last.
+ * The lab that the suites in this folder share, emptied, with a node in each cluster. It evicts early, renews tokens
+ * often and logs everything. The other helpers in this file act on it.
  */
 export async function faultLab() {
-  const flags = { labArgs: ['--node-grace=16s'], spillwayArgs: ['--log-level=debug', '--token-renewal=2s'] };
-  lab = await ownLabWith({ home: {}, east: {}, west: {} }, flags);
+  const flags = ['--node-grace=16s', '--', '--log-level=debug', '--token-renewal=2s'];
+  lab = await labWith({ home: {}, east: {}, west: {} }, flags);
   return lab;
 }
 

@@ -5,7 +5,15 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { expect } from 'chai';
 import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
-import { Namespaces, Pods, Policies, RemoteClusters, Secrets, ServiceAccounts } from '../../../src/kube/kinds.ts';
+import {
+  Namespaces,
+  Nodes,
+  Pods,
+  Policies,
+  RemoteClusters,
+  Secrets,
+  ServiceAccounts,
+} from '../../../src/kube/kinds.ts';
 import { readKubeconfigs } from '../../../src/kube/kubeconfig.ts';
 import { createAuthority, issueCertificate } from '../../../src/serving/certificates.ts';
 import { aPod, aPolicy, aRemoteCluster } from '../../support/builders.ts';
@@ -72,6 +80,8 @@ describe('several replicas', () => {
     for (const { child } of replicas) child.kill('SIGKILL');
     await Promise.all(replicas.map(({ done }) => done));
     relay.close();
+    // As a second home, west had a virtual node of its own.
+    await lab.west.client.delete(Nodes, { name: 'spillway-east' });
   });
 
   it('are alive but not ready until home answers', async () => {

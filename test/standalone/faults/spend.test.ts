@@ -14,10 +14,7 @@ describe('the counters of spend', () => {
     await changeRemote(lab, 'east', { priced: 'yes' }, { prices: { cpu: '1800', memory: '900' } });
     team = await aTenant(lab, onlyOn('east'));
   });
-  after(async () => {
-    second?.child.kill('SIGKILL');
-    await lab.stop();
-  });
+  after(() => second?.child.kill('SIGKILL'));
 
   // This pod costs 1.5 a second.
   const container = { resources: { requests: { cpu: '2', memory: '2Gi' } } };

@@ -1,14 +1,14 @@
 import { expect } from 'chai';
-import { Claims, PersistentVolumes, RemoteClusters } from '../../src/kube/kinds.ts';
-import { allowAgain, refuseCreating } from '../support/admission-policies.ts';
-import { addDiskClasses, createClaim, expectKept, remoteClaims, runWithClaim } from '../support/claims.ts';
-import { expectEvent } from '../support/events.ts';
-import { succeeds } from '../support/lab-process.ts';
-import { aTenant, changeRemote } from '../support/offloading.ts';
-import { onlyOn } from '../support/policies.ts';
-import { mounting } from '../support/volumes.ts';
-import { eventually, fetchText } from '../support/waiting.ts';
-import { endSpillway, faultLab } from './faults/lab.ts';
+import { Claims, PersistentVolumes, RemoteClusters } from '../../../src/kube/kinds.ts';
+import { allowAgain, refuseCreating } from '../../support/admission-policies.ts';
+import { addDiskClasses, createClaim, expectKept, remoteClaims, runWithClaim } from '../../support/claims.ts';
+import { expectEvent } from '../../support/events.ts';
+import { succeeds } from '../../support/lab-process.ts';
+import { aTenant, changeRemote } from '../../support/offloading.ts';
+import { onlyOn } from '../../support/policies.ts';
+import { mounting } from '../../support/volumes.ts';
+import { eventually, fetchText } from '../../support/waiting.ts';
+import { endSpillway, faultLab } from './lab.ts';
 
 const PATIENCE = { timeoutMs: 60_000 };
 
@@ -19,7 +19,6 @@ describe('provisioned volumes, when things go', function () {
     lab = await faultLab();
     await Promise.all([addDiskClasses(lab), changeRemote(lab, 'west', { price: 'high' }, { cost: 5 })]);
   });
-  after(() => lab?.stop());
 
   it('a refused claim goes to another remote, and a leader that is killed between two steps leaves one remote claim', async () => {
     const [accessModes, size] = [['ReadWriteOnce'], { storage: '1Gi' }];

@@ -1,15 +1,15 @@
 import { delimiter, dirname } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
-import { REMOTE_RULES } from '../../src/commands/remote-rules.ts';
-import * as kinds from '../../src/kube/kinds.ts';
-import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
-import { aDaemonSet } from '../support/builders.ts';
-import { ClusterRoleBindings, ClusterRoles, DaemonSets, Roles } from '../support/kinds.ts';
-import { run } from '../support/lab-process.ts';
-import { create, ownLabWith } from '../support/offloading.ts';
-import { aTerm, oneOf, requiring } from '../support/objects.ts';
-import { eventually } from '../support/waiting.ts';
+import { REMOTE_RULES } from '../../../src/commands/remote-rules.ts';
+import * as kinds from '../../../src/kube/kinds.ts';
+import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
+import { aDaemonSet } from '../../support/builders.ts';
+import { ClusterRoleBindings, ClusterRoles, DaemonSets, Roles } from '../../support/kinds.ts';
+import { run } from '../../support/lab-process.ts';
+import { create, labWith } from '../../support/offloading.ts';
+import { aTerm, oneOf, requiring } from '../../support/objects.ts';
+import { eventually } from '../../support/waiting.ts';
 
 const troubles = (findings, ...statuses) =>
   findings.filter(({ status }) => statuses.includes(status)).map(({ check, subject }) => `${check} ${subject}`);
@@ -44,10 +44,9 @@ describe('doctor', () => {
   }
 
   before(async () => {
-    lab = await ownLabWith({ home: {}, east: {}, west: {} });
+    lab = await labWith({ home: {}, east: {}, west: {} });
     namespace = await lab.namespace('doctor');
   });
-  after(() => lab?.stop());
 
   it('finds no problem in a sound installation, and stores nothing', async () => {
     const { code, stdout } = await lab.cli(['doctor']);

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { aDeployment } from '../../support/builders.ts';
 import { sized } from '../../support/devices.ts';
 import { expectRunning } from '../../support/lives.ts';
-import { aTenant, create, ownLabWith } from '../../support/offloading.ts';
+import { aTenant, create, labWith } from '../../support/offloading.ts';
 import { addUrgentClass, URGENT } from '../../support/priorities.ts';
 import { eventually } from '../../support/waiting.ts';
 
@@ -11,7 +11,7 @@ describe('new pods while Spillway is down', function () {
   let lab, plain, local, remoteFirst, remoteOnly, pid;
 
   before(async () => {
-    lab = await ownLabWith({ home: { cpu: 2 }, east: {} });
+    lab = await labWith({ home: { cpu: 2 }, east: {} });
     await addUrgentClass(lab);
     const policies = [{}, { preference: 'RemoteFirst' }, { podOffloadingStrategy: 'Remote' }];
     [local, remoteFirst, remoteOnly] = await Promise.all(policies.map((policy) => aTenant(lab, policy)));
@@ -19,7 +19,6 @@ describe('new pods while Spillway is down', function () {
     ({ pid } = lab.info().spillway);
     process.kill(pid, 'SIGSTOP');
   });
-  after(() => lab.stop());
 
   it('run at home if they may, whatever their preference or priority', async () => {
     await Promise.all([

@@ -2,21 +2,21 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
-import { MANAGEMENT_CORES } from '../../src/api/names.ts';
-import { KubeClient } from '../../src/kube/client.ts';
-import { Nodes, RuntimeClasses, Secrets, StorageClasses } from '../../src/kube/kinds.ts';
-import { simulatedNode } from '../../src/lab/kubelet/nodes.ts';
-import { namespaceAdmin } from '../support/accounts.ts';
-import { expectNoRemoteClaims } from '../support/claims.ts';
-import { concurrently } from '../support/concurrently.ts';
-import { expectEventInNamespace } from '../support/events.ts';
-import { ROOT, succeeds } from '../support/lab-process.ts';
-import { changeRemote, create, labWith, Tenant } from '../support/offloading.ts';
-import { expectRunsVia } from '../support/remotes.ts';
-import { WebService } from '../support/services.ts';
-import { finish } from '../support/simulated-kubelet.ts';
-import { DEFAULT_CLASS } from '../support/volumes.ts';
-import { consistently, eventually } from '../support/waiting.ts';
+import { MANAGEMENT_CORES } from '../../../src/api/names.ts';
+import { KubeClient } from '../../../src/kube/client.ts';
+import { Nodes, RuntimeClasses, Secrets, StorageClasses } from '../../../src/kube/kinds.ts';
+import { simulatedNode } from '../../../src/lab/kubelet/nodes.ts';
+import { namespaceAdmin } from '../../support/accounts.ts';
+import { expectNoRemoteClaims } from '../../support/claims.ts';
+import { concurrently } from '../../support/concurrently.ts';
+import { expectEventInNamespace } from '../../support/events.ts';
+import { ROOT, succeeds } from '../../support/lab-process.ts';
+import { changeRemote, create, labWith, Tenant } from '../../support/offloading.ts';
+import { expectRunsVia } from '../../support/remotes.ts';
+import { WebService } from '../../support/services.ts';
+import { finish } from '../../support/simulated-kubelet.ts';
+import { DEFAULT_CLASS } from '../../support/volumes.ts';
+import { consistently, eventually } from '../../support/waiting.ts';
 
 /** The page's YAML blocks, in order. */
 function blocksOf(page, count) {

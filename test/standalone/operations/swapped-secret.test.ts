@@ -1,15 +1,14 @@
 import { expect } from 'chai';
-import { Secrets } from '../../src/kube/kinds.ts';
-import { anAccountToken } from '../support/builders.ts';
-import { aTenant, ownLabWith } from '../support/offloading.ts';
-import { consistently, eventually } from '../support/waiting.ts';
+import { Secrets } from '../../../src/kube/kinds.ts';
+import { anAccountToken } from '../../support/builders.ts';
+import { aTenant, labWith } from '../../support/offloading.ts';
+import { consistently, eventually } from '../../support/waiting.ts';
 
 const data = { key: 'b25l' };
 
 describe('a Secret that is replaced while Spillway is frozen', () => {
   let lab;
-  before(async () => (lab = await ownLabWith({ east: {} })));
-  after(() => lab?.stop());
+  before(async () => (lab = await labWith({ east: {} })));
 
   it('keeps home a service account Secret that took the place of an ordinary one', async () => {
     const [home, east] = [lab.home.client, lab.east.client];
