@@ -16,7 +16,7 @@ describe('a deep queue', () => {
     lab = await labWith({});
     team = await GpuTeam.start(lab, { east: [2, 2] }, { podOffloadingStrategy: 'Remote' });
     await inParallel(BACKLOG_PODS, (index) => team.tenant.createPod(`backlog-${index}`, team.needing(4)));
-    for (let index = 0; index < BACKLOG_PODS; index++) await team.tenant.expectWaiting(`backlog-${index}`, /nodes fit/);
+    await inParallel(BACKLOG_PODS, (index) => team.tenant.expectWaiting(`backlog-${index}`, /nodes fit/));
   });
 
   it('leaves a pod that fits to the extender, and a pod that may run at home in sight of the autoscaler', async () => {

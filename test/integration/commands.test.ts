@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { Policies } from '../../src/kube/kinds.ts';
+import { concurrently } from '../support/concurrently.ts';
 import { bareLab } from './cluster.ts';
 
 describe('commands, with no Spillway running', () => {
@@ -107,7 +108,12 @@ describe('commands, with no Spillway running', () => {
     'write it as key=value': ['remote', 'add', 'a', '--label=region'],
     'say which cluster to add': ['remote', 'add', 'a'],
   };
-  for (const [message, args] of Object.entries(mistakes)) {
-    it(`answers "${args.join(' ')}" with the cause`, async () => expectError(await lab.cli(args), message));
-  }
+  concurrently(
+    Object.fromEntries(
+      Object.entries(mistakes).map(([message, args]) => [
+        `answers "${args.join(' ')}" with the cause`,
+        async () => expectError(await lab.cli(args), message),
+      ]),
+    ),
+  );
 });
