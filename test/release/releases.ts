@@ -1,5 +1,5 @@
 // The releases, as git history has them.
-import { rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { ROOT, run, succeeds } from '../support/lab-process.ts';
@@ -12,6 +12,7 @@ const RELEASED_COMMITS = {
 
 export type Release = keyof typeof RELEASED_COMMITS;
 
+export const RELEASES = Object.keys(RELEASED_COMMITS) as Release[];
 export const LAST_RELEASE: Release = '0.2.0';
 
 async function readHistory(release: Release, ...args: string[]): Promise<string> {
@@ -24,8 +25,9 @@ async function readHistory(release: Release, ...args: string[]): Promise<string>
 export const releasedFile = (release: Release, path: string): Promise<string> =>
   readHistory(release, 'show', `${RELEASED_COMMITS[release]}:${path}`);
 
-/** Builds the release into an empty folder, with the dependencies of its own lock file. */
+/** Builds the release into a new folder, with the dependencies of its own lock file. */
 export async function buildRelease(release: Release, dir: string): Promise<void> {
+  mkdirSync(dir);
   const archive = join(dir, 'release.tar');
   await readHistory(release, 'archive', '--output', archive, RELEASED_COMMITS[release]);
   await succeeds(run('tar', ['-xf', archive], { cwd: dir }));

@@ -27,7 +27,7 @@ import {
   RACK,
   startAnchors,
 } from './constrained-pods.ts';
-import { buildRelease, LAST_RELEASE, releasedFile } from './releases.ts';
+import { buildRelease, LAST_RELEASE, releasedFile, RELEASES } from './releases.ts';
 import { takeOver } from './takeover.ts';
 
 const SYSTEM = 'spillway-system';
@@ -36,7 +36,7 @@ const BUDGET_PODS = 2;
 const QUEUE = ['pod-9', 'pod-8', 'pod-7', 'pod-6', 'pod-5'];
 const LATECOMER = 'pod-0';
 
-let lab, releaseDir;
+let lab, buildsDir, releaseDir;
 
 const releasedCli = (...args) =>
   succeeds(
@@ -52,13 +52,9 @@ async function aReleasedTenant(strategy) {
 
 /** Each story starts its workloads in a `before` hook, which the release serves. Its cases then meet the new build. */
 function describeUpgradeFrom(release, ...stories) {
-  describe(`upgrading from ${release}`, function () {
-    this.timeout(240_000);
-
+  describe(`from ${release}`, () => {
     before('the release installs itself', async () => {
-      await stopLab();
-      releaseDir = mkdtempSync(join(tmpdir(), 'spillway-release-'));
-      await buildRelease(release, releaseDir);
+      releaseDir = join(buildsDir, release);
       lab = new Lab(await spawnLab(['--remotes', 'east'], undefined, join(releaseDir, 'dist/main.js')));
       await lab.east.addNode('east-1');
       // This replaces the lab's admin credential with an account that has only the released permissions.
@@ -68,10 +64,7 @@ function describeUpgradeFrom(release, ...stories) {
     for (const story of stories) story(release);
     before('the new build takes over', () => takeOver(lab, releaseDir));
 
-    after(async () => {
-      await stopLab();
-      rmSync(releaseDir, { recursive: true, force: true });
-    });
+    after(stopLab);
   });
 }
 
@@ -343,5 +336,16 @@ function copiesMarkedSafeToEvict() {
   });
 }
 
-describeUpgradeFrom(LAST_RELEASE, storedObjects, podsWithConstraints, gangAndVolume, copiesMarkedSafeToEvict);
-describeUpgradeFrom('0.1.0', storedObjects, credentialWithFewerRights);
+describe('upgrading', function () {
+  this.timeout(240_000);
+
+  before('the releases are built', async () => {
+    await stopLab();
+    buildsDir = mkdtempSync(join(tmpdir(), 'spillway-releases-'));
+    await Promise.all(RELEASES.map((release) => buildRelease(release, join(buildsDir, release))));
+  });
+  after(() => rmSync(buildsDir, { recursive: true, force: true }));
+
+  describeUpgradeFrom(LAST_RELEASE, storedObjects, podsWithConstraints, gangAndVolume, copiesMarkedSafeToEvict);
+  describeUpgradeFrom('0.1.0', storedObjects, credentialWithFewerRights);
+});
