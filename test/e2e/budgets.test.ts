@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { BUDGET_GATE } from '../../src/api/names.ts';
 import { Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { selecting } from '../support/builders.ts';
-import { gatesOf, witness } from '../support/budgets.ts';
+import { gatesOf, ungate, witness } from '../support/budgets.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { expectEvent } from '../support/events.ts';
 import type { Lab } from '../support/lab.ts';
@@ -59,6 +59,17 @@ describe('budgets', () => {
         await expectEvent(tenant, 'picky', 'WaitingForRoom', /east: 0\/1 nodes fit/);
         await lab.home.client.patch(Policies, tenant.ref('offloading'), { spec: { budget: { cpu: '5' } } });
         await tenant.expectRunsIn('huge', 'east');
+      },
+
+      'a pod whose gate someone removes still waits for the budget': async () => {
+        const tenant = await onEast({ pods: '1' });
+        await tenant.createPod('first');
+        await tenant.expectRunsIn('first', 'east');
+        expect(gatesOf(await tenant.createPod('second'))).to.deep.equal([BUDGET_GATE]);
+        await ungate(tenant, 'second');
+        await tenant.expectWaiting('second', /budget of the namespace .* is spent/);
+        await remove(tenant, 'first');
+        await tenant.expectRunsIn('second', 'east');
       },
 
       'removing the budget frees the gated pods': async () => {

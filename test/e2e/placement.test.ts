@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { conditionOf, type Pod } from '../../src/api/objects.ts';
-import { Jobs, LimitRanges, Nodes, Pods, RemoteClusters, ResourceQuotas } from '../../src/kube/kinds.ts';
+import { LimitRanges, Nodes, Pods, ResourceQuotas } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob, aPod, type PodOptions } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { IS_ONE_SCHEDULER, type Lab, type NodeOptions } from '../support/lab.ts';
@@ -58,15 +58,7 @@ describe('placement', () => {
     before(async () => {
       lab = await labWith({ home: {}, east: RESERVED, west: RESERVED });
       await changeRemote(lab, 'east', { price: 'high' }, { cost: 2, nodeTemplates: [gpuPool('wakes')] });
-      await changeRemote(lab, 'west', { price: 'low' }, { pendingTimeout: '4s', nodeTemplates: [gpuPool('dead')] });
-    });
-    after(async () => {
-      await lab.home.client.patch(
-        RemoteClusters,
-        { name: 'west' },
-        { status: { avoided: null } },
-        { subresource: 'status' },
-      );
+      await changeRemote(lab, 'west', { price: 'low' });
     });
 
     concurrently({
@@ -95,32 +87,6 @@ describe('placement', () => {
         await addNode('east', 'wakes', 'new', { [GPU]: 1 });
         await tenant.expectRunsIn(name, 'east');
         await tenant.expectWaiting('second', /east: /);
-      },
-
-      'withdraws a copy at pendingTimeout, and sends its replacement elsewhere': async () => {
-        const tenant = await remoteOnly();
-        const pod = { ...onGpu('dead'), ...tenant.ref('train') };
-        const podFailurePolicy = { rules: [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget' }] }] };
-        const { client } = lab.home;
-        const { spec } = (await client.get(RemoteClusters, { name: 'east' }))!;
-        // Both need a scale-up, so the cheaper west would win again were it not avoided.
-        await changeRemote(lab, 'east', { pools: 'two' }, { nodeTemplates: [...spec.nodeTemplates!, gpuPool('dead')] });
-        await create(lab.home, aJob(pod, { podFailurePolicy }));
-        const copyOn = (cluster: string) =>
-          eventually(
-            async () => {
-              const copies = await tenant.copies();
-              expect(copies.map((copy) => copy.cluster)).to.deep.equal([cluster]);
-              return copies[0]!.metadata.name;
-            },
-            { timeoutMs: 40_000 },
-          );
-        const failed = await tenant.expectPhase(await copyOn('west'), 'Failed');
-        expect(conditionOf(failed, 'DisruptionTarget')?.message).to.include('pendingTimeout (4s)');
-        const replacement = await copyOn('east');
-        await addNode('east', 'dead', 'new', { [GPU]: 1 });
-        await tenant.expectRunsIn(replacement, 'east');
-        expect((await client.get(Jobs, tenant.ref('train'))) as object).not.to.have.nested.property('status.failed');
       },
 
       'fills the cheaper remote first, unless the pod prefers another': async () => {

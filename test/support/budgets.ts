@@ -10,18 +10,17 @@ export const gatesOf = (pod: Pod | undefined) => pod?.spec.schedulingGates?.map(
 export const ungate = (tenant: Tenant, name: string) =>
   tenant.lab.home.client.patch(Pods, tenant.ref(name), { spec: { schedulingGates: null } });
 
-/** What the remotes' own watches show of a namespace's copies. */
+/** The most unfinished copies of a namespace that the remotes' own watches have shown at once. */
 export async function witness({ lab, namespace }: Tenant, signal: AbortSignal) {
-  const seen = { most: 0, finished: new Set<string>(), starts: [] as { name: string; after: Set<string> }[] };
+  const seen = { most: 0 };
   const live = new Set<string | undefined>();
   for (const { client } of [lab.east, lab.west]) {
     const pods = new Informer(Pods, { log: createLogger('silent') });
     pods.changes.on((pod, previous) => {
-      const { name, uid, annotations } = (pod ?? previous)!.metadata;
+      const { uid, annotations } = (pod ?? previous)!.metadata;
       if (annotations?.[HOME_NAMESPACE] !== namespace) return;
-      if (!previous) seen.starts.push({ name, after: new Set(seen.finished) });
       if (pod && !isFinished(pod)) live.add(uid);
-      else if (live.delete(uid)) seen.finished.add(name);
+      else live.delete(uid);
       seen.most = Math.max(seen.most, live.size);
     });
     void pods.run(client, signal);

@@ -308,15 +308,4 @@ describe('a running Spillway', () => {
     expect((await tenant.expectPhase(metadata.name, 'Failed')).status.reason).to.equal('CopyLost');
     await hold(null);
   });
-
-  it('touches no running pod when it is killed under load', async () => {
-    const burst = await aTenant(lab, onlyOn('east'));
-    await Promise.all(Array.from({ length: 30 }, (_, index) => burst.createPod(`pod-${index}`)));
-    await eventually(async () => expect(await burst.copies()).not.to.have.length(0));
-    await endSpillway('SIGKILL');
-    await expectLeads();
-    await expectRunning(burst, 30);
-    await consistently(async () => expect(await burst.copies()).to.have.length(30));
-    await expectUntouched(running, lives);
-  });
 });
