@@ -18,7 +18,6 @@ describe('the installed package', function () {
   let temp: string;
   let source: string;
   let kubectl: string;
-  let installs: ReturnType<typeof startInstalls>;
 
   // `npm run` exports its own settings, such as the checkout's prefix and --silent, which a user's shell would not have.
   const unset = Object.keys(process.env).filter((name) =>
@@ -30,29 +29,6 @@ describe('the installed package', function () {
   function folder(name: string): string {
     mkdirSync(join(temp, name));
     return join(temp, name);
-  }
-
-  /** Each install builds Spillway, mostly on one core, so they run together. The first three give their folders. */
-  function startInstalls() {
-    const gitUrl = `git+${pathToFileURL(source).href}`;
-    async function globally(name: string, ...args: string[]) {
-      const prefix = folder(name);
-      await npm(temp, 'install', '--global', '--prefix', prefix, ...args);
-      return prefix;
-    }
-    async function intoProject() {
-      const project = folder('project');
-      writeFileSync(join(project, 'package.json'), '{}');
-      await npm(project, 'install', gitUrl);
-      return project;
-    }
-    const packing = npm(source, 'pack', '--silent', '--pack-destination', temp);
-    return {
-      fromTarball: packing.then((tarball) => globally('from-tarball', join(temp, tarball.trim()))),
-      intoProject: intoProject(),
-      fromGit: globally('from-git', '--install-links', gitUrl),
-      withoutFlag: run('npm', ['install', '--global', '--prefix', folder('no-flag'), gitUrl], { cwd: temp, env }),
-    };
   }
 
   before(async () => {
@@ -71,10 +47,6 @@ describe('the installed package', function () {
     const cacheDir = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'spillway');
     const binaries = { ownDir: process.env.SPILLWAY_LAB_BIN, cacheDir };
     kubectl = join(await findBinaries(binaries, console.error, new AbortController().signal), 'kubectl');
-
-    // The demos are timed, so they wait for every install. One that failed is reported by its own test.
-    installs = startInstalls();
-    await Promise.allSettled(Object.values(installs));
   });
 
   after(() => rmSync(temp, { recursive: true, force: true }));
@@ -94,7 +66,9 @@ describe('the installed package', function () {
   }
 
   it('runs the demo and the kubectl plugin, installed globally from npm pack', async () => {
-    const prefix = await installs.fromTarball;
+    const tarball = (await npm(source, 'pack', '--silent', '--pack-destination', temp)).trim();
+    const prefix = folder('from-tarball');
+    await npm(temp, 'install', '--global', '--prefix', prefix, join(temp, tarball));
     expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/src'))).to.equal(false);
     expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/CHANGELOG.md'))).to.equal(true);
     await expectKubectlPlugin(join(prefix, 'bin'));
@@ -102,15 +76,21 @@ describe('the installed package', function () {
   });
 
   it('runs the demo, installed into a project from a git URL', async () => {
-    await expectDemoRuns(join(await installs.intoProject, 'node_modules/.bin'));
+    const project = folder('project');
+    writeFileSync(join(project, 'package.json'), '{}');
+    await npm(project, 'install', `git+${pathToFileURL(source).href}`);
+    await expectDemoRuns(join(project, 'node_modules/.bin'));
   });
 
   it('runs the kubectl plugin, installed globally from a git URL', async () => {
-    await expectKubectlPlugin(join(await installs.fromGit, 'bin'));
+    const prefix = folder('from-git');
+    await npm(temp, 'install', '--global', '--install-links', '--prefix', prefix, `git+${pathToFileURL(source).href}`);
+    await expectKubectlPlugin(join(prefix, 'bin'));
   });
 
   it('names the flag that a global install from a git URL needs', async () => {
-    const { code, stderr } = await installs.withoutFlag;
+    const args = ['install', '--global', '--prefix', folder('no-flag'), `git+${pathToFileURL(source).href}`];
+    const { code, stderr } = await run('npm', args, { cwd: temp, env });
     expect(code).not.to.equal(0);
     expect(stderr).to.include('npm install --global --install-links');
   });
