@@ -74,6 +74,8 @@ export const GANG_GATE = `${GROUP}/gang`;
 export const GANG_CONDITION = `${GROUP}/GangPlaced`;
 /** The pod condition that names the remote on which pods are being preempted for this one. */
 export const NOMINATED_CONDITION = `${GROUP}/Nominated`;
+/** The pod condition that lists, by digests, the victims that were chosen for this one. */
+export const VICTIMS_CONDITION = `${GROUP}/Victims`;
 
 /** Home's ID among the clusters. No RemoteCluster can have this name, although one may be named "home". */
 export const HOME = '(home)';
@@ -83,8 +85,13 @@ export type ClusterId = typeof HOME | (string & {});
 export const storedNameOf = (cluster: ClusterId): string => (cluster === HOME ? '' : cluster);
 
 export const PROVISIONER = `${GROUP}/remote`;
-/** On a provisioned PersistentVolume: the size that its remote claim asks for. */
+/**
+ * On a provisioned PersistentVolume: the size that counts against budgets.
+ * On a remote claim: the size that Spillway last resized it to.
+ */
 export const REQUESTED_ANNOTATION = `${GROUP}/requested`;
+/** On a remote claim, until a PersistentVolume at home records it: the name of its home claim. */
+export const PROVISIONAL_ANNOTATION = `${GROUP}/provisional`;
 
 export const MANAGEMENT_CORES = 'management.workload.openshift.io/cores';
 export const LIMITED_TOLERATIONS_ANNOTATION = `${GROUP}/limited-tolerations`;

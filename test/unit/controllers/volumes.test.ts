@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import { refusalController } from '../../../src/controllers/dry-runs.ts';
+import { send } from '../../../src/controllers/pods/sending.ts';
 import { unprovisionableClaimController } from '../../../src/controllers/volumes/claims.ts';
 import { aSiteWithStorage } from '../../support/storage.ts';
 import { aHomeClass, mounting } from '../../support/volumes.ts';
@@ -117,8 +119,11 @@ describe('provisioning a claim', () => {
     expect(site.whyWaiting('waits')).to.include(
       'east: the remote refuses to create the claim pinned: a LimitRange forbids it',
     );
+    const refusals = refusalController({ ...site.parts, remote: site.remotes.get('east') });
+    await refusals.reconcile('east/waits');
     site.refusing = undefined;
     site.clock.advance('31s');
+    await refusals.reconcile('east/waits');
     await site.carryOn();
     expect(site.running('waits')).to.deep.equal(['east']);
   });
@@ -211,4 +216,189 @@ describe('a remote claim whose home claim has left the cache', () => {
       expect(site.remoteClaims).to.have.length(1);
     });
   }
+});
+
+describe('a provisional remote claim', () => {
+  const PROVISIONAL = 'spillway.dev/provisional';
+
+  /** The reply is lost to the second write, which makes the remote claim, or to the third, which makes the volume. */
+  async function cutShort(writes = 2) {
+    const site = aSiteWithStorage();
+    site.claim('data');
+    site.create('pod', mounting('data'));
+    site.markUnschedulable('pod');
+    site.clock.advance();
+    site.writesLeft = writes;
+    await site.provision();
+    site.writesLeft = Infinity;
+    expect(site.remoteClaims[0].metadata.annotations).to.include({ [PROVISIONAL]: 'data' });
+    return site;
+  }
+  const selecting = (node) => ({ metadata: { annotations: { 'volume.kubernetes.io/selected-node': node } } });
+
+  for (const [what, change] of Object.entries({
+    'has been deleted': deleteClaim,
+    'has been replaced by a namesake': (site) => site.claim('data'),
+    'has been bound to a volume at home': (site) => site.editClaim('data', { spec: { volumeName: 'local' } }),
+  })) {
+    it(`is deleted if its home claim ${what}`, async () => {
+      const site = await cutShort();
+      site.delete('pod');
+      change(site);
+      await site.provision();
+      expect(site.remoteClaims).to.deep.equal([]);
+    });
+  }
+
+  it('is deleted once its home claim has a volume on another remote, and not when a node there is only selected', async () => {
+    const site = await cutShort();
+    site.delete('pod');
+    site.editClaim('data', selecting('spillway-west'));
+    await site.provision();
+    expect(site.remoteClaims.map(({ remote }) => remote)).to.deep.equal(['east']);
+    await site.start('again', mounting('data'));
+    await site.provision();
+    expect(site.remoteClaims.map(({ remote }) => remote)).to.deep.equal(['west']);
+  });
+
+  for (const [what, change] of Object.entries({
+    'it lacks the annotation': (site) => site.editThere({ metadata: { annotations: { [PROVISIONAL]: null } } }),
+    "it is another home's": (site) => site.editThere({ metadata: { labels: { 'spillway.dev/home': 'other' } } }),
+    "it is another RemoteCluster's": (site) =>
+      site.editThere({ metadata: { labels: { 'spillway.dev/cluster': 'west' } } }),
+    "its namespace is not its home namespace's": (site) =>
+      site.editThere({ metadata: { labels: { 'spillway.dev/home-namespace': 'other' } } }),
+    'Spillway would not have given it that name': (site) =>
+      site.editThere({ metadata: { annotations: { [PROVISIONAL]: 'other' } } }),
+    'a pod on the remote has mounted it': (site) => site.editThere(selecting('east-0')),
+    'the cache is stale, and the home claim exists': (site, claim) =>
+      (site.liveAtHome = { PersistentVolumeClaim: claim }),
+    'home is unreachable': (site) => (site.isHomeDown = true),
+  })) {
+    it(`is kept if ${what}`, async () => {
+      const site = await cutShort();
+      const claim = site.home.storage.claims.get('team/data');
+      site.delete('pod');
+      deleteClaim(site);
+      change(site, claim);
+      await site.provision();
+      expect(site.remoteClaims).to.have.length(1);
+    });
+  }
+
+  it('is kept if the cache is stale, and a volume records it', async () => {
+    const site = await cutShort(3);
+    const [volume] = volumesOf(site);
+    deleteClaim(site);
+    site.remove(site.home.storage.volumes, volume);
+    site.liveAtHome = { PersistentVolume: volume };
+    await site.provision();
+    expect(site.remoteClaims).to.have.length(1);
+  });
+
+  it('is kept if it is confirmed while home is being read', async () => {
+    const site = await cutShort();
+    deleteClaim(site);
+    site.onReadAtHome = () => site.editThere({ metadata: { annotations: { [PROVISIONAL]: null } } });
+    expect(await site.provision().catch(({ code }) => code)).to.equal(409);
+    expect(site.remoteClaims).to.have.length(1);
+  });
+
+  it('is confirmed before a copy that mounts it is created', async () => {
+    const site = await cutShort(3);
+    site.clock.advance();
+    site.bind('pod', 'east');
+    const requests = [];
+    const client = {
+      patch: async (_kind, _ref, patch) => (requests.push(patch.metadata.annotations), site.editThere(patch)),
+      call: async ({ method, body }) => (
+        requests.push(method),
+        { ...body, metadata: { ...body.metadata, resourceVersion: '0' } }
+      ),
+    };
+    const parts = {
+      ...site.parts,
+      remote: site.remotes.get('east'),
+      remoteClient: () => client,
+      dependencies: { provide: async () => undefined },
+    };
+    await send(parts, site.pod('pod'));
+    expect(requests).to.deep.equal([{ [PROVISIONAL]: null }, 'POST']);
+  });
+});
+
+describe('lowering a request after an expansion has failed', () => {
+  const requesting = (storage) => ({ spec: { resources: { requests: { storage } } } });
+  const requestedAndCharged = (site) => [
+    site.remoteClaims[0].spec.resources.requests.storage,
+    volumesOf(site)[0].metadata.annotations['spillway.dev/requested'],
+  ];
+
+  /** The remote has accepted a request for 100Ti, and home's request is then lowered to 2Gi. */
+  async function lowered() {
+    const site = await provisioned();
+    site.editThere({ status: { capacity: { storage: '1Gi' } } });
+    site.editClaim('data', requesting('100Ti'));
+    await site.provision();
+    expect(requestedAndCharged(site)).to.deep.equal(['100Ti', '100Ti']);
+    site.editClaim('data', requesting('2Gi'));
+    return site;
+  }
+
+  it('is passed on, and charged only once the remote has accepted it', async () => {
+    const site = await lowered();
+    site.refusing = 'east';
+    await site.provision();
+    expect(requestedAndCharged(site)).to.deep.equal(['100Ti', '100Ti']);
+    expect(site.events.at(-1)).to.include({ reason: 'VolumeResizeFailed' });
+    site.refusing = undefined;
+    await site.provision();
+    expect(requestedAndCharged(site)).to.deep.equal(['2Gi', '2Gi']);
+  });
+
+  it("stays charged in full while the remote's resizer may still complete the expansion", async () => {
+    const site = await lowered();
+    for (const storage of ['100Ti', '2Gi']) {
+      site.editThere({ status: { allocatedResources: { storage } } });
+      await site.provision();
+      expect(requestedAndCharged(site)).to.deep.equal(['2Gi', storage]);
+    }
+  });
+
+  it('is not passed on if the expansion has succeeded after all', async () => {
+    const site = await lowered();
+    site.editThere({ status: { capacity: { storage: '100Ti' } } });
+    await site.provision();
+    expect(requestedAndCharged(site)).to.deep.equal(['100Ti', '100Ti']);
+  });
+
+  it("does not undo a larger request by the remote's admin or admission", async () => {
+    const resized = await lowered();
+    await resized.provision();
+    for (const site of [resized, await provisioned()]) {
+      site.editThere(requesting('10Gi'));
+      await site.provision();
+      expect(requestedAndCharged(site)).to.deep.equal(['10Gi', '10Gi']);
+    }
+  });
+});
+
+describe('a VolumeAttributesClass on a bound claim', () => {
+  it('is refused in an event, and in the status for as long as the claim names it', async () => {
+    const site = await provisioned();
+    const statusWith = async (volumeAttributesClassName) => {
+      site.editClaim('data', { spec: { volumeAttributesClassName } });
+      await site.provision();
+      return site.home.storage.claims.get('team/data').status.modifyVolumeStatus;
+    };
+    for (const name of ['gold', 'silver']) {
+      expect(await statusWith(name)).to.deep.equal({ targetVolumeAttributesClassName: name, status: 'Infeasible' });
+      expect(site.events.at(-1)).to.include({ type: 'Warning', reason: 'VolumeModifyFailed' });
+      expect(site.events.at(-1).message).to.include(name).and.include(site.remoteClaims[0].metadata.name);
+    }
+    const { version } = site;
+    await site.provision();
+    expect(site.version, 'the number of writes').to.equal(version);
+    expect(await statusWith(null)).to.equal(undefined);
+  });
 });
