@@ -4,7 +4,7 @@ import { conditionOf, type KubeObject, type Labels, type Pod } from '../../src/a
 import type { Policy, PolicySpec } from '../../src/api/policy.ts';
 import { Events, kindOf, Nodes, Pods, Policies, RemoteClusters } from '../../src/kube/kinds.ts';
 import { aPod, aPolicy, type PodOptions } from './builders.ts';
-import { sharedLab, type Lab, type LabCluster, type NodeOptions } from './lab.ts';
+import { privateLab, sharedLab, type Lab, type LabCluster, type NodeOptions, type PrivateLabOptions } from './lab.ts';
 import { expectStillRunning } from './lives.ts';
 import { consistently, eventually } from './waiting.ts';
 
@@ -31,6 +31,12 @@ export async function labWith(nodes: Record<string, NodeOptions>, flags?: string
   const lab = await sharedLab(flags);
   await lab.reset();
   return withNodes(lab, nodes);
+}
+
+/** A new lab with one node in each cluster given, and no other remote. */
+export async function ownLabWith(nodes: Record<string, NodeOptions>, options: PrivateLabOptions = {}): Promise<Lab> {
+  const remotes = Object.keys(nodes).filter((name) => name !== 'home');
+  return withNodes(await privateLab({ remotes, ...options }), nodes);
 }
 
 /** Resolves once the virtual node shows the labels, which is after Spillway has seen the whole change. */
