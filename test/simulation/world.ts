@@ -248,7 +248,7 @@ export async function startWorld(world, objects, options) {
  *
  * - `policy` is the spec of the default namespace's policy. Or `policies` has one for each namespace, by name.
  * - `remotes` has fields of each RemoteCluster's spec, by name. Such a field among the options is for all.
- * - `rules` has each remote's `{ largestClaim, quota, refuses(pod) }`, by name.
+ * - `rules` has each remote's `{ largestClaim, quota, refuses(pod), podsLingerMs }`, by name.
  * - `replicas` is how many Spillway has, and with `oneScheduler` home's own scheduler calls the extender.
  * - `seed` chooses the delays.
  */

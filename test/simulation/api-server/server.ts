@@ -112,7 +112,7 @@ export class ApiServer {
     if (kind.kind !== 'Pod' && !isHeld(old)) return this.commit(kind, old, true);
     const sinceMs = deletionTimestamp ? timeMs(deletionTimestamp) - earlierGrace * 1000 : this.clock.nowMs;
     const marked = withMetadata(old, {
-      deletionTimestamp: timestamp(sinceMs + grace * 1000),
+      deletionTimestamp: timestamp(Math.max(sinceMs + grace * 1000, this.clock.nowMs)),
       deletionGracePeriodSeconds: grace,
       generation: generation && generation + Number(!deletionTimestamp),
     });

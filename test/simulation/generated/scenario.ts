@@ -143,6 +143,7 @@ function digestWrites(world) {
 export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
   const random = new Random(seed).fork();
   const { objects, options } = aFleet(random);
+  if (seed % 7 === 0) options.rules.east.podsLingerMs = 20_000;
   const world = new World(Object.keys(options.remotes), { ...options, seed, isTraced, keepsGoing: true });
   const hash = isTraced ? digestWrites(world) : undefined;
   world.replicas.slownessMs = random.pick([0, 0, 0, 1, 8]);

@@ -4,10 +4,11 @@ import { isFinished } from '../../../src/api/objects.ts';
 import { Claims, LimitRanges, Namespaces, Pods, ResourceQuotas, StorageClasses } from '../../../src/kube/kinds.ts';
 import { add, amountOf, amountsOf, exceeded, requestsOf, storageOf } from '../amounts.ts';
 import { forbidden, unlessRefused } from '../api-server/refusal.ts';
-import { withSpec } from '../pods.ts';
+import { withMetadata, withoutFinalizer, withSpec } from '../pods.ts';
 import { DISK_DRIVER } from './storage.ts';
 import { reconciling } from './work-queue.ts';
 
+const AUDIT_FINALIZER = 'simulation.test/audit';
 const DEFAULT_CLASS = {
   metadata: { name: 'standard', annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } },
   provisioner: DISK_DRIVER,
@@ -64,7 +65,28 @@ function admitClaim(server, claim) {
   return claim.spec.storageClassName ? claim : withSpec(claim, { storageClassName: DEFAULT_CLASS.metadata.name });
 }
 
-/** The rules are `{ largestClaim, quota, refuses(pod) }`. The first two apply to each namespace that Spillway makes. */
+/** With the rule `podsLingerMs`, a finalizer keeps each pod for that long after its last deletion. */
+function holdDeletedPods({ server, clock, rules }) {
+  server.admitters.push((kind, pod, old) =>
+    kind === Pods && !old && rules.podsLingerMs
+      ? withMetadata(pod, { finalizers: [...(pod.metadata.finalizers ?? []), AUDIT_FINALIZER] })
+      : undefined,
+  );
+  server.on(Pods, (pod, previous) => {
+    if (
+      !rules.podsLingerMs ||
+      pod?.metadata.deletionGracePeriodSeconds !== 0 ||
+      previous.metadata.deletionGracePeriodSeconds === 0
+    )
+      return;
+    clock.after(rules.podsLingerMs, () => {
+      const latest = server.latest(Pods, pod);
+      if (latest) server.commit(Pods, withoutFinalizer(latest, AUDIT_FINALIZER));
+    });
+  });
+}
+
+/** The rules are `{ largestClaim, quota, refuses(pod), podsLingerMs }`. The first two apply to each namespace that Spillway makes. */
 export function runRemoteAdmission(cluster) {
   const { server, clock, rules } = cluster;
   server.create(StorageClasses, DEFAULT_CLASS);
@@ -74,6 +96,7 @@ export function runRemoteAdmission(cluster) {
     return kind === Claims ? admitClaim(server, object) : undefined;
   });
   enforceQuotas(cluster);
+  holdDeletedPods(cluster);
   server.on(Namespaces, (namespace, previous) => {
     if (previous || !namespace.metadata.labels[HOME_NAMESPACE]) return;
     const metadata = { namespace: namespace.metadata.name, name: 'house-rules' };
