@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 export const GROUP = 'spillway.dev';
 export const VERSION = 'v1alpha1';
@@ -112,7 +112,7 @@ export function remoteNameOf(nodeName: string | undefined): string | undefined {
 
 export const isOwnKey = (key: string): boolean => key.startsWith(`${GROUP}/`);
 
-export const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);
+export const digestOf = (text: string): string => hash('sha256', text).slice(0, 16);
 
 /** The name, cut to the limit if need be, and then ending in a hash that keeps it distinct. */
 export function shortened(name: string, limit: number): string {

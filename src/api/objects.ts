@@ -115,6 +115,12 @@ export function annotationBytes(annotations: Labels | undefined): number {
   return bytes;
 }
 
+let latest = { second: NaN, text: '' };
+
 /** Whole seconds, as the API server stores times, so that what was written compares equal to what is read. */
-export const timestamp = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+export function timestamp(ms: number): string {
+  const second = Math.floor(ms / 1000);
+  if (second !== latest.second) latest = { second, text: `${new Date(ms).toISOString().slice(0, -5)}Z` };
+  return latest.text;
+}
 export const timeMs = (time: string | undefined): number => Date.parse(time ?? '');

@@ -14,7 +14,7 @@ import { seeksRemote } from '../placement/eligibility.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
 import { realNodes } from '../placement/room.ts';
-import { Scheduler } from '../scheduler/scheduler.ts';
+import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { expireSpendSeries } from './spend.ts';

@@ -17,7 +17,7 @@ import { pause, whenAborted } from '../kube/pause.ts';
 import type { Connect } from '../kube/transport.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
 import { messageOf } from '../telemetry/logger.ts';
-import { Metrics } from '../telemetry/metrics.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
 import { reviewersOf, type Reviewers } from '../webhook/reviews.ts';
 import { reportCaches, reportScheduling } from './gauges.ts';
 import { runControllers } from './leader.ts';

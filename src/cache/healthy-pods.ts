@@ -1,6 +1,6 @@
 import { namespaceOf, type DisruptionBudget } from '../api/objects.ts';
 import { matchesSelector } from '../matching/selectors.ts';
-import { HomeCache } from './home-cache.ts';
+import type { HomeCache } from './home-cache.ts';
 
 /** How many of the pods that the budget selects are healthy on home's own nodes. */
 export function healthyAtHome(home: HomeCache, budget: DisruptionBudget): number {

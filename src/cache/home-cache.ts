@@ -219,18 +219,20 @@ export class HomeCache {
   remoteOf(nodeName: string | undefined): string | undefined {
     const remote = remoteNameOf(nodeName);
     if (remote === undefined) return undefined;
-    const node = this.nodes.get(virtualNodeName(remote));
+    const node = this.nodes.get(nodeName as string);
     return (node ? node.metadata.labels?.[CLUSTER_LABEL] === remote : this.clusters.get(remote)) ? remote : undefined;
   }
 
   podsOn(remote: string, namespace?: string): Pod[] {
     const nodeName = virtualNodeName(remote);
-    const isThere = (pod: Pod) => pod.spec.nodeName === nodeName && (!namespace || namespaceOf(pod) === namespace);
-    return this.remoteOf(nodeName) ? [...this.podsByUid.values()].filter(isThere) : [];
+    const isThere = (pod: Pod) => pod.spec.nodeName === nodeName;
+    return this.remoteOf(nodeName)
+      ? [...this.fleetPods.among(namespace ? [namespace] : undefined, false)].filter(isThere)
+      : [];
   }
 
   podsIn(namespace: string): Pod[] {
-    return [...this.podsByUid.values()].filter((pod) => namespaceOf(pod) === namespace);
+    return [...this.fleetPods.among([namespace], true)];
   }
 
   /** Whether Spillway could have any say about the pod. This is cheap, and rules out most of home's pods. */

@@ -3,7 +3,7 @@ import type { Pod } from '../api/objects.ts';
 import { infoAtHome } from '../placement/home-fit.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import { claimKeyOf } from '../translation/claims.ts';
-import { HomeCache } from './home-cache.ts';
+import type { HomeCache } from './home-cache.ts';
 
 /** The pod's replacement as home's scheduler will see it, with the node affinity of the volumes that it mounts. */
 export function replacementOf(home: HomeCache, stored: Pod): PodInfo {

@@ -1,16 +1,16 @@
 // An eviction cannot be taken back, and nor can the release of a gang. So the remote is first asked, in dry runs,
 // whether it would create the copies and their claims.
 import { controllerKeyOf, keyOf, namespaceOf, refOf, uidOf, type Claim, type Pod } from '../api/objects.ts';
-import { HomeCache } from '../cache/home-cache.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
-import { KubeClient } from '../kube/client.ts';
+import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { watch, type Controller } from '../kube/controller.ts';
 import { hasCode } from '../kube/errors.ts';
 import { Claims, pathOf } from '../kube/kinds.ts';
 import { destinationOf } from '../placement/remote-info.ts';
-import { Scheduler } from '../scheduler/scheduler.ts';
+import type { Scheduler } from '../scheduler/scheduler.ts';
 import { copyOf } from '../translation/copy.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';

@@ -5,7 +5,7 @@ import type { Inventory } from './inventory/inventory.ts';
 import type { RemoteInfo } from './remote-info.ts';
 import { ranked } from './scores/remote.ts';
 import type { Sliced } from './slices.ts';
-import { Transaction } from './transaction.ts';
+import type { Transaction } from './transaction.ts';
 import {
   gangWorkload,
   isPlacement,

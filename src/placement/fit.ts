@@ -17,7 +17,7 @@ import { budgetsOf, chooseNode, copyInfoOn, existsNow, type RemoteInfo } from '.
 import { checkBudgets, countWithinLimits, NODES, RULES, type Attempt } from './rules.ts';
 import { scoreRemote } from './scores/remote.ts';
 import { finish, isTimeToYield, type Sliced } from './slices.ts';
-import { Transaction } from './transaction.ts';
+import type { Transaction } from './transaction.ts';
 import {
   sizeOf,
   type NodeAssignment,

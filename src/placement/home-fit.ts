@@ -11,7 +11,7 @@ import type { Unschedulable } from './reasons.ts';
 import { unschedulable, type Choice } from './scores/choice.ts';
 import { chooseRealNode } from './scores/scan.ts';
 import { isTimeToYield, type Sliced } from './slices.ts';
-import { Transaction } from './transaction.ts';
+import type { Transaction } from './transaction.ts';
 import type { NodeAssignment, RemoteRefusal, Workload } from './workload.ts';
 
 /** The pod as home's scheduler sees it, with `matchLabelKeys` worked into the selectors as the API server does. */

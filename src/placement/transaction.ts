@@ -1,6 +1,7 @@
 import { extended } from '../api/equality.ts';
 import type { Resources } from '../matching/requests.ts';
-import { Inventory, type NodeInfo, type Occupant } from './inventory/inventory.ts';
+import type { Inventory } from './inventory/inventory.ts';
+import { type NodeInfo, type Occupant } from './inventory/inventory.ts';
 import type { PodInfo } from './inventory/pod-info.ts';
 import type { Reservation, ReservationChange } from './reservation.ts';
 

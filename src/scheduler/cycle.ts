@@ -3,10 +3,11 @@ import type { Sliced } from '../placement/slices.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import { decideGated, decideInTurn, reserve, stillHolds } from './deciding.ts';
-import { Pacer, type Slot } from './pacer.ts';
+import type { Pacer } from './pacer.ts';
+import { type Slot } from './pacer.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { restoreRecordedRoom } from './restoring.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 import { turnOf } from './turns.ts';
 
 /** One cycle of the scheduler. It runs after any event that could change an answer, in slices. */

@@ -6,13 +6,13 @@ import { stillFits } from '../placement/fit.ts';
 import { nodesStillFit } from '../placement/packing/changes.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { finish, type Sliced } from '../placement/slices.ts';
-import { Transaction } from '../placement/transaction.ts';
+import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Workload } from '../placement/workload.ts';
 import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated } from './gated-pods.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { reservationAtHome } from './reservations.ts';
 import { waitsForAutoscaler } from './standing.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 import type { Turn } from './turns.ts';
 
 type Placed = Exclude<Decision, { kind: 'wait' }>;

@@ -8,7 +8,7 @@ import type { Eligibility } from '../placement/eligibility.ts';
 import { withRemedy } from '../placement/reasons.ts';
 import { destinationOf } from '../placement/remote-info.ts';
 import { finish } from '../placement/slices.ts';
-import { Transaction } from '../placement/transaction.ts';
+import type { Transaction } from '../placement/transaction.ts';
 import { podWorkload, type RemoteRefusal } from '../placement/workload.ts';
 import { describeCluster, gangOf } from '../translation/gang.ts';
 import { rankOf } from './order.ts';
@@ -22,7 +22,7 @@ import {
   type FilterRequest,
 } from './protocol.ts';
 import { leaderMayBind } from './standing.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 
 function onlyOn(
   chosen: string | undefined,

@@ -1,13 +1,13 @@
 import type { Pod } from '../api/objects.ts';
-import { HomeCache } from '../cache/home-cache.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Clock } from '../kube/clock.ts';
 import type { ReportFault } from '../kube/faults.ts';
-import { Ledger } from '../placement/ledger.ts';
+import type { Ledger } from '../placement/ledger.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
-import { Deadlines } from './deadlines.ts';
-import { WaitingQueue } from './queue.ts';
+import type { Deadlines } from './deadlines.ts';
+import type { WaitingQueue } from './queue.ts';
 import type { HasExtender } from './standing.ts';
 
 export interface SchedulerOptions {

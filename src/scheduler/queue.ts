@@ -6,7 +6,7 @@ import { Store, type ReadOnlyStore } from '../kube/store.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
 import type { RemoteRefusal } from '../placement/workload.ts';
 import { Changes, type Effect } from './changes.ts';
-import { Deadlines } from './deadlines.ts';
+import type { Deadlines } from './deadlines.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
 
 export interface QueuedPod {

@@ -10,7 +10,7 @@ import type { Eligibility } from '../placement/eligibility.ts';
 import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
 import { checkHomeClaims } from '../placement/filters/home-claims.ts';
 import { factsOf } from '../placement/inventory/node-facts.ts';
-import { Ledger } from '../placement/ledger.ts';
+import type { Ledger } from '../placement/ledger.ts';
 import { firstClaimant } from '../placement/one-namespace.ts';
 import type { Unschedulable } from '../placement/reasons.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';

@@ -7,13 +7,13 @@ import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { chooseRealNode } from '../placement/scores/scan.ts';
-import { Transaction } from '../placement/transaction.ts';
+import type { Transaction } from '../placement/transaction.ts';
 import type { NodeAssignment } from '../placement/workload.ts';
 import { isWanted, schedulerRefusalOf } from '../scheduler/standing.ts';
 import { decideFor } from './filter.ts';
 import { reservationOn } from './reservations.ts';
 import { LACKS_ROOM } from './standing.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 
 function waitsForRoom(pod: Pod): boolean {
   const refusal = schedulerRefusalOf(pod);

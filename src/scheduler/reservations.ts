@@ -6,9 +6,10 @@ import { jobToKeepTogether } from '../cache/job-places.ts';
 import type { Remote } from '../cache/remote.ts';
 import { podRequests, sameAmounts } from '../matching/requests.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
-import { Inventory, type NodeInfo } from '../placement/inventory/inventory.ts';
+import type { Inventory } from '../placement/inventory/inventory.ts';
+import { type NodeInfo } from '../placement/inventory/inventory.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
-import { Ledger } from '../placement/ledger.ts';
+import type { Ledger } from '../placement/ledger.ts';
 import { preferredNodeOf } from '../placement/node-hint.ts';
 import { chooseNode, type RemoteInfo } from '../placement/remote-info.ts';
 import type { Reservation } from '../placement/reservation.ts';
@@ -58,12 +59,15 @@ function withoutPendingResize(pod: Pod): Pod {
   return pending ? { ...pod, status: { ...pod.status, conditions: [{ ...pending, reason: 'Infeasible' }] } } : pod;
 }
 
-/** A copy that an earlier leader sent is counted on the node that it was meant for, if it still fits there. */
+/**
+ * A copy that an earlier leader sent is counted on the node that it was meant for, unless only another has room for it.
+ * One that fits nowhere still counts, since the remote's scheduler gives it freed room before any later copy.
+ */
 export function anyNodeFor(info: PodInfo, remote: RemoteInfo): NodeInfo | undefined {
   const meant = remote.inventory.nodes.get(preferredNodeOf(info.pod) ?? '');
   if (meant && !prepareFit(info, remote.inventory)(meant)) return meant;
   const choice = chooseNode(info, remote);
-  return 'node' in choice ? choice.node : undefined;
+  return 'node' in choice ? choice.node : meant;
 }
 
 export const nodeOf = ({ occupant, inventory }: Reservation): NodeInfo | undefined =>

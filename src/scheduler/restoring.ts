@@ -13,7 +13,7 @@ import { nominationOf } from '../translation/preemption.ts';
 import type { QueuedPod } from './queue.ts';
 import { anyNodeFor, reservationAtHome, reservationOn } from './reservations.ts';
 import { isWanted } from './standing.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 import { turnOf } from './turns.ts';
 
 function restoreMember(pod: Pod, state: SchedulingState): void {

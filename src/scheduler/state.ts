@@ -1,7 +1,7 @@
 import { perObject } from '../api/memo.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
-import { HomeCache } from '../cache/home-cache.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
@@ -18,7 +18,7 @@ import type { ClusterChange } from '../placement/reasons.ts';
 import { destinationOf, type RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf, type Reservation, type ReservationChange } from '../placement/reservation.ts';
 import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
-import { Transaction } from '../placement/transaction.ts';
+import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';

@@ -6,12 +6,12 @@ import type { Preemption } from '../placement/preemption/plan.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { finish } from '../placement/slices.ts';
-import { Transaction } from '../placement/transaction.ts';
+import type { Transaction } from '../placement/transaction.ts';
 import type { RemoteRefusal, Workload } from '../placement/workload.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { decideFor } from './filter.ts';
 import { rankOf } from './order.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 
 /** The scheduler's own pipeline, on the clusters as they would be without some pods. It reserves nothing. */
 export interface Supposition {

@@ -3,9 +3,10 @@ import { byShape } from '../placement/shape.ts';
 import { isTimeToYield, type Sliced } from '../placement/slices.ts';
 import { gangWorkload, podWorkload, type PodSet, type Workload } from '../placement/workload.ts';
 import { nominationOf } from '../translation/preemption.ts';
-import { Gang, type Waiting } from './gangs/gang.ts';
+import type { Gang } from './gangs/gang.ts';
+import { type Waiting } from './gangs/gang.ts';
 import type { QueuedPod } from './queue.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 
 /** A waiting pod or gang as the pipeline takes it. */
 export interface Turn {

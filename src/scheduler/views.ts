@@ -6,7 +6,7 @@ import type { Eligibility } from '../placement/eligibility.ts';
 import { homeKeyOf, type Reservation } from '../placement/reservation.ts';
 import type { GangView } from './gangs/gang.ts';
 import type { NominationView } from './preemption/nominations.ts';
-import { SchedulingState } from './state.ts';
+import type { SchedulingState } from './state.ts';
 
 export function viewsOf(state: SchedulingState) {
   const { ledger, queue, gangs, nominations, homeRoom } = state;

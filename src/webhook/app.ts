@@ -1,6 +1,6 @@
 import type { Express } from 'express';
 import { jsonBody, timed } from '../serving/requests.ts';
-import { Metrics } from '../telemetry/metrics.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
 import type { Reviewers } from './reviews.ts';
 
 /** An update carries two objects, and the API server takes none above 3 MiB. */

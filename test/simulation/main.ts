@@ -1,15 +1,8 @@
+import { availableParallelism } from 'node:os';
 import { Command } from 'commander';
-import { build } from 'esbuild';
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parseDurationMs } from '../../src/api/duration.ts';
+import { bundleWorker, startWorker } from './workers.ts';
 
-/** Most of a simulation's objects die young, and a larger young generation spares the collector most of its work. */
-const WORKER_FLAGS = ['--max-semi-space-size=64'];
 const PROGRESS_EVERY_MS = 30_000;
 
 function wholeNumber(text) {
@@ -90,18 +83,6 @@ class Totals {
   }
 }
 
-/** A bundle starts and runs faster than the sources do under tsx. It also fixes the source for the whole run. */
-async function bundleWorker() {
-  const folder = mkdtempSync(join(tmpdir(), 'spillway-simulation-'));
-  process.on('exit', () => rmSync(folder, { recursive: true }));
-  const outfile = join(folder, 'worker.mjs');
-  // Some dependencies are CommonJS, and need `require` for Node's own modules.
-  const js = "import { createRequire as requiring } from 'node:module'; const require = requiring(import.meta.url);";
-  const entryPoints = [fileURLToPath(new URL('worker.ts', import.meta.url))];
-  await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm', banner: { js } });
-  return outfile;
-}
-
 async function explore({ pods, for: durationMs = Infinity, firstSeed, jobs, keepGoing }) {
   const totals = new Totals();
   const bundle = await bundleWorker();
@@ -109,18 +90,9 @@ async function explore({ pods, for: durationMs = Infinity, firstSeed, jobs, keep
   let nextSeed = firstSeed;
   const isOver = () => totals.counts.pods >= pods || Date.now() >= endMs || (!keepGoing && totals.violations.size > 0);
   async function work() {
-    const worker = fork(bundle, { execArgv: WORKER_FLAGS });
-    const death = new AbortController();
-    worker.on('exit', () => death.abort());
-    while (!isOver()) {
-      const seed = nextSeed++;
-      worker.send(seed);
-      const [summary] = await once(worker, 'message', { signal: death.signal }).catch(() =>
-        program.error(`the process that played seed ${seed} ended`),
-      );
-      totals.add(summary);
-    }
-    worker.disconnect();
+    const worker = startWorker(bundle);
+    while (!isOver()) totals.add(await worker.play(nextSeed++));
+    worker.stop();
   }
   const progress = setInterval(() => console.error(totals.headline), PROGRESS_EVERY_MS);
   await Promise.all(Array.from({ length: Math.max(1, jobs) }, work));

@@ -8,7 +8,7 @@ import type { EventRecorder } from '../../kube/events.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import { checkVirtualNode } from '../../placement/filters/virtual-node.ts';
 import { factsOf } from '../../placement/inventory/node-facts.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
   hasFailedScheduling,
   leaderMayBind,

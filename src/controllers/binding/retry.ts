@@ -6,7 +6,7 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Nodes } from '../../kube/kinds.ts';
 import type { ParkedShape } from '../../scheduler/scheduler.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { schedulerRefusalOf, type HasExtender } from '../../scheduler/standing.ts';
 
 const SHORTEST_INTERVAL_MS = 500;

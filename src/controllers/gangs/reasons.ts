@@ -4,7 +4,7 @@ import { eventReasonOf, REASONS, withRemedy, type Consequences } from '../../pla
 import { describeGangRefusal } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
 import type { GangView } from '../../scheduler/scheduler.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { describeCluster } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
 

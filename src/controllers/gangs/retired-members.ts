@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { conditionOf, controllerOf, timeMs, uidOf, type Job, type Pod } from '../../api/objects.ts';
-import { KubeClient } from '../../kube/client.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Jobs } from '../../kube/kinds.ts';
 import type { GangView } from '../../scheduler/scheduler.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { gangKeyOfJob, gangOf } from '../../translation/gang.ts';
 import { podsWantedBy, widthOf } from '../pods/job-failure.ts';
 

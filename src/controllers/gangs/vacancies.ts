@@ -1,9 +1,9 @@
 import { controllerOf, namespaceOf, uidOf, type Job, type Pod, type ReplicaSet } from '../../api/objects.ts';
-import { KubeClient } from '../../kube/client.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Jobs, kindOf, ReplicaSets } from '../../kube/kinds.ts';
 import type { Vacancy } from '../../scheduler/scheduler.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { makesPods, podsWantedBy } from '../pods/job-failure.ts';
 

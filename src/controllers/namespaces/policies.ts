@@ -13,7 +13,7 @@ import { Namespaces, Policies } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import type { RemoteInfo } from '../../placement/remote-info.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { policyStatus } from './policy-status.ts';
 import type { NamespaceOutcomes } from './remote-namespaces.ts';
 

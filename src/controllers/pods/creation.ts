@@ -1,5 +1,5 @@
 import type { Pod } from '../../api/objects.ts';
-import { KubeClient } from '../../kube/client.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
 

@@ -2,7 +2,7 @@ import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objec
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 

@@ -12,7 +12,7 @@ import { RemoteClusters } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */

@@ -6,7 +6,7 @@ import { checkNode } from '../../placement/filters/node-filters.ts';
 import { checkResources } from '../../placement/filters/resources.ts';
 import { emptyNode, type NodeInfo } from '../../placement/inventory/inventory.ts';
 import type { PodInfo } from '../../placement/inventory/pod-info.ts';
-import { Scheduler } from '../../scheduler/scheduler.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted, LACKS_ROOM, schedulerRefusalOf } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 

@@ -1,5 +1,5 @@
 import type { PodAffinityTerm } from '../../api/objects.ts';
-import { Inventory } from '../inventory/inventory.ts';
+import type { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { selects, tallySelected, type DomainRule } from '../inventory/topology.ts';
 import type { Refusal } from './refusal.ts';

@@ -4,11 +4,12 @@ import { checkHostPorts } from '../filters/host-ports.ts';
 import { checkNeighbours, checkNode, prepareFit } from '../filters/node-filters.ts';
 import { preparePodAntiAffinity } from '../filters/pod-anti-affinity.ts';
 import { checkResources } from '../filters/resources.ts';
-import { emptyNode, Inventory } from '../inventory/inventory.ts';
+import type { Inventory } from '../inventory/inventory.ts';
+import { emptyNode } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { isPlannedNodeName } from '../inventory/templates.ts';
 import type { Unschedulable } from '../reasons.ts';
-import { Transaction } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
 import type { NodeAssignment } from '../workload.ts';
 import { dependsOnOtherPods, type Packing, type PodSetInfo } from './pod-sets.ts';
 

@@ -1,13 +1,15 @@
 import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
-import { Inventory, type NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory } from '../inventory/inventory.ts';
+import { type NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
 import { needsNeighbours } from '../shape.ts';
 import type { Sliced } from '../slices.ts';
-import { Transaction, type Mark } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
+import { type Mark } from '../transaction.ts';
 import { nodesLackingOnlyResources } from './changes.ts';
 import { Packer } from './packer.ts';
 import { dependsOnOtherPods, isCostly, lacksInTotal, largestFirst, type Packing, type PodSetInfo } from './pod-sets.ts';

@@ -1,6 +1,7 @@
-import { Inventory, type NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory } from '../inventory/inventory.ts';
+import { type NodeInfo } from '../inventory/inventory.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
-import { Transaction } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
 import type { PodSetInfo } from './pod-sets.ts';
 

@@ -1,7 +1,8 @@
 import TinyQueue from 'tinyqueue';
 import { prepareFit } from '../filters/node-filters.ts';
 import { checkResources } from '../filters/resources.ts';
-import { Inventory, type NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory } from '../inventory/inventory.ts';
+import { type NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { compareScores, replicasOn, roomOn } from '../scores/choice.ts';
 import { nodePreference } from '../scores/preferences.ts';

@@ -2,7 +2,7 @@ import { checkNode, prepareFit } from '../filters/node-filters.ts';
 import type { NodeInfo } from '../inventory/inventory.ts';
 import { needsNeighbours } from '../shape.ts';
 import { isTimeToYield, type Sliced } from '../slices.ts';
-import { Packer } from './packer.ts';
+import type { Packer } from './packer.ts';
 import { dependsOnOtherPods, totalRequests, type PodSetInfo } from './pod-sets.ts';
 
 /** The search gives up after looking at this many nodes. */

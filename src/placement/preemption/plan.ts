@@ -2,7 +2,7 @@ import { fitOn } from '../fit.ts';
 import { compareScores } from '../scores/choice.ts';
 import { chooseRealNode } from '../scores/scan.ts';
 import type { Sliced } from '../slices.ts';
-import { Transaction } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
 import { isPlacement, sizeOf, type Placement, type RemoteResult, type Workload } from '../workload.ts';
 import { evictAll, selectVictims, type Selection } from './selection.ts';
 import { cheapestFirst, costOf, disruptionCounter, type PreemptionInput, type Victim } from './victims.ts';

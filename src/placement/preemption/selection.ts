@@ -2,7 +2,7 @@ import { prepareFit } from '../filters/node-filters.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { compareScores, roomOn } from '../scores/choice.ts';
 import type { Sliced } from '../slices.ts';
-import { Transaction } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
 import { costOf, type Holding, type PreemptionInput, type Victim } from './victims.ts';
 
 /** Each test of whether a gang fits costs a packing of all of it. After this many placed members, no more victims are spared. */

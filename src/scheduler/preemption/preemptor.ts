@@ -8,7 +8,7 @@ import { evictAll } from '../../placement/preemption/selection.ts';
 import type { Allowance, PreemptionInput } from '../../placement/preemption/victims.ts';
 import { preemptionHelps, REASONS, type ClusterChange, type Reason } from '../../placement/reasons.ts';
 import type { Sliced } from '../../placement/slices.ts';
-import { Transaction } from '../../placement/transaction.ts';
+import type { Transaction } from '../../placement/transaction.ts';
 import { podsOf, podsWithNodes, type RemoteRefusal } from '../../placement/workload.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 import {
@@ -21,7 +21,8 @@ import {
 import { lowestPriorityOf } from '../order.ts';
 import { reservationOn } from '../reservations.ts';
 import type { Turn } from '../turns.ts';
-import { Nominations, type Nomination } from './nominations.ts';
+import type { Nominations } from './nominations.ts';
+import { type Nomination } from './nominations.ts';
 import { allowancesIn, idOf, rivalsOn, surveyOf, type Survey, type SurveyParts } from './survey.ts';
 
 const PREEMPTING = 'pods of lower priority have been preempted, and their room is reserved until they have stopped';

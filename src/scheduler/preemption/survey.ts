@@ -1,16 +1,16 @@
 import { perObject } from '../../api/memo.ts';
 import { isHealthy, timeMs, type Pod } from '../../api/objects.ts';
 import { healthyAtHome } from '../../cache/healthy-pods.ts';
-import { HomeCache } from '../../cache/home-cache.ts';
+import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
-import { Ledger } from '../../placement/ledger.ts';
+import type { Ledger } from '../../placement/ledger.ts';
 import type { PodSetInfo } from '../../placement/packing/pod-sets.ts';
 import type { Allowance, Victim } from '../../placement/preemption/victims.ts';
 import { chooseRealNode } from '../../placement/scores/scan.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
 import { patienceMsOn, victimIdOf } from '../../translation/preemption.ts';
-import { Gangs } from '../gangs/gangs.ts';
+import type { Gangs } from '../gangs/gangs.ts';
 import type { SchedulerParts } from '../parts.ts';
 import { isWanted } from '../standing.ts';
 

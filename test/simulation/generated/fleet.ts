@@ -25,6 +25,7 @@ function aPolicySpec(random) {
   const budget = aBudget(random, 0.3);
   return random.pick([
     { budget },
+    { budget },
     { budget, returnAfter: random.pick(['10s', '30s']) },
     { budget, spillAfter: '3s', returnAfter: '20s' },
     { budget, preference: 'RemoteFirst' },
@@ -49,7 +50,7 @@ const someHouseRules = (random) => ({
   refuses: random.chance(0.3) ? (pod) => pod.metadata.labels?.[UNWELCOME_LABEL] !== undefined : undefined,
 });
 
-/** The two arguments of `aWorld`. Home is full, apart from a little room on its last node. */
+/** The two arguments of `aWorld`. Home is full or nearly so, or else has one more node that the workloads fill. */
 export function aFleet(random) {
   const remoteNames = REMOTE_NAMES.slice(0, random.between(2, 3));
   const forEachRemote = (make) => Object.fromEntries(remoteNames.map((name) => [name, make()]));
@@ -62,6 +63,8 @@ export function aFleet(random) {
     resident('resident', '4'),
     resident('lodger', random.pick(['4', '4', '3'])),
   ];
+  // There the pods of a burst fill home again and again, and only the rest of them spill.
+  if (random.chance(0.5)) home.push(aNode({ name: 'home-spare', cpu: random.pick(['4', '8', '16']) }));
   const policies = Object.fromEntries(
     times(random.between(2, 4), (_, index) => [`team-${index + 1}`, aPolicySpec(random)]),
   );

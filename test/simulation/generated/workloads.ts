@@ -137,6 +137,18 @@ export const WORKLOADS = {
       aJob({ ...id, ...brief(random), runsFor: 2000, parallelism: 2, completions: 4, scratch: '1Gi', ttlSeconds: 1 }),
     ),
 
+  // Only a gang of this size is packed in several slices, and waits for a likely event before it is tried again.
+  'large gang': ({ world, random }, id) =>
+    world.home.create(
+      aJob({
+        ...id,
+        ...gangJob(random, random.pick([20, 40, 70])),
+        cpu: '100m',
+        runsFor: random.between(1000, 4000),
+        ttlSeconds: 5,
+      }),
+    ),
+
   'pod with a claim': (scenario, id) => {
     const { world, random } = scenario;
     const claim = world.home.create(aClaim({ ...id, storage: '1Gi' }));

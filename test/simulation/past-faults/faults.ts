@@ -1,0 +1,82 @@
+// Faults that Spillway has had. Each is put back by replacing some text of today's source. `caughtBy` names the
+// invariants that may catch it, and `seed` is where the search begins, because that seed has caught it before.
+
+export const PAST_FAULTS = [
+  {
+    name: 'a victim that its scheduler has not bound is never evicted',
+    edits: [
+      [
+        'controllers/preemption/preemption.ts',
+        '(committedRemoteOf(pod, home) ?? scheduler.reservations.get(uid)?.cluster)',
+        'home.remoteOf(pod.spec.nodeName)',
+      ],
+    ],
+    caughtBy: ['nomination-stalls'],
+  },
+  {
+    name: 'pods are evicted for a pod that the remote refuses',
+    edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !(await', 'false && !(await']],
+    caughtBy: ['evicted-for-refused-pod'],
+  },
+  {
+    name: "a preemptor evicts again and again, while the remote's own Pending pods take the room",
+    edits: [
+      ['scheduler/preemption/survey.ts', 'of cache.pending.values()', 'of []'],
+      ['scheduler/preemption/preemptor.ts', 'pods.flatMap(recordedVictimsOf);\n', '[];\n'],
+    ],
+    caughtBy: ['evicted-in-vain-twice'],
+  },
+  {
+    name: "one preemptor's victims do not count against a disruption budget for the next",
+    edits: [['scheduler/preemption/survey.ts', 'offloaded.filter((pod) => !isDoomed(pod))', 'offloaded']],
+    caughtBy: ['disruption-budget-broken'],
+  },
+  {
+    name: 'a gang waits for members whose Job has finished',
+    edits: [['app/leader.ts', 'retiredMembersController(decisions),', '']],
+    caughtBy: ['gang-waits-for-nobody'],
+  },
+  {
+    name: 'a gang that is scaled down keeps the room of its former members',
+    edits: [['controllers/gangs/vacancies.ts', '[Jobs, ReplicaSets, StatefulSets]', '[Jobs]']],
+    caughtBy: ['room-unused', 'gang-room-unused'],
+  },
+  {
+    name: 'a gang is placed again and again on the remote that refuses its claims',
+    edits: [['controllers/gangs/gangs.ts', '|| accepted.has(placement)', '|| true']],
+    caughtBy: ['gang-room-unused', 'never-settles'],
+  },
+  {
+    name: 'a remote claim whose creation was never answered stays for ever',
+    edits: [['app/leader.ts', 'provisionalClaimController(here),', '']],
+    caughtBy: ['claim-left'],
+  },
+  {
+    name: 'a request that is lowered after a failed expansion stays charged',
+    edits: [['controllers/volumes/volumes.ts', '&& mayLower(there, wanted)', '&& false']],
+    caughtBy: ['volume-overcharged'],
+  },
+  {
+    name: "a deleted namespace's spend series stay for ever",
+    edits: [['app/gauges.ts', 'expireSpendSeries(home, metrics, clock);', '']],
+    caughtBy: ['series-left'],
+  },
+  {
+    name: 'the controllers go on writing after the Lease has lapsed',
+    edits: [
+      ['app/replica.ts', 'homeClient.with({ signal: term })', 'homeClient'],
+      ['app/leader.ts', 'remote.connection.clientDuring(signal)', 'remote.connection.client'],
+    ],
+    caughtBy: ['write-after-term', 'write-on-waking'],
+  },
+  {
+    name: 'a deleted copy that exits with 0 counts as a success',
+    edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
+    caughtBy: ['lost-copy-succeeded'],
+  },
+  {
+    name: 'a new leader counts no room for a copy that the remote has yet to schedule',
+    edits: [['scheduler/reservations.ts', 'choice.node : meant', 'choice.node : undefined']],
+    caughtBy: ['room-promised-twice'],
+  },
+];
