@@ -123,6 +123,7 @@ function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]
     reordered = [leftOver, ...reordered.filter((other) => other !== leftOver)];
     latest = yield* greedily(packer, reordered, packer.transaction.mark());
     if (latest.placed > best.placed) best = latest;
+    else if (isCostly(order)) break;
   }
   for (const attempt of best.refusal ? inEachDomain(packer, order) : []) {
     latest = yield* attempt;
