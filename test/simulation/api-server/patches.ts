@@ -11,6 +11,12 @@ const MERGE_KEYS = {
   volumes: 'name',
 };
 
+/** Go leaves out an empty list or map when it writes an object, but not an empty struct. */
+const isLeftOut = (field, value) =>
+  Array.isArray(value)
+    ? value.length === 0
+    : ['labels', 'annotations'].includes(field) && isMap(value) && Object.keys(value).length === 0;
+
 function mergedList(present, changes, key) {
   let list = present ?? [];
   for (const { $patch, ...change } of changes) {
@@ -30,8 +36,7 @@ export function patched(target, patch, isStrategic = false) {
     const change = patch[field];
     const key = isStrategic && Array.isArray(change) && MERGE_KEYS[field];
     const value = key ? mergedList(result[field], change, key) : patched(result[field], change, isStrategic);
-    // Go leaves out an empty list when it writes the object.
-    if (value === null || (Array.isArray(value) && value.length === 0)) delete result[field];
+    if (value === null || isLeftOut(field, value)) delete result[field];
     else result[field] = value;
   }
   return result;

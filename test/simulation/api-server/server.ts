@@ -14,6 +14,11 @@ const isHeld = ({ kind, metadata, spec }) =>
   metadata.deletionGracePeriodSeconds > 0 ||
   (kind === 'Namespace' && spec.finalizers?.length > 0);
 
+const whyFinalizersMayNotChange = ({ metadata }, old) =>
+  isDeleted(old) && metadata.finalizers?.some((each) => !old.metadata.finalizers?.includes(each))
+    ? 'metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted'
+    : undefined;
+
 /**
  * An API server in memory. The stand-ins call these methods, and clients reach them through `rest.ts`.
  * Stored objects are shared with every reader, so nobody may change one in place.
@@ -116,6 +121,8 @@ export class ApiServer {
       deletionGracePeriodSeconds: grace,
       generation: generation && generation + Number(!deletionTimestamp),
     });
+    // A pod that goes at once is first stored with its deletionTimestamp, so a watch sees two changes.
+    if (kind.kind === 'Pod' && !isHeld(marked)) this.commit(kind, marked, false);
     return this.commit(kind, kind.kind === 'Namespace' ? withStatus(marked, { phase: 'Terminating' }) : marked);
   }
 
@@ -145,7 +152,7 @@ export class ApiServer {
     const { hasGeneration, whyNot } = KIND_RULES[kind.kind] ?? {};
     const { uid, resourceVersion, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds, generation } =
       old.metadata;
-    const problem = whyNot?.(given, old);
+    const problem = whyFinalizersMayNotChange(given, old) ?? whyNot?.(given, old);
     if (problem) throw invalid(kind.kind, old.metadata.name, problem);
     const metadata = {
       ...given.metadata,
