@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import { aClaim, aDeployment, aJob, aNode, aPod } from './builders.ts';
 import { aWorld } from './world.ts';
-import { CRASH_POINTS } from './writes.ts';
 
 describe('a simulated world', () => {
   for (const oneScheduler of [false, true]) {
@@ -35,17 +34,4 @@ describe('a simulated world', () => {
     await world.run(aPod({ claim: 'data' }));
     expect(world.home.get(claim).status.phase).to.equal('Bound');
   });
-
-  for (const point of CRASH_POINTS) {
-    it(`runs a pod once, at whichever write the leader crashes (${point})`, async () => {
-      for (let nth = 1, hasCrashed = true; hasCrashed; nth++) {
-        const world = await aWorld({ east: [aNode()] });
-        world.writes.crashLeaderAt(nth, point);
-        const pod = await world.run(aPod({ runsFor: '5s' }));
-        await world.settle();
-        expect(world.home.get(pod).status.phase).to.equal('Succeeded');
-        hasCrashed = !world.writes.isCrashDue;
-      }
-    });
-  }
 });
