@@ -108,10 +108,12 @@ describe('a gang of a launcher Job and a worker Job', () => {
 });
 
 describe('a gang that is one Job', () => {
-  for (const [when, isTime] of [
-    ['has been chosen as a victim', (world, urgent) => isTrue(world.home.get(urgent) ?? urgent, NOMINATED_CONDITION)],
-    ['is being stopped', (world) => world.evictions.length > 0],
-  ]) {
+  const MOMENTS = {
+    'has been chosen as a victim': (world, urgent) => isTrue(world.home.get(urgent) ?? urgent, NOMINATED_CONDITION),
+    'is being stopped': (world) => world.evictions.length > 0,
+  };
+
+  for (const [when, isTime] of Object.entries(MOMENTS)) {
     it(`runs its other members again, if one succeeds just as the gang ${when}`, async () => {
       const world = await aWorld({ east: [aNode({ cpu: '4' })] }, { preemption: 'LowerPriority' });
       const job = await world.run(aJob({ parallelism: 4, gangSize: 4, stopsIn: '2s' }));
