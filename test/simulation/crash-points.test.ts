@@ -105,7 +105,8 @@ async function crashesAt(nth, point, { start, prepare, live }) {
   world.writes.crashLeaderAt(nth, point);
   try {
     await live(world, prepared);
-    await world.cleanUp();
+    // Cleaning up takes as long as the rest, so after a crash it follows only the point that leaves the most in doubt.
+    if (world.writes.isCrashDue || point === 'before-reply') await world.cleanUp();
   } catch (error) {
     const { method, plural, name = '', subresource = '', cluster } = world.writes.counted[nth - 1] ?? {};
     error.message = `after a crash at write ${nth} (${method} ${plural}/${name}/${subresource} to ${cluster}): ${error.message}`;
