@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
 import { aClaim, aDeployment, aDisruptionBudget, aJob, aNode, aPod, aSecret } from '../builders.ts';
 import { conditionOn, evictedApps, phaseOf, recordDecisions, runningPods, wordsOn } from '../observations.ts';
+import { isTrue } from '../pods.ts';
 import { aWorld } from '../world.ts';
 
 const PREEMPTS = { preemption: 'LowerPriority' };
@@ -114,6 +115,8 @@ describe('nothing is evicted for an urgent pod', () => {
 
 describe('a preemptor keeps its room, and evicts no more, when the leader changes', () => {
   const QUICKLY = { keepsIdentity: true };
+  /** Such pods have their turn before the preemptor, so only its reservation keeps them out of its room. */
+  const AHEAD = { priority: 2000, spec: { preemptionPolicy: 'Never' } };
 
   /** Runs the test once for each of the leader's next writes, at which it crashes. */
   async function atEachWrite(count, test) {
@@ -138,7 +141,7 @@ describe('a preemptor keeps its room, and evicts no more, when the leader change
       await world.advance('1s');
 
       crash(world);
-      world.home.create(aDeployment({ name: 'other', replicas: 6, cpu: '500m' }));
+      world.home.create(aDeployment({ name: 'other', replicas: 6, cpu: '500m', ...AHEAD }));
       await awaitRunning(world, [urgent], '40s');
       expect(evictedApps(world)).to.deep.equal(['low']);
       return world;
@@ -152,6 +155,8 @@ describe('a preemptor keeps its room, and evicts no more, when the leader change
 
       crash(world);
       const urgent = [1, 2].map(() => world.home.create(anUrgentPod()));
+      await world.until(() => urgent.every((pod) => isTrue(world.home.get(pod) ?? pod, NOMINATED_CONDITION)));
+      world.home.create(aPod({ cpu: '2', ...AHEAD }));
       await awaitRunning(world, urgent, '1m');
       expect(evictedApps(world)).to.deep.equal(['large']);
       return world;
@@ -168,7 +173,7 @@ describe('a preemptor keeps its room, and evicts no more, when the leader change
       await world.advance('2s');
 
       crash(world);
-      const gang = world.home.create(aJob({ parallelism: 2, gangSize: 2 }));
+      const gang = world.home.create(aJob({ parallelism: 2, gangSize: 2, ...AHEAD }));
       await world.until(() => world.east.pods(gang).length === 2, '15s');
       await world.advance('3s');
       world.east.create(aNode({ cpu: '2', labels: { pool: 'spare' } }));
