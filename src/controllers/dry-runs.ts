@@ -11,6 +11,7 @@ import { hasCode } from '../kube/errors.ts';
 import { Claims, pathOf } from '../kube/kinds.ts';
 import { destinationOf } from '../placement/remote-info.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
+import { messageOf } from '../telemetry/logger.ts';
 import { copyOf } from '../translation/copy.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
@@ -21,6 +22,7 @@ import { createCopy } from './pods/creation.ts';
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
 const MOST_PODS_TRIED = 16;
 const RECHECK_MS = 30_000;
+const MOST_FAILURES = 5;
 /** The answers of admission. A webhook that cannot be reached gives the last. */
 const REFUSALS = [400, 403, 422, 500];
 /** A quota on pods is judged with the victims gone, and a new namespace gets its account within a moment. */
@@ -114,6 +116,16 @@ function onePerTemplate(pods: Pod[]): Pod[] {
   return [...byTemplate.values()];
 }
 
+const failuresOf = new WeakMap<Pod, number>();
+
+/** The room is reserved while the dry runs are tried again, so errors that keep coming count as a refusal. */
+function refusalAfterFailures(pod: Pod, error: unknown): string {
+  const failures = (failuresOf.get(pod) ?? 0) + 1;
+  failuresOf.set(pod, failures);
+  if (failures < MOST_FAILURES) throw error;
+  return `a dry run of the pod keeps failing on the remote: ${messageOf(error)}. It is tried again until it passes`;
+}
+
 /** Whether the remote would take these pods. If not, the scheduler is told why, and decides about them again. */
 export async function passDryRuns(
   parts: DryRunParts,
@@ -127,7 +139,8 @@ export async function passDryRuns(
   const causes = await Promise.all(
     tried.map(
       async (pod) =>
-        (isForPreemption ? missingDependencyOf(parts.home, pod) : undefined) ?? whyRefused(parts, pod, remote),
+        (isForPreemption ? missingDependencyOf(parts.home, pod) : undefined) ??
+        whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error)),
     ),
   );
   for (const [index, pod] of tried.entries())

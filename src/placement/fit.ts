@@ -144,6 +144,8 @@ export function stillFits(
     yield;
     return { nodes: assignments.map((each) => each.map(({ node }) => node)), placed: sizeOf(podSets) };
   }
-  const hasRoom = hasUnknownNodes(remote.cluster) || nodesStillFit(assignments.flat(), remote.inventory, transaction);
+  const hasRoom =
+    hasUnknownNodes(remote.cluster) ||
+    nodesStillFit(assignments.flat(), remote.inventory, poolsOf(remote.cluster), transaction);
   return hasRoom && !finish(applyRules(attemptOf(workload, remote, podSets), sameNodes));
 }

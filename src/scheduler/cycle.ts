@@ -2,9 +2,8 @@ import { HOME, type ClusterId } from '../api/names.ts';
 import type { Sliced } from '../placement/slices.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { UntranslatableError } from '../translation/originals.ts';
-import { decideGated, decideInTurn, reserve, stillHolds } from './deciding.ts';
-import type { Pacer } from './pacer.ts';
-import { type Slot } from './pacer.ts';
+import { decideInTurn, decideOrReleaseGated, decisionHolds, hasSamePolicy, reserve } from './deciding.ts';
+import type { Pacer, TurnContext } from './pacer.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { restoreRecordedRoom } from './restoring.ts';
 import type { SchedulingState } from './state.ts';
@@ -23,7 +22,7 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
   yield* gangs.vacancies.reserve();
   state.isRestored = true;
 
-  // 3. Doom the victims of the preemptions that have been recorded, and drop those that no longer stand.
+  // 3. Mark the victims of each preemption that has been recorded and checked again, and drop those that no longer stand.
   nominations.settle();
   yield* gangs.settle();
 
@@ -33,8 +32,8 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
     const clusters = clustersToAsk(queued.shape, state);
     if (clusters.length === 0 && !queued.shape.mayGoHome) queue.park(queued.shape, []);
     else
-      yield* pacer.takeTurn(queued, (slot) =>
-        refusingOnError(scheduleOne(queued, clusters, slot, state, spilling), queued, clusters, slot, state),
+      yield* pacer.takeTurn(queued, (context) =>
+        refusingOnError(scheduleOne(queued, clusters, context, state, spilling), queued, clusters, context, state),
       );
     yield;
   }
@@ -44,19 +43,19 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
 function* scheduleOne(
   queued: QueuedPod,
   clusters: ClusterId[],
-  slot: Slot,
+  context: TurnContext,
   state: SchedulingState,
   spilling: Set<Shape>,
 ): Sliced<void> {
   const { queue, preemptor } = state;
-  const { transaction } = slot;
+  const { transaction } = context;
   const turn = yield* turnOf(queued, state);
   const decision = queued.shape.mayGoHome
-    ? decideGated(queued, turn, clusters, transaction, state)
+    ? decideOrReleaseGated(queued, turn, clusters, transaction, state)
     : yield* decideInTurn(queued, turn, clusters, transaction, state);
   if (!decision) return;
   if (decision.kind !== 'wait') {
-    const holds = !slot.wasPaused || stillHolds(turn, decision, transaction, state);
+    const holds = !context.wasPaused || decisionHolds(turn.workload, decision, transaction, state);
     transaction.abort();
     return holds ? reserve(queued, turn, decision, state, spilling) : queue.retry(turn.key);
   }
@@ -66,7 +65,10 @@ function* scheduleOne(
     transaction.abort();
     queue.park(queued.shape, verdict.refusals);
     preemptor.giveUp(turn, verdict.refusals);
-  } else if (!slot.wasPaused || preemptor.stillHolds(turn, verdict.plan, transaction)) {
+  } else if (
+    !context.wasPaused ||
+    (hasSamePolicy(turn.workload, state) && preemptor.planHolds(turn, verdict.plan, transaction))
+  ) {
     preemptor.nominate(turn, verdict.plan, transaction);
     if (turn.vacancy) state.gangs.vacancies.close(turn.vacancy);
     state.resync(turn.key);
@@ -86,7 +88,7 @@ function* refusingOnError(
   steps: Sliced<void>,
   { pod, shape }: QueuedPod,
   clusters: ClusterId[],
-  { transaction }: Slot,
+  { transaction }: TurnContext,
   state: SchedulingState,
 ): Sliced<void> {
   try {

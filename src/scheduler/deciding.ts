@@ -1,6 +1,7 @@
 // The steps of one turn in the cycle, apart from preemption.
+import { sameJson } from '../api/equality.ts';
 import { HOME, type ClusterId } from '../api/names.ts';
-import { uidOf } from '../api/objects.ts';
+import { namespaceOf, uidOf } from '../api/objects.ts';
 import { decide, type Decision } from '../placement/decide.ts';
 import { stillFits } from '../placement/fit.ts';
 import { nodesStillFit } from '../placement/packing/changes.ts';
@@ -17,7 +18,7 @@ import type { Turn } from './turns.ts';
 
 type Placed = Exclude<Decision, { kind: 'wait' }>;
 
-/** Decides as if these reservations were not there. */
+/** Decides as if these reservations were not there. If the workload fits, the transaction goes on supposing that. */
 function* decideWithout(
   keys: string[],
   { workload }: Turn,
@@ -30,7 +31,7 @@ function* decideWithout(
   const mark = transaction.mark();
   for (const key of keys) transaction.release(key);
   const decision = yield* decide(workload, { hasRoomAtHome, home, remotes: state.infosOf(clusters) }, transaction);
-  transaction.rollback(mark);
+  if (decision.kind === 'wait') transaction.rollback(mark);
   return decision;
 }
 
@@ -46,18 +47,18 @@ function displaceableNominations(state: SchedulingState): string[] {
 }
 
 /** Preemptors use a budget in their order, as it becomes free. Otherwise each would wait for the others' victims too. */
-function* withoutOthersCharges<Answer>(
+function* withoutOthersCharges(
   { key }: Turn,
   transaction: Transaction,
   { nominations }: SchedulingState,
-  steps: Sliced<Answer>,
-): Sliced<Answer> {
+  steps: Sliced<Decision>,
+): Sliced<Decision> {
   const mark = transaction.mark();
   for (const [other, { reserved }] of nominations.source.entries())
     for (const uid of other === key ? [] : reserved) transaction.update(uid, { requests: new Map(), isLeaving: true });
-  const answer = yield* steps;
-  transaction.rollback(mark);
-  return answer;
+  const decision = yield* steps;
+  if (decision.kind === 'wait') transaction.rollback(mark);
+  return decision;
 }
 
 export function* decideInTurn(
@@ -78,8 +79,11 @@ export function* decideInTurn(
   return displaced.length > 0 ? yield* ask(displaced) : decision;
 }
 
-/** For a pod behind the placement gate. Returns nothing if it has gone to home's scheduler, or waits for its Job's first pod. */
-export function decideGated(
+/**
+ * For a pod behind the placement gate. It ends the turn itself, and returns nothing, if the pod goes to home's scheduler
+ * or has to wait for its Job's first pod.
+ */
+export function decideOrReleaseGated(
   { pod, shape }: QueuedPod,
   turn: Turn,
   clusters: ClusterId[],
@@ -105,21 +109,21 @@ export function decideGated(
   return undefined;
 }
 
-/** Whether a decision that took several slices is still sound, after all that has happened between them. */
-export function stillHolds(
-  { workload, ownRoom }: Turn,
+export const hasSamePolicy = ({ eligibility: { pod, policy } }: Workload, { home }: SchedulingState): boolean =>
+  sameJson(home.policyOf(namespaceOf(pod))?.spec, policy?.spec);
+
+/** Whether a decision that took several slices is still sound, under the suppositions with which it was made. */
+export function decisionHolds(
+  workload: Workload,
   decision: Placed,
   transaction: Transaction,
   state: SchedulingState,
 ): boolean {
+  if (!hasSamePolicy(workload, state)) return false;
   if (decision.kind === 'home')
-    return nodesStillFit(decision.assignments?.flat() ?? [], state.home.inventory, transaction);
+    return nodesStillFit(decision.assignments?.flat() ?? [], state.home.inventory, [], transaction);
   const [remote] = state.infosOf([decision.placement.remote]);
-  const mark = transaction.mark();
-  for (const key of ownRoom) transaction.release(key);
-  const holds = !!remote && stillFits(workload, decision.placement, remote, transaction);
-  transaction.rollback(mark);
-  return holds;
+  return !!remote && stillFits(workload, decision.placement, remote, transaction);
 }
 
 /** Whether a single pod that is about to spill now waits for room at home instead. */

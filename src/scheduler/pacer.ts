@@ -9,8 +9,11 @@ const REST_FACTOR = 4;
 /** kube-scheduler asks about one pod at a time, so all others wait for as long as one waits for a cycle to end. */
 const LONGEST_WAIT_MS = 1000;
 
+/** A cycle waits for its long turns for this long in all. After that, later workloads may pass them. */
+const LONGEST_HOLD_MS = 250;
+
 /** The transaction of one turn. */
-export interface Slot {
+export interface TurnContext {
   readonly transaction: Transaction;
   /** Other work has run since the turn began, so its result has to be checked again before it is committed. */
   wasPaused: boolean;
@@ -18,14 +21,14 @@ export interface Slot {
 
 interface PausedTurn {
   queued: QueuedPod;
-  slot: Slot;
+  context: TurnContext;
   steps: Sliced<void>;
   costMs: number;
 }
 
 /**
- * Runs the cycle in slices, so that no workload can hold the event loop. A turn that is too long for a slice is paused
- * and finished between cycles, so that it holds up no other workload either.
+ * Runs the cycle in slices, so that no workload can hold the event loop. A turn that is too long for a slice is
+ * paused. If it is still not over after several, it is finished between cycles, so that it holds up no other workload.
  */
 export class Pacer {
   readonly #state: SchedulingState;
@@ -103,35 +106,36 @@ export class Pacer {
   }
 
   /** Runs a turn in a transaction of its own, and leaves it for later if the cycle has no more time for long turns. */
-  *takeTurn(queued: QueuedPod, stepsIn: (slot: Slot) => Sliced<void>): Sliced<void> {
+  *takeTurn(queued: QueuedPod, stepsIn: (context: TurnContext) => Sliced<void>): Sliced<void> {
     const { ledger, queue } = this.#state;
-    const slot = { transaction: ledger.begin(), wasPaused: false };
-    const turn = { queued, slot, steps: stepsIn(slot), costMs: 0 };
+    const context = { transaction: ledger.begin(), wasPaused: false };
+    const turn = { queued, context, steps: stepsIn(context), costMs: 0 };
     const cycle = this.#cycle ?? { longTurnsMs: 0 };
-    const outcome = this.#advance(turn, SLICE_MS - cycle.longTurnsMs);
-    if (outcome !== 'quick') cycle.longTurnsMs += turn.costMs;
-    if (outcome !== 'paused') return;
-    // No other pod may take the room that the last leader had given to this one.
-    while (queued.rank.hadRoom) {
+    let outcome = this.#advance(turn, cycle.longTurnsMs < LONGEST_HOLD_MS ? SLICE_MS : 0);
+    // No other pod may take the room that the last leader had given to this one, however long its turn is.
+    while (outcome === 'paused' && (queued.rank.hadRoom || cycle.longTurnsMs + turn.costMs < LONGEST_HOLD_MS)) {
       yield;
-      if (this.#resume(turn)) return;
+      if (this.#resume(turn)) outcome = 'ended';
     }
+    cycle.longTurnsMs += turn.costMs;
+    if (outcome !== 'paused') return;
     queue.pause(queued.shape);
     this.#paused.push(turn);
   }
 
   /** A `quick` turn has ended without reaching any point at which it could have been paused. */
   #advance(turn: PausedTurn, allowedMs: number): 'quick' | 'ended' | 'paused' {
-    const { slot, steps } = turn;
+    const { context, steps } = turn;
     const elapsedMs = this.#state.clock.stopwatch();
     let outcome: 'quick' | 'ended' | 'paused' = 'quick';
     try {
+      if (context.wasPaused) context.transaction.resume();
       while (outcome !== 'paused' && !steps.next().done) outcome = elapsedMs() >= allowedMs ? 'paused' : 'ended';
     } finally {
-      if (outcome === 'paused') slot.transaction.suspend();
-      else slot.transaction.abort();
+      if (outcome === 'paused') context.transaction.suspend();
+      else context.transaction.abort();
     }
-    slot.wasPaused ||= outcome === 'paused';
+    context.wasPaused ||= outcome === 'paused';
     if (outcome !== 'quick') turn.costMs += elapsedMs();
     return outcome;
   }
@@ -140,7 +144,6 @@ export class Pacer {
   #resume(turn: PausedTurn): boolean {
     // The pod has gone or changed, or another of its shape has moved ahead of it.
     if (!this.#state.queue.isNext(turn.queued)) return true;
-    turn.slot.transaction.resume();
     return this.#advance(turn, SLICE_MS) !== 'paused';
   }
 
@@ -157,10 +160,10 @@ export class Pacer {
     const { deadlines } = this.#state;
     if (this.#paused.length === 0 || deadlines.has('paused turns')) return;
     // A timer lets the event loop run between this slice and the next.
-    deadlines.after('paused turns', Math.max(1, Math.floor(delayMs)), () => this.#resumeOldest());
+    deadlines.after('paused turns', Math.max(1, Math.floor(delayMs)), () => this.#resumeNext());
   }
 
-  #resumeOldest(): void {
+  #resumeNext(): void {
     const { clock, queue, deadlines, isRestored } = this.#state;
     // The end of the cycle brings this round again.
     if (this.#cycle || !isRestored) return;
@@ -168,12 +171,11 @@ export class Pacer {
     this.#isBusy = true;
     try {
       this.#state.keepLostMembersRoom();
-      const turn = this.#paused[0] as PausedTurn;
+      const turn = this.#paused.shift() as PausedTurn;
       const { shape } = turn.queued;
-      if (!this.#resume(turn)) return;
-      this.#paused.shift();
-      const isRefused = queue.isNext(turn.queued) && shape.refusals.size > 0;
-      deadlines.after(`rest ${shape.key}`, isRefused ? Math.floor(turn.costMs * REST_FACTOR) : 0, () =>
+      // The paused turns take their slices in rotation, so that a short one does not wait for a long one to end.
+      if (!this.#resume(turn)) return void this.#paused.push(turn);
+      deadlines.after(`rest ${shape.key}`, queue.isNext(turn.queued) ? Math.floor(turn.costMs * REST_FACTOR) : 0, () =>
         queue.unpause(shape),
       );
     } finally {

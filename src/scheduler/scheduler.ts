@@ -10,6 +10,7 @@ import { checkResize } from '../placement/resize.ts';
 import type { NodeAssignment, RemoteRefusal } from '../placement/workload.ts';
 import type { Destination } from '../translation/copy.ts';
 import { afterResize } from '../translation/resize.ts';
+import type { GangView } from './gangs/gang.ts';
 import type { Cause } from '../translation/status.ts';
 import type { VolumeRecord } from '../translation/volumes.ts';
 import { runCycle } from './cycle.ts';
@@ -186,6 +187,15 @@ export class Scheduler {
     if (room)
       ledger.commit((transaction) => transaction.place(key, reservationAtHome(home.inventory, room.info), room.node));
     else ledger.release(key);
+  }
+
+  /** Takes in every change to the gang's members, which a long cycle may not have reached yet. */
+  catchUpWithGang(key: string): GangView | undefined {
+    const { gangs } = this.#state;
+    this.catchUp();
+    const gang = gangs.get(key);
+    if (gang && this.#state.isRestored && !gangs.isSettled(gang)) gangs.settleOne(gang);
+    return gangs.get(key);
   }
 
   /** Ends the gang's placement. Its members stop, and later pods form a new gang. */

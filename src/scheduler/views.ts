@@ -37,12 +37,7 @@ export function viewsOf(state: SchedulingState) {
     gangs: {
       settled: readOnly(gangs.settled),
       vacancies: readOnly(gangs.vacancies.source),
-      /** The gang, with every change to its members taken in. */
-      get(key: string): GangView | undefined {
-        const gang = gangs.get(key);
-        if (gang && state.isRestored && !gangs.isSettled(gang)) gangs.settleOne(gang);
-        return gangs.get(key);
-      },
+      get: (key: string): GangView | undefined => gangs.get(key),
       of: (uid: string): GangView | undefined => gangs.of(uid),
       all: (): GangView[] => [...gangs.all()],
       hasRoom: (gang: GangView, pod: Pod) => gangs.hasRoom(gang, pod),

@@ -136,8 +136,7 @@ export function gangController(parts: GangControllerParts): Controller {
 
   /** Each write comes back through the cache, which has the gang settled, and so reconciled, again. */
   async function reconcile(key: string): Promise<number | undefined> {
-    scheduler.catchUp();
-    const gang = gangs.get(key);
+    const gang = scheduler.catchUpWithGang(key);
     if (!gang) return undefined;
     const { cause, dueMs } = reasonToShow(gang);
     const due = plan(latest(gang), (pod) => gangs.hasRoom(gang, pod), isStalled(gang) ? cause : undefined);

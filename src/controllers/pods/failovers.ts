@@ -2,6 +2,7 @@ import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objec
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
+import { compareRanks, rankOf } from '../../scheduler/order.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
@@ -72,7 +73,7 @@ export class Failovers {
     const due = home
       .podsOn(remote)
       .filter((pod) => isReplaceable(pod) && isWanted(pod) && !this.#approved.has(uidOf(pod)))
-      .sort((first, second) => (second.spec.priority ?? 0) - (first.spec.priority ?? 0));
+      .sort((first, second) => compareRanks(rankOf(first, false), rankOf(second, false)));
     const approved = Array.from(this.#approved.values(), ({ pod }) => pod);
     for (const pod of scheduler.replaceableAmong(workloadsAmong(due, home), workloadsAmong(approved, home)).flat())
       this.#approved.set(uidOf(pod), { pod, untilMs: nowMs + REPLACEMENT_PATIENCE_MS });

@@ -113,7 +113,7 @@ export function nominationController(parts: PreemptionParts): Controller {
       if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
       if (leftMs > 0) return leftMs;
       const message = `${recorded.remote} did not have room in time after the preemption, so the pod may now go elsewhere`;
-      const hasVictims = recordedVictimsOf(pod).length > 0;
+      const hasVictims = recordedVictimsOf(pod).length > 0 && !nomination?.isUntouched;
       return withdraw(
         pod,
         hasVictims

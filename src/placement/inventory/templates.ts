@@ -50,7 +50,7 @@ function belongsTo(pool: Pool, node: NodeInfo): boolean {
   return [...pool.shape.allocatable.keys()].every((resource) => node.allocatable.get(resource));
 }
 
-function spareNodes(pool: Pool, nodes: Iterable<NodeInfo>): number {
+export function spareNodes(pool: Pool, nodes: Iterable<NodeInfo>): number {
   let spare = pool.maxNodes;
   for (const node of nodes) if (belongsTo(pool, node)) spare--;
   return Math.max(0, spare);

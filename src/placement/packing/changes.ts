@@ -4,10 +4,9 @@ import { checkHostPorts } from '../filters/host-ports.ts';
 import { checkNeighbours, checkNode, prepareFit } from '../filters/node-filters.ts';
 import { preparePodAntiAffinity } from '../filters/pod-anti-affinity.ts';
 import { checkResources } from '../filters/resources.ts';
-import type { Inventory } from '../inventory/inventory.ts';
-import { emptyNode } from '../inventory/inventory.ts';
+import { emptyNode, type Inventory, type NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
-import { isPlannedNodeName } from '../inventory/templates.ts';
+import { isPlannedNodeName, spareNodes, type Pool } from '../inventory/templates.ts';
 import type { Unschedulable } from '../reasons.ts';
 import type { Transaction } from '../transaction.ts';
 import type { NodeAssignment } from '../workload.ts';
@@ -53,12 +52,22 @@ export function packingHint(
 }
 
 /** Whether no other pod has taken the room of these, or come to repel them, since their nodes were chosen. */
-export function nodesStillFit(assignments: NodeAssignment[], inventory: Inventory, transaction: Transaction): boolean {
+export function nodesStillFit(
+  assignments: NodeAssignment[],
+  inventory: Inventory,
+  pools: Pool[],
+  transaction: Transaction,
+): boolean {
+  const spare = pools.map((pool) => spareNodes(pool, inventory.nodes.values()));
+  function planAgain(node: NodeInfo): NodeInfo | undefined {
+    const { template = -1 } = node;
+    if (!spare[template]) return undefined;
+    spare[template]--;
+    return emptyNode(node, template);
+  }
   const mark = transaction.mark();
   const fit = assignments.every(({ info, node: chosen }) => {
-    const node =
-      inventory.nodes.get(chosen.name) ??
-      (chosen.template === undefined ? undefined : emptyNode(chosen, chosen.template));
+    const node = inventory.nodes.get(chosen.name) ?? planAgain(chosen);
     if (!node || (checkNode(info, node) ?? checkHostPorts(info, node) ?? checkResources(info, node))) return false;
     if (checkNeighbours(preparePodAntiAffinity(info, inventory), node)) return false;
     transaction.occupy(inventory, info, node);

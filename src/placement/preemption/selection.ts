@@ -3,21 +3,21 @@ import type { PodInfo } from '../inventory/pod-info.ts';
 import { compareScores, roomOn } from '../scores/choice.ts';
 import type { Sliced } from '../slices.ts';
 import type { Transaction } from '../transaction.ts';
-import { costOf, type Holding, type PreemptionInput, type Victim } from './victims.ts';
+import { costOf, type VictimReservation, type PreemptionInput, type Victim } from './victims.ts';
 
 /** Each test of whether a gang fits costs a packing of all of it. After this many placed members, no more victims are spared. */
 const MOST_TRIAL_PLACEMENTS = 50_000;
 const FEWEST_TRIALS = 32;
 
-export function evictAll(transaction: Transaction, victims: Pick<Victim, 'holdings'>[]): void {
-  for (const { holdings } of victims) for (const { key } of holdings) transaction.evict(key);
+export function evictAll(transaction: Transaction, victims: Pick<Victim, 'reservations'>[]): void {
+  for (const { reservations } of victims) for (const { key } of reservations) transaction.evict(key);
 }
 
 /**
  * The victims that must go for `fits` to hold, given that it does without all of them, and that they come cheapest
  * first. The result is kube-scheduler's, which puts the dearest back first, but this spares half of the list at a time.
  */
-function* fewestOf<Each extends Pick<Victim, 'holdings'>>(
+function* fewestOf<Each extends Pick<Victim, 'reservations'>>(
   victims: Each[],
   fits: () => Sliced<boolean>,
   transaction: Transaction,
@@ -43,13 +43,13 @@ function* victimsByNode(
   transaction: Transaction,
 ): Sliced<Victim[][]> {
   const { inventory } = remote;
-  const byNode = new Map<string, { victim: Victim; holdings: Holding[] }[]>();
+  const byNode = new Map<string, { victim: Victim; reservations: VictimReservation[] }[]>();
   for (const victim of victims) {
-    for (const holding of victim.holdings) {
+    for (const holding of victim.reservations) {
       const onNode = byNode.get(holding.nodeName ?? '') ?? [];
       byNode.set(holding.nodeName ?? '', onNode);
-      if (onNode.at(-1)?.victim !== victim) onNode.push({ victim, holdings: [] });
-      onNode.at(-1)?.holdings.push(holding);
+      if (onNode.at(-1)?.victim !== victim) onNode.push({ victim, reservations: [] });
+      onNode.at(-1)?.reservations.push(holding);
     }
   }
   const options: { needed: Victim[]; cost: number[] }[] = [];

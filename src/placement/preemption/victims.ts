@@ -6,7 +6,7 @@ import type { RemoteInfo } from '../remote-info.ts';
 import { compareScores } from '../scores/choice.ts';
 
 /** One reservation of a victim. */
-export interface Holding {
+export interface VictimReservation {
   key: string;
   nodeName: string | undefined;
   requests: Resources;
@@ -21,7 +21,7 @@ export interface Victim {
   isGang: boolean;
   /** The home pods. */
   pods: Pod[];
-  holdings: Holding[];
+  reservations: VictimReservation[];
   /** The highest among its pods. */
   priority: number;
   createdMs: number;
@@ -60,10 +60,10 @@ export function costOf(victims: Victim[], budgetsIn: BudgetsIn): number[] {
 }
 
 /** How much of what the preemptor wants each of the victim's pods would free. */
-function worthOf({ holdings, pods }: Victim, wanted: Resources): number {
+function worthOf({ reservations, pods }: Victim, wanted: Resources): number {
   let worth = 0;
   for (const [resource, amount] of wanted) {
-    const held = holdings.reduce((total, { requests }) => total + (requests.get(resource) ?? 0n), 0n);
+    const held = reservations.reduce((total, { requests }) => total + (requests.get(resource) ?? 0n), 0n);
     worth += Math.min(1, Number(held) / Number(amount));
   }
   return worth / pods.length;

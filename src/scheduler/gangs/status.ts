@@ -84,8 +84,8 @@ function obstacleAmong(members: Pod[], size: number): Cause | undefined {
 }
 
 /**
- * A Job never makes a pod again for work that has succeeded, so those members count when its gang forms anew. Each full
- * wave of them is left out, since the next wave is a whole gang again.
+ * A gang that formed anew was placed without the members whose work had succeeded, and must not seem to lack them under
+ * a new leader. This is only an estimate, which leaves out each full wave, so no gang is ever released on it.
  */
 function sizeOfRest(asked: number, live: Pod[], succeededEarlier: Pod[]): number {
   if (succeededEarlier.length === 0) return asked;
@@ -111,12 +111,16 @@ export function gangStatusOf(members: Pod[], { proposal, endings, released, reti
   const earlier = succeeded.filter((pod) => !recorded || gangRecordOf(pod)?.id !== recorded.id);
   const asked = sizeAskedBy(placed[0] ?? unplaced[0]);
   const isRetired = retired && live.every((pod) => retired.jobUids.has(controllerOf(pod)?.uid ?? ''));
-  const size = Math.min(sizeOfRest(asked, live, earlier), isRetired ? Math.max(1, asked - retired.count) : asked);
+  const isReleased = !!recorded && released.has(recorded.id);
+  const size = Math.min(
+    isReleased ? sizeOfRest(asked, live, earlier) : asked,
+    isRetired ? Math.max(1, asked - retired.count) : asked,
+  );
   const isRecorded = recorded !== undefined;
-  if (recorded && released.has(recorded.id)) {
+  if (isReleased) {
     const isShort = placed.length + succeeded.length - earlier.length < size;
     const standings = { initialMembers: placed, lateMembers: unplaced, leaving };
-    return { size, isShort, placement: recorded, isRecorded, isReleased: true, ...standings };
+    return { size, isShort, placement: recorded, isRecorded, isReleased, ...standings };
   }
 
   const ready = unplaced.filter((pod) => !hasOtherGate(pod));

@@ -30,6 +30,8 @@ export interface NominationView {
   /** How many pods are being preempted. */
   readonly victimCount: number;
   readonly isRecorded?: boolean;
+  /** This leader chose the victims, and has not marked any. If they have gone, they have done so by themselves. */
+  readonly isUntouched?: boolean;
 }
 
 /** A workload that has room reserved on a remote, while the pods that are in its way stop. */
@@ -38,6 +40,8 @@ export interface Nomination extends NominationView {
   readonly awaited: Set<string> | undefined;
   /** Those that have not been touched yet. That happens only once the nomination is recorded, and its plan is checked. */
   readonly victims: Victim[];
+  /** Its plan was made after it had been recorded. The dry runs and the writes take time, in which anything may change. */
+  readonly isCheckedAgain?: boolean;
 }
 
 /** The preemptions that are under way. Their room is in the ledger, and the controllers write what is listed here. */
@@ -163,11 +167,17 @@ export class Nominations {
   }
 
   #doomIfRecorded(key: string, preemptor: Pod): void {
-    const { home, gangs, clock } = this.#parts;
-    const { remote, reserved, victims, isRecorded } = this.source.get(key) as Nomination;
+    const { home, gangs, queue, clock } = this.#parts;
+    const nomination = this.source.get(key) as Nomination;
+    const { remote, reserved, victims, isRecorded, isCheckedAgain } = nomination;
     const records = (uid: string) => nominationOf(home.podsByUid.get(uid) ?? preemptor) !== undefined;
     const hasTime = clock.nowMs() + LAST_CALL_MS < nominationEndMs(preemptor, home.clusters.get(remote));
     if (!isRecorded || !hasTime || !reserved.every(records)) return;
+    if (!isCheckedAgain) {
+      this.set(key, { ...nomination, awaited: undefined });
+      return queue.retry(key);
+    }
+    this.source.set(key, { ...nomination, isUntouched: false });
     // The victim's owner may not read the preemptor's namespace, so the message gives only its priority.
     const message = `preempted on ${remote} to make room for a pod of priority ${preemptor.spec.priority ?? 0}`;
     for (const victim of victims.splice(0)) {

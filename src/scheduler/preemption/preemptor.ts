@@ -1,3 +1,4 @@
+import { sameJson } from '../../api/equality.ts';
 import { Memo } from '../../api/memo.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -5,8 +6,9 @@ import { checkResources } from '../../placement/filters/resources.ts';
 import { stillFits } from '../../placement/fit.ts';
 import { planPreemption, type Preemption } from '../../placement/preemption/plan.ts';
 import { evictAll } from '../../placement/preemption/selection.ts';
-import type { Allowance, PreemptionInput } from '../../placement/preemption/victims.ts';
+import { costOf, type Allowance, type BudgetsIn, type PreemptionInput } from '../../placement/preemption/victims.ts';
 import { preemptionHelps, REASONS, type ClusterChange, type Reason } from '../../placement/reasons.ts';
+import { compareScores } from '../../placement/scores/choice.ts';
 import type { Sliced } from '../../placement/slices.ts';
 import type { Transaction } from '../../placement/transaction.ts';
 import { podsOf, podsWithNodes, type RemoteRefusal } from '../../placement/workload.ts';
@@ -21,8 +23,7 @@ import {
 import { lowestPriorityOf } from '../order.ts';
 import { reservationOn } from '../reservations.ts';
 import type { Turn } from '../turns.ts';
-import type { Nominations } from './nominations.ts';
-import { type Nomination } from './nominations.ts';
+import type { Nomination, Nominations } from './nominations.ts';
 import { allowancesIn, idOf, rivalsOn, surveyOf, type Survey, type SurveyParts } from './survey.ts';
 
 const PREEMPTING = 'pods of lower priority have been preempted, and their room is reserved until they have stopped';
@@ -60,6 +61,8 @@ export class Preemptor {
 
   /** Whether any of the victims that these pods record has been touched. */
   hasEvictedFor(pods: Pod[]): boolean {
+    const [first] = pods;
+    if (first && this.#parts.nominations.source.get(gangKeyOf(first) ?? uidOf(first))?.isUntouched) return false;
     const recordedIds = pods.flatMap(recordedVictimsOf);
     const remote = this.#parts.remotes.get(this.#parts.nominations.remoteOf('', pods) ?? '');
     if (!remote || recordedIds.length === 0) return recordedIds.length > 0;
@@ -117,9 +120,10 @@ export class Preemptor {
   }
 
   /** Whether a plan that took several slices to make is still sound, after all that has happened between them. */
-  stillHolds({ workload, ownRoom }: Turn, { placement, victims }: Preemption, transaction: Transaction): boolean {
+  planHolds({ workload, ownRoom }: Turn, { placement, victims, cost }: Preemption, transaction: Transaction): boolean {
     const remote = this.#parts.remotes.get(placement.remote);
-    if (!remote) return false;
+    if (remote?.cluster.spec.preemption !== 'LowerPriority') return false;
+    if (compareScores(costOf(victims, this.#allowances()), cost) > 0) return false;
     const untouched = new Map(this.#surveyOf(remote).victims.map((victim) => [victim.key, victim]));
     if (!victims.every(({ key, decision }) => untouched.has(key) && untouched.get(key)?.decision === decision))
       return false;
@@ -149,12 +153,15 @@ export class Preemptor {
     const recorded = recordedNominationOf(remote.name, pods);
     const chosen = [...(earlier?.victims ?? []), ...victims];
     const victimIds = isSameRound ? (earlier ?? recorded).victimIds : victims.map(idOf);
+    const isOnRecord = pods.every(nominationOf) && sameJson(victimIds, recorded.victimIds);
     nominations.set(key, {
       ...recorded,
       awaited,
       victims: chosen,
       victimCount: chosen.flatMap((victim) => victim.pods).length,
       victimIds,
+      isCheckedAgain: isOnRecord,
+      isUntouched: !isSameRound || earlier?.isUntouched,
     });
     this.forgetSurveys();
   }
@@ -199,14 +206,12 @@ export class Preemptor {
   }
 
   #inputsFor(pods: Pod[], refusals: RemoteRefusal[]): PreemptionInput[] {
-    const { home, ledger, nominations, infoOf } = this.#parts;
+    const { ledger, infoOf } = this.#parts;
     const open = refusals.flatMap((refusal) => this.#remoteOpenTo(refusal) ?? []);
     if (open.length === 0 || pods.some(({ spec }) => spec.preemptionPolicy === 'Never')) return [];
     const priority = lowestPriorityOf(pods);
     const ownGang = gangKeyOf(pods[0] as Pod);
-    const allowances = new Memo<Allowance[]>(Infinity);
-    const budgetsIn = (namespace: string) =>
-      allowances.get(namespace, () => allowancesIn(home, namespace, nominations.doomedPods()));
+    const budgetsIn = this.#allowances();
     return open.flatMap((remote) => {
       const survey = this.#surveyOf(remote);
       const victims = survey.victims.filter((victim) => victim.priority < priority && victim.key !== ownGang);
@@ -214,6 +219,12 @@ export class Preemptor {
       const rivals = (survey.rivals ??= rivalsOn(remote, ledger));
       return { remote: infoOf(remote), departing: this.#departingFor(pods, remote), victims, budgetsIn, rivals };
     });
+  }
+
+  #allowances(): BudgetsIn {
+    const { home, nominations } = this.#parts;
+    const known = new Memo<Allowance[]>(Infinity);
+    return (namespace) => known.get(namespace, () => allowancesIn(home, namespace, nominations.doomedPods()));
   }
 
   /** No pod is evicted for room that is about to be free anyway, whatever the priority of the pod that leaves it. */

@@ -75,17 +75,17 @@ export function surveyOf(
       decision: gang?.status.placement?.id,
       isGang: !!gang,
       pods: [],
-      holdings: [],
+      reservations: [],
       priority,
       createdMs: timeMs(pod.metadata.creationTimestamp) || 0,
     };
     victims.set(victim.key, victim);
-    victim.holdings.push({ key, requests, nodeName: (occupant ?? occupantOfCopy?.())?.nodeName });
+    victim.reservations.push({ key, requests, nodeName: (occupant ?? occupantOfCopy?.())?.nodeName });
     victim.priority = Math.max(victim.priority, priority);
     if (phase !== 'vacated') victim.pods.push(pod);
   }
   const withPods = [...victims.values()].filter(({ pods }) => pods.length > 0);
-  for (const { holdings, priority } of withPods) for (const { key } of holdings) priorities.set(key, priority);
+  for (const { reservations, priority } of withPods) for (const { key } of reservations) priorities.set(key, priority);
   return { departing, victims: withPods, priorities };
 }
 

@@ -146,7 +146,7 @@ export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
   if (seed % 7 === 0) options.rules.east.podsLingerMs = 20_000;
   const world = new World(Object.keys(options.remotes), { ...options, seed, isTraced, keepsGoing: true });
   const hash = isTraced ? digestWrites(world) : undefined;
-  world.replicas.slownessMs = random.pick([0, 0, 0, 1, 8]);
+  world.replicas.slownessMs = random.pick([0, 0, 1, 8, 100]);
   world.count(`install: ${options.oneScheduler ? 'one scheduler' : 'two schedulers'}, replicas: ${options.replicas}`);
   try {
     await startWorld(world, objects, options);

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { Refusal } from '../api-server/refusal.ts';
 import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
 import { aClaim, aDeployment, aDisruptionBudget, aJob, aNode, aPod, aSecret } from '../builders.ts';
 import { conditionOn, evictedApps, phaseOf, recordDecisions, runningPods, wordsOn } from '../observations.ts';
@@ -100,6 +101,18 @@ describe('nothing is evicted for an urgent pod', () => {
     const urgent = world.home.create(anUrgentPod({ secret: 'password' }));
     await expectToWait(world, urgent, /Secret.*password/i);
     world.home.create(aSecret({ name: 'password' }));
+    await expectToPreempt(world, urgent);
+  });
+
+  it('while its dry run keeps failing', async () => {
+    const answer = () => {
+      throw new Refusal(504, 'Timeout', 'the request took too long');
+    };
+    const east = { refuses: (pod) => pod.metadata.labels.app === 'urgent' && answer() };
+    const world = await aFullWorld({ rules: { east } });
+    const urgent = world.home.create(anUrgentPod({ name: 'urgent' }));
+    await expectToWait(world, urgent, /dry run of the pod keeps failing/);
+    east.refuses = undefined;
     await expectToPreempt(world, urgent);
   });
 

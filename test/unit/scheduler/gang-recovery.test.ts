@@ -5,16 +5,28 @@ import { add } from './fleet-steps.ts';
 const OF_JOB = { metadata: { ownerReferences: [{ kind: 'Job', name: 'job', uid: 'job', controller: true }] } };
 
 describe('a gang that has lost members', () => {
-  it("counts its Job's succeeded pods when it forms again", async () => {
+  it('forms again without the members that its Job will never make again', async () => {
     const fleet = aFleet({ east: gpuNodes(4) });
     fleet.submit('gang', 3, OF_JOB);
     await fleet.settle();
     fleet.finish('gang-0');
     for (const name of ['gang-1', 'gang-2']) fleet.finish(name, 'Failed');
     await add(fleet, 'again-1', memberOf('gang', 3, { ...gpus(1), ...OF_JOB }));
+    fleet.scheduler.retireMembers(fleet.scheduler.gangs.all()[0].key, { count: 1, jobUids: new Set(['job']) });
+    await fleet.settle();
     expect(fleet.running('again')).to.deep.equal([]);
     await add(fleet, 'again-2', memberOf('gang', 3, { ...gpus(1), ...OF_JOB }));
     expect(fleet.running('again')).to.deep.equal(['east', 'east']);
+  });
+
+  it('waits for all its members when its Job has more work, however many pods have succeeded', async () => {
+    const fleet = aFleet({ east: gpuNodes(4) });
+    fleet.submit('gang', 4, OF_JOB);
+    await fleet.settle();
+    for (const name of ['gang-0', 'gang-1', 'gang-2']) fleet.finish(name);
+    fleet.finish('gang-3', 'Failed');
+    await add(fleet, 'again', memberOf('gang', 4, { ...gpus(1), ...OF_JOB }));
+    expect(fleet.running('again')).to.deep.equal([]);
   });
 
   it('waits for a whole second wave after a whole first one has succeeded', async () => {
