@@ -101,6 +101,7 @@ export class Ledger {
     const earlier = this.get(key);
     if (earlier) this.#tally(key, earlier, -1);
     if (next) this.#tally(key, next, 1);
+    if (earlier && earlier.cluster !== next?.cluster) this.#accounts.get(earlier.cluster)?.reservations.delete(key);
     if (next) this.#reservations.set(key, next);
     else this.#reservations.delete(key);
     if (next?.info.volumes?.newClaims.length && AWAITS_COPY.has(next.phase)) this.#claiming.set(key, next);
@@ -116,7 +117,6 @@ export class Ledger {
     };
     this.#accounts.set(cluster, account);
     if (change > 0) account.reservations.set(key, reservation);
-    else account.reservations.delete(key);
 
     addTo(account.used, requests, BigInt(change));
     const used = addTo(this.#usedByNamespace.get(homeNamespace) ?? new Map(), requests, BigInt(change));

@@ -107,13 +107,9 @@ export class Transaction {
 
   /** Supposes that the pod is on the node, and charges nothing else. */
   occupy(inventory: Inventory, info: PodInfo, node: NodeInfo): void {
-    let putBack: (() => void) | undefined;
-    let occupant: Occupant | undefined;
     this.suppose(() => {
-      // A paused turn makes this change again for each of its slices, and the same occupant is cheaper than a new one.
-      putBack?.();
-      const added = (occupant ??= occupy(inventory, info, node));
-      return () => (putBack = inventory.setAside(added));
+      const occupant = occupy(inventory, info, node);
+      return () => inventory.remove(occupant);
     });
   }
 

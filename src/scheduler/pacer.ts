@@ -12,6 +12,12 @@ const LONGEST_WAIT_MS = 1000;
 /** A cycle waits for its long turns for this long in all. After that, later workloads may pass them. */
 const LONGEST_HOLD_MS = 250;
 
+/**
+ * Paused turns are finished one after another, since two at once would choose the same room. But one that has taken this
+ * long goes to the back after each slice, so that no short turn waits for its end.
+ */
+const LONGEST_RUN_MS = 500;
+
 /** The transaction of one turn. */
 export interface TurnContext {
   readonly transaction: Transaction;
@@ -171,10 +177,12 @@ export class Pacer {
     this.#isBusy = true;
     try {
       this.#state.keepLostMembersRoom();
-      const turn = this.#paused.shift() as PausedTurn;
+      const turn = this.#paused[0] as PausedTurn;
       const { shape } = turn.queued;
-      // The paused turns take their slices in rotation, so that a short one does not wait for a long one to end.
-      if (!this.#resume(turn)) return void this.#paused.push(turn);
+      const isOver = this.#resume(turn);
+      if (isOver || turn.costMs > LONGEST_RUN_MS) this.#paused.shift();
+      if (!isOver && turn.costMs > LONGEST_RUN_MS) this.#paused.push(turn);
+      if (!isOver) return;
       deadlines.after(`rest ${shape.key}`, queue.isNext(turn.queued) ? Math.floor(turn.costMs * REST_FACTOR) : 0, () =>
         queue.unpause(shape),
       );

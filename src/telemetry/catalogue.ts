@@ -106,7 +106,7 @@ export const CATALOGUE = {
     labels: ['queue', 'remote'],
   },
   queued_pods: { type: 'gauge', help: "Pods in the leader's queue, which wait for room or for a budget." },
-  queued_shapes: { type: 'gauge', help: 'Groups of like pods in that queue. The leader decides once for each.' },
+  queued_shapes: { type: 'gauge', help: 'Groups of equivalent pods in that queue. The leader decides once for each.' },
   bindings_total: {
     type: 'counter',
     help: 'Pods that the leader bound itself, after their scheduler had found them unschedulable or their gate was lifted.',

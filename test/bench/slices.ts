@@ -26,7 +26,11 @@ const cpuMs = () => Object.values(process.cpuUsage()).reduce((total, each) => to
 
 /** Resolves once the process has computed nothing for a while. */
 async function whenQuiet() {
-  for (let before = -Infinity; cpuMs() - before > 25; await setTimeout(500)) before = cpuMs();
+  for (let busy = 1; busy > 0.2;) {
+    const before = performance.eventLoopUtilization();
+    await setTimeout(1000);
+    busy = performance.eventLoopUtilization(before).utilization;
+  }
 }
 
 function aLeader(given, spec = {}) {
@@ -55,10 +59,11 @@ async function smallPodCostMs(clusters) {
 
 /** `submit` adds the huge workload, and `isSettled` tells that the scheduler has done with it what it should. */
 async function measure(clusters, submit, isSettled) {
+  const delays = monitorEventLoopDelay({ resolution: 5 });
+  delays.enable();
   await smallPodCostMs(clusters);
   const aloneMs = await smallPodCostMs(clusters);
-  const delays = monitorEventLoopDelay({ resolution: 1 });
-  delays.enable();
+  delays.reset();
   await submit();
   await whenQuiet();
   if (!isSettled()) throw new Error('the scheduler has not decided about the workload');

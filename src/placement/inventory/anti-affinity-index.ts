@@ -1,4 +1,4 @@
-import { Memo, perObject } from '../../api/memo.ts';
+import { perObject } from '../../api/memo.ts';
 import type { Labels, PodAffinityTerm } from '../../api/objects.ts';
 import type { Footprint } from './pod-info.ts';
 
@@ -19,11 +19,10 @@ export interface SharedTerm<Group> {
   holders: Set<Group>;
 }
 
-const keysOf = perObject((_term: PodAffinityTerm) => new Memo<string>(1));
+const textOf = perObject((term: PodAffinityTerm) => JSON.stringify(term));
 
 /** It is equal for terms that select the same pods over the same domains. */
-export const termKeyOf = (term: PodAffinityTerm, namespace: string): string =>
-  keysOf(term).get(namespace, () => namespace + JSON.stringify(term));
+export const termKeyOf = (term: PodAffinityTerm, namespace: string): string => namespace + textOf(term);
 
 const reachOf = ({ term, namespace }: SharedTerm<unknown>): string =>
   term.namespaceSelector || term.namespaces?.length ? ANY : namespace;

@@ -1,6 +1,7 @@
 import { Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
+import type { Sliced } from '../slices.ts';
 import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
 import { Groups } from './groups.ts';
@@ -143,6 +144,20 @@ export class Inventory {
       waiting?.delete(occupant);
       if (waiting?.size === 0) this.#nodeless.delete(nodeName);
     }
+  }
+
+  /** A copy that nothing else changes. Each node is taken as it is when its turn comes. */
+  *copy(): Sliced<Inventory> {
+    const copy = new Inventory();
+    for (const [namespace, labels] of this.namespaceLabels) copy.namespaceLabels.set(namespace, labels);
+    for (const name of Array.from(this.nodes.keys())) {
+      const node = this.nodes.get(name);
+      if (node) copy.setNode(node, node.template);
+      for (const { group, terminating } of node?.occupants ?? []) copy.add(group, name, terminating);
+      yield;
+    }
+    copy.nodesEverAdded = this.nodesEverAdded;
+    return copy;
   }
 
   groupsThatMayMatch(namespace: string, selector: LabelSelector | undefined): Iterable<Group> {

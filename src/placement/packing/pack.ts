@@ -1,15 +1,15 @@
 import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
-import type { Inventory } from '../inventory/inventory.ts';
-import { type NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
+import { Ledger } from '../ledger.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
 import { needsNeighbours } from '../shape.ts';
 import type { Sliced } from '../slices.ts';
-import type { Transaction } from '../transaction.ts';
-import { type Mark } from '../transaction.ts';
+import type { Mark, Transaction } from '../transaction.ts';
+import { sizeOf } from '../workload.ts';
 import { nodesLackingOnlyResources } from './changes.ts';
 import { Packer } from './packer.ts';
 import { dependsOnOtherPods, isCostly, lacksInTotal, largestFirst, type Packing, type PodSetInfo } from './pod-sets.ts';
@@ -22,6 +22,9 @@ const MOST_DOMAINS = 32;
 const MOST_REFUSED_SETS = 16;
 /** Ranking all the nodes costs as much as this many scans of them. */
 const FEWEST_TO_RANK_FOR = 16;
+
+/** A paused transaction is undone and done again for each slice. A larger gang is packed on a copy, which spares it that. */
+const MOST_PACKED_IN_PLACE = 512;
 
 /** Returns a function that finds the best node for a pod of one of these sets, given those that have been placed. */
 function nodeFinder(
@@ -65,10 +68,11 @@ function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Pack
     podSets = [...refusals.keys()].filter(({ info }) => needsNeighbours(info.pod));
   }
   const [[leftOver, refusal] = []] = refusals;
+  if (isCostly(order)) yield;
   const shortNodes =
     leftOver && isCostly(order) ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
   const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
-  packer.transaction.rollback(mark);
+  yield* packer.rollback(mark);
   return packing;
 }
 
@@ -134,6 +138,25 @@ function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]
   return nodes ? { nodes, placed: packer.size, choice: failed.choice } : best;
 }
 
+function* packGang(
+  podSets: PodSetInfo[],
+  inventory: Inventory,
+  pools: Pool[],
+  transaction: Transaction,
+): Sliced<Packing> {
+  const packer = new Packer(podSets, inventory, pools, transaction);
+  const order = largestFirst(podSets);
+  const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
+  const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
+  if (pinned && !pinned.refusal) return pinned;
+  const packing = yield* greedily(packer, order, transaction.mark());
+  // For pods that are all alike and ignore each other, no order is better than another.
+  const isExact = podSets.length === 1 && !podSets.some(({ info }) => dependsOnOtherPods(info));
+  if (!packing.refusal || isExact || packing.placed === 0) return packing;
+  if (pools.length === 0 && lacksInTotal(podSets, [...inventory.nodes.values()])) return packing;
+  return yield* bestAlternativeTo(packing, packer, order);
+}
+
 /**
  * Finds a node for every pod, among the real nodes and those that the pools can add. Every pod has passed every filter
  * with the earlier ones in place, so a packing that is returned whole is valid. The transaction is left as it was.
@@ -145,22 +168,17 @@ export function* pack(
   transaction: Transaction,
 ): Sliced<Packing> {
   const first = podSets[0] as PodSetInfo;
-  const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
-  if (podSets.length === 1 && first.count === 1 && !isPinned) {
+  if (podSets.length === 1 && first.count === 1 && !first.pinnedNodes?.length) {
     const found = findRoom(first.info, inventory, pools);
     return 'reason' in found
       ? { nodes: [[]], placed: 0, leftOver: first, refusal: found }
       : { nodes: [[found.node]], placed: 1, choice: found };
   }
 
-  const packer = new Packer(podSets, inventory, pools, transaction);
-  const order = largestFirst(podSets);
-  const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
-  if (pinned && !pinned.refusal) return pinned;
-  const packing = yield* greedily(packer, order, transaction.mark());
-  // For pods that are all alike and ignore each other, no order is better than another.
-  const isExact = podSets.length === 1 && !dependsOnOtherPods(first.info);
-  if (!packing.refusal || isExact || packing.placed === 0) return packing;
-  if (pools.length === 0 && lacksInTotal(podSets, [...inventory.nodes.values()])) return packing;
-  return yield* bestAlternativeTo(packing, packer, order);
+  if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE) return yield* packGang(podSets, inventory, pools, transaction);
+  const copy = yield* inventory.copy();
+  const packing = yield* packGang(podSets, copy, pools, new Ledger().begin());
+  // No later node may get the name of one that has been planned on the copy.
+  inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, copy.nodesEverAdded);
+  return packing;
 }

@@ -1,9 +1,11 @@
-import type { Inventory } from '../inventory/inventory.ts';
-import { type NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
-import type { Transaction } from '../transaction.ts';
+import type { Sliced } from '../slices.ts';
+import type { Mark, Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
 import type { PodSetInfo } from './pod-sets.ts';
+
+const STEPS_UNDONE_AT_ONCE = 256;
 
 /** Puts a gang's pods on nodes within a transaction, where each next one meets them. A rollback takes them off again. */
 export class Packer {
@@ -34,6 +36,16 @@ export class Packer {
 
   hasUnplaced(podSet: PodSetInfo): boolean {
     return (this.#nodes.get(podSet)?.length ?? 0) < podSet.count;
+  }
+
+  /** Takes off the pods that have been placed since the mark. */
+  *rollback(to: Mark): Sliced<void> {
+    const { transaction } = this;
+    while (transaction.mark() > to + STEPS_UNDONE_AT_ONCE) {
+      transaction.rollback(transaction.mark() - STEPS_UNDONE_AT_ONCE);
+      yield;
+    }
+    transaction.rollback(to);
   }
 
   place(podSet: PodSetInfo, node: NodeInfo): void {

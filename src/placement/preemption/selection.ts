@@ -45,11 +45,11 @@ function* victimsByNode(
   const { inventory } = remote;
   const byNode = new Map<string, { victim: Victim; reservations: VictimReservation[] }[]>();
   for (const victim of victims) {
-    for (const holding of victim.reservations) {
-      const onNode = byNode.get(holding.nodeName ?? '') ?? [];
-      byNode.set(holding.nodeName ?? '', onNode);
+    for (const reservation of victim.reservations) {
+      const onNode = byNode.get(reservation.nodeName ?? '') ?? [];
+      byNode.set(reservation.nodeName ?? '', onNode);
       if (onNode.at(-1)?.victim !== victim) onNode.push({ victim, reservations: [] });
-      onNode.at(-1)?.reservations.push(holding);
+      onNode.at(-1)?.reservations.push(reservation);
     }
   }
   const options: { needed: Victim[]; cost: number[] }[] = [];
@@ -101,13 +101,21 @@ export function* selectVictims(all: Victim[], guarded: Set<Victim>, selection: S
   }
 
   const mark = transaction.mark();
-  let end = 0;
-  for (const victim of all) {
-    evictAll(transaction, [victim]);
-    if (++end < all.length && !isSameLevel(victim, all[end]) && (yield* selection.fits())) break;
+  let tier = all;
+  let start = 0;
+  for (const [index, victim] of all.entries()) {
+    if (index === all.length - 1 || isSameLevel(victim, all[index + 1])) continue;
+    evictAll(transaction, all.slice(start, (start = index + 1)));
+    if (!(yield* selection.fits())) continue;
+    tier = all.slice(0, start);
+    break;
   }
   transaction.rollback(mark);
-  const tier = all.slice(0, end);
   const byNode = needsNodeFor ? yield* victimsByNode(needsNodeFor, tier, input, transaction) : [];
-  return yield* fewestOf([...new Set([...byNode.flat(), ...tier])], fits, transaction);
+  // The cheapest node is usually enough for a single pod, which spares the search among all the other victims.
+  const [cheapest = []] = size === 1 ? byNode : [];
+  evictAll(transaction, cheapest);
+  const isEnough = cheapest.length > 0 && (yield* selection.fits());
+  transaction.rollback(mark);
+  return yield* fewestOf(isEnough ? cheapest : [...new Set([...byNode.flat(), ...tier])], fits, transaction);
 }

@@ -12,11 +12,13 @@ export const PAST_FAULTS = [
       ],
     ],
     caughtBy: ['nomination-stalls'],
+    seed: 4,
   },
   {
     name: 'pods are evicted for a pod that the remote refuses',
     edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !(await', 'false && !(await']],
     caughtBy: ['evicted-for-refused-pod'],
+    seed: 4,
   },
   {
     name: "a preemptor evicts again and again, while the remote's own Pending pods take the room",
@@ -25,41 +27,49 @@ export const PAST_FAULTS = [
       ['scheduler/preemption/preemptor.ts', 'pods.flatMap(recordedVictimsOf);\n', '[];\n'],
     ],
     caughtBy: ['evicted-in-vain-twice'],
+    seed: 4,
   },
   {
     name: "one preemptor's victims do not count against a disruption budget for the next",
     edits: [['scheduler/preemption/survey.ts', 'offloaded.filter((pod) => !isDoomed(pod))', 'offloaded']],
     caughtBy: ['disruption-budget-broken'],
+    seed: 4,
   },
   {
     name: 'a gang waits for members whose Job has finished',
     edits: [['app/leader.ts', 'retiredMembersController(decisions),', '']],
     caughtBy: ['gang-waits-for-nobody'],
+    seed: 4,
   },
   {
     name: 'a gang that is scaled down keeps the room of its former members',
     edits: [['controllers/gangs/vacancies.ts', '[Jobs, ReplicaSets, StatefulSets]', '[Jobs]']],
     caughtBy: ['room-unused', 'gang-room-unused'],
+    seed: 4,
   },
   {
     name: 'a gang is placed again and again on the remote that refuses its claims',
     edits: [['controllers/gangs/gangs.ts', '|| accepted.has(placement)', '|| true']],
     caughtBy: ['gang-room-unused', 'never-settles'],
+    seed: 4,
   },
   {
     name: 'a remote claim whose creation was never answered stays for ever',
     edits: [['app/leader.ts', 'provisionalClaimController(here),', '']],
     caughtBy: ['claim-left'],
+    seed: 4,
   },
   {
     name: 'a request that is lowered after a failed expansion stays charged',
     edits: [['controllers/volumes/volumes.ts', '&& mayLower(there, wanted)', '&& false']],
     caughtBy: ['volume-overcharged'],
+    seed: 4,
   },
   {
     name: "a deleted namespace's spend series stay for ever",
     edits: [['app/gauges.ts', 'expireSpendSeries(home, metrics, clock);', '']],
     caughtBy: ['series-left'],
+    seed: 4,
   },
   {
     name: 'the controllers go on writing after the Lease has lapsed',
@@ -68,15 +78,18 @@ export const PAST_FAULTS = [
       ['app/leader.ts', 'remote.connection.clientDuring(signal)', 'remote.connection.client'],
     ],
     caughtBy: ['write-after-term', 'write-on-waking'],
+    seed: 4,
   },
   {
     name: 'a deleted copy that exits with 0 counts as a success',
     edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
     caughtBy: ['lost-copy-succeeded'],
+    seed: 4,
   },
   {
     name: 'a new leader counts no room for a copy that the remote has yet to schedule',
     edits: [['scheduler/reservations.ts', 'choice.node : meant', 'choice.node : undefined']],
     caughtBy: ['room-promised-twice'],
+    seed: 4,
   },
 ];
