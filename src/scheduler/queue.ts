@@ -198,8 +198,9 @@ export class WaitingQueue {
     const changes = this.#changes;
     this.#changes = new Changes();
     this.#budgetHeads = new Map();
+    const due = [...this.#shapes.values()].filter((shape) => !this.#isUnaffected(shape, changes));
     const turns = new TinyQueue(
-      Array.from(this.#shapes.values(), (shape) => ({ shape, rank: firstRankOf(shape) })),
+      due.map((shape) => ({ shape, rank: firstRankOf(shape) })),
       (first, second) => compareRanks(first.rank, second.rank),
     );
     for (let turn = turns.pop(); turn; turn = turns.pop()) {
@@ -247,6 +248,15 @@ export class WaitingQueue {
       .map(({ isWorthRetrying, ...shown }) => shown)
       .sort((first, second) => (first.remote < second.remote ? -1 : 1));
     if (!sameJson(refusals, earlier)) this.#parked.set(shape.key, { shape, refusals });
+  }
+
+  /** Whether the shape is parked, none of the changes concerns it, and it holds no place at a budget. */
+  #isUnaffected(shape: Shape, changes: Changes): boolean {
+    const { key, namespace, refusals, missed, mayGoHome } = shape;
+    if (missed || mayGoHome || refusals.size !== this.#parked.get(key)?.refusals.length) return false;
+    for (const refusal of refusals.values())
+      if (refusal.awaits || changes.effectOn(refusal, namespace) !== 'none') return false;
+    return refusals.size > 0;
   }
 
   #retry(shape: Shape): void {
