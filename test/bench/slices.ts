@@ -24,8 +24,10 @@ const nodes = (count, cpu) => Array.from({ length: count }, () => ({ cpu }));
 
 const cpuMs = () => Object.values(process.cpuUsage()).reduce((total, each) => total + each) / 1000;
 
-/** Resolves once the process has computed nothing for a while. */
-async function whenQuiet() {
+/** Resolves once the condition holds, and the process has then been nearly idle for a second. */
+async function whenSettled(isSettled) {
+  for (let waited = 0; !isSettled(); await setTimeout(1000))
+    if (++waited > 120) throw new Error('the scheduler has not decided about the workload');
   for (let busy = 1; busy > 0.2;) {
     const before = performance.eventLoopUtilization();
     await setTimeout(1000);
@@ -65,12 +67,11 @@ async function measure(clusters, submit, isSettled) {
   const aloneMs = await smallPodCostMs(clusters);
   delays.reset();
   await submit();
-  await whenQuiet();
-  if (!isSettled()) throw new Error('the scheduler has not decided about the workload');
+  await whenSettled(isSettled);
   const besideMs = await smallPodCostMs(clusters);
   // A new leader has to take in the same workload all at once.
   clusters.elect();
-  await whenQuiet();
+  await whenSettled(isSettled);
   delays.disable();
   clusters.resign();
   if (clusters.faults.length > 0) throw clusters.faults[0].error;
@@ -97,7 +98,7 @@ function waitingGang(cpuOf) {
     createAll(size, (index) => clusters.create(`member-${index}`, memberOf('gang', size, options(index))));
   return measure(clusters, submit, () =>
     clusters.scheduler.queue
-      .refusalsOf(clusters.scheduler.gangs.all()[0].key)
+      .refusalsOf(clusters.scheduler.gangs.all()[0]?.key)
       ?.some(({ fitting }) => fitting === size - 1),
   );
 }
@@ -111,12 +112,10 @@ async function preemptors(optionsOf, expectedNominations) {
       clusters.create(`urgent-${index}`, { priority: 1000, labels: { shape: String(index) }, ...optionsOf(index) });
       clusters.markUnschedulable(`urgent-${index}`);
     });
-  const { preemptions, queue } = clusters.scheduler;
-  return measure(
-    clusters,
-    submit,
-    () => [...preemptions.nominations.entries()].length === expectedNominations && queue.refusalsOf('urgent-199'),
-  );
+  return measure(clusters, submit, () => {
+    const { preemptions, queue } = clusters.scheduler;
+    return [...preemptions.nominations.entries()].length === expectedNominations && queue.refusalsOf('urgent-199');
+  });
 }
 
 const CASES = {

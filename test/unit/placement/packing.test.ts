@@ -1,6 +1,8 @@
 import { expect } from 'chai';
 import { podInfoOf } from '../../../src/placement/inventory/pod-info.ts';
+import { nextNodes, poolsOf } from '../../../src/placement/inventory/templates.ts';
 import { aPod } from '../../support/builders.ts';
+import { aCluster } from '../../support/objects.ts';
 import { packNow } from '../../support/packing.ts';
 import { inventoryOf } from './remote-facts.ts';
 
@@ -17,6 +19,18 @@ describe('the packing of a gang', () => {
     const inventory = inventoryOf({ cpu: '2', labels: { role: 'head' } }, { cpu: '100' }, { cpu: '100' });
     const podSets = [aPodSet(100, { cpu: '2' }), aPodSet(1, { cpu: '1', nodeSelector: { role: 'head' } })];
     expect(packNow(podSets, inventory, [])).to.include({ placed: 101, leftOver: undefined });
+  });
+
+  it('packs a gang that is too large to be tried in place, beside the pods that are there', () => {
+    const inventory = inventoryOf(...Array.from({ length: 6 }, () => ({ cpu: '100' })));
+    inventory.add(aPodSet(1, { cpu: '10' }).info, 'n0');
+    expect(packNow([aPodSet(600, { cpu: '1' })], inventory).placed).to.equal(590);
+
+    const pools = poolsOf(aCluster({ nodeTemplates: [{ allocatable: { cpu: '5' }, maxNodes: 9 }] }));
+    const { nodes, placed } = packNow([aPodSet(600, { cpu: '1' })], inventory, pools);
+    expect(placed).to.equal(600);
+    expect(inventory.nodes.size).to.equal(6);
+    expect(nodes[0].map(({ name }) => name)).not.to.include(nextNodes(pools[0], inventory)[0].name);
   });
 
   it('finds the one zone that holds all the members that must be together', () => {
