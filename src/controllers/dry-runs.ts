@@ -16,7 +16,7 @@ import { copyOf } from '../translation/copy.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
-import { needsOf } from './dependencies/needs.ts';
+import { missingDataOf } from './missing-data.ts';
 import { createCopy } from './pods/creation.ts';
 
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
@@ -30,6 +30,7 @@ const PASSING = /exceeded quota|status unknown for quota|error looking up servic
 
 export interface DryRunParts {
   home: HomeCache;
+  homeClient: KubeClient;
   remotes: Remotes;
   scheduler: Scheduler;
   clientOf: (remote: Remote) => KubeClient;
@@ -47,17 +48,6 @@ async function refusalOf(dryRun: Promise<unknown>): Promise<string | undefined> 
     if (!hasCode(error, 404, 409)) throw error;
   }
   return undefined;
-}
-
-function missingDependencyOf(home: HomeCache, pod: Pod): string | undefined {
-  const missing = needsOf(pod, '').find(
-    ({ kind, name, optional, tokensOf }) =>
-      !optional && !tokensOf && !home.data[kind].get(`${namespaceOf(pod)}/${name}`),
-  );
-  return (
-    missing &&
-    `the ${missing.kind} ${missing.name} does not exist at home, so the pod could not start: create it, or mark it optional`
-  );
 }
 
 /** Why the pod could not start on the remote, even with room. */
@@ -139,7 +129,7 @@ export async function passDryRuns(
   const causes = await Promise.all(
     tried.map(
       async (pod) =>
-        (isForPreemption ? missingDependencyOf(parts.home, pod) : undefined) ??
+        (isForPreemption ? await missingDataOf(parts.homeClient, pod) : undefined) ??
         whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error)),
     ),
   );
@@ -159,15 +149,15 @@ export function refusalController(parts: DryRunParts & { remote: Remote; clock: 
       const pod = home.podsByUid.get(refusals.get(key)?.uid ?? '');
       return pod && (homeNamespace ?? namespaceOf(pod)) === namespaceOf(pod) && dueMs.set(key, 0);
     });
-  const ifNew = (next: unknown, previous: unknown, key: string) => !!next && !previous && hasten(refOf(key).namespace);
+  const ifPresent = (next: unknown, _: unknown, key: string) => !!next && hasten(refOf(key).namespace);
   return {
     name: 'refusals',
     remote: remote.name,
     watches: [
       watch(refusals, (next, previous, key) => (next ?? previous)?.remote === remote.name && key),
       watch(remote.cache.limitRanges, () => hasten()),
-      watch(home.data.Secret, ifNew),
-      watch(home.data.ConfigMap, ifNew),
+      watch(home.data.Secret, ifPresent),
+      watch(home.data.ConfigMap, ifPresent),
     ],
     async reconcile(key) {
       const pod = home.podsByUid.get(refusals.get(key)?.uid ?? '');
@@ -179,7 +169,7 @@ export function refusalController(parts: DryRunParts & { remote: Remote; clock: 
         scheduler.setRefusal(
           remote.name,
           uidOf(pod),
-          missingDependencyOf(home, pod) ?? (await whyRefused(parts, pod, remote)),
+          (await missingDataOf(parts.homeClient, pod)) ?? (await whyRefused(parts, pod, remote)),
         );
       return RECHECK_MS;
     },

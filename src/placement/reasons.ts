@@ -145,8 +145,17 @@ export function eventReasonOf(refusals: Unschedulable[]): Consequences['eventRea
   );
 }
 
+/** Most nodes may be ruled out by the pod's own choice. What would help is then to get one of the others. */
+export function remedyOf({ reason, causes = [] }: Unschedulable): string | undefined {
+  const isByChoice = reason === 'nodeAffinity' || reason === 'taint';
+  const passing = isByChoice
+    ? causes.find((cause) => cause !== 'nodeTemplates' && REASONS[cause].preemptionHelps)
+    : undefined;
+  return REASONS[passing ?? reason].remedy;
+}
+
 /** The cause, and then what would help. */
-export function withRemedy({ reason, message }: Unschedulable): string {
-  const { remedy } = REASONS[reason];
+export function withRemedy(refusal: Unschedulable): string {
+  const [{ message }, remedy] = [refusal, remedyOf(refusal)];
   return remedy ? `${message}. ${remedy}` : message;
 }

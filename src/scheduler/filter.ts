@@ -136,7 +136,7 @@ export function filterRemotes(
     return onlyOn(
       undefined,
       request,
-      `pods of lower priority are being preempted for it on ${earlier.cluster}`,
+      `room is reserved for it on ${earlier.cluster}, where pods of lower priority have to stop first`,
       homeRefusalNow,
     );
   const standing = standingReservationFor(request, eligibility, state);

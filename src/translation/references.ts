@@ -60,6 +60,15 @@ export function referencesOf(spec: PodSpec): Reference[] {
   return [...found.values()];
 }
 
+/** The keys of the Secret or ConfigMap that the pod cannot start without. */
+export function requiredKeysOf(spec: PodSpec, reference: Reference): string[] {
+  return [...sitesIn(spec)].flatMap(([kind, holder, nameField = 'name']) => {
+    const site = (holder ?? {}) as { [field: string]: unknown; key?: string; items?: { key: string }[] };
+    if (kind !== reference.kind || site[nameField] !== reference.name || site['optional'] === true) return [];
+    return site.key ?? site.items?.map(({ key }) => key) ?? [];
+  });
+}
+
 /** The name that the Secret or ConfigMap has in the remote namespace. */
 export function remoteNameFor({ kind, name }: Pick<Reference, 'kind' | 'name'>): string {
   return kind === 'ConfigMap' && PUBLISHED.includes(name) ? `spillway-home-${name}` : name;

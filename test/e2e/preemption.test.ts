@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
-import { DisruptionBudgets, Pods, ResourceQuotas } from '../../src/kube/kinds.ts';
+import { DisruptionBudgets, Pods, ResourceQuotas, Secrets } from '../../src/kube/kinds.ts';
 import { aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { GpuTeam, sized } from '../support/devices.ts';
@@ -55,6 +55,21 @@ describe('preemption', function () {
       const { text } = await fetchText(lab.info().spillway.metricsUrl);
       expect(text).to.match(/^spillway_preemptions_total\{remote="east"\} [1-9]/m);
       expect(text).to.match(/^spillway_preempted_pods_total\{remote="east"\} [1-9]/m);
+    },
+
+    'nothing is evicted for a pod whose Secret is missing, and explain says so': async () => {
+      const team = await GpuTeam.start(lab, { east: [1] }, REMOTE);
+      await fill(team, { low: team.needing(1) });
+      const volumes = [{ name: 'login', secret: { secretName: 'login' } }];
+      await team.tenant.createPod('urgent', team.needing(1, { ...URGENT, volumes }));
+      await expectEvent(team.tenant, 'urgent', 'FailedScheduling', /the Secret login does not exist at home/);
+      const explanation = await team.explain(['urgent']);
+      expect(explanation).to.include('it would stay Pending');
+      expect(explanation).to.match(/east .* the Secret login does not exist at home/);
+      expect((await team.tenant.pod('low')).metadata.deletionTimestamp).to.equal(undefined);
+
+      await lab.home.client.create(Secrets, { metadata: team.tenant.ref('login') });
+      await expectOnly(team, 'urgent');
     },
 
     'only one of two remotes evicts, and it is the one where no disruption budget is broken': async () => {

@@ -10,10 +10,18 @@ function wholeNumber(text) {
   return Number(text);
 }
 
+function duration(text) {
+  try {
+    return parseDurationMs(text);
+  } catch (error) {
+    return program.error(error.message);
+  }
+}
+
 const program = new Command('simulate')
   .description('Runs Spillway against simulated clusters, through seeded workloads and faults.')
   .option('--pods <count>', 'stop after this many pods', wholeNumber, 1_000_000)
-  .option('--for <duration>', 'or after this much real time, such as 2m', parseDurationMs)
+  .option('--for <duration>', 'or after this much real time, such as 2m', duration)
   .option('--first-seed <seed>', 'the seed to begin with', wholeNumber, 1)
   .option('--jobs <count>', 'how many processes to use', wholeNumber, availableParallelism())
   .option('--keep-going', 'go on after a violation, and count the seeds that show each kind')

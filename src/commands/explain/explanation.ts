@@ -2,6 +2,7 @@ import { OFFLOADING_LABEL } from '../../api/names.ts';
 import { isFinished, namespaceOf, uidOf, type Event, type Pod, type Ref } from '../../api/objects.ts';
 import type { Policy } from '../../api/policy.ts';
 import { jobToKeepTogether } from '../../cache/job-places.ts';
+import { missingDataOf } from '../../controllers/missing-data.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Events, Pods, type Kind } from '../../kube/kinds.ts';
@@ -10,7 +11,9 @@ import { withNodeHint } from '../../placement/node-hint.ts';
 import { destinationOf, existsNow } from '../../placement/remote-info.ts';
 import { sizeOf } from '../../placement/workload.ts';
 import { copyOf } from '../../translation/copy.ts';
+import { gangKeyOf } from '../../translation/gang.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
+import { nominationOf } from '../../translation/preemption.ts';
 import { referencesOf } from '../../translation/references.ts';
 import { needing, PermissionError } from '../permissions.ts';
 import { causeOfWaiting } from '../reasons.ts';
@@ -65,6 +68,9 @@ export interface Report {
   pods: Explanation[];
   notes: string[];
 }
+
+const DRY_RUNS_FIRST =
+  'nothing is preempted unless the remote accepts its copy and claims in dry runs, which only the leader makes';
 
 function currentOf({ home, remotes }: Snapshot, pod: Pod, events: Event[] | undefined): Current {
   const phase = pod.status?.phase ?? 'Pending';
@@ -187,7 +193,12 @@ function explainSubject(
     clusters,
     preemption,
     copy: departureOf(snapshot, eligibility, assessment),
-    notes: [...notes, ...notesOn(snapshot, pod), ...notesOnTiming(snapshot.home, eligibility, live, !!group?.isGang)],
+    notes: [
+      ...notes,
+      ...(preemption?.pods ? [DRY_RUNS_FIRST] : []),
+      ...notesOn(snapshot, pod),
+      ...notesOnTiming(snapshot.home, eligibility, live, !!group?.isGang),
+    ],
   };
 }
 
@@ -199,6 +210,17 @@ async function eventsIfWaiting(client: KubeClient, pod: Pod | undefined): Promis
   if (!pod || pod.spec.nodeName) return undefined;
   const fieldSelector = `involvedObject.uid=${uidOf(pod)}`;
   return client.list(Events, { namespace: namespaceOf(pod), fieldSelector }).catch(ignoring(403));
+}
+
+/** Nothing is preempted for a pod that lacks a Secret or ConfigMap. A user who may not read those is not told of it. */
+async function refuseIfDataIsMissing(client: KubeClient, snapshot: Snapshot, live: Pod | undefined): Promise<void> {
+  const { remotes, scheduler } = snapshot;
+  const key = live && (gangKeyOf(live) ?? uidOf(live));
+  const nomination = key && scheduler.preemptions.nominations.get(key);
+  if (!live || !nomination || nominationOf(live)) return;
+  const message = await missingDataOf(client, live).catch(ignoring(403));
+  for (const uid of message ? nomination.reserved : [])
+    for (const remote of remotes.keys()) scheduler.setRefusal(remote, uid, message);
 }
 
 const snapshotIfPermitted = (client: KubeClient, options: SnapshotOptions): Promise<Snapshot | PermissionError> =>
@@ -227,6 +249,7 @@ export async function explainPod(client: KubeClient, ref: Required<Ref>, options
   if (!live) throw new Error(`there is no pod ${ref.name} in the namespace ${ref.namespace}`);
   const snapshot = await snapshotIfPermitted(client, options);
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: 'Pod', ...ref }, [live], snapshot);
+  await refuseIfDataIsMissing(client, snapshot, live);
   const subject = { kind: 'Pod', name: ref.name, pod: asUnplaced(live) };
   const setting = { live, events: await eventsIfWaiting(client, live), together: liveGangOf(snapshot, live) };
   return { pods: [explainSubject(snapshot, subject, setting)], notes: [] };
@@ -244,6 +267,7 @@ export async function explainWorkload(
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: kind.kind, ...ref }, found.live, snapshot);
   const live = found.live.find(({ status }) => status?.phase === 'Pending') ?? found.live[0];
   const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, found.subject.pod) };
+  await refuseIfDataIsMissing(client, snapshot, live);
   const together = (live && liveGangOf(snapshot, live)) ?? togetherAmong(subject, [subject], found.live);
   const events = await eventsIfWaiting(client, live);
   return { pods: [explainSubject(snapshot, subject, { live, events, together })], notes: [] };

@@ -43,7 +43,7 @@ function gangOfSize(gang: string, size: number, given: JudgedTogether['podSets']
 export function liveGangOf({ home, scheduler: { gangs } }: Snapshot, pod: Pod): JudgedTogether | undefined {
   const [gang, membership] = [gangs.of(uidOf(pod)), gangOf(pod)];
   if (!gang || !membership || !isWanted(pod)) return undefined;
-  const { initialMembers, lateMembers, obstacle } = gang.status;
+  const { initialMembers, lateMembers, obstacle, isReleased } = gang.status;
   const live = [...initialMembers, ...lateMembers];
   const podSets = finish(byShape(live.length > 0 ? live : [pod], (each) => home.eligibilityOf(each))).map(
     ([first = pod, ...others]) => ({
@@ -51,7 +51,12 @@ export function liveGangOf({ home, scheduler: { gangs } }: Snapshot, pod: Pod): 
       count: others.length + 1,
     }),
   );
-  const together = gangOfSize(gang.name, membership.size, podSets, live);
+  const together = gangOfSize(
+    gang.name,
+    isReleased && live.length > 0 ? Math.min(membership.size, live.length) : membership.size,
+    podSets,
+    live,
+  );
   return obstacle && obstacle.reason !== 'GangIncomplete' ? { ...together, notes: [obstacle.message] } : together;
 }
 

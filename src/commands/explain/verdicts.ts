@@ -6,7 +6,7 @@ import type { Eligibility } from '../../placement/eligibility.ts';
 import { fitAtHome } from '../../placement/home-fit.ts';
 import type { Inventory } from '../../placement/inventory/inventory.ts';
 import { hourlyPriceOf } from '../../placement/prices.ts';
-import { REASONS } from '../../placement/reasons.ts';
+import { remedyOf } from '../../placement/reasons.ts';
 import {
   gangWorkload,
   podWorkload,
@@ -73,13 +73,13 @@ function describeHome(eligibility: Eligibility, inventory: Inventory): ClusterVe
   return { ...home, fits: true, node: choice.node.name, reason: 'fits', message: `${choice.node.name} has room` };
 }
 
-const describeRefusal = ({ remote, reason, message }: RemoteRefusal): ClusterVerdict => ({
-  name: remote,
+const describeRefusal = (refusal: RemoteRefusal): ClusterVerdict => ({
+  name: refusal.remote,
   remote: true,
   fits: false,
-  reason,
-  message,
-  remedy: REASONS[reason].remedy,
+  reason: refusal.reason,
+  message: refusal.message,
+  remedy: remedyOf(refusal),
 });
 
 function describePlacement(

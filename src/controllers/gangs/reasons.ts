@@ -1,10 +1,9 @@
 import { HOME } from '../../api/names.ts';
 import { uidOf } from '../../api/objects.ts';
-import { eventReasonOf, REASONS, withRemedy, type Consequences } from '../../placement/reasons.ts';
+import { eventReasonOf, REASONS, remedyOf, withRemedy, type Consequences } from '../../placement/reasons.ts';
 import { describeGangRefusal } from '../../placement/refusal-text.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
-import type { GangView } from '../../scheduler/scheduler.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
+import type { GangView, Scheduler } from '../../scheduler/scheduler.ts';
 import { describeCluster } from '../../translation/gang.ts';
 import type { Cause } from '../../translation/status.ts';
 
@@ -39,8 +38,12 @@ function causeOfRefusals(refusals: RemoteRefusal[], size: number): Cause {
   const more = nearest.length > clauses.length ? `; and ${nearest.length - clauses.length} more clusters` : '';
   // Where no member fits for a cause other than room, waiting may never help.
   const stuck = reason === 'WaitingForRoom' && nearest.find(({ remote }) => remote !== HOME);
-  const remedy = stuck && !stuck.fitting && stuck.reason !== 'resources' ? REASONS[stuck.reason].remedy : undefined;
-  return { reason, message: [`${clauses.join('; ')}${more}`, remedy, outlook].filter(Boolean).join('. ') };
+  const remedy = stuck && !stuck.fitting && stuck.reason !== 'resources' ? remedyOf(stuck) : undefined;
+  const wouldRoomHelp = !stuck || stuck.reason !== 'refused';
+  return {
+    reason,
+    message: [`${clauses.join('; ')}${more}`, remedy, wouldRoomHelp && outlook].filter(Boolean).join('. '),
+  };
 }
 
 /** Why members of the gang wait, if any do. */

@@ -14,6 +14,7 @@ const QUIET_MS = 1000;
 const SHORTEST_POLL_MS = 2000;
 const LONGEST_POLL_MS = 60_000;
 const MOST_GANGS_REMEMBERED = 4096;
+const OTHER_OWNER = 'no Job';
 const FINAL_CONDITIONS = ['Complete', 'SuccessCriteriaMet', 'Failed', 'FailureTarget'];
 
 interface Parts {
@@ -50,26 +51,23 @@ export function retiredAmong(jobs: Job[], live: Pod[]): number {
 export function retiredMembersController({ homeClient, scheduler, clock }: Parts): Controller {
   const { gangs } = scheduler;
   const readMs = new WeakMap<GangView, number>();
-  /** How many members each Job had when its gang last started. A finished Job may be deleted at once. */
-  const shares = new LRUCache<string, { id: string; byJob: Map<string, number> }>({ max: MOST_GANGS_REMEMBERED });
+  /** The Jobs that have had a member in each gang's start. Its other Jobs may have finished, and been deleted at once. */
+  const startedJobs = new LRUCache<string, Set<string>>({ max: MOST_GANGS_REMEMBERED });
 
-  function noteShares({ key, status: { placement, initialMembers } }: GangView): void {
-    if (!placement || shares.peek(key)?.id === placement.id) return;
-    const byJob = new Map<string, number>();
-    for (const uid of initialMembers.flatMap((pod) => jobUidOf(pod) ?? [])) byJob.set(uid, (byJob.get(uid) ?? 0) + 1);
-    const earlier = shares.get(key)?.byJob;
-    const isSameRun = earlier && [...byJob.keys()].every((uid) => earlier.has(uid));
-    if (isSameRun || byJob.size > 1) shares.set(key, { id: placement.id, byJob: isSameRun ? earlier : byJob });
+  function noteStart(gang: GangView): void {
+    const uids = liveMembersOf(gang).map((pod) => jobUidOf(pod) ?? OTHER_OWNER);
+    const known = [...(startedJobs.get(gang.key) ?? [])];
+    const isSameRun = known.some((uid) => uid !== OTHER_OWNER && uids.includes(uid));
+    if (uids.length > 0) startedJobs.set(gang.key, new Set(isSameRun ? [...known, ...uids] : uids));
   }
 
-  function lostWithDeletedJobs(key: string, jobs: Job[], liveJobUids: Set<string>): number {
-    const byJob = shares.get(key)?.byJob;
-    const isSameRun =
-      byJob &&
-      [...liveJobUids, ...jobs.filter((job) => endMsOf(job) === undefined).map(uidOf)].every((uid) => byJob.has(uid));
-    return isSameRun
-      ? [...byJob].reduce((total, [uid, count]) => total + (jobs.some((job) => uidOf(job) === uid) ? 0 : count), 0)
-      : 0;
+  /** A gang of Jobs alone that has started once has no other members to come than those of the Jobs that exist. */
+  function lostWithDeletedJobs(key: string, jobs: Job[], live: Pod[]): number {
+    const started = startedJobs.get(key);
+    if (!started || started.has(OTHER_OWNER) || !live.every((pod) => started.has(jobUidOf(pod) ?? ''))) return 0;
+    const counted = jobs.filter((job) => endMsOf(job) === undefined);
+    const coming = counted.reduce((total, job) => total + widthOf(job), 0) - retiredAmong(counted, live);
+    return (gangOf(live[0] as Pod)?.size ?? 0) - coming;
   }
 
   async function jobsOf(gang: GangView, member: Pod): Promise<Job[]> {
@@ -87,7 +85,7 @@ export function retiredMembersController({ homeClient, scheduler, clock }: Parts
     name: 'retired-members',
     watches: [
       watch(gangs.settled, (settled, _, key) => {
-        if (settled?.gang.status.isReleased) noteShares(settled.gang);
+        if (settled?.gang.status.isReleased) noteStart(settled.gang);
         return settled && isIncomplete(settled.gang) && key;
       }),
     ],
@@ -104,7 +102,7 @@ export function retiredMembersController({ homeClient, scheduler, clock }: Parts
       const jobUids = new Set(live.flatMap((pod) => jobUidOf(pod) ?? []));
       // A member whose own Job has gone is about to be deleted.
       if (![...jobUids].every((uid) => jobs.some((job) => uidOf(job) === uid))) return pollMs;
-      const count = retiredAmong(jobs, live) + lostWithDeletedJobs(key, jobs, jobUids);
+      const count = Math.max(retiredAmong(jobs, live), lostWithDeletedJobs(key, jobs, live));
       const coming = jobs.filter((job) => endMsOf(job) === undefined).map(uidOf);
       scheduler.retireMembers(key, { count, jobUids: new Set([...jobUids, ...coming]) });
       return pollMs;

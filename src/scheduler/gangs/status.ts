@@ -58,6 +58,8 @@ function remedyForTooFew(members: Pod[], size: number): string {
   const controllers = new Set(members.map(controllerKeyOf));
   if (controllerOf(first)?.kind === 'StatefulSet' && members.length === controllers.size)
     return '. A StatefulSet creates no second pod while its first waits, unless it has podManagementPolicy: Parallel';
+  if (controllers.size === 1 && ['ReplicaSet', 'StatefulSet'].includes(controllerOf(first)?.kind ?? ''))
+    return `. Scale its workload to ${size} replicas, or lower ${GANG_SIZE_ANNOTATION}. A ResourceQuota must allow them all, since it counts waiting pods too`;
   const { parallelism = size } = intactOriginalsOf(first) ?? {};
   return controllers.size === 1 && parallelism < size
     ? `. Its Job runs only ${parallelism} at once: raise its parallelism and completions, unless other pods join the gang`

@@ -132,7 +132,7 @@ export class Nominations {
   settle(): void {
     const { home, queue, ledger, resync } = this.#parts;
     /** The victims of earlier nominations that have not been doomed yet. Another leader would not know of them. */
-    const undecided: string[] = [];
+    const undecided: Victim[] = [];
     for (const [key, nomination] of this.source.entries()) {
       const { remote, recordedOn, reserved, victimIds, victims, awaited } = nomination;
       const pod = home.podsByUid.get(recordedOn);
@@ -146,8 +146,9 @@ export class Nominations {
       }
       if (!nomination.isRecorded && recorded !== undefined && sameJson(recordedVictimsOf(pod), victimIds))
         this.source.set(key, { ...nomination, isRecorded: true });
-      if (awaited && victims.length > 0 && !undecided.some((uid) => awaited.has(uid))) this.#doomIfRecorded(key, pod);
-      for (const { pods } of victims) undecided.push(...pods.map(uidOf));
+      const isDue = awaited && victims.length > 0 && this.source.get(key)?.isRecorded;
+      if (isDue && !undecided.some(({ pods }) => pods.some((each) => awaited.has(uidOf(each))))) this.#doom(key, pod);
+      undecided.push(...victims);
       if (awaited) this.#noteDepartures(key, awaited);
     }
   }
@@ -166,13 +167,14 @@ export class Nominations {
     });
   }
 
-  #doomIfRecorded(key: string, preemptor: Pod): void {
+  /** Marks the victims of a recorded nomination for eviction, once its plan has been checked again. */
+  #doom(key: string, preemptor: Pod): void {
     const { home, gangs, queue, clock } = this.#parts;
     const nomination = this.source.get(key) as Nomination;
-    const { remote, reserved, victims, isRecorded, isCheckedAgain } = nomination;
+    const { remote, reserved, victims, isCheckedAgain } = nomination;
     const records = (uid: string) => nominationOf(home.podsByUid.get(uid) ?? preemptor) !== undefined;
     const hasTime = clock.nowMs() + LAST_CALL_MS < nominationEndMs(preemptor, home.clusters.get(remote));
-    if (!isRecorded || !hasTime || !reserved.every(records)) return;
+    if (!hasTime || !reserved.every(records)) return;
     if (!isCheckedAgain) {
       this.set(key, { ...nomination, awaited: undefined });
       return queue.retry(key);

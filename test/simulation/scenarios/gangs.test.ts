@@ -89,6 +89,13 @@ describe('a gang of a launcher Job and a worker Job', () => {
     await expectReplacementToRun(world, launcher);
   });
 
+  it('runs that replacement under a leader that has never seen the worker Job', async () => {
+    const { world, launcher } = await afterWorkersFinished({ ttlSeconds: 2 });
+    world.crashLeader();
+    await world.advance('1m');
+    await expectReplacementToRun(world, launcher);
+  });
+
   it("waits for all members of a new run, although the last run's finished Jobs are still there", async () => {
     const { world, launcher } = await afterWorkersFinished();
     world.exit(runningPods(world, launcher)[0]);

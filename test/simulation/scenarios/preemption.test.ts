@@ -104,6 +104,17 @@ describe('nothing is evicted for an urgent pod', () => {
     await expectToPreempt(world, urgent);
   });
 
+  it('until its Secret has the key that it names', async () => {
+    const world = await aFullWorld();
+    const secret = world.home.create(aSecret({ name: 'login' }));
+    const volumes = [{ name: 'login', secret: { secretName: 'login', items: [{ key: 'user', path: 'user' }] } }];
+    const urgent = world.home.create(anUrgentPod({ spec: { volumes } }));
+    await expectToWait(world, urgent, /the Secret login has no key user/);
+    world.home.delete(secret);
+    world.home.create(aSecret({ name: 'login', data: { user: 'me' } }));
+    await expectToPreempt(world, urgent);
+  });
+
   it('while its dry run keeps failing', async () => {
     const answer = () => {
       throw new Refusal(504, 'Timeout', 'the request took too long');

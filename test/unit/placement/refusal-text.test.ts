@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { remedyOf } from '../../../src/placement/reasons.ts';
 import { describeRefusals, gistOf } from '../../../src/placement/refusal-text.ts';
 
 describe('the text of several refusals', () => {
@@ -23,4 +24,17 @@ describe('the text of several refusals', () => {
     ],
   ])
     it(`has another gist with another ${what}`, () => expect(gistOf(first)).to.not.equal(gistOf(second)));
+});
+
+describe('the remedy for a pod whose selector rules out most nodes', () => {
+  const remedyWith = (...causes) =>
+    remedyOf({ reason: 'nodeAffinity', message: '', causes: ['nodeAffinity', ...causes] });
+
+  it('is about the nodes that it does select', () => {
+    expect(remedyWith('resources')).to.include('Wait for room');
+  });
+
+  it('is about the selector if it selects none', () => {
+    expect(remedyWith()).to.include('Select labels');
+  });
 });
