@@ -41,6 +41,8 @@ export interface Shape extends Traits {
   /** It is set while the shape's turn is paused, and collects the changes that the turn may not have seen. */
   missed?: Changes;
   isPaused?: boolean;
+  /** The key of the deadline at which it is tried again, although nothing that is likely to help it has happened. */
+  readonly secondLook: string;
 }
 
 export type ShapeView = Readonly<Pick<Shape, 'key' | 'committedTo'>> & {
@@ -55,6 +57,25 @@ export interface ParkedShape {
 
 /** A costly shape that has passed over a change as unlikely to help it is tried again after this long all the same. */
 const SECOND_LOOK_MS = 60_000;
+
+/** Every cycle visits every shape, which is several times quicker if they all have the same fields in the same order. */
+const emptyShape = (
+  { key, committedTo, onlyOn, isGang, mayGoHome, queuesForBudgets }: Traits,
+  namespace: string,
+): Shape => ({
+  key,
+  committedTo,
+  onlyOn,
+  isGang,
+  mayGoHome,
+  queuesForBudgets,
+  namespace,
+  pods: [],
+  refusals: new Map(),
+  secondLook: `shape ${key}`,
+  missed: undefined,
+  isPaused: false,
+});
 
 const firstRankOf = (shape: Shape): Rank => (shape.pods[0] as QueuedPod).rank;
 
@@ -142,12 +163,7 @@ export class WaitingQueue {
       return false;
     }
     const wasFirst = this.delete(rank.uid);
-    const shape = this.#shapes.get(traits.key) ?? {
-      ...traits,
-      namespace: namespaceOf(pod),
-      pods: [],
-      refusals: new Map(),
-    };
+    const shape = this.#shapes.get(traits.key) ?? emptyShape(traits, namespaceOf(pod));
     const added = { pod, rank, shape };
     const index = indexFor(shape.pods, rank, (each) => each.rank);
     shape.pods.splice(index, 0, added);
@@ -169,7 +185,7 @@ export class WaitingQueue {
     if (shape.pods.length === 0) {
       this.#shapes.delete(shape.key);
       this.#dependOnHome.delete(shape);
-      this.#deadlines.clear(`shape ${shape.key}`);
+      this.#deadlines.clear(shape.secondLook);
       this.#parked.set(shape.key, undefined);
     }
     return index === 0;
@@ -254,8 +270,10 @@ export class WaitingQueue {
   #isUnaffected(shape: Shape, changes: Changes): boolean {
     const { key, namespace, refusals, missed, mayGoHome } = shape;
     if (missed || mayGoHome || refusals.size !== this.#parked.get(key)?.refusals.length) return false;
-    for (const refusal of refusals.values())
-      if (refusal.awaits || changes.effectOn(refusal, namespace) !== 'none') return false;
+    for (const refusal of refusals.values()) {
+      const effect = refusal.awaits ? 'likely' : changes.effectOn(refusal, namespace);
+      if (effect !== 'none' && !(effect === 'unlikely' && this.#deadlines.has(shape.secondLook))) return false;
+    }
     return refusals.size > 0;
   }
 
@@ -276,8 +294,8 @@ export class WaitingQueue {
     for (const [cluster, refusal] of shape.refusals) {
       const effect = this.#effectOn(refusal, shape, changes);
       if (effect === 'rules' || effect === 'likely') shape.refusals.delete(cluster);
-      else if (effect === 'unlikely' && !this.#deadlines.has(`shape ${shape.key}`))
-        this.#deadlines.after(`shape ${shape.key}`, SECOND_LOOK_MS, () => this.#retry(shape));
+      else if (effect === 'unlikely' && !this.#deadlines.has(shape.secondLook))
+        this.#deadlines.after(shape.secondLook, SECOND_LOOK_MS, () => this.#retry(shape));
     }
   }
 

@@ -2,7 +2,6 @@ import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
-import { Ledger } from '../ledger.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
@@ -72,7 +71,8 @@ function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Pack
   const shortNodes =
     leftOver && isCostly(order) ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
   const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
-  yield* packer.rollback(mark);
+  // A copy is thrown away once every pod has a node.
+  if (refusal || !packer.isOnCopy) yield* packer.rollback(mark);
   return packing;
 }
 
@@ -142,14 +142,14 @@ function* packGang(
   podSets: PodSetInfo[],
   inventory: Inventory,
   pools: Pool[],
-  transaction: Transaction,
+  transaction?: Transaction,
 ): Sliced<Packing> {
   const packer = new Packer(podSets, inventory, pools, transaction);
   const order = largestFirst(podSets);
   const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
   const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
   if (pinned && !pinned.refusal) return pinned;
-  const packing = yield* greedily(packer, order, transaction.mark());
+  const packing = yield* greedily(packer, order, packer.transaction.mark());
   // For pods that are all alike and ignore each other, no order is better than another.
   const isExact = podSets.length === 1 && !podSets.some(({ info }) => dependsOnOtherPods(info));
   if (!packing.refusal || isExact || packing.placed === 0) return packing;
@@ -177,7 +177,7 @@ export function* pack(
 
   if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE) return yield* packGang(podSets, inventory, pools, transaction);
   const copy = yield* inventory.copy();
-  const packing = yield* packGang(podSets, copy, pools, new Ledger().begin());
+  const packing = yield* packGang(podSets, copy, pools);
   // No later node may get the name of one that has been planned on the copy.
   inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, copy.nodesEverAdded);
   return packing;

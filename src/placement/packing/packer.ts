@@ -1,5 +1,6 @@
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
+import { Ledger } from '../ledger.ts';
 import type { Sliced } from '../slices.ts';
 import type { Mark, Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
@@ -12,14 +13,17 @@ export class Packer {
   readonly inventory: Inventory;
   readonly pools: Pool[];
   readonly transaction: Transaction;
+  readonly isOnCopy: boolean;
   readonly size: number;
   placed = 0;
   readonly #nodes: Map<PodSetInfo, NodeInfo[]>;
 
-  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction) {
+  /** No transaction is given for a copy of an inventory, which nothing else sees. */
+  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction | undefined) {
     this.inventory = inventory;
     this.pools = pools;
-    this.transaction = transaction;
+    this.transaction = transaction ?? new Ledger().begin();
+    this.isOnCopy = !transaction;
     this.size = sizeOf(podSets);
     this.#nodes = new Map(podSets.map((podSet) => [podSet, []]));
   }

@@ -155,7 +155,9 @@ export class Preemptor {
     const victimIds = isSameRound ? (earlier ?? recorded).victimIds : victims.map(idOf);
     const isOnRecord = pods.every(nominationOf) && sameJson(victimIds, recorded.victimIds);
     nominations.set(key, {
-      ...recorded,
+      remote: recorded.remote,
+      recordedOn: recorded.recordedOn,
+      reserved: recorded.reserved,
       awaited,
       victims: chosen,
       victimCount: chosen.flatMap((victim) => victim.pods).length,
@@ -268,8 +270,8 @@ export class Preemptor {
     const reservations = nominations.source.get(key)?.reserved.flatMap((uid) => ledger.get(uid) ?? []) ?? [];
     const ownNodes = new Set(reservations.map(({ occupant }) => occupant?.nodeName));
     const lacksOnlyResources = causes.every((cause) => cause === 'resources' || !REASONS[cause].preemptionHelps);
+    const { inventory, info } = reservations[0] ?? {};
     const isWorthRetrying = ({ key: gone, room }: ClusterChange) => {
-      const { inventory, info } = reservations[0] ?? {};
       const node = inventory?.nodes.get(room?.nodeName ?? '');
       if (ownNodes.has(room?.nodeName ?? '')) return true;
       if (!lacksOnlyResources) return gone === undefined || !ledger.get(gone)?.requests.size;
