@@ -12,7 +12,7 @@ import { aNode } from '../support/objects.ts';
 import { packNow } from '../support/packing.ts';
 import { interleave, reportRatio, round } from './figures.ts';
 
-const SMALL_PODS = 300;
+const SMALL_PODS = 600;
 const apart = (app) => ({
   podAntiAffinity: {
     requiredDuringSchedulingIgnoredDuringExecution: [
@@ -157,7 +157,7 @@ function packingMs(size) {
 }
 
 export async function benchGrowth(rounds: number): Promise<void> {
-  await packingMs(500);
+  for (const size of [500, 2000, 500, 2000]) await packingMs(size);
   const results = await interleave(rounds, { large: () => packingMs(2000), small: () => packingMs(500) });
   reportRatio(
     'growth: packing a gang of 2,000 with anti-affinity, against one of 500',
