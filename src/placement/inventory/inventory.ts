@@ -1,7 +1,7 @@
 import { Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
-import type { Sliced } from '../slices.ts';
+import { isTimeToYield, type Sliced } from '../slices.ts';
 import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
 import { Groups } from './groups.ts';
@@ -150,11 +150,11 @@ export class Inventory {
   *copy(): Sliced<Inventory> {
     const copy = new Inventory();
     for (const [namespace, labels] of this.namespaceLabels) copy.namespaceLabels.set(namespace, labels);
-    for (const name of Array.from(this.nodes.keys())) {
+    for (const [index, name] of [...this.nodes.keys()].entries()) {
       const node = this.nodes.get(name);
       if (node) copy.setNode(node, node.template);
       for (const { group, terminating } of node?.occupants ?? []) copy.add(group, name, terminating);
-      yield;
+ if (isTimeToYield(index)) yield;
     }
     copy.nodesEverAdded = this.nodesEverAdded;
     return copy;
