@@ -154,7 +154,7 @@ export class Inventory {
       const node = this.nodes.get(name);
       if (node) copy.setNode(node, node.template);
       for (const { group, terminating } of node?.occupants ?? []) copy.add(group, name, terminating);
- if (isTimeToYield(index)) yield;
+      if (isTimeToYield(index)) yield;
     }
     copy.nodesEverAdded = this.nodesEverAdded;
     return copy;

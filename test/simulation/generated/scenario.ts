@@ -6,6 +6,7 @@ import { hasEnded } from '../stand-ins/jobs.ts';
 import { startWorld, World } from '../world.ts';
 import { FAULTS } from './faults.ts';
 import { aFleet } from './fleet.ts';
+import { SQUEEZES } from './squeezes.ts';
 import { batchJob, WORKLOADS } from './workloads.ts';
 
 const TICK_MS = 1000;
@@ -74,16 +75,24 @@ class Scenario {
    */
   async crowd() {
     const { world, random } = this;
-    WORKLOADS['Deployments that fill the remotes'](this, this.#idFor('filler'));
+    WORKLOADS['Deployments that fill the remotes'](this, this.idFor('filler'));
     await world.advance('25s');
-    if (random.chance(0.5)) WORKLOADS["a remote's own tenant"](this, this.#idFor('tenant'));
+    if (random.chance(0.5)) WORKLOADS["a remote's own tenant"](this, this.idFor('tenant'));
     await world.advance('1s');
-    WORKLOADS['urgent pod'](this, this.#idFor('urgent'));
+    WORKLOADS['urgent pod'](this, this.idFor('urgent'));
     if (this.workloads.length > 0) this.#addWorkload();
     await world.advance('1s');
   }
 
-  #idFor(word) {
+  async squeeze() {
+    const [name, play] = this.random.pick(Object.entries(SQUEEZES));
+    this.world.count(`squeeze: ${name}`);
+    await play(this);
+    await this.world.advance('30s');
+    for (const undo of this.#undos) undo();
+  }
+
+  idFor(word) {
     return { name: this.newName(word), namespace: this.random.pick(this.namespaces) };
   }
 
@@ -93,7 +102,7 @@ class Scenario {
     const namespacesInUse = new Set(this.#batch.map(({ metadata }) => metadata.namespace));
     const isWanted =
       this.#batch.length < this.batchJobs || (namespacesInUse.size === 1 && this.#batch.length < MOST_BATCH_JOBS);
-    if (isWanted) this.#batch.push(batchJob(this, this.#idFor('batch')));
+    if (isWanted) this.#batch.push(batchJob(this, this.idFor('batch')));
   }
 
   #addWorkload() {
@@ -103,7 +112,7 @@ class Scenario {
     if (waiting.length > LONGEST_BACKLOG) return;
     const [kind, create] = this.random.pick(this.workloads);
     this.world.count(`workload: ${kind}`);
-    create(this, this.#idFor(kind.split(' ').at(-1).toLowerCase()));
+    create(this, this.idFor(kind.split(' ').at(-1).toLowerCase()));
   }
 }
 
@@ -156,6 +165,8 @@ export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
     await scenario.play(busyMs ?? random.between(40_000, 120_000));
     await world.settle();
     await scenario.crowd();
+    await world.settle();
+    await scenario.squeeze();
     await world.settle();
     await world.cleanUp();
   } catch (error) {

@@ -2,7 +2,7 @@
 import { aClaim, aDeployment, aDisruptionBudget, aJob, aPod, aSecret } from '../builders.ts';
 import { POOL_LABEL, UNWELCOME_LABEL } from './fleet.ts';
 
-const URGENT = 1000;
+export const URGENT = 1000;
 
 /** How a container ends when it is told to. Many exit with 0, which must never pass for success. */
 const stopping = (random) => ({ stopsIn: random.pick([100, 100, 2000, 8000]), stopCode: random.pick([0, 143]) });
