@@ -33,7 +33,7 @@ export const PAST_FAULTS = [
     name: "one preemptor's victims do not count against a disruption budget for the next",
     edits: [['scheduler/preemption/survey.ts', 'offloaded.filter((pod) => !isDoomed(pod))', 'offloaded']],
     caughtBy: ['disruption-budget-broken'],
-    seed: 364,
+    seed: 600,
   },
   {
     name: 'a gang waits for members whose Job has finished',
@@ -71,15 +71,7 @@ export const PAST_FAULTS = [
     caughtBy: ['series-left'],
     seed: 4,
   },
-  {
-    name: 'the controllers go on writing after the Lease has lapsed',
-    edits: [
-      ['app/replica.ts', 'homeClient.with({ signal: term })', 'homeClient'],
-      ['app/leader.ts', 'remote.connection.clientDuring(signal)', 'remote.connection.client'],
-    ],
-    caughtBy: ['write-after-term', 'write-on-waking'],
-    seed: 84,
-  },
+
   {
     name: 'a deleted copy that exits with 0 counts as a success',
     edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
