@@ -1,15 +1,18 @@
-import { keyOf, type Claim, type PersistentVolume, type Pod, type StorageClass } from '../api/objects.ts';
+import { HOME_UID_ANNOTATION, PROVISIONAL_ANNOTATION } from '../api/names.ts';
+import { keyOf, uidOf, type Claim, type PersistentVolume, type Pod, type StorageClass } from '../api/objects.ts';
 import { Informer, type Cache, type InformerOptions } from '../kube/informer.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
+import type { NewClaim } from '../placement/inventory/pod-info.ts';
 import {
   asRemoteClaim,
+  classNameOf,
   remoteClaimsOf,
   type MountedClaim,
   type RemoteClaim,
   type Storage,
 } from '../translation/claims.ts';
-import { volumeRecordOf, type VolumeRecord } from '../translation/volumes.ts';
+import { bytesOf, requestOf, volumeRecordOf, type VolumeRecord } from '../translation/volumes.ts';
 
 /** The watched view of home's claims, volumes and classes. */
 export class HomeStorage {
@@ -18,6 +21,11 @@ export class HomeStorage {
   readonly classes: Informer<StorageClass>;
   /** The volumes that Spillway has provisioned, by the name of their PersistentVolume. */
   readonly provisioned = new Store<VolumeRecord>();
+  /**
+   * The claims that a remote has been asked to make, and that no volume records yet, by the key of their home claim. They
+   * count against budgets even if their pod has gone, since they are recorded all the same.
+   */
+  readonly unrecorded = new Store<NewClaim & { homeUid: string }>();
   readonly view: Storage;
 
   constructor(options: Pick<InformerOptions<never, never>, 'log' | 'onFault'>) {
@@ -29,7 +37,12 @@ export class HomeStorage {
       volume: (name) => this.volumes.get(name),
       classes: () => this.classes.values(),
     };
-    this.volumes.changes.on((volume, _, name) => this.provisioned.set(name, volume && volumeRecordOf(volume)));
+    this.volumes.changes.on((volume, _, name) => {
+      this.provisioned.set(name, volume && volumeRecordOf(volume));
+      const { namespace, name: claim } = volume?.spec?.claimRef ?? {};
+      if (claim) this.#dropIfSettled(keyOf({ namespace, name: claim }));
+    });
+    this.claims.changes.on((_, __, key) => this.#dropIfSettled(key));
   }
 
   get caches(): Cache[] {
@@ -49,11 +62,39 @@ export class HomeStorage {
     return remoteClaimsOf(pod, { ...this.view, claim });
   }
 
+  /** Notes a provisional claim that the remote has, or is about to be asked for. */
+  noteProvisional(remote: string, homeNamespace: string, there: Claim): void {
+    const { [PROVISIONAL_ANNOTATION]: name, [HOME_UID_ANNOTATION]: homeUid } = there.metadata.annotations ?? {};
+    if (!name || !homeUid) return;
+    const key = keyOf({ namespace: homeNamespace, name });
+    if (!this.#awaitsVolume(key, homeUid, remote)) return;
+    this.unrecorded.set(key, {
+      key,
+      homeUid,
+      homeNamespace,
+      remote,
+      remoteKey: keyOf(there.metadata),
+      className: classNameOf(there),
+      bytes: bytesOf(requestOf(there)),
+      isTemplate: false,
+    });
+  }
+
   /** The bytes that count against a budget of that namespace or remote. */
   bytesUsed(scope: { homeNamespace: string } | { remote: string }): bigint {
     let total = 0n;
     for (const { homeNamespace, remote, bytes } of this.provisioned.values())
       if ('remote' in scope ? scope.remote === remote : scope.homeNamespace === homeNamespace) total += bytes;
     return total;
+  }
+
+  #awaitsVolume(key: string, uid: string, remote: string): boolean {
+    const state = this.remoteClaim(key);
+    return !!state && uidOf(state.claim) === uid && state.remote === remote && !state.record;
+  }
+
+  #dropIfSettled(key: string): void {
+    const entry = this.unrecorded.get(key);
+    if (entry && !this.#awaitsVolume(key, entry.homeUid, entry.remote)) this.unrecorded.set(key, undefined);
   }
 }

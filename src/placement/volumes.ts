@@ -33,7 +33,7 @@ export interface RemoteStorage {
   heldByFinishedPods(homeNamespace: string, budget: Budget): bigint;
   /** The volumes that Spillway has provisioned, on every remote. */
   provisioned(): Iterable<VolumeRecord>;
-  /** The claims that pods have reserved and that are not provisioned yet, on every remote. */
+  /** The claims that pods have reserved or a remote has been asked for, and that are not provisioned yet, on every remote. */
   reservedClaims(): Iterable<NewClaim>;
 }
 

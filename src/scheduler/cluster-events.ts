@@ -1,6 +1,6 @@
 import { sameApartFromUsage, sameJson } from '../api/equality.ts';
 import { HOME, remoteNameOf, type ClusterId } from '../api/names.ts';
-import { isFinished, namespaceOf, refOf, type KubeObject, type Node } from '../api/objects.ts';
+import { isFinished, namespaceOf, refOf, type Claim, type KubeObject, type Node } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import { samePlace } from '../cache/records.ts';
@@ -68,6 +68,9 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   home.storage.volumes.changes.on((volume) => ifOffloaded(volume?.spec?.claimRef?.namespace), signal);
   // A volume that has gone frees storage in its remote's budget, for any namespace.
   home.storage.provisioned.changes.on((record) => record ?? events.rulesChanged(), signal);
+  home.storage.unrecorded.changes.on((claim, _, key) => {
+    if (!claim && !home.storage.remoteClaim(key)?.record) events.rulesChanged();
+  }, signal);
   home.data.Secret.changes.on((next, previous, key) => {
     if (!!next?.isAccountToken !== !!previous?.isAccountToken) ifOffloaded(refOf(key).namespace);
   }, signal);
@@ -98,6 +101,13 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
   };
   for (const { changes } of [cache.quotas, cache.limitRanges, cache.claims]) changes.on(onNamespaced, signal);
   connection.health.changes.on(() => events.remoteChanged(name), signal);
+  // An earlier leader may have had a claim made, and stopped before it could record that.
+  const noteClaim = (claim: Claim | undefined) => {
+    const homeNamespace = claim && ownerOf(claim, home.id);
+    if (homeNamespace) home.storage.noteProvisional(name, homeNamespace, claim);
+  };
+  for (const claim of cache.claims.values()) noteClaim(claim);
+  cache.claims.changes.on(noteClaim, signal);
 }
 
 /** Turns the changes in every cache into the scheduler's events, until the signal aborts. */

@@ -48,6 +48,7 @@ function storageOf(remote: Remote, { storage, podsByUid }: HomeCache, ledger: Le
     },
     provisioned: () => storage.provisioned.values(),
     *reservedClaims() {
+      yield* storage.unrecorded.values();
       for (const [, { info }] of ledger.claiming())
         for (const claim of info.volumes?.newClaims ?? []) if (!storage.remoteClaim(claim.key)?.record) yield claim;
     },

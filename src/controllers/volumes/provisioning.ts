@@ -147,6 +147,7 @@ class Provisioner {
     if (volume || !live || uidOf(live) !== uidOf(claim) || live.spec?.volumeName) return undefined;
     const place = { homeId: home.id, remote: remote.name, namespace: refOf(remoteKey).namespace ?? '' };
     const wanted = remoteClaimFor(claim, place, remoteClassOf(storageClass));
+    home.storage.noteProvisional(remote.name, namespaceOf(claim), wanted);
     try {
       // A quota is checked before a name is, so an earlier leader's claim may show as either kind of refusal.
       return await client.create(Claims, wanted);

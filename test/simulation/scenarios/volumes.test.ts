@@ -12,15 +12,18 @@ async function aWorldWithBoundClaim() {
   return { world, claim };
 }
 
+function loseRepliesToNewClaims({ link }) {
+  const { onWrite } = link;
+  link.onWrite = (process, request, target) => ({
+    ...onWrite(process, request, target),
+    losesReply: request.method === 'POST' && target.plural === Claims.plural && !target.query.dryRun,
+  });
+}
+
 describe('a remote claim', () => {
   it('goes with its pod, and then its namespace too, although the reply to its creation was lost', async () => {
     const world = await aWorld({ east: [aNode()] });
-    const { link } = world.east;
-    const { onWrite } = link;
-    link.onWrite = (process, request, target) => ({
-      ...onWrite(process, request, target),
-      losesReply: request.method === 'POST' && target.plural === Claims.plural && !target.query.dryRun,
-    });
+    loseRepliesToNewClaims(world.east);
     const job = world.home.create(aJob({ parallelism: 3, scratch: '1Gi' }));
     await world.until(() => world.east.list(Claims).length > 0);
     world.home.delete(job);
@@ -30,6 +33,27 @@ describe('a remote claim', () => {
     await world.cleanUp();
     expect(world.east.list(Namespaces).filter(({ metadata }) => metadata.labels[HOME_LABEL])).to.deep.equal([]);
   });
+
+  for (const leader of ['the same leader', 'a new leader']) {
+    it(`counts against the budget under ${leader}, although its pod went before it was recorded`, async () => {
+      const world = await aWorld({ east: [aNode()] }, { remotes: { east: { budget: { storage: '1Gi' } } } });
+      loseRepliesToNewClaims(world.east);
+      for (const name of ['first', 'second']) world.home.create(aClaim({ name, storage: '1Gi' }));
+      const first = world.home.create(aPod({ claim: 'first' }));
+      world.east.server.on(Claims, (_, previous) => {
+        if (previous || !world.home.get(first)) return;
+        if (leader === 'a new leader') world.crashLeader();
+        world.home.delete(first);
+        world.home.create(aPod({ name: 'later', claim: 'second' }));
+      });
+      await world.advance('1m');
+
+      expect(world.east.list(Claims)).to.have.length(1);
+      expect(wordsOn(world, world.home.pods().at(-1))).to.include(
+        'the budget of the RemoteCluster east (1Gi storage) is spent',
+      );
+    });
+  }
 
   it('is requested and charged at the lowered size, after an expansion that failed', async () => {
     const { world, claim } = await aWorldWithBoundClaim();
