@@ -119,6 +119,8 @@ export interface Unschedulable {
   awaits?: string[];
   /** For an answer that is costly to work out: whether an event which the table allows is likely to change it. */
   isWorthRetrying?: (change: ClusterChange) => boolean;
+  /** Refusals with the same key agree on what is worth a retry, but for the changes on their own nodes. */
+  retryGroup?: { key: string; ownNodes: string[] };
 }
 
 const consequencesOf = ({ reason, causes = [reason] }: Unschedulable): Consequences[] =>

@@ -12,6 +12,15 @@ export class Changes {
   readonly #byKind = new Map<string, ClusterChange[]>();
   #isEverything = false;
 
+  get isEmpty(): boolean {
+    return this.#byKind.size === 0 && !this.#isEverything;
+  }
+
+  /** The nodes on which room has been taken or freed. */
+  *nodeNames(): Iterable<string> {
+    for (const similar of this.#byKind.values()) for (const { room } of similar) if (room) yield room.nodeName;
+  }
+
   add(change: ClusterChange): void {
     const key = `${change.kind} ${change.cluster} ${change.homeNamespace}`;
     const similar = this.#byKind.get(key);

@@ -8,6 +8,7 @@ import type { RemoteRefusal } from '../placement/workload.ts';
 import { Changes, type Effect } from './changes.ts';
 import type { Deadlines } from './deadlines.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
+import { SleepingShapes } from './sleeping-shapes.ts';
 
 export interface QueuedPod {
   pod: Pod;
@@ -58,23 +59,12 @@ export interface ParkedShape {
 /** A costly shape that has passed over a change as unlikely to help it is tried again after this long all the same. */
 const SECOND_LOOK_MS = 60_000;
 
-/** Every cycle visits every shape, which is several times quicker if they all have the same fields in the same order. */
-const emptyShape = (
-  { key, committedTo, onlyOn, isGang, mayGoHome, queuesForBudgets }: Traits,
-  namespace: string,
-): Shape => ({
-  key,
-  committedTo,
-  onlyOn,
-  isGang,
-  mayGoHome,
-  queuesForBudgets,
+const emptyShape = (traits: Traits, namespace: string): Shape => ({
+  ...traits,
   namespace,
   pods: [],
   refusals: new Map(),
-  secondLook: `shape ${key}`,
-  missed: undefined,
-  isPaused: false,
+  secondLook: `shape ${traits.key}`,
 });
 
 const firstRankOf = (shape: Shape): Rank => (shape.pods[0] as QueuedPod).rank;
@@ -83,6 +73,9 @@ const firstRankOf = (shape: Shape): Rank => (shape.pods[0] as QueuedPod).rank;
 export class WaitingQueue {
   readonly #pods = new Map<string, QueuedPod>();
   readonly #shapes = new Map<string, Shape>();
+  /** Each shape is in one of these two. Every cycle visits those that are awake. */
+  readonly #awake = new Set<Shape>();
+  readonly #sleeping = new SleepingShapes();
   readonly #parked = new Store<ParkedShape>();
   readonly #memberships = new Store<ShapeView>();
   readonly #deadlines: Deadlines;
@@ -142,7 +135,7 @@ export class WaitingQueue {
 
   /** The first pod of each shape that can use only one remote, and has no refusal from it. */
   *undecidedOnOneRemote(): Iterable<QueuedPod> {
-    for (const { onlyOn, refusals, pods } of this.#shapes.values())
+    for (const { onlyOn, refusals, pods } of this.#awake)
       if (onlyOn !== undefined && refusals.size === 0) yield pods[0] as QueuedPod;
   }
 
@@ -167,6 +160,7 @@ export class WaitingQueue {
     const added = { pod, rank, shape };
     const index = indexFor(shape.pods, rank, (each) => each.rank);
     shape.pods.splice(index, 0, added);
+    if (!this.#shapes.has(shape.key)) this.#awake.add(shape);
     this.#shapes.set(shape.key, shape);
     this.#pods.set(rank.uid, added);
     this.#memberships.set(rank.uid, shape);
@@ -184,6 +178,8 @@ export class WaitingQueue {
     this.#memberships.set(uid, undefined);
     if (shape.pods.length === 0) {
       this.#shapes.delete(shape.key);
+      this.#awake.delete(shape);
+      this.#sleeping.delete(shape);
       this.#dependOnHome.delete(shape);
       this.#deadlines.clear(shape.secondLook);
       this.#parked.set(shape.key, undefined);
@@ -214,7 +210,7 @@ export class WaitingQueue {
     const changes = this.#changes;
     this.#changes = new Changes();
     this.#budgetHeads = new Map();
-    const due = [...this.#shapes.values()].filter((shape) => !this.#isUnaffected(shape, changes));
+    const due = this.#dueAfter(changes);
     const turns = new TinyQueue(
       due.map((shape) => ({ shape, rank: firstRankOf(shape) })),
       (first, second) => compareRanks(first.rank, second.rank),
@@ -261,9 +257,26 @@ export class WaitingQueue {
     const earlier = this.#parked.get(shape.key)?.refusals;
     if (renewed.length === 0 && earlier?.length === shape.refusals.size) return;
     const refusals = standing
-      .map(({ isWorthRetrying, ...shown }) => shown)
+      .map(({ isWorthRetrying, retryGroup, ...shown }) => shown)
       .sort((first, second) => (first.remote < second.remote ? -1 : 1));
     if (!sameJson(refusals, earlier)) this.#parked.set(shape.key, { shape, refusals });
+  }
+
+  /** Wakes the shapes that need a turn after these changes, and returns them. All others sleep. */
+  #dueAfter(changes: Changes): Shape[] {
+    const woken = this.#sleeping.concernedBy(changes, (shape) => !this.#isUnaffected(shape, changes));
+    for (const shape of this.#awake) {
+      if (!this.#isUnaffected(shape, changes)) continue;
+      this.#awake.delete(shape);
+      this.#sleeping.add(shape, this.#deadlines.has(shape.secondLook));
+    }
+    for (const shape of woken) this.#wake(shape);
+    return [...this.#awake];
+  }
+
+  #wake(shape: Shape): void {
+    this.#sleeping.delete(shape);
+    this.#awake.add(shape);
   }
 
   /** Whether the shape is parked, none of the changes concerns it, and it holds no place at a budget. */
@@ -278,6 +291,7 @@ export class WaitingQueue {
   }
 
   #retry(shape: Shape): void {
+    this.#wake(shape);
     shape.refusals.clear();
     shape.missed?.noteEverything();
     this.#requestCycle();

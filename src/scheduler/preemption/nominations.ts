@@ -56,8 +56,14 @@ export class Nominations {
   /** The nominations whose awaited pods have all been gone for long enough, by their set of those. */
   readonly #overdue = new WeakSet<Set<string>>();
 
+  /** The keys of the pods, gangs and reservations that the nominations depended on when they were last settled. */
+  #watched = new Set<string>();
+  #isSettled = true;
+
   constructor(parts: SurveyParts) {
     this.#parts = parts;
+    this.source.changes.on(() => this.unsettle());
+    parts.queue.memberships.changes.on((_, __, key) => this.noteChange(key));
   }
 
   /** The one remote that a preemptor may go to. What its pods record counts, since another leader may have written it. */
@@ -123,18 +129,33 @@ export class Nominations {
     }
   }
 
+  /** Has the next cycle look at every nomination again. */
+  unsettle(): void {
+    this.#isSettled = false;
+  }
+
+  /** Must be called after any change to the pod or the reservation with this key. */
+  noteChange(key: string): void {
+    if (this.#watched.has(key)) this.unsettle();
+  }
+
   notePod(uid: string, pod: Pod | undefined): void {
+    this.noteChange(uid);
     if (!pod || !isWanted(pod)) this.doomed.set(uid, undefined);
     if (!pod || !nominationOf(pod)) this.abandoned.set(uid, undefined);
   }
 
   /** Drops the nominations that no longer stand, and dooms the victims of those that have been recorded. */
   settle(): void {
+    if (this.#isSettled) return;
+    this.#isSettled = true;
+    this.#watched = new Set();
     const { home, queue, ledger, resync } = this.#parts;
     /** The victims of earlier nominations that have not been doomed yet. Another leader would not know of them. */
     const undecided: Victim[] = [];
     for (const [key, nomination] of this.source.entries()) {
       const { remote, recordedOn, reserved, victimIds, victims, awaited } = nomination;
+      for (const each of [key, recordedOn, ...reserved, ...(awaited ?? [])]) this.#watched.add(each);
       const pod = home.podsByUid.get(recordedOn);
       const recorded = pod && nominationOf(pod)?.remote;
       const isContradicted = recorded !== remote && (recorded !== undefined || nomination.isRecorded);

@@ -268,16 +268,18 @@ export class Preemptor {
   #asPreempting({ remote, reason, causes = [reason] }: RemoteRefusal, key: string): RemoteRefusal {
     const { ledger, nominations } = this.#parts;
     const reservations = nominations.source.get(key)?.reserved.flatMap((uid) => ledger.get(uid) ?? []) ?? [];
-    const ownNodes = new Set(reservations.map(({ occupant }) => occupant?.nodeName));
+    const ownNodes = new Set(reservations.flatMap(({ occupant }) => occupant?.nodeName ?? []));
     const lacksOnlyResources = causes.every((cause) => cause === 'resources' || !REASONS[cause].preemptionHelps);
-    const { inventory, info } = reservations[0] ?? {};
+    const { inventory, info } = (reservations.length === 1 ? reservations[0] : undefined) ?? {};
     const isWorthRetrying = ({ key: gone, room }: ClusterChange) => {
       const node = inventory?.nodes.get(room?.nodeName ?? '');
       if (ownNodes.has(room?.nodeName ?? '')) return true;
       if (!lacksOnlyResources) return gone === undefined || !ledger.get(gone)?.requests.size;
-      return reservations.length === 1 && !!node && !!info && !checkResources(info, node);
+      return !!node && !!info && !checkResources(info, node);
     };
-    return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying };
+    const lacks = lacksOnlyResources ? [...(info?.requests ?? [])].join() : 'more than resources';
+    const retryGroup = { key: lacks, ownNodes: [...ownNodes] };
+    return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying, retryGroup };
   }
 }
 

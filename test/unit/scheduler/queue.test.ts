@@ -44,6 +44,15 @@ describe('the queue', () => {
     expect(clusters.reservedOn('earlier')).to.equal('east');
   });
 
+  it('wakes every shape that a change concerns, of several that have slept with the same refusal', () => {
+    const clusters = full();
+    waiting(clusters, { large: { cpu: '3' }, middling: { cpu: '2' }, small: { cpu: '1' } });
+    clusters.run('passing', { cpu: '0' });
+    clusters.clock.advance();
+    clusters.delete('blocker');
+    expect(reservedAmong(clusters, 'large', 'middling', 'small')).to.deep.equal(['large', 'small']);
+  });
+
   it('keeps no node empty for a pod that does not fit yet', () => {
     const clusters = full();
     waiting(clusters, { large: { cpu: '5' }, small: { cpu: '1' } });

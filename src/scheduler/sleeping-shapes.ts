@@ -1,0 +1,56 @@
+import type { Changes } from './changes.ts';
+import type { Shape } from './queue.ts';
+
+/** Shapes with the same key are concerned by the same changes, apart from those on their own nodes. */
+function groupKeyOf({ key, namespace, refusals }: Shape, hasSecondLook: boolean): string {
+  const parts = Array.from(refusals.values(), ({ remote, reason, causes = [reason], isWorthRetrying, retryGroup }) => [
+    remote,
+    causes,
+    isWorthRetrying && (retryGroup?.key ?? key),
+  ]);
+  return JSON.stringify([namespace, hasSecondLook, parts]);
+}
+
+/** The parked shapes that only a change in a cluster can help. A cycle looks at one of each group, and not at them all. */
+export class SleepingShapes {
+  readonly #groups = new Map<string, Set<Shape>>();
+  readonly #byNode = new Map<string, Set<Shape>>();
+  readonly #entries = new Map<Shape, { group: string; nodes: string[] }>();
+
+  add(shape: Shape, hasSecondLook: boolean): void {
+    const group = groupKeyOf(shape, hasSecondLook);
+    const nodes = [...shape.refusals.values()].flatMap(({ retryGroup }) => retryGroup?.ownNodes ?? []);
+    this.#entries.set(shape, { group, nodes });
+    addTo(this.#groups, group, shape);
+    for (const node of nodes) addTo(this.#byNode, node, shape);
+  }
+
+  delete(shape: Shape): void {
+    const entry = this.#entries.get(shape);
+    if (!entry) return;
+    this.#entries.delete(shape);
+    deleteFrom(this.#groups, entry.group, shape);
+    for (const node of entry.nodes) deleteFrom(this.#byNode, node, shape);
+  }
+
+  /** The shapes that the changes concern. */
+  concernedBy(changes: Changes, isConcerned: (shape: Shape) => boolean): Shape[] {
+    if (changes.isEmpty) return [];
+    const candidates = new Set<Shape>();
+    for (const group of this.#groups.values()) {
+      const [first] = group;
+      if (first && isConcerned(first)) for (const shape of group) candidates.add(shape);
+    }
+    for (const node of changes.nodeNames()) for (const shape of this.#byNode.get(node) ?? []) candidates.add(shape);
+    return [...candidates].filter(isConcerned);
+  }
+}
+
+function addTo(index: Map<string, Set<Shape>>, key: string, shape: Shape): void {
+  index.set(key, (index.get(key) ?? new Set<Shape>()).add(shape));
+}
+
+function deleteFrom(index: Map<string, Set<Shape>>, key: string, shape: Shape): void {
+  const shapes = index.get(key);
+  if (shapes?.delete(shape) && shapes.size === 0) index.delete(key);
+}
