@@ -99,7 +99,11 @@ async function explore({ pods, for: durationMs = Infinity, firstSeed, jobs, keep
   const isOver = () => totals.counts.pods >= pods || Date.now() >= endMs || (!keepGoing && totals.violations.size > 0);
   async function work() {
     const worker = startWorker(bundle);
-    while (!isOver()) totals.add(await worker.play(nextSeed++));
+    while (!isOver()) {
+      const summary = await worker.play(nextSeed++);
+      for (const [name] of summary.violations) console.error(`seed ${summary.seed} breaks ${name}`);
+      totals.add(summary);
+    }
     worker.stop();
   }
   const progress = setInterval(() => console.error(totals.headline), PROGRESS_EVERY_MS);
