@@ -28,6 +28,8 @@ interface Series {
   about: { apiVersion: string; kind: string; name: string; namespace?: string; uid: string };
   notice: Notice;
   name: string;
+  /** Its place among all that have been recorded, by its latest repeat. */
+  order: number;
   count: number;
   firstMs: number;
   lastMs: number;
@@ -43,6 +45,9 @@ export class EventRecorder {
   readonly #clock: Clock;
   readonly #series = new LRUCache<string, Series>({ max: REMEMBERED });
   readonly #queues: Record<Notice['type'], WorkQueue>;
+  /** By the UID of an object: the most recent of its events that has been sent. */
+  readonly #newestSent = new LRUCache<string, Pick<Series, 'order' | 'lastMs'>>({ max: REMEMBERED });
+  #recorded = 0;
   #latestMs = 0;
   #signal: AbortSignal | undefined;
 
@@ -66,12 +71,16 @@ export class EventRecorder {
       notice,
       // The name does not change with a restart, so that a repeated event still finds the first.
       name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${digestOf(key)}`,
+      order: 0,
       count: 0,
       firstMs: nowMs,
       lastMs: nowMs,
     };
     if (count !== undefined && count <= series.count) return;
-    this.#series.set(key, Object.assign(series, { count: count ?? series.count + 1, lastMs: nowMs }));
+    this.#series.set(
+      key,
+      Object.assign(series, { order: ++this.#recorded, count: count ?? series.count + 1, lastMs: nowMs }),
+    );
     this.#latestMs = nowMs;
     this.#queues[notice.type].add(key);
   }
@@ -89,13 +98,25 @@ export class EventRecorder {
     return this.#send(key);
   }
 
+  /**
+   * An event's time has whole seconds. One that a later event about its object has overtaken is dated before that one's
+   * second, so that a reason which no longer holds is not listed last.
+   */
+  #lastMsOf({ about: { uid }, order, lastMs }: Series): number {
+    const newest = this.#newestSent.get(uid);
+    if (newest && newest.order > order) return Math.min(lastMs, newest.lastMs - (newest.lastMs % 1000) - 1);
+    this.#newestSent.set(uid, { order, lastMs });
+    return lastMs;
+  }
+
   async #send(key: string): Promise<number | undefined> {
     const series = this.#series.peek(key);
     if (!series || series.sent?.count === series.count) return undefined;
     const { about, notice, name, count, sent } = series;
     if (sent && this.#clock.nowMs() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - this.#clock.nowMs();
     const metadata = { name, namespace: about.namespace ?? 'default' };
-    const latest = { count, lastTimestamp: timestamp(series.lastMs) };
+    const lastMs = this.#lastMsOf(series);
+    const latest = { count, lastTimestamp: timestamp(lastMs) };
     const raised = sent && (await this.#client.patch(Events, metadata, latest).catch(ignoring(404)));
     if (!raised) {
       const { fieldPath, message, ...rest } = notice;
@@ -105,7 +126,7 @@ export class EventRecorder {
         ...rest,
         ...latest,
         message: message.slice(0, MAX_MESSAGE),
-        firstTimestamp: timestamp(series.firstMs),
+        firstTimestamp: timestamp(Math.min(series.firstMs, lastMs)),
         source: { component: 'spillway' },
         reportingComponent: 'spillway',
       };

@@ -23,4 +23,31 @@ describe('the event recorder, when the API server is behind', () => {
       await running;
     }
   });
+
+  it('does not let an event that was held back tie with a later one about its pod', async () => {
+    const written = [];
+    const client = { create: async (_, { reason, lastTimestamp }) => written.push([reason, lastTimestamp]) };
+    let nowMs = Date.parse('2030-01-01T00:00:10.100Z');
+    const recorder = new EventRecorder(
+      { ...client, clock: { ...systemClock, nowMs: () => nowMs } },
+      pino({ enabled: false }),
+    );
+    const pod = { metadata: { namespace: 'team', name: 'pod', uid: 'uid' } };
+    recorder.record(Pods, pod, { type: 'Normal', reason: 'WaitingForBudget', message: 'the budget is spent' });
+    recorder.record(Pods, pod, { type: 'Warning', reason: 'WaitingForRoom', message: 'no node has room' });
+    const stop = new AbortController();
+    const running = recorder.run(stop.signal);
+    try {
+      await eventually(() => expect(written).to.have.length(1));
+      nowMs += 500;
+      await eventually(() => expect(written).to.have.length(2));
+    } finally {
+      stop.abort();
+      await running;
+    }
+    expect(written).to.deep.equal([
+      ['WaitingForRoom', '2030-01-01T00:00:10Z'],
+      ['WaitingForBudget', '2030-01-01T00:00:09Z'],
+    ]);
+  });
 });
