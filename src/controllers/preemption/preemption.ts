@@ -23,6 +23,9 @@ import type { Cause } from '../../translation/status.ts';
 import { passDryRuns, type DryRunParts } from '../dry-runs.ts';
 import { writeStatus, type StatusParts } from '../pods/home-status.ts';
 
+/** A gang that has lost a member holds no room. Its nomination stands for this long, in case that member is replaced. */
+const INCOMPLETE_GANG_MS = 60_000;
+
 interface PreemptionParts extends StatusParts, DryRunParts {}
 
 /** Records each nomination on its preemptor, and withdraws one that has come to nothing. Its keys are pods' UIDs. */
@@ -82,6 +85,18 @@ export function nominationController(parts: PreemptionParts): Controller {
     events.record(Pods, pod, { type: 'Warning', reason: 'PreemptionAbandoned', message: cause.message });
   }
 
+  /** When the pod's nomination is withdrawn, and why. */
+  function endOf(pod: Pod, remote: string): { atMs: number; why: string } {
+    const atMs = nominationEndMs(pod, home.clusters.get(remote));
+    const gang = scheduler.gangs.of(uidOf(pod));
+    return gang?.status.obstacle && gang.changedMs + INCOMPLETE_GANG_MS < atMs
+      ? {
+          atMs: gang.changedMs + INCOMPLETE_GANG_MS,
+          why: `the gang was no longer whole after the preemption on ${remote}`,
+        }
+      : { atMs, why: `${remote} did not have room in time after the preemption` };
+  }
+
   const isWaitingNominee = (pod: Pod | undefined) => !!pod && !pod.spec.nodeName && !!nominationOf(pod);
 
   return {
@@ -89,6 +104,11 @@ export function nominationController(parts: PreemptionParts): Controller {
     watches: [
       watch(nominations, (nomination) => (nomination?.isRecorded ? nomination.reserved : nomination?.recordedOn)),
       watch(abandoned, (cause, _, uid) => cause && uid),
+      watch(
+        scheduler.gangs.settled,
+        (settled) =>
+          settled?.gang.status.obstacle && [...settled.gang.members.values()].filter(isWaitingNominee).map(uidOf),
+      ),
       watch(home.podsByUid, (pod, previous, uid) => (isWaitingNominee(pod) || isWaitingNominee(previous)) && uid),
       watch(home.clusters, (cluster) => !cluster && [...home.podsByUid.values()].filter(isWaitingNominee).map(uidOf)),
     ],
@@ -106,13 +126,14 @@ export function nominationController(parts: PreemptionParts): Controller {
         return nomination?.isRecorded && nomination.reserved.includes(uid)
           ? repeat(pod, home.podsByUid.get(nomination.recordedOn))
           : undefined;
-      const leftMs = nominationEndMs(pod, home.clusters.get(recorded.remote)) - clock.nowMs();
+      const end = endOf(pod, recorded.remote);
+      const leftMs = end.atMs - clock.nowMs();
       const cause = abandoned.get(uid);
       if (cause) return withdraw(pod, { ...cause, message: `${recorded.remote}: ${cause.message}` });
       const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
       if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
       if (leftMs > 0) return leftMs;
-      const message = `${recorded.remote} did not have room in time after the preemption, so the pod may now go elsewhere`;
+      const message = `${end.why}, so the pod may now go elsewhere`;
       const hasVictims = recordedVictimsOf(pod).length > 0 && !nomination?.isUntouched;
       return withdraw(
         pod,

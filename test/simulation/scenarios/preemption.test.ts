@@ -245,3 +245,21 @@ describe('a preemptor that loses its room after the evictions', () => {
     }
   }
 });
+
+describe('a gang that is scaled down while its victims stop', () => {
+  it('is no longer nominated after a minute', async () => {
+    const world = await aFullWorld({}, { stopsIn: 20_000 });
+    const gang = world.home.create(
+      aDeployment({ name: 'urgent', priority: 1000, replicas: 4, gang: 'urgent', gangSize: 4 }),
+    );
+    const nominees = () => world.home.pods(gang).filter((pod) => isTrue(pod, NOMINATED_CONDITION));
+    await world.until(() => nominees().length === 4);
+    world.home.scale(gang, 2);
+    await world.advance('50s');
+    expect(nominees()).to.have.length(2);
+
+    await world.advance('20s');
+    expect(nominees()).to.deep.equal([]);
+    expect(wordsOn(world, world.home.pods(gang)[0])).to.include('the gang was no longer whole');
+  });
+});
