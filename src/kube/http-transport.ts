@@ -1,19 +1,19 @@
+import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import { KubeConfig } from '@kubernetes/client-node';
+import type { KubeConfig } from '@kubernetes/client-node';
 import getRawBody from 'raw-body';
 import { messageOf } from '../telemetry/logger.ts';
+import { agentFor, certificatesOf } from './agent.ts';
 import { CredentialError, TooLargeError } from './errors.ts';
 import { runExecPlugin, type ExecCredential } from './exec-plugin.ts';
-import { kubeconfigOf, SERVICE_ACCOUNT_DIR, type Access } from './kubeconfig.ts';
+import { kubeconfigOf, type Access } from './kubeconfig.ts';
 import { MAX_REPLY_MIB } from './limits.ts';
-import { proxyFor } from './proxy.ts';
+
 import type { ApiRequest, Outgoing, Reply, Transport } from './transport.ts';
 
 const REFRESH_MS = 20_000;
-/** An agent serves one server with one credential. Its usual name for a pool joins every certificate, at each request. */
-const POOLED = { keepAlive: true, getName: () => 'pool' };
 
 /** A bundle may hold an intermediate certificate without its root. */
 const LIKE_CLIENT_GO = { allowPartialTrustChain: true };
@@ -45,10 +45,10 @@ export const replyOf = (response: http.IncomingMessage): Reply => ({
   close: () => void response.destroy(),
 });
 
-/** client-node sends the user to impersonate, but not the rest. */
 function impersonationOf(user: Access['user']): http.OutgoingHttpHeaders {
   const extra = Object.entries(user['as-user-extra'] ?? {});
   return {
+    ...(user.as && { 'impersonate-user': user.as }),
     ...(user['as-uid'] && { 'impersonate-uid': user['as-uid'] }),
     ...(user['as-groups'] && { 'impersonate-group': user['as-groups'] }),
     ...Object.fromEntries(extra.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values])),
@@ -60,7 +60,8 @@ export class HttpTransport implements Transport {
   readonly access: Access;
   readonly #server: URL;
   readonly #hostname: https.RequestOptions['hostname'];
-  #config: KubeConfig | undefined;
+  /** It is set only for a kubeconfig with an `auth-provider`, whose tokens it keeps. */
+  #provider: KubeConfig | undefined;
   /** What the exec plugin last gave. */
   #issued: Promise<ExecCredential> | undefined;
   #pool: Credentials | undefined;
@@ -111,7 +112,7 @@ export class HttpTransport implements Transport {
   }
 
   forgetCredentials(): void {
-    this.#config = undefined;
+    this.#provider = undefined;
     this.#issued = undefined;
     this.#current = undefined;
   }
@@ -121,24 +122,29 @@ export class HttpTransport implements Transport {
   }
 
   async #authenticate(): Promise<Credentials> {
-    const options: https.RequestOptions & { headers: http.OutgoingHttpHeaders } = { headers: {} };
+    const { user } = this.access;
     try {
       const issued = await this.#fromPlugin();
-      if (issued || !this.#config) this.#config = this.#load(issued);
-      await this.#config.applyToHTTPSOptions(options);
+      const authorization = await this.#authorization(issued);
+      const headers = { ...(authorization && { authorization }), ...impersonationOf(user) };
+      const auth = user.username ? `${user.username}:${user.password ?? ''}` : undefined;
+      const certificates = certificatesOf(this.access, issued);
+      const tls = JSON.stringify(certificates);
+      const agent = this.#pool?.tls === tls ? this.#pool.agent : agentFor(this.access, certificates);
+      return (this.#pool = { agent, tls, headers, auth });
     } catch (error) {
       this.forgetCredentials();
       // A JSON error quotes what the plugin printed, which may be a token.
       const cause = error instanceof SyntaxError ? 'its exec plugin printed no valid JSON' : messageOf(error).trim();
       throw new CredentialError(`the kubeconfig gave no credential: ${cause}`);
     }
-    const { headers, auth, ca, cert, key } = options;
-    if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
-    Object.assign(headers, impersonationOf(this.access.user));
-    const tls = JSON.stringify([ca, cert, key]);
-    // client-node makes a fresh agent, proxied if need be, at every call, and none that keeps its sockets.
-    const agent = this.#pool?.tls === tls ? this.#pool.agent : Object.assign(options.agent as http.Agent, POOLED);
-    return (this.#pool = { agent, tls, headers, auth });
+  }
+
+  async #authorization(issued: ExecCredential | undefined): Promise<string | undefined> {
+    const { user } = this.access;
+    const token = user.tokenFile ? readFileSync(user.tokenFile, 'utf8') : issued?.token || user.token;
+    if (token) return `Bearer ${token.trim()}`;
+    return user['auth-provider'] ? this.#fromProvider() : undefined;
   }
 
   /** A credential is used until it expires or is refused. A plugin that waits for its user is not started a second time. */
@@ -153,25 +159,18 @@ export class HttpTransport implements Transport {
     return this.#issued;
   }
 
-  #load(issued: ExecCredential | undefined): KubeConfig {
-    const { environment } = this.access;
-    const { tokenFile, exec, ...user } = this.access.user;
-    // A pod reaches its own API server directly, whatever proxy it needs for the remotes.
-    const mayUseProxy = environment && !tokenFile?.startsWith(SERVICE_ACCOUNT_DIR);
-    const proxy =
-      this.access.cluster['proxy-url'] || (mayUseProxy ? proxyFor(this.#server, environment.variables) : undefined);
-    const cluster = { ...this.access.cluster, 'proxy-url': proxy };
-    if (issued?.token) user.token = issued.token;
-    if (issued?.clientCertificateData) {
-      user['client-certificate-data'] = btoa(issued.clientCertificateData);
-      user['client-key-data'] = btoa(issued.clientKeyData ?? '');
+  /** client-node takes most of a command's time to load, so only a kubeconfig that needs its providers pays for that. */
+  async #fromProvider(): Promise<string | undefined> {
+    if (!this.#provider) {
+      const { KubeConfig } = await import('@kubernetes/client-node');
+      const user = { 'auth-provider': this.access.user['auth-provider'] };
+      this.#provider = new KubeConfig();
+      this.#provider.loadFromString(
+        JSON.stringify(kubeconfigOf({ cluster: { server: `https://${this.#server.host}` }, user }, 'selected')),
+      );
     }
-    // client-node rereads a token file only in this form, and allows plain HTTP only with this flag.
-    if (tokenFile)
-      Object.assign(user, { token: undefined, 'auth-provider': { name: 'tokenFile', config: { tokenFile } } });
-    const plain = this.#server.protocol === 'http:' ? { 'insecure-skip-tls-verify': true } : {};
-    const config = new KubeConfig();
-    config.loadFromString(JSON.stringify(kubeconfigOf({ cluster: { ...cluster, ...plain }, user }, 'selected')));
-    return config;
+    const options: { headers: Record<string, string> } = { headers: {} };
+    await this.#provider.applyToHTTPSOptions(options);
+    return options.headers.Authorization;
   }
 }

@@ -17,6 +17,7 @@ const clusterSchema = z.looseObject({
   server,
   'certificate-authority': text,
   'proxy-url': text,
+  'tls-server-name': text,
   extensions: z.array(z.object({ name, extension: z.unknown() })).nullish(),
 });
 const execSchema = z.looseObject({
@@ -31,6 +32,9 @@ const execSchema = z.looseObject({
 const userSchema = z.looseObject({
   token: text,
   tokenFile: text,
+  username: name.nullish(),
+  password: name.nullish(),
+  as: name.nullish(),
   'client-certificate': text,
   'client-key': text,
   exec: execSchema.nullish(),

@@ -83,6 +83,11 @@ describe('client', () => {
     expect(await whoIs(client)).to.match(/:second$/);
   });
 
+  it("takes the token of an auth-provider, as kubectl's OIDC login stores it", async () => {
+    const user = { 'auth-provider': { name: 'oidc', config: { 'id-token': tokens.first } } };
+    expect(await whoIs(as(user))).to.match(/:first$/);
+  });
+
   it('reads the token file again after a 401', async () => {
     const client = as({ tokenFile: aFile('expired', 'expired') });
     expect(await failureOf(whoIs(client))).to.include({ code: 401 });
