@@ -2,6 +2,7 @@ import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
+import { Ledger } from '../ledger.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
@@ -138,13 +139,8 @@ function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]
   return nodes ? { nodes, placed: packer.size, choice: failed.choice } : best;
 }
 
-function* packGang(
-  podSets: PodSetInfo[],
-  inventory: Inventory,
-  pools: Pool[],
-  transaction?: Transaction,
-): Sliced<Packing> {
-  const packer = new Packer(podSets, inventory, pools, transaction);
+function* packGang(packer: Packer, podSets: PodSetInfo[]): Sliced<Packing> {
+  const { inventory, pools } = packer;
   const order = largestFirst(podSets);
   const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
   const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
@@ -175,9 +171,10 @@ export function* pack(
       : { nodes: [[found.node]], placed: 1, choice: found };
   }
 
-  if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE) return yield* packGang(podSets, inventory, pools, transaction);
+  if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE)
+    return yield* packGang(new Packer(podSets, inventory, pools, transaction), podSets);
   const copy = yield* inventory.copy();
-  const packing = yield* packGang(podSets, copy, pools);
+  const packing = yield* packGang(new Packer(podSets, copy, pools, new Ledger().begin(), true), podSets);
   // No later node may get the name of one that has been planned on the copy.
   inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, copy.nodesEverAdded);
   return packing;

@@ -1,6 +1,6 @@
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
-import { Ledger } from '../ledger.ts';
+
 import type { Sliced } from '../slices.ts';
 import type { Mark, Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
@@ -13,17 +13,17 @@ export class Packer {
   readonly inventory: Inventory;
   readonly pools: Pool[];
   readonly transaction: Transaction;
+  /** The inventory is a copy that nothing else sees. */
   readonly isOnCopy: boolean;
   readonly size: number;
   placed = 0;
   readonly #nodes: Map<PodSetInfo, NodeInfo[]>;
 
-  /** No transaction is given for a copy of an inventory, which nothing else sees. */
-  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction | undefined) {
+  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction, isOnCopy = false) {
     this.inventory = inventory;
     this.pools = pools;
-    this.transaction = transaction ?? new Ledger().begin();
-    this.isOnCopy = !transaction;
+    this.transaction = transaction;
+    this.isOnCopy = isOnCopy;
     this.size = sizeOf(podSets);
     this.#nodes = new Map(podSets.map((podSet) => [podSet, []]));
   }
