@@ -142,7 +142,10 @@ export async function benchSlices(rounds: number): Promise<void> {
   }
 }
 
-/** The mean of ten packings of a gang whose members differ by a label, onto as many nodes. */
+/** Each arm packs this many pods in all, so that both run for long enough to meet their share of garbage collection. */
+const PACKED_PODS = 40_000;
+
+/** The mean time to pack a gang whose members differ by a label, onto as many nodes. */
 function packingMs(size) {
   const inventory = new Inventory();
   for (let index = 0; index < size; index++) inventory.setNode(factsOf(aNode(`n${index}`)));
@@ -150,14 +153,14 @@ function packingMs(size) {
     count: 1,
     info: podInfoOf(aPod({ cpu: '1', labels: { app: 'gang', rank: String(index) }, affinity: apart('gang') })),
   }));
-  const startMs = performance.now();
-  for (let run = 0; run < 10; run++)
+  const [runs, startMs] = [PACKED_PODS / size, performance.now()];
+ for (let run = 0; run < runs; run++)
     if (packNow(podSets, inventory).placed !== size) throw new Error('the gang did not fit');
-  return Promise.resolve((performance.now() - startMs) / 10);
+  return Promise.resolve((performance.now() - startMs) / runs);
 }
 
 export async function benchGrowth(rounds: number): Promise<void> {
-  for (const size of [500, 2000, 500, 2000]) await packingMs(size);
+  for (const size of [500, 2000]) await packingMs(size);
   const results = await interleave(rounds, { large: () => packingMs(2000), small: () => packingMs(500) });
   reportRatio(
     'growth: packing a gang of 2,000 with anti-affinity, against one of 500',
