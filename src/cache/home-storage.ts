@@ -40,9 +40,9 @@ export class HomeStorage {
     this.volumes.changes.on((volume, _, name) => {
       this.provisioned.set(name, volume && volumeRecordOf(volume));
       const { namespace, name: claim } = volume?.spec?.claimRef ?? {};
-      if (claim) this.#dropIfSettled(keyOf({ namespace, name: claim }));
+      if (claim) this.#reviewUnrecorded(keyOf({ namespace, name: claim }));
     });
-    this.claims.changes.on((_, __, key) => this.#dropIfSettled(key));
+    this.claims.changes.on((_, __, key) => this.#reviewUnrecorded(key));
   }
 
   get caches(): Cache[] {
@@ -62,8 +62,8 @@ export class HomeStorage {
     return remoteClaimsOf(pod, { ...this.view, claim });
   }
 
-  /** Notes a provisional claim that the remote has, or is about to be asked for. */
-  noteProvisional(remote: string, homeNamespace: string, there: Claim): void {
+  /** Notes a claim that the remote has or is about to be asked for, unless its home claim is past that stage. */
+  noteUnrecorded(remote: string, homeNamespace: string, there: Claim): void {
     const { [PROVISIONAL_ANNOTATION]: name, [HOME_UID_ANNOTATION]: homeUid } = there.metadata.annotations ?? {};
     if (!name || !homeUid) return;
     const key = keyOf({ namespace: homeNamespace, name });
@@ -80,7 +80,7 @@ export class HomeStorage {
     });
   }
 
-  /** The bytes that count against a budget of that namespace or remote. */
+  /** The bytes of the recorded volumes of that namespace or remote. */
   bytesUsed(scope: { homeNamespace: string } | { remote: string }): bigint {
     let total = 0n;
     for (const { homeNamespace, remote, bytes } of this.provisioned.values())
@@ -93,7 +93,7 @@ export class HomeStorage {
     return !!state && uidOf(state.claim) === uid && state.remote === remote && !state.record;
   }
 
-  #dropIfSettled(key: string): void {
+  #reviewUnrecorded(key: string): void {
     const entry = this.unrecorded.get(key);
     if (entry && !this.#awaitsVolume(key, entry.homeUid, entry.remote)) this.unrecorded.set(key, undefined);
   }

@@ -68,6 +68,7 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   home.storage.volumes.changes.on((volume) => ifOffloaded(volume?.spec?.claimRef?.namespace), signal);
   // A volume that has gone frees storage in its remote's budget, for any namespace.
   home.storage.provisioned.changes.on((record) => record ?? events.rulesChanged(), signal);
+  // So does a claim that has been given up before it got a volume.
   home.storage.unrecorded.changes.on((claim, _, key) => {
     if (!claim && !home.storage.remoteClaim(key)?.record) events.rulesChanged();
   }, signal);
@@ -104,7 +105,7 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
   // An earlier leader may have had a claim made, and stopped before it could record that.
   const noteClaim = (claim: Claim | undefined) => {
     const homeNamespace = claim && ownerOf(claim, home.id);
-    if (homeNamespace) home.storage.noteProvisional(name, homeNamespace, claim);
+    if (homeNamespace) home.storage.noteUnrecorded(name, homeNamespace, claim);
   };
   for (const claim of cache.claims.values()) noteClaim(claim);
   cache.claims.changes.on(noteClaim, signal);

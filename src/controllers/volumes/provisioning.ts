@@ -141,13 +141,14 @@ class Provisioner {
   async #create(claim: Claim, storageClass: StorageClass, { remoteKey }: NewClaim): Promise<Claim | undefined> {
     const { home, homeClient, remote, events, scheduler } = this.#parts;
     const client = this.#parts.remoteClient();
+    const place = { homeId: home.id, remote: remote.name, namespace: refOf(remoteKey).namespace ?? '' };
+    const wanted = remoteClaimFor(claim, place, remoteClassOf(storageClass));
+    // The pod and its reservation may go during any of the requests below.
+    home.storage.noteUnrecorded(remote.name, namespaceOf(claim), wanted);
     // A claim that has had a volume never gets a second one, whatever a stale cache says.
     const volume = await homeClient.get(PersistentVolumes, { name: volumeNameFor(uidOf(claim)) });
     const live = await homeClient.get(Claims, claim.metadata);
     if (volume || !live || uidOf(live) !== uidOf(claim) || live.spec?.volumeName) return undefined;
-    const place = { homeId: home.id, remote: remote.name, namespace: refOf(remoteKey).namespace ?? '' };
-    const wanted = remoteClaimFor(claim, place, remoteClassOf(storageClass));
-    home.storage.noteProvisional(remote.name, namespaceOf(claim), wanted);
     try {
       // A quota is checked before a name is, so an earlier leader's claim may show as either kind of refusal.
       return await client.create(Claims, wanted);

@@ -55,6 +55,22 @@ describe('a remote claim', () => {
     });
   }
 
+  it('counts against the budget if its pod goes while the claim is being read', async () => {
+    const world = await aWorld({ east: [aNode()] }, { remotes: { east: { budget: { storage: '1Gi' } } } });
+    const names = ['first', 'second'];
+    for (const name of names) world.home.create(aClaim({ name, storage: '1Gi' }));
+    const { link } = world.home;
+    link.weather = { ...link.weather, latencyMs: 200, watchLagMs: 0 };
+    const [first] = names.map((name) => world.home.create(aPod({ name, claim: name })));
+    const isSelected = (claim) => claim?.metadata.annotations?.['volume.kubernetes.io/selected-node'];
+    world.home.server.on(Claims, (claim, previous) => {
+      if (claim?.metadata.name === 'first' && isSelected(claim) && !isSelected(previous))
+        world.clock.after(20, () => world.home.delete(first));
+    });
+    await world.advance('1m');
+    expect(world.east.list(Claims)).to.have.length(1);
+  });
+
   it('is requested and charged at the lowered size, after an expansion that failed', async () => {
     const { world, claim } = await aWorldWithBoundClaim();
     const request = (storage) => world.home.patch(claim, { spec: { resources: { requests: { storage } } } });
