@@ -11,7 +11,7 @@ export interface CredentialRules {
   allowLocalAccess: boolean;
 }
 
-const LOCAL_USER_FIELDS = ['exec', 'auth-provider', 'tokenFile', 'token-file', 'client-certificate', 'client-key'];
+const LOCAL_USER_FIELDS = ['exec', 'auth-provider', 'token-file', 'tokenFile', 'client-certificate', 'client-key'];
 
 /** The credential in the RemoteCluster's Secret. Anything wrong with it is a CredentialError that never quotes it. */
 export async function readCredential(

@@ -10,7 +10,6 @@ import { CredentialError, TooLargeError } from './errors.ts';
 import { runExecPlugin, type ExecCredential } from './exec-plugin.ts';
 import { kubeconfigOf, type Access } from './kubeconfig.ts';
 import { MAX_REPLY_MIB } from './limits.ts';
-
 import type { ApiRequest, Outgoing, Reply, Transport } from './transport.ts';
 
 const REFRESH_MS = 20_000;
@@ -171,6 +170,6 @@ export class HttpTransport implements Transport {
     }
     const options: { headers: Record<string, string> } = { headers: {} };
     await this.#provider.applyToHTTPSOptions(options);
-    return options.headers.Authorization;
+    return options.headers.Authorization?.trim();
   }
 }

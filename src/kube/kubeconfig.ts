@@ -16,6 +16,7 @@ const server = z.preprocess(
 const clusterSchema = z.looseObject({
   server,
   'certificate-authority': text,
+  'certificate-authority-data': text,
   'proxy-url': text,
   'tls-server-name': text,
   extensions: z.array(z.object({ name, extension: z.unknown() })).nullish(),
@@ -36,7 +37,11 @@ const userSchema = z.looseObject({
   password: name.nullish(),
   as: name.nullish(),
   'client-certificate': text,
+  'client-certificate-data': text,
   'client-key': text,
+  'client-key-data': text,
+  /** kubectl does not know this name for `tokenFile`, but the JavaScript client does. */
+  'token-file': text,
   exec: execSchema.nullish(),
   'as-uid': text,
   'as-groups': z.array(name).nullish(),
@@ -125,6 +130,7 @@ export function selectContext(sources: KubeconfigSource[], wanted?: string): Acc
   const userEntry = context.user ? first('user', context.user, (file) => file.users ?? []) : undefined;
   const userOrigin = userEntry?.origin ?? origins;
   const user = checked(userSchema, userEntry?.user ?? {}, userOrigin);
+  user.tokenFile ??= user['token-file'];
   for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const)
     user[field] = from(userOrigin, user[field]);
   if (user.exec?.command.includes('/')) user.exec.command = resolve(dirname(userOrigin), user.exec.command);

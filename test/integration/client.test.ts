@@ -88,6 +88,11 @@ describe('client', () => {
     expect(await whoIs(as(user))).to.match(/:first$/);
   });
 
+  it('takes a token file that an auth-provider names', async () => {
+    const tokenFile = aFile('ends in a newline', `${tokens.first}\n`);
+    expect(await whoIs(as({ 'auth-provider': { name: 'file', config: { tokenFile } } }))).to.match(/:first$/);
+  });
+
   it('reads the token file again after a 401', async () => {
     const client = as({ tokenFile: aFile('expired', 'expired') });
     expect(await failureOf(whoIs(client))).to.include({ code: 401 });

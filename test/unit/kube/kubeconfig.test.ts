@@ -50,6 +50,15 @@ describe('kubeconfig', () => {
     });
   });
 
+  it("takes the JavaScript client's token-file for tokenFile", () => {
+    expect(selectContext(sources(aFile({ user: 'token-file: token' }))).user.tokenFile).to.equal('/configs/0/token');
+  });
+
+  it('refuses a certificate authority that is not text, which would leave the default ones trusted', () => {
+    const content = aFile({ cluster: 'certificate-authority-data: [abc]' });
+    expect(() => selectContext(sources(content))).to.throw(CredentialError, /certificate-authority-data/);
+  });
+
   it("leaves a plugin's bare name to the PATH", () => {
     expect(selectContext(sources(aFile({ user: 'exec: {command: aws}' }))).user.exec.command).to.equal('aws');
   });
