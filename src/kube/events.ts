@@ -45,7 +45,7 @@ export class EventRecorder {
   readonly #clock: Clock;
   readonly #series = new LRUCache<string, Series>({ max: REMEMBERED });
   readonly #queues: Record<Notice['type'], WorkQueue>;
-  /** By the UID of an object: the most recent of its events that has been sent. */
+  /** By the UID of an object: the most recent of its events whose write has begun. */
   readonly #newestSent = new LRUCache<string, Pick<Series, 'order' | 'lastMs'>>({ max: REMEMBERED });
   #recorded = 0;
   #latestMs = 0;
@@ -116,7 +116,8 @@ export class EventRecorder {
     if (sent && this.#clock.nowMs() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - this.#clock.nowMs();
     const metadata = { name, namespace: about.namespace ?? 'default' };
     const lastMs = this.#lastMsOf(series);
-    const latest = { count, lastTimestamp: timestamp(lastMs) };
+    const lastTimestamp = timestamp(lastMs);
+    const latest = { count, lastTimestamp, ...(lastMs < series.firstMs && { firstTimestamp: lastTimestamp }) };
     const raised = sent && (await this.#client.patch(Events, metadata, latest).catch(ignoring(404)));
     if (!raised) {
       const { fieldPath, message, ...rest } = notice;
@@ -124,9 +125,9 @@ export class EventRecorder {
         metadata,
         involvedObject: { ...about, fieldPath },
         ...rest,
+        firstTimestamp: timestamp(series.firstMs),
         ...latest,
         message: message.slice(0, MAX_MESSAGE),
-        firstTimestamp: timestamp(Math.min(series.firstMs, lastMs)),
         source: { component: 'spillway' },
         reportingComponent: 'spillway',
       };
