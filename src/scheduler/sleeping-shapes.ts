@@ -1,7 +1,7 @@
 import type { Changes } from './changes.ts';
 import type { Shape } from './queue.ts';
 
-/** Shapes with the same key are concerned by the same changes, apart from those on their own nodes. */
+/** The shapes of one group are concerned by the same changes, apart from those on their own nodes. */
 function groupKeyOf({ key, namespace, refusals }: Shape, hasSecondLook: boolean): string {
   const parts = Array.from(refusals.values(), ({ remote, reason, causes = [reason], isWorthRetrying, retryGroup }) => [
     remote,

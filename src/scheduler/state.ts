@@ -320,7 +320,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     if (next?.phase !== previous?.phase) this.gangs.unsettle(gang);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
     if (previous?.leadsJob && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
-    this.nominations.noteChange(key);
+    this.nominations.unsettleIfWatching(key);
     this.preemptor.forgetSurveys();
     const isKept =
       next && previous && next.occupant === previous.occupant && sameAmounts(next.requests, previous.requests);

@@ -1,6 +1,5 @@
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
-
 import type { Sliced } from '../slices.ts';
 import type { Mark, Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';

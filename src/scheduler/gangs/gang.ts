@@ -42,7 +42,7 @@ export class Gang implements GangView {
   retired: Retired | undefined;
   waiting: Waiting | undefined;
   status: GangStatus = gangStatusOf([], this);
-  /** When a member last arrived or left. */
+  /** When a member last arrived, ended, was deleted or went. */
   changedMs = 0;
   /** Since when a member that the gang needs has been without a place. */
   shortSinceMs: number | undefined;

@@ -96,7 +96,7 @@ export class Gangs {
       this.#byMember.delete(uid);
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
-    if (!pod || !previous) gang.changedMs = this.#parts.clock.nowMs();
+    if (!pod || !previous || isWanted(pod) !== isWanted(previous)) gang.changedMs = this.#parts.clock.nowMs();
     if (!pod || !previous || !hasOnlyNewReason(pod, previous)) this.unsettle(gang);
   }
 

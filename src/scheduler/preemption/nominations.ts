@@ -63,7 +63,7 @@ export class Nominations {
   constructor(parts: SurveyParts) {
     this.#parts = parts;
     this.source.changes.on(() => this.unsettle());
-    parts.queue.memberships.changes.on((_, __, key) => this.noteChange(key));
+    parts.queue.memberships.changes.on((_, __, key) => this.unsettleIfWatching(key));
   }
 
   /** The one remote that a preemptor may go to. What its pods record counts, since another leader may have written it. */
@@ -134,13 +134,13 @@ export class Nominations {
     this.#isSettled = false;
   }
 
-  /** Must be called after any change to the pod or the reservation with this key. */
-  noteChange(key: string): void {
+  /** Must be called after any change to the pod, the reservation or the entry in the queue that has this key. */
+  unsettleIfWatching(key: string): void {
     if (this.#watched.has(key)) this.unsettle();
   }
 
   notePod(uid: string, pod: Pod | undefined): void {
-    this.noteChange(uid);
+    this.unsettleIfWatching(uid);
     if (!pod || !isWanted(pod)) this.doomed.set(uid, undefined);
     if (!pod || !nominationOf(pod)) this.abandoned.set(uid, undefined);
   }
@@ -150,7 +150,7 @@ export class Nominations {
     if (this.#isSettled) return;
     this.#isSettled = true;
     this.#watched = new Set();
-    const { home, queue, ledger, resync } = this.#parts;
+    const { home, queue, ledger, gangs, resync } = this.#parts;
     /** The victims of earlier nominations that have not been doomed yet. Another leader would not know of them. */
     const undecided: Victim[] = [];
     for (const [key, nomination] of this.source.entries()) {
@@ -160,6 +160,7 @@ export class Nominations {
       const recorded = pod && nominationOf(pod)?.remote;
       const isContradicted = recorded !== remote && (recorded !== undefined || nomination.isRecorded);
       if (!pod || isContradicted || !queue.has(key) || reserved.some((uid) => ledger.get(uid)?.phase !== 'nominated')) {
+        if (nomination.isUntouched && gangs.get(key)?.status.obstacle) this.#abandonUntouched(nomination);
         this.drop(key);
         queue.retry(key);
         resync(key);
@@ -167,21 +168,24 @@ export class Nominations {
       }
       if (!nomination.isRecorded && recorded !== undefined && sameJson(recordedVictimsOf(pod), victimIds))
         this.source.set(key, { ...nomination, isRecorded: true });
+      if (awaited) this.#noteDepartures(key, awaited);
       const isDue = awaited && victims.length > 0 && this.source.get(key)?.isRecorded;
       if (isDue && !undecided.some(({ pods }) => pods.some((each) => awaited.has(uidOf(each))))) this.#doom(key, pod);
       undecided.push(...victims);
-      if (awaited) this.#noteDepartures(key, awaited);
     }
+  }
+
+  /** Nothing has been evicted for this gang, so it may preempt anew once it is whole again. */
+  #abandonUntouched({ reserved }: Nomination): void {
+    const cause = { reason: 'NoLongerHelps', message: 'the gang is no longer whole, so no pods are preempted for it' };
+    for (const pod of reserved.flatMap((uid) => this.#parts.home.podsByUid.get(uid) ?? []))
+      if (nominationOf(pod)) this.abandoned.set(uidOf(pod), cause);
   }
 
   #noteDepartures(key: string, awaited: Set<string>): void {
     const { ledger, deadlines, queue } = this.#parts;
-    for (const uid of awaited) {
-      const phase = ledger.get(uid)?.phase;
-      if (phase !== undefined && phase !== 'nominated') return;
-      awaited.delete(uid);
-    }
-    if (this.#overdue.has(awaited) || deadlines.has(`nomination ${key}`)) return;
+    for (const uid of awaited) if ((ledger.get(uid)?.phase ?? 'nominated') === 'nominated') awaited.delete(uid);
+    if (awaited.size > 0 || this.#overdue.has(awaited) || deadlines.has(`nomination ${key}`)) return;
     deadlines.after(`nomination ${key}`, SETTLING_MS, () => {
       this.#overdue.add(awaited);
       queue.retry(key);

@@ -8,8 +8,8 @@ import type { Ledger } from '../../placement/ledger.ts';
 import type { PodSetInfo } from '../../placement/packing/pod-sets.ts';
 import type { Allowance, Victim } from '../../placement/preemption/victims.ts';
 import { chooseRealNode } from '../../placement/scores/scan.ts';
-import { gangKeyOf } from '../../translation/gang.ts';
-import { patienceMsOn, victimIdOf } from '../../translation/preemption.ts';
+import { gangKeyOf, gangRecordOf } from '../../translation/gang.ts';
+import { patienceMsOn, recordedVictimsOf, victimIdOf } from '../../translation/preemption.ts';
 import type { Gangs } from '../gangs/gangs.ts';
 import type { SchedulerParts } from '../parts.ts';
 import { isWanted } from '../standing.ts';
@@ -18,9 +18,9 @@ import { isWanted } from '../standing.ts';
 export interface Departing {
   key: string;
   homeNamespace: string;
-  /** A pod that has been preempted is leaving for any preemptor, and so has the lowest priority here. */
+  /** A pod that has been preempted has the lowest priority here, unless its room is kept for a gang. */
   priority: number;
-  /** The gang that keeps this room for the pod's replacement. */
+  /** The gang that keeps this room, for the pod's replacement or because the pod was preempted for it. */
   keptFor?: string;
 }
 
@@ -44,6 +44,16 @@ const MOST_RIVAL_SHAPES = 64;
 const deletedAtMs = ({ metadata }: Pod): number =>
   timeMs(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
 
+/** A nominated gang holds no room while it lacks a member. These are its victims, by the IDs that it records. */
+function victimsOfIncompleteGangs(gangs: Gangs): Map<string, Pick<Departing, 'priority' | 'keptFor'>> {
+  const kept = new Map<string, Pick<Departing, 'priority' | 'keptFor'>>();
+  for (const { key, status, members } of gangs.all())
+    for (const pod of status.obstacle ? members.values() : [])
+      for (const id of isWanted(pod) ? recordedVictimsOf(pod) : [])
+        kept.set(id, { priority: pod.spec.priority ?? 0, keptFor: key });
+  return kept;
+}
+
 export function surveyOf(
   { home, ledger, gangs, clock }: SurveyParts,
   remote: Remote,
@@ -52,6 +62,7 @@ export function surveyOf(
   const departing: Departing[] = [];
   const victims = new Map<string, Victim>();
   const priorities = new Map<string, number>();
+  const kept = victimsOfIncompleteGangs(gangs);
   for (const [
     key,
     { phase, pod: reservedFor, homeNamespace, requests, occupant, occupantOfCopy, isLeaving },
@@ -64,11 +75,12 @@ export function surveyOf(
     const isDeleted = phase !== 'vacated' && !!pod.metadata.deletionTimestamp;
     // A pod that does not stop, on a dead node for example, is neither free room nor a victim.
     if (isDeleted && clock.nowMs() > deletedAtMs(pod) + patienceMsOn(remote.cluster)) continue;
-    const isLeavingForAll = isDoomed(pod);
-    if (isLeavingForAll) departing.push({ key, homeNamespace, priority: -Infinity });
+    const isVictim = isDoomed(pod);
+    const claim = isVictim && kept.size > 0 && kept.get(victimIdOf((gang?.key ?? key) + (gangRecordOf(pod)?.id ?? '')));
+    if (isVictim) departing.push({ key, homeNamespace, priority: -Infinity, ...claim });
     else if (isDeleted) departing.push({ key, homeNamespace, priority, keptFor: gang?.key });
     // A single pod that is about to be bound can be preempted a moment later.
-    if (isLeavingForAll || isDeleted || (!gang && (phase === 'assumed' || phase === 'charged'))) continue;
+    if (isVictim || isDeleted || (!gang && (phase === 'assumed' || phase === 'charged'))) continue;
 
     const victim = victims.get(gang?.key ?? key) ?? {
       key: gang?.key ?? key,

@@ -246,8 +246,18 @@ describe('a preemptor that loses its room after the evictions', () => {
   }
 });
 
-describe('a gang that is scaled down while its victims stop', () => {
-  it('is no longer nominated after a minute', async () => {
+describe('a nominated gang that loses a member', () => {
+  it('keeps its nomination for a replacement, however long it has waited', async () => {
+    const world = await aFullWorld({}, { stopsIn: 100_000, spec: { terminationGracePeriodSeconds: 200 } });
+    const job = world.home.create(aJob({ priority: 1000, parallelism: 4, gangSize: 4, backoffLimit: 10 }));
+    await world.advance('70s');
+    world.home.delete(world.home.pods(job).at(-1));
+    await world.advance('10s');
+    expect(world.home.pods(job).filter((pod) => isTrue(pod, NOMINATED_CONDITION))).to.have.length.above(2);
+    await world.until(() => runningPods(world, job).length === 4, '2m');
+  });
+
+  it('is no longer nominated once it has lacked that member for a minute', async () => {
     const world = await aFullWorld({}, { stopsIn: 20_000 });
     const gang = world.home.create(
       aDeployment({ name: 'urgent', priority: 1000, replicas: 4, gang: 'urgent', gangSize: 4 }),
