@@ -114,6 +114,9 @@ export function watchPreemptions(world) {
         histories.get(key).nominations++;
     }
     if (pod.status.startTime && !previous?.status.startTime && histories.size > 0) histories.delete(workloadOf(pod));
-    if (isPreempted(pod) && !isPreempted(previous)) noteVictim(pod);
+    if (!isPreempted(pod) || isPreempted(previous)) return;
+    // A gang that had been given its room, and lost it to a more urgent workload, has not evicted in vain.
+    histories.delete(workloadOf(pod));
+    noteVictim(pod);
   });
 }
