@@ -6,7 +6,7 @@ import { volumeController } from '../../src/controllers/volumes/volumes.ts';
 import { ApiError, UnreachableError } from '../../src/kube/errors.ts';
 import { Claims } from '../../src/kube/kinds.ts';
 import { GangClusters } from './gangs.ts';
-import { aHomeClass, claimSpec, DEFAULT_CLASS } from './volumes.ts';
+import { aHomeClass, claimSpec, DEFAULT_CLASS, mounting } from './volumes.ts';
 
 function merged(object, patch) {
   if (typeof patch !== 'object' || Array.isArray(patch) || !patch) return patch ?? undefined;
@@ -160,5 +160,16 @@ export function aSiteWithStorage(policy = {}, eastClass = {}) {
   site.put(site.home.storage.classes, aHomeClass('spillway'));
   site.setPolicy({ podOffloadingStrategy: 'LocalAndRemote', ...policy });
   site.elect();
+  return site;
+}
+
+export const volumesOf = (site) => [...site.home.storage.volumes.values()];
+
+/** A site with one pod, whose claim `data` has been provisioned. */
+export async function provisioned(policy?) {
+  const site = aSiteWithStorage(policy);
+  site.claim('data');
+  await site.start('pod', mounting('data'));
+  await site.carryOn();
   return site;
 }
