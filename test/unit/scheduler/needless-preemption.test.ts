@@ -49,6 +49,20 @@ describe('preemption that would be in vain', () => {
     expect([fleet.stopping, fleet.running('urgent')]).to.deep.equal([[], ['west']]);
   });
 
+  it('lets a gang preempt anew if it lost a member before any victim was touched', async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(2)) });
+    await add(fleet, 'low', gpus(2));
+    fleet.submit('gang', 2, { priority: 100 });
+    await fleet.reconcile(1);
+    fleet.delete('gang-1');
+    await fleet.settle();
+    fleet.clock.advance('2m');
+    await fleet.settle();
+    expect(fleet.stopping).to.deep.equal([]);
+    await add(fleet, 'gang-new', memberOf('gang', 2, urgent(1)));
+    expect(fleet.stopping).to.deep.equal(['low']);
+  });
+
   it('keeps a gang to the remote where it preempted, although its first member is replaced', async () => {
     const fleet = aFleet({ east: preempting(gpuNodes(2)), west: gpuNodes(2) });
     for (const name of ['first', 'second']) await add(fleet, name, gpus(2));

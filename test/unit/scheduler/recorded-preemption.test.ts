@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { timestamp } from '../../../src/api/objects.ts';
 import { nominatedStatus, nominationOf } from '../../../src/translation/preemption.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
 import { NOW } from '../../support/objects.ts';
@@ -193,5 +194,29 @@ describe('a pod that is bound without room under the present leader', () => {
     fleet.delete('running');
     await fleet.settle();
     expect([fleet.running('high'), fleet.running('low')]).to.deep.equal([['east'], []]);
+  });
+});
+
+describe("a recorded preemption that counts on an unrecorded one's victim", () => {
+  it('has its own victims marked as soon as that pod ends by itself', async () => {
+    const fleet = await filled(aFleet({ east: preempting(gpuNodes(3)) }), { shared: [2], own: [1, { priority: 5 }] });
+    const { nominations, doomed } = fleet.scheduler.preemptions;
+    for (const [name, count] of [
+      ['first', 1],
+      ['second', 2],
+    ]) {
+      fleet.create(name, urgent(count));
+      fleet.markUnschedulable(name);
+      fleet.clock.advance('1s');
+    }
+    const now = timestamp(fleet.clock.nowMs());
+    const { victimIds } = nominations.get('second');
+    fleet.edit('second', { status: nominatedStatus(fleet.pod('second'), 'east', now, 'east-0', victimIds) });
+    fleet.clock.advance('1s');
+    expect(doomed.get('own')).to.equal(undefined);
+
+    fleet.delete('shared');
+    fleet.clock.advance('1s');
+    expect(doomed.get('own')).to.include({ reason: 'PreemptionBySpillway' });
   });
 });
