@@ -82,7 +82,9 @@ export class Preemptor {
     const { nominations } = this.#parts;
     if (nominations.isUnderWay(key)) return { refusals: refusals.map((refusal) => this.#asPreempting(refusal, key)) };
     const pods = podsOf(workload);
-    if (this.#inputsFor(pods, refusals).length === 0) return { refusals };
+    // A record that is being withdrawn must not be taken for that of a new plan, whose victims would go for nothing.
+    const isWithdrawing = pods.some((pod) => nominations.abandoned.get(uidOf(pod)));
+    if (isWithdrawing || this.#inputsFor(pods, refusals).length === 0) return { refusals };
     if (pods.some(hasPreemptedInVain))
       return {
         refusals: refusals.map((each) =>

@@ -49,6 +49,26 @@ describe('preemption that would be in vain', () => {
     expect([fleet.stopping, fleet.running('urgent')]).to.deep.equal([[], ['west']]);
   });
 
+  it('marks no victim under a nomination that is being withdrawn', async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(1)) });
+    await add(fleet, 'low', gpus(1));
+    fleet.create('urgent', urgent(1));
+    fleet.markUnschedulable('urgent');
+    await fleet.reconcile(1);
+    const { abandoned, doomed } = fleet.scheduler.preemptions;
+    const containers = [{ name: 'main', ...gpus(1).container }];
+    const rival = { metadata: { namespace: 'own', name: 'rival' }, spec: { containers } };
+    const stored = fleet.put(fleet.cache('east').pods, rival);
+    fleet.clock.advance('1s');
+    expect(abandoned.get('urgent')).to.include({ reason: 'NoLongerHelps' });
+
+    fleet.remove(fleet.cache('east').pods, stored);
+    fleet.clock.advance('1s');
+    expect(doomed.get('low')).to.equal(undefined);
+    await fleet.settle();
+    expect(fleet.stopping).to.deep.equal(['low']);
+  });
+
   it('lets a gang preempt anew if it lost a member before any victim was touched', async () => {
     const fleet = aFleet({ east: preempting(gpuNodes(2)) });
     await add(fleet, 'low', gpus(2));
