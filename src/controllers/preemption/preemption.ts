@@ -134,7 +134,8 @@ export function nominationController(parts: PreemptionParts): Controller {
       if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
       if (leftMs > 0) return leftMs;
       const message = `${end.why}, so the pod may now go elsewhere`;
-      const hasVictims = recordedVictimsOf(pod).length > 0 && !nomination?.isUntouched;
+      const victimIds = [...recordedVictimsOf(pod), ...(scheduler.gangs.of(uid)?.orphanedVictimIds ?? [])];
+      const hasVictims = victimIds.length > 0 && !nomination?.isUntouched;
       return withdraw(
         pod,
         hasVictims

@@ -1,7 +1,9 @@
 import type { ClusterId } from '../../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { gangRecordOf, type GangPlacement } from '../../translation/gang.ts';
+import { nominationOf } from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
+import { isWanted } from '../standing.ts';
 import { gangStatusOf, type GangStatus, type Retired } from './status.ts';
 
 /** A gang as the controllers see it. */
@@ -13,6 +15,7 @@ export interface GangView {
   readonly status: Readonly<GangStatus>;
   readonly changedMs: number;
   readonly overdue: { member: Pod; cause: Cause } | undefined;
+  readonly orphanedVictimIds: readonly string[];
 }
 
 /** The members that a gang's entry in the queue stands for. */
@@ -49,6 +52,9 @@ export class Gang implements GangView {
   /** That member's time is up. The gang controller withdraws the gang for this cause, unless a Job would fail. */
   overdue: { member: Pod; cause: Cause } | undefined;
 
+  /** The victims that a lost member recorded, for as long as the rest of the gang is nominated. */
+  orphanedVictimIds: string[] = [];
+
   constructor(key: string, name: string, member: Pod) {
     this.key = key;
     this.name = name;
@@ -62,6 +68,11 @@ export class Gang implements GangView {
       if (record?.ending && !this.endings.has(record.id)) this.endings.set(record.id, record.ending);
       if (record && !pod.spec.schedulingGates?.length) this.released.add(record.id);
     }
+    if (
+      this.orphanedVictimIds.length > 0 &&
+      ![...this.members.values()].some((pod) => isWanted(pod) && nominationOf(pod))
+    )
+      this.orphanedVictimIds = [];
     return (this.status = gangStatusOf([...this.members.values()], this));
   }
 

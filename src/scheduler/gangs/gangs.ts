@@ -7,7 +7,7 @@ import { isPlannedNodeName } from '../../placement/inventory/templates.ts';
 import { homeKeyOf } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
 import { gangKeyOf, gangOf, gangRecordOf } from '../../translation/gang.ts';
-import { nominationOf } from '../../translation/preemption.ts';
+import { nominationOf, recordedVictimsOf } from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
 import { lowestPriorityOf, rankOf } from '../order.ts';
 import type { SchedulerParts } from '../parts.ts';
@@ -79,6 +79,13 @@ export class Gangs {
     return this.#byKey.get(this.vacancies.gangKeyOfDeparted(uid) ?? '');
   }
 
+  /** The victims that a waiting pod, or the waiting members of a gang, record. A lost member's record counts too. */
+  victimsRecordedBy(pods: Pod[]): string[] {
+    const recorded = pods.flatMap(recordedVictimsOf);
+    const [nominee] = recorded.length > 0 ? [] : pods.filter(nominationOf);
+    return nominee ? (this.of(uidOf(nominee))?.orphanedVictimIds ?? []) : recorded;
+  }
+
   all(): Iterable<Gang> {
     return this.#byKey.values();
   }
@@ -96,6 +103,8 @@ export class Gangs {
       this.#byMember.delete(uid);
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
+    const isLostNominee = previous && isWanted(previous) && !gangRecordOf(previous) && !(pod && isWanted(pod));
+    if (isLostNominee && recordedVictimsOf(previous).length > 0) gang.orphanedVictimIds = recordedVictimsOf(previous);
     if (!pod || !previous || isWanted(pod) !== isWanted(previous)) gang.changedMs = this.#parts.clock.nowMs();
     if (!pod || !previous || !hasOnlyNewReason(pod, previous)) this.unsettle(gang);
   }

@@ -63,7 +63,7 @@ export class Preemptor {
   hasEvictedFor(pods: Pod[]): boolean {
     const [first] = pods;
     if (first && this.#parts.nominations.source.get(gangKeyOf(first) ?? uidOf(first))?.isUntouched) return false;
-    const recordedIds = pods.flatMap(recordedVictimsOf);
+    const recordedIds = this.#parts.gangs.victimsRecordedBy(pods);
     const remote = this.#parts.remotes.get(this.#parts.nominations.remoteOf('', pods) ?? '');
     if (!remote || recordedIds.length === 0) return recordedIds.length > 0;
     const untouched = new Set(
@@ -97,7 +97,7 @@ export class Preemptor {
     const hopeless = refusals.map((refusal) => this.#asHopeless(refusal, inputs, lowestPriorityOf(pods)));
     // The victims that are recorded are the whole of the one round that a workload gets.
     const hasChosen = !!nominations.source.get(key)?.victims.length;
-    const recorded = new Set(hasChosen ? [] : pods.flatMap(recordedVictimsOf));
+    const recorded = new Set(hasChosen ? [] : this.#parts.gangs.victimsRecordedBy(pods));
     const asRecorded = inputs.map((input) => ({
       ...input,
       victims: input.victims.filter((victim) => recorded.size > 0 && recorded.has(idOf(victim))),
@@ -172,7 +172,10 @@ export class Preemptor {
 
   /** Takes up a nomination that an earlier leader recorded, whose room has been reserved again. */
   adopt(key: string, remote: Remote, pods: Pod[]): void {
-    const recorded = recordedNominationOf(remote.name, pods);
+    const recorded = {
+      ...recordedNominationOf(remote.name, pods),
+      victimIds: this.#parts.gangs.victimsRecordedBy(pods),
+    };
     const ids = new Set(recorded.victimIds);
     const victims = this.#surveyOf(remote).victims.filter((victim) => ids.size > 0 && ids.has(idOf(victim)));
     this.#parts.nominations.set(key, { ...recorded, victims });

@@ -9,7 +9,7 @@ import type { PodSetInfo } from '../../placement/packing/pod-sets.ts';
 import type { Allowance, Victim } from '../../placement/preemption/victims.ts';
 import { chooseRealNode } from '../../placement/scores/scan.ts';
 import { gangKeyOf, gangRecordOf } from '../../translation/gang.ts';
-import { patienceMsOn, recordedVictimsOf, victimIdOf } from '../../translation/preemption.ts';
+import { patienceMsOn, victimIdOf } from '../../translation/preemption.ts';
 import type { Gangs } from '../gangs/gangs.ts';
 import type { SchedulerParts } from '../parts.ts';
 import { isWanted } from '../standing.ts';
@@ -47,10 +47,11 @@ const deletedAtMs = ({ metadata }: Pod): number =>
 /** A nominated gang holds no room while it lacks a member. These are its victims, by the IDs that it records. */
 function victimsOfIncompleteGangs(gangs: Gangs): Map<string, Pick<Departing, 'priority' | 'keptFor'>> {
   const kept = new Map<string, Pick<Departing, 'priority' | 'keptFor'>>();
-  for (const { key, status, members } of gangs.all())
-    for (const pod of status.obstacle ? members.values() : [])
-      for (const id of isWanted(pod) ? recordedVictimsOf(pod) : [])
-        kept.set(id, { priority: pod.spec.priority ?? 0, keptFor: key });
+  for (const { key, status, members } of gangs.all()) {
+    const pods = status.obstacle ? [...members.values()].filter(isWanted) : [];
+    for (const id of gangs.victimsRecordedBy(pods))
+      kept.set(id, { priority: pods[0]?.spec.priority ?? 0, keptFor: key });
+  }
   return kept;
 }
 

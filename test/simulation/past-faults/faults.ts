@@ -24,7 +24,11 @@ export const PAST_FAULTS = [
     name: "a preemptor evicts again and again, while the remote's own Pending pods take the room",
     edits: [
       ['scheduler/preemption/survey.ts', 'of cache.pending.values()', 'of []'],
-      ['scheduler/preemption/preemptor.ts', 'pods.flatMap(recordedVictimsOf);\n', '[];\n'],
+      [
+        'scheduler/preemption/preemptor.ts',
+        'recordedIds = this.#parts.gangs.victimsRecordedBy(pods)',
+        'recordedIds = []',
+      ],
     ],
     caughtBy: ['evicted-in-vain-twice'],
     seed: 200,

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { timestamp } from '../../../src/api/objects.ts';
+import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
+import { conditionOf, timestamp } from '../../../src/api/objects.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
 import { add, createNominee, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
 
@@ -67,6 +68,24 @@ describe('preemption that would be in vain', () => {
     expect(doomed.get('low')).to.equal(undefined);
     await fleet.settle();
     expect(fleet.stopping).to.deep.equal(['low']);
+  });
+
+  it('gives a gang no second round, although the member that recorded its victims has been replaced', async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(2)), west: preempting(gpuNodes(2)) });
+    await add(fleet, 'lowest', { ...gpus(2), ...on('east-0') });
+    await add(fleet, 'low', { ...gpus(2), priority: 5 });
+    fleet.submit('gang', 2, { priority: 100 });
+    await fleet.settle();
+    expect(fleet.stopping).to.deep.equal(['lowest']);
+    fleet.delete('gang-0');
+    await stopVictims(fleet);
+    await add(fleet, 'taker', { ...gpus(2), priority: 200, ...on('east-0') });
+
+    await add(fleet, 'gang-new', memberOf('gang', 2, urgent(1)));
+    await fleet.settleAndExplain();
+    await fleet.settleAndExplain();
+    expect(fleet.stopping).to.deep.equal([]);
+    expect(conditionOf(fleet.pod('gang-1'), NOMINATED_CONDITION)).to.include({ reason: 'PreemptedInVain' });
   });
 
   it('lets a gang preempt anew if it lost a member before any victim was touched', async () => {
