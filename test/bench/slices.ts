@@ -154,7 +154,7 @@ function packingMs(size) {
     info: podInfoOf(aPod({ cpu: '1', labels: { app: 'gang', rank: String(index) }, affinity: apart('gang') })),
   }));
   const [runs, startMs] = [PACKED_PODS / size, performance.now()];
- for (let run = 0; run < runs; run++)
+  for (let run = 0; run < runs; run++)
     if (packNow(podSets, inventory).placed !== size) throw new Error('the gang did not fit');
   return Promise.resolve((performance.now() - startMs) / runs);
 }
