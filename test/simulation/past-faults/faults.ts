@@ -75,7 +75,30 @@ export const PAST_FAULTS = [
     caughtBy: ['series-left'],
     seed: 4,
   },
-
+  {
+    name: 'victims are evicted under a nomination that is being withdrawn',
+    edits: [['scheduler/preemption/preemptor.ts', 'if (isWithdrawing || ', 'if (']],
+    caughtBy: ['evicted-in-vain-twice'],
+    seed: 455,
+  },
+  {
+    name: 'a gang evicts a second round when the member that recorded the first is lost',
+    edits: [['scheduler/gangs/gangs.ts', 'if (isLostNominee && ', 'if (false && ']],
+    caughtBy: ['evicted-in-vain-twice'],
+    seed: 885,
+  },
+  {
+    name: 'a remote claim that no volume records yet counts against no budget',
+    edits: [['scheduler/remote-info.ts', 'yield* storage.unrecorded.values();', '']],
+    caughtBy: ['budget-exceeded'],
+    seed: 59,
+  },
+  {
+    name: 'a gang that has been scaled down stays nominated',
+    edits: [['controllers/preemption/preemption.ts', 'return gang?.status.obstacle && ', 'return false && ']],
+    caughtBy: ['nomination-stalls'],
+    seed: 268,
+  },
   {
     name: 'a deleted copy that exits with 0 counts as a success',
     edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
