@@ -65,21 +65,34 @@ describe('the installed package', function () {
     expect(help).to.include('Usage: kubectl spillway');
   }
 
-  it('runs the demo and the kubectl plugin, installed globally from npm pack', async () => {
-    const tarball = (await npm(source, 'pack', '--silent', '--pack-destination', temp)).trim();
-    const prefix = folder('from-tarball');
-    await npm(temp, 'install', '--global', '--prefix', prefix, join(temp, tarball));
-    expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/src'))).to.equal(false);
-    expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/CHANGELOG.md'))).to.equal(true);
-    await expectKubectlPlugin(join(prefix, 'bin'));
-    await expectDemoRuns(join(prefix, 'bin'));
-  });
+  describe('with a lab', () => {
+    let prefix: string;
+    let project: string;
 
-  it('runs the demo, installed into a project from a git URL', async () => {
-    const project = folder('project');
-    writeFileSync(join(project, 'package.json'), '{}');
-    await npm(project, 'install', `git+${pathToFileURL(source).href}`);
-    await expectDemoRuns(join(project, 'node_modules/.bin'));
+    async function installFromTarball() {
+      const tarball = (await npm(source, 'pack', '--silent', '--pack-destination', temp)).trim();
+      prefix = folder('from-tarball');
+      await npm(temp, 'install', '--global', '--prefix', prefix, join(temp, tarball));
+    }
+
+    async function installIntoProject() {
+      project = folder('project');
+      writeFileSync(join(project, 'package.json'), '{}');
+      await npm(project, 'install', `git+${pathToFileURL(source).href}`);
+    }
+
+    before('it is installed in both ways', () => Promise.all([installFromTarball(), installIntoProject()]));
+
+    it('runs the demo and the kubectl plugin, installed globally from npm pack', async () => {
+      expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/src'))).to.equal(false);
+      expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/CHANGELOG.md'))).to.equal(true);
+      await expectKubectlPlugin(join(prefix, 'bin'));
+      await expectDemoRuns(join(prefix, 'bin'));
+    });
+
+    it('runs the demo, installed into a project from a git URL', async () => {
+      await expectDemoRuns(join(project, 'node_modules/.bin'));
+    });
   });
 
   describe('with no lab', () => {

@@ -26,12 +26,17 @@ export const releasedFile = (release: Release, path: string): Promise<string> =>
   readHistory(release, 'show', `${RELEASED_COMMITS[release]}:${path}`);
 
 /** Builds the release into a new folder, with the dependencies of its own lock file. */
-export async function buildRelease(release: Release, dir: string): Promise<void> {
-  mkdirSync(dir);
+async function buildRelease(release: Release, dir: string): Promise<void> {
+  mkdirSync(dir, { recursive: true });
   const archive = join(dir, 'release.tar');
   await readHistory(release, 'archive', '--output', archive, RELEASED_COMMITS[release]);
   await succeeds(run('tar', ['-xf', archive], { cwd: dir }));
   rmSync(archive);
   const env = { npm_config_prefer_offline: 'true', npm_config_audit: 'false' };
   await succeeds(run(process.execPath, ['scripts/build.js'], { cwd: dir, env }));
+}
+
+/** Builds each release into a folder of its name. */
+export async function buildReleases(dir: string): Promise<void> {
+  await Promise.all(RELEASES.map((release) => buildRelease(release, join(dir, release))));
 }

@@ -27,7 +27,7 @@ import {
   RACK,
   startAnchors,
 } from './constrained-pods.ts';
-import { buildRelease, LAST_RELEASE, releasedFile, RELEASES } from './releases.ts';
+import { buildReleases, LAST_RELEASE, releasedFile } from './releases.ts';
 import { takeOver } from './takeover.ts';
 
 const SYSTEM = 'spillway-system';
@@ -339,12 +339,16 @@ function copiesMarkedSafeToEvict() {
 describe('upgrading', function () {
   this.timeout(240_000);
 
+  const { PREBUILT_RELEASES: prebuilt } = process.env;
+
   before('the releases are built', async () => {
     await stopLab();
-    buildsDir = mkdtempSync(join(tmpdir(), 'spillway-releases-'));
-    await Promise.all(RELEASES.map((release) => buildRelease(release, join(buildsDir, release))));
+    buildsDir = prebuilt ?? mkdtempSync(join(tmpdir(), 'spillway-releases-'));
+    if (!prebuilt) await buildReleases(buildsDir);
   });
-  after(() => rmSync(buildsDir, { recursive: true, force: true }));
+  after(() => {
+    if (!prebuilt) rmSync(buildsDir, { recursive: true, force: true });
+  });
 
   describeUpgradeFrom(LAST_RELEASE, storedObjects, podsWithConstraints, gangAndVolume, copiesMarkedSafeToEvict);
   describeUpgradeFrom('0.1.0', storedObjects, credentialWithFewerRights);
