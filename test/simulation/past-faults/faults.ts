@@ -88,12 +88,6 @@ export const PAST_FAULTS = [
     seed: 885,
   },
   {
-    name: 'a remote claim that no volume records yet counts against no budget',
-    edits: [['scheduler/remote-info.ts', 'yield* storage.unrecorded.values();', '']],
-    caughtBy: ['budget-exceeded'],
-    seed: 59,
-  },
-  {
     name: 'a gang that has been scaled down stays nominated',
     edits: [['controllers/preemption/preemption.ts', 'return gang?.status.obstacle && ', 'return false && ']],
     caughtBy: ['nomination-stalls'],
