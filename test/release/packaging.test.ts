@@ -95,26 +95,16 @@ describe('the installed package', function () {
     });
   });
 
-  describe('with no lab', () => {
-    it('runs the kubectl plugin, installed globally from a git URL', async () => {
-      const prefix = folder('from-git');
-      await npm(
-        temp,
-        'install',
-        '--global',
-        '--install-links',
-        '--prefix',
-        prefix,
-        `git+${pathToFileURL(source).href}`,
-      );
-      await expectKubectlPlugin(join(prefix, 'bin'));
-    });
+  it('runs the kubectl plugin, installed globally from a git URL', async () => {
+    const prefix = folder('from-git');
+    await npm(temp, 'install', '--global', '--install-links', '--prefix', prefix, `git+${pathToFileURL(source).href}`);
+    await expectKubectlPlugin(join(prefix, 'bin'));
+  });
 
-    it('names the flag that a global install from a git URL needs', async () => {
-      const args = ['install', '--global', '--prefix', folder('no-flag'), `git+${pathToFileURL(source).href}`];
-      const { code, stderr } = await run('npm', args, { cwd: temp, env });
-      expect(code).not.to.equal(0);
-      expect(stderr).to.include('npm install --global --install-links');
-    });
+  it('names the flag that a global install from a git URL needs', async () => {
+    const args = ['install', '--global', '--prefix', folder('no-flag'), `git+${pathToFileURL(source).href}`];
+    const { code, stderr } = await run('npm', args, { cwd: temp, env });
+    expect(code).not.to.equal(0);
+    expect(stderr).to.include('npm install --global --install-links');
   });
 });

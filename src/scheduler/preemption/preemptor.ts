@@ -282,11 +282,8 @@ export class Preemptor {
       if (!lacksOnlyResources) return gone === undefined || !ledger.get(gone)?.requests.size;
       return !!node && !!info && !checkResources(info, node);
     };
-    const needs = lacksOnlyResources ? `a node with ${[...(info?.requests ?? [])].join()}` : 'more than resources';
-    const retryGroup = {
-      key: reservations.length === 1 || !lacksOnlyResources ? needs : 'its own nodes',
-      ownNodes: [...ownNodes],
-    };
+    const needs = lacksOnlyResources ? [...(info?.requests ?? [])].join() : 'more than resources';
+    const retryGroup = { key: needs, ownNodes: [...ownNodes] };
     return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying, retryGroup };
   }
 }

@@ -77,8 +77,9 @@ export function surveyOf(
     // A pod that does not stop, on a dead node for example, is neither free room nor a victim.
     if (isDeleted && clock.nowMs() > deletedAtMs(pod) + patienceMsOn(remote.cluster)) continue;
     const isVictim = isDoomed(pod);
-    const claim = isVictim && kept.size > 0 && kept.get(victimIdOf((gang?.key ?? key) + (gangRecordOf(pod)?.id ?? '')));
-    if (isVictim) departing.push({ key, homeNamespace, priority: -Infinity, ...claim });
+    const keeper =
+      isVictim && kept.size > 0 && kept.get(idOf({ key: gang?.key ?? key, decision: gangRecordOf(pod)?.id }));
+    if (isVictim) departing.push({ key, homeNamespace, priority: -Infinity, ...keeper });
     else if (isDeleted) departing.push({ key, homeNamespace, priority, keptFor: gang?.key });
     // A single pod that is about to be bound can be preempted a moment later.
     if (isVictim || isDeleted || (!gang && (phase === 'assumed' || phase === 'charged'))) continue;
@@ -103,7 +104,9 @@ export function surveyOf(
 }
 
 /** What a nomination records the victim by. A gang that is placed again is another victim. */
-export const idOf = perObject(({ key, decision = '' }: Victim): string => victimIdOf(key + decision));
+export const idOf = perObject(({ key, decision = '' }: Pick<Victim, 'key' | 'decision'>): string =>
+  victimIdOf(key + decision),
+);
 
 /** The remote's Pending pods that lack room, the most urgent first. One that fits already waits for something else. */
 export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
