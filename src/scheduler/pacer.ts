@@ -42,6 +42,8 @@ export class Pacer {
   readonly #ended = new Listeners();
   readonly #paused: PausedTurn[] = [];
   #cycle: { steps: Sliced<void>; costMs: number; longTurnsMs: number } | undefined;
+  /** How much is left of the cycle's present slice. A turn gets no more than that. */
+  #leftMs = SLICE_MS;
   #isDue = false;
   #isBusy = false;
   #isStopped = false;
@@ -93,8 +95,9 @@ export class Pacer {
     this.#isBusy = true;
     try {
       if (isResumed) this.#state.keepLostMembersRoom();
+      this.#leftMs = SLICE_MS;
       do isDone = !!cycle.steps.next().done;
-      while (!isDone && elapsedMs() < SLICE_MS);
+      while (!isDone && (this.#leftMs = SLICE_MS - elapsedMs()) > 0);
     } catch (error) {
       isDone = true;
       this.#state.blame(error, undefined);
@@ -117,11 +120,11 @@ export class Pacer {
     const context = { transaction: ledger.begin(), wasPaused: false };
     const turn = { queued, context, steps: stepsIn(context), costMs: 0 };
     const cycle = this.#cycle ?? { longTurnsMs: 0 };
-    let outcome = this.#advance(turn, cycle.longTurnsMs < LONGEST_HOLD_MS ? SLICE_MS : 0);
+    let outcome = this.#advance(turn, cycle.longTurnsMs < LONGEST_HOLD_MS ? this.#leftMs : 0);
     // No other pod may take the room that the last leader had given to this one, however long its turn is.
     while (outcome === 'paused' && (queued.rank.hadRoom || cycle.longTurnsMs + turn.costMs < LONGEST_HOLD_MS)) {
       yield;
-      if (this.#resume(turn)) outcome = 'ended';
+      if (this.#resume(turn, this.#leftMs)) outcome = 'ended';
     }
     cycle.longTurnsMs += turn.costMs;
     if (outcome !== 'paused') return;
@@ -147,10 +150,10 @@ export class Pacer {
   }
 
   /** Runs one more slice of the turn, and returns whether that was its last. */
-  #resume(turn: PausedTurn): boolean {
+  #resume(turn: PausedTurn, allowedMs: number): boolean {
     // The pod has gone or changed, or another of its shape has moved ahead of it.
     if (!this.#state.queue.isNext(turn.queued)) return true;
-    return this.#advance(turn, SLICE_MS) !== 'paused';
+    return this.#advance(turn, allowedMs) !== 'paused';
   }
 
   #sliceSoon(): void {
@@ -179,7 +182,7 @@ export class Pacer {
       this.#state.keepLostMembersRoom();
       const turn = this.#paused[0] as PausedTurn;
       const { shape } = turn.queued;
-      const isOver = this.#resume(turn);
+      const isOver = this.#resume(turn, SLICE_MS);
       if (isOver || turn.costMs > LONGEST_RUN_MS) this.#paused.shift();
       if (!isOver && turn.costMs > LONGEST_RUN_MS) this.#paused.push(turn);
       if (!isOver) return;

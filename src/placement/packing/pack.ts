@@ -48,7 +48,11 @@ function nodeFinder(
 
 /** Gives each pod that has no node yet its best one, set by set, and then rolls back to the mark. */
 function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Packing> {
+  // For a large gang, each preparation is a long step, and so is the ranking of the nodes for its first pods.
+  const isLarge = isCostly(order);
+  if (isLarge) yield;
   const findNode = nodeFinder(packer, order);
+  if (isLarge) yield;
   const refusals = new Map<PodSetInfo, Unschedulable>();
   let choice: Choice | undefined;
   let podSets = order;
@@ -61,16 +65,15 @@ function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Pack
         if ('reason' in found) refusals.set(podSet, found);
         else packer.place(podSet, found.node);
         choice ??= 'reason' in found ? undefined : found;
-        if (packer.placed > FEWEST_TO_RANK_FOR) yield;
+        if (isLarge || packer.placed > FEWEST_TO_RANK_FOR) yield;
       }
     }
     // A pod that must be near others may fit now that they are there.
     podSets = [...refusals.keys()].filter(({ info }) => needsNeighbours(info.pod));
   }
   const [[leftOver, refusal] = []] = refusals;
-  if (isCostly(order)) yield;
-  const shortNodes =
-    leftOver && isCostly(order) ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
+  if (isLarge) yield;
+  const shortNodes = leftOver && isLarge ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
   const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
   // A copy is thrown away once every pod has a node.
   if (refusal || !packer.isOnCopy) yield* packer.rollback(mark);
@@ -141,6 +144,7 @@ function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]
 
 function* packGang(packer: Packer, podSets: PodSetInfo[]): Sliced<Packing> {
   const { inventory, pools } = packer;
+  if (isCostly(podSets)) yield;
   const order = largestFirst(podSets);
   const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
   const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
