@@ -9,7 +9,10 @@ import { restoreRecordedRoom } from './restoring.ts';
 import type { SchedulingState } from './state.ts';
 import { turnOf } from './turns.ts';
 
-/** One cycle of the scheduler. It runs after any event that could change an answer, in slices. */
+/**
+ * One cycle of the scheduler. It runs after any event that could change an answer, in slices. The pacer finishes a very
+ * long turn between cycles.
+ */
 export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
   const { queue, gangs, nominations, homeRoom } = state;
   // 1. Take in the events that have come since the last cycle.
@@ -17,12 +20,13 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
   yield* gangs.settle();
   homeRoom.review();
 
-  // 2. Reserve the room that is promised already: what an earlier leader recorded, and that of gangs' lost members.
+  // 2. Reserve the room that is promised already: what pods record and the ledger lacks, and that of gangs' lost members.
   yield* restoreRecordedRoom(state);
   yield* gangs.vacancies.reserve();
   state.isRestored = true;
 
-  // 3. Mark the victims of each preemption that has been recorded and checked again, and drop those that no longer stand.
+  // 3. Drop the preemptions that no longer stand. One that has been recorded gets another turn below, and if its plan
+  // still holds then, the next cycle marks its victims here.
   nominations.settle();
   yield* gangs.settle();
 

@@ -9,7 +9,7 @@ import type { NominationView } from './preemption/nominations.ts';
 import type { SchedulingState } from './state.ts';
 
 export function viewsOf(state: SchedulingState) {
-  const { ledger, queue, gangs, nominations, homeRoom } = state;
+  const { ledger, queue, gangs, nominations, preemptor, homeRoom } = state;
   const get = (key: string) => ledger.get(key);
   return {
     reservations: {
@@ -47,6 +47,7 @@ export function viewsOf(state: SchedulingState) {
       nominations: readOnly<NominationView>(nominations.source),
       doomed: readOnly(nominations.doomed),
       abandoned: readOnly(nominations.abandoned),
+      hasEvictedFor: (pods: Pod[]) => preemptor.hasEvictedFor(pods),
     },
   };
 }

@@ -8,6 +8,7 @@ import { HomeCache } from '../../src/cache/home-cache.ts';
 import { createRemote } from '../../src/cache/remote.ts';
 import { trackRemotes } from '../../src/cache/remotes.ts';
 import { newNode } from '../../src/controllers/nodes/shape.ts';
+import { ApiError } from '../../src/kube/errors.ts';
 import { Scheduler } from '../../src/scheduler/scheduler.ts';
 import { createLogger } from '../../src/telemetry/logger.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
@@ -43,6 +44,8 @@ export class Clusters {
 
   /** The events that controllers have recorded. */
   readonly events = [];
+  /** A remote passes the dry run of every pod but one with this image. */
+  refusedImage = '';
 
   constructor(clock = aClock()) {
     this.clock = clock;
@@ -65,8 +68,12 @@ export class Clusters {
       call: async ({ body }) => this.bind(body.metadata.name, this.home.remoteOf(body.target.name)),
     };
     const events = { record: (_kind, pod, notice) => this.events.push({ pod: pod.metadata.name, ...notice }) };
-    // A remote passes every dry run.
-    const clientOf = () => ({ call: async ({ body }) => body });
+    const dryRun = async ({ body }) => {
+      if (body.spec.containers?.some(({ image }) => image === this.refusedImage))
+        throw new ApiError(403, { message: 'the image is not allowed' });
+      return body;
+    };
+    const clientOf = () => ({ call: dryRun });
     return { home, homeClient, remotes, scheduler, clientOf, clock, events, metrics: new Metrics(), hasExtender };
   }
 

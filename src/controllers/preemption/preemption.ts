@@ -9,6 +9,7 @@ import type { NominationView } from '../../scheduler/scheduler.ts';
 import { committedRemoteOf, isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf, gangOf } from '../../translation/gang.ts';
 import {
+  hasPreemptedInVain,
   isPreempted,
   NO_SECOND_ROUND,
   nominatedStatus,
@@ -32,7 +33,9 @@ interface PreemptionParts extends StatusParts, DryRunParts {}
 export function nominationController(parts: PreemptionParts): Controller {
   const { home, scheduler, clock, events, metrics } = parts;
   const { reservations } = scheduler;
-  const { nominations, abandoned } = scheduler.preemptions;
+  const { nominations, abandoned, hasEvictedFor } = scheduler.preemptions;
+  /** The plans whose pods have passed their dry runs, each by its list of reservations. */
+  const tried = new WeakSet<readonly string[]>();
 
   /** It is undefined while no room is reserved, and empty if the room is on no existing node. */
   function nodeReservedFor(pod: Pod): string | undefined {
@@ -44,18 +47,34 @@ export function nominationController(parts: PreemptionParts): Controller {
   }
 
   const nominate = (pod: Pod, remote: string, sinceMs: number, victimIds?: string[]) =>
-    writeStatus(parts, pod, nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod), victimIds));
+    writeStatus(
+      parts,
+      pod,
+      nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod) ?? nominationOf(pod)?.nodeName, victimIds),
+    );
 
   const nominationFor = (pod: Pod) => nominations.get(uidOf(pod)) ?? nominations.get(gangKeyOf(pod) ?? '');
 
-  /** No victim is touched before this write, and so none is touched unless the dry runs have passed. */
-  async function record(uid: string, nomination: NominationView): Promise<void> {
-    const { remote, reserved, victimIds, victimCount } = nomination;
-    const pods = reserved.flatMap((each) => home.podsByUid.get(each) ?? []);
-    if (victimCount > 0 && !(await passDryRuns(parts, pods, remote, { isForPreemption: true }))) return;
-    scheduler.catchUp();
+  /**
+   * Returns the pod if the dry runs pass and its nomination still stands. No victim is touched before every pod records
+   * the nomination, and so none is touched without the dry runs, even if a member has been replaced meanwhile.
+   */
+  async function afterDryRuns(uid: string, nomination: NominationView): Promise<Pod | undefined> {
+    const { remote, reserved, victimCount } = nomination;
+    if (victimCount > 0 && !tried.has(reserved)) {
+      const pods = reserved.flatMap((each) => home.podsByUid.get(each) ?? []);
+      if (!(await passDryRuns(parts, pods, remote, { isForPreemption: true }))) return undefined;
+      tried.add(reserved);
+      scheduler.catchUp();
+    }
     const pod = home.podsByUid.get(uid);
-    if (!pod || nominationFor(pod) !== nomination) return;
+    return pod && nominationFor(pod) === nomination ? pod : undefined;
+  }
+
+  async function record(uid: string, nomination: NominationView): Promise<void> {
+    const { remote, victimIds, victimCount } = nomination;
+    const pod = await afterDryRuns(uid, nomination);
+    if (!pod) return;
     try {
       await nominate(pod, remote, clock.nowMs(), victimIds);
     } catch (error) {
@@ -74,10 +93,27 @@ export function nominationController(parts: PreemptionParts): Controller {
   }
 
   /** Gives another member of a gang the nomination that the first has, with the same time. */
-  async function repeat(pod: Pod, first: Pod | undefined): Promise<void> {
+  async function repeat(uid: string, nomination: NominationView): Promise<void> {
+    const pod = await afterDryRuns(uid, nomination);
+    const first = home.podsByUid.get(nomination.recordedOn);
     const recorded = first && !abandoned.get(uidOf(first)) ? nominationOf(first) : undefined;
-    if (!first || !recorded || nominationEndMs(first, home.clusters.get(recorded.remote)) <= clock.nowMs()) return;
+    if (!pod || !first || !recorded || nominationEndMs(first, home.clusters.get(recorded.remote)) <= clock.nowMs())
+      return;
     await nominate(pod, recorded.remote, recorded.sinceMs);
+  }
+
+  /** The pod alone, or the members of its gang that wait, the oldest first. */
+  function workloadOf(pod: Pod): Pod[] {
+    const status = scheduler.gangs.of(uidOf(pod))?.status;
+    const members = status ? [...status.initialMembers, ...status.lateMembers] : [pod];
+    return members.flatMap((member) => home.podsByUid.get(uidOf(member)) ?? []);
+  }
+
+  /** The victims that a lost member of the gang recorded, if this pod is to record them now for a later leader. */
+  function victimsInheritedBy(pod: Pod): string[] {
+    const orphaned = scheduler.gangs.of(uidOf(pod))?.orphanedVictimIds ?? [];
+    const nominees = orphaned.length > 0 ? workloadOf(pod).filter(nominationOf) : [];
+    return nominees[0] === pod && nominees.flatMap(recordedVictimsOf).length === 0 ? [...orphaned] : [];
   }
 
   async function withdraw(pod: Pod, cause: Cause): Promise<undefined> {
@@ -123,22 +159,21 @@ export function nominationController(parts: PreemptionParts): Controller {
         nomination?.recordedOn === uid && !(recorded && sameJson(recordedVictimsOf(pod), nomination.victimIds));
       if (isUnrecorded && !abandoned.get(uid)) return record(uid, nomination);
       if (!recorded)
-        return nomination?.isRecorded && nomination.reserved.includes(uid)
-          ? repeat(pod, home.podsByUid.get(nomination.recordedOn))
-          : undefined;
+        return nomination?.isRecorded && nomination.reserved.includes(uid) ? repeat(uid, nomination) : undefined;
       const end = endOf(pod, recorded.remote);
       const leftMs = end.atMs - clock.nowMs();
       const cause = abandoned.get(uid);
       if (cause) return withdraw(pod, { ...cause, message: `${recorded.remote}: ${cause.message}` });
       const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
-      if (leftMs > 0 && hasMoved) await nominate(pod, recorded.remote, recorded.sinceMs);
+      const inherited = nomination ? [] : victimsInheritedBy(pod);
+      if (leftMs > 0 && (hasMoved || inherited.length > 0))
+        await nominate(pod, recorded.remote, recorded.sinceMs, inherited);
       if (leftMs > 0) return leftMs;
       const message = `${end.why}, so the pod may now go elsewhere`;
-      const victimIds = [...recordedVictimsOf(pod), ...(scheduler.gangs.of(uid)?.orphanedVictimIds ?? [])];
-      const hasVictims = victimIds.length > 0 && !nomination?.isUntouched;
+      const pods = workloadOf(pod);
       return withdraw(
         pod,
-        hasVictims
+        pods.some(hasPreemptedInVain) || hasEvictedFor(pods)
           ? { reason: PREEMPTED_IN_VAIN, message: `${message}. ${NO_SECOND_ROUND}` }
           : { reason: 'TimedOut', message },
       );

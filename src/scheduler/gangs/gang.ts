@@ -52,7 +52,7 @@ export class Gang implements GangView {
   /** That member's time is up. The gang controller withdraws the gang for this cause, unless a Job would fail. */
   overdue: { member: Pod; cause: Cause } | undefined;
 
-  /** The victims that a lost member recorded, for as long as the rest of the gang is nominated. */
+  /** The victims that a lost member recorded. The nomination controller writes them to another member. */
   orphanedVictimIds: string[] = [];
 
   constructor(key: string, name: string, member: Pod) {

@@ -81,7 +81,7 @@ export class Gangs {
 
   /** The victims that a waiting pod, or the waiting members of a gang, record. A lost member's record counts too. */
   victimsRecordedBy(pods: Pod[]): string[] {
-    const recorded = pods.flatMap(recordedVictimsOf);
+    const recorded = [...new Set(pods.flatMap(recordedVictimsOf))];
     const [nominee] = recorded.length > 0 ? [] : pods.filter(nominationOf);
     return nominee ? (this.of(uidOf(nominee))?.orphanedVictimIds ?? []) : recorded;
   }

@@ -112,6 +112,12 @@ export class Nominations {
     this.#spare(dropped.victims);
   }
 
+  /** Has the nomination that these pods record withdrawn. The first cause stands, however long that write takes. */
+  abandon(pods: Pod[], cause: Cause): void {
+    for (const uid of pods.filter(nominationOf).map(uidOf))
+      if (!this.abandoned.get(uid)) this.abandoned.set(uid, cause);
+  }
+
   /** Keeps the nomination's room, but lets go of its victims. */
   spareVictimsOf(key: string, nomination: Nomination, awaited: Nomination['awaited']): void {
     this.set(key, { ...nomination, awaited, victims: [] });
@@ -178,8 +184,10 @@ export class Nominations {
   /** Nothing has been evicted for this gang, so it may preempt anew once it is whole again. */
   #abandonUntouched({ reserved }: Nomination): void {
     const cause = { reason: 'NoLongerHelps', message: 'the gang is no longer whole, so no pods are preempted for it' };
-    for (const pod of reserved.flatMap((uid) => this.#parts.home.podsByUid.get(uid) ?? []))
-      if (nominationOf(pod)) this.abandoned.set(uidOf(pod), cause);
+    this.abandon(
+      reserved.flatMap((uid) => this.#parts.home.podsByUid.get(uid) ?? []),
+      cause,
+    );
   }
 
   #noteDepartures(key: string, awaited: Set<string>): void {

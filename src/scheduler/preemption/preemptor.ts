@@ -6,7 +6,13 @@ import { checkResources } from '../../placement/filters/resources.ts';
 import { stillFits } from '../../placement/fit.ts';
 import { planPreemption, type Preemption } from '../../placement/preemption/plan.ts';
 import { evictAll } from '../../placement/preemption/selection.ts';
-import { costOf, type Allowance, type BudgetsIn, type PreemptionInput } from '../../placement/preemption/victims.ts';
+import {
+  costOf,
+  type Allowance,
+  type BudgetsIn,
+  type PreemptionInput,
+  type Victim,
+} from '../../placement/preemption/victims.ts';
 import { preemptionHelps, REASONS, type ClusterChange, type Reason } from '../../placement/reasons.ts';
 import { compareScores } from '../../placement/scores/choice.ts';
 import type { Sliced } from '../../placement/slices.ts';
@@ -44,6 +50,12 @@ const overlaid = (refusal: RemoteRefusal, reason: Reason, text: string): RemoteR
   causes: refusal.causes ?? [refusal.reason],
   message: `${refusal.message}. ${text}`,
 });
+
+const podCountOf = (victims: Victim[]): number => victims.flatMap(({ pods }) => pods).length;
+
+/** The one of a workload's pods that records its victims, or that is to do so. */
+const recorderAmong = (pods: Pod[]): Pod =>
+  pods.find((pod) => recordedVictimsOf(pod).length > 0) ?? pods.find(nominationOf) ?? (pods[0] as Pod);
 
 /** Makes room for the workloads that fit nowhere. */
 export class Preemptor {
@@ -152,17 +164,17 @@ export class Preemptor {
     for (const [pod, { info, node }] of podsWithNodes(workload, placement.assignments))
       transaction.place(uidOf(pod), reservationOn(infoOf(remote), pod, info, 'nominated'), node);
     transaction.commit();
-    const recorded = recordedNominationOf(remote.name, pods);
+    const recorded = this.#recordedNominationOf(remote.name, pods);
     const chosen = [...(earlier?.victims ?? []), ...victims];
     const victimIds = isSameRound ? (earlier ?? recorded).victimIds : victims.map(idOf);
-    const isOnRecord = pods.every(nominationOf) && sameJson(victimIds, recorded.victimIds);
+    const isOnRecord = pods.every(nominationOf) && sameJson(victimIds, recordedVictimsOf(recorderAmong(pods)));
     nominations.set(key, {
       remote: recorded.remote,
       recordedOn: recorded.recordedOn,
       reserved: recorded.reserved,
       awaited,
       victims: chosen,
-      victimCount: chosen.flatMap((victim) => victim.pods).length,
+      victimCount: podCountOf(chosen),
       victimIds,
       isCheckedAgain: isOnRecord,
       isUntouched: !isSameRound || earlier?.isUntouched,
@@ -172,13 +184,10 @@ export class Preemptor {
 
   /** Takes up a nomination that an earlier leader recorded, whose room has been reserved again. */
   adopt(key: string, remote: Remote, pods: Pod[]): void {
-    const recorded = {
-      ...recordedNominationOf(remote.name, pods),
-      victimIds: this.#parts.gangs.victimsRecordedBy(pods),
-    };
+    const recorded = this.#recordedNominationOf(remote.name, pods);
     const ids = new Set(recorded.victimIds);
     const victims = this.#surveyOf(remote).victims.filter((victim) => ids.size > 0 && ids.has(idOf(victim)));
-    this.#parts.nominations.set(key, { ...recorded, victims });
+    this.#parts.nominations.set(key, { ...recorded, victims, victimCount: podCountOf(victims) });
     this.forgetSurveys();
   }
 
@@ -204,7 +213,20 @@ export class Preemptor {
           message: `the preempted pods have gone, and there is still no room. ${NO_SECOND_ROUND}`,
         }
       : { reason: 'NoLongerHelps', message: 'preempting pods there would no longer make room' };
-    for (const pod of pods.filter(nominationOf)) nominations.abandoned.set(uidOf(pod), cause);
+    nominations.abandon(pods, cause);
+  }
+
+  /** The nomination as these pods record it, or as the oldest of them would if none does yet. */
+  #recordedNominationOf(remote: string, pods: Pod[]): Nomination {
+    return {
+      remote,
+      recordedOn: uidOf(recorderAmong(pods)),
+      reserved: pods.map(uidOf),
+      victimIds: this.#parts.gangs.victimsRecordedBy(pods),
+      victimCount: 0,
+      awaited: undefined,
+      victims: [],
+    };
   }
 
   #remoteOpenTo(refusal: RemoteRefusal): Remote | undefined {
@@ -286,19 +308,4 @@ export class Preemptor {
     const retryGroup = { key: needs, ownNodes: [...ownNodes] };
     return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying, retryGroup };
   }
-}
-
-/** The nomination as these pods record it, or as the oldest of them would if none does yet. */
-function recordedNominationOf(remote: string, pods: Pod[]): Nomination {
-  const recordedOn =
-    pods.find((pod) => recordedVictimsOf(pod).length > 0) ?? pods.find(nominationOf) ?? (pods[0] as Pod);
-  return {
-    remote,
-    recordedOn: uidOf(recordedOn),
-    reserved: pods.map(uidOf),
-    victimIds: recordedVictimsOf(recordedOn),
-    victimCount: 0,
-    awaited: undefined,
-    victims: [],
-  };
 }

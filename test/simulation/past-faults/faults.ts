@@ -16,7 +16,7 @@ export const PAST_FAULTS = [
   },
   {
     name: 'pods are evicted for a pod that the remote refuses',
-    edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !(await', 'false && !(await']],
+    edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !tried', 'false && !tried']],
     caughtBy: ['evicted-for-refused-pod'],
     seed: 144,
   },

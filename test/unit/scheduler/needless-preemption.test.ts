@@ -1,6 +1,5 @@
 import { expect } from 'chai';
-import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
-import { conditionOf, timestamp } from '../../../src/api/objects.ts';
+import { timestamp } from '../../../src/api/objects.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
 import { add, createNominee, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
 
@@ -70,36 +69,18 @@ describe('preemption that would be in vain', () => {
     expect(fleet.stopping).to.deep.equal(['low']);
   });
 
-  it('gives a gang no second round, although the member that recorded its victims has been replaced', async () => {
-    const fleet = aFleet({ east: preempting(gpuNodes(2)), west: preempting(gpuNodes(2)) });
-    await add(fleet, 'lowest', { ...gpus(2), ...on('east-0') });
-    await add(fleet, 'low', { ...gpus(2), priority: 5 });
-    fleet.submit('gang', 2, { priority: 100 });
-    await fleet.settle();
-    expect(fleet.stopping).to.deep.equal(['lowest']);
-    fleet.delete('gang-0');
-    await stopVictims(fleet);
-    await add(fleet, 'taker', { ...gpus(2), priority: 200, ...on('east-0') });
-
-    await add(fleet, 'gang-new', memberOf('gang', 2, urgent(1)));
-    await fleet.settleAndExplain();
-    await fleet.settleAndExplain();
-    expect(fleet.stopping).to.deep.equal([]);
-    expect(conditionOf(fleet.pod('gang-1'), NOMINATED_CONDITION)).to.include({ reason: 'PreemptedInVain' });
-  });
-
-  it('lets a gang preempt anew if it lost a member before any victim was touched', async () => {
-    const fleet = aFleet({ east: preempting(gpuNodes(2)) });
-    await add(fleet, 'low', gpus(2));
-    fleet.submit('gang', 2, { priority: 100 });
+  it('does not say that a preemption was in vain, when a victim that was spared ends by itself', async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(1)) });
+    await add(fleet, 'low', gpus(1));
+    fleet.create('urgent', urgent(1));
+    fleet.markUnschedulable('urgent');
     await fleet.reconcile(1);
-    fleet.delete('gang-1');
-    await fleet.settle();
-    fleet.clock.advance('2m');
-    await fleet.settle();
-    expect(fleet.stopping).to.deep.equal([]);
-    await add(fleet, 'gang-new', memberOf('gang', 2, urgent(1)));
-    expect(fleet.stopping).to.deep.equal(['low']);
+    const spec = { nodeName: 'east-0', containers: [{ name: 'main', ...gpus(1).container }] };
+    fleet.put(fleet.cache('east').pods, { metadata: { namespace: 'own', name: 'taker' }, spec });
+    fleet.clock.advance('1s');
+    fleet.delete('low');
+    fleet.clock.advance('1s');
+    expect(fleet.scheduler.preemptions.abandoned.get('urgent')).to.include({ reason: 'NoLongerHelps' });
   });
 
   it('keeps a gang to the remote where it preempted, although its first member is replaced', async () => {

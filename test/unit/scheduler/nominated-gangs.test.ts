@@ -1,0 +1,100 @@
+import { expect } from 'chai';
+import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
+import { conditionOf } from '../../../src/api/objects.ts';
+import { aFleet, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
+import { add, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
+
+const nominationOn = (fleet, name) => conditionOf(fleet.pod(name), NOMINATED_CONDITION);
+const addMember = (fleet) => fleet.create('gang-new', memberOf('gang', 2, urgent(1)));
+
+/** No cycle sees the gang without the member. */
+function replaceAtOnce(fleet, name, options) {
+  const replacement = fleet.admit('gang-new', memberOf('gang', 2, urgent(1, options)));
+  fleet.delete(name);
+  fleet.store(replacement);
+}
+
+/** The gang has evicted `lowest` from east, which is still stopping. It could evict `low` from west too. */
+async function aGangThatHasEvicted() {
+  const fleet = aFleet({ east: preempting(gpuNodes(2)), west: preempting(gpuNodes(2)) });
+  await add(fleet, 'lowest', { ...gpus(2), ...on('east-0') });
+  await add(fleet, 'low', { ...gpus(2), priority: 5 });
+  fleet.submit('gang', 2, { priority: 100 });
+  await fleet.settle();
+  expect(fleet.stopping).to.deep.equal(['lowest']);
+  return fleet;
+}
+
+/** Only the gang's first member records the nomination so far, so its victim `low` has not been touched. */
+async function aGangThatIsBeingRecorded() {
+  const fleet = aFleet({ east: preempting(gpuNodes(2)) });
+  await add(fleet, 'low', gpus(2));
+  fleet.submit('gang', 2, { priority: 100 });
+  await fleet.reconcile(1);
+  expect([nominationOn(fleet, 'gang-0')?.status, nominationOn(fleet, 'gang-1')]).to.deep.equal(['True', undefined]);
+  return fleet;
+}
+
+describe('a gang gets no second round of evictions', () => {
+  const loseRecorder = (fleet) => fleet.delete('gang-0');
+  const settle = (fleet) => fleet.settle();
+  const elect = (fleet) => fleet.elect();
+  const EVENTS = {
+    'is replaced': [loseRecorder, settle, addMember],
+    'is replaced under a new leader': [loseRecorder, settle, elect, settle, addMember],
+    'is replaced at once, and the leader then changes': [(fleet) => replaceAtOnce(fleet, 'gang-0'), settle, elect],
+  };
+  for (const [what, events] of Object.entries(EVENTS)) {
+    it(`when the member that recorded its victims ${what}`, async () => {
+      const fleet = await aGangThatHasEvicted();
+      for (const event of events) await event(fleet);
+      await fleet.settle();
+      fleet.remove(fleet.cache('east').nodes, { metadata: { name: 'east-0' } });
+      await stopVictims(fleet);
+      await fleet.settleAndExplain();
+      await fleet.settleAndExplain();
+      expect(fleet.stopping).to.deep.equal([]);
+      expect(nominationOn(fleet, 'gang-1')).to.include({ reason: 'PreemptedInVain' });
+    });
+  }
+
+  it('when a more urgent pod has taken the room while it lacked a member', async () => {
+    const fleet = await aGangThatHasEvicted();
+    fleet.delete('gang-0');
+    await stopVictims(fleet);
+    await add(fleet, 'taker', { ...gpus(2), priority: 200, ...on('east-0') });
+
+    addMember(fleet);
+    await fleet.settleAndExplain();
+    await fleet.settleAndExplain();
+    expect(fleet.stopping).to.deep.equal([]);
+    expect(nominationOn(fleet, 'gang-1')).to.include({ reason: 'PreemptedInVain' });
+  });
+});
+
+describe('a gang that loses a member before any victim is touched', () => {
+  for (const hasNewLeader of [false, true]) {
+    it(`may preempt anew${hasNewLeader ? ' under a new leader' : ''}`, async () => {
+      const fleet = await aGangThatIsBeingRecorded();
+      fleet.delete('gang-1');
+      if (hasNewLeader) fleet.elect();
+      await fleet.settle();
+      fleet.clock.advance('2m');
+      await fleet.settle();
+      expect(fleet.stopping).to.deep.equal([]);
+      addMember(fleet);
+      await fleet.settle();
+      expect(fleet.stopping).to.deep.equal(['low']);
+    });
+
+    it(`evicts nobody for a replacement that the remote refuses${hasNewLeader ? ', under a new leader' : ''}`, async () => {
+      const fleet = await aGangThatIsBeingRecorded();
+      fleet.refusedImage = 'forbidden';
+      replaceAtOnce(fleet, 'gang-1', { container: { ...gpus(1).container, image: 'forbidden' } });
+      if (hasNewLeader) fleet.elect();
+      await fleet.settleAndExplain();
+      expect(fleet.stopping).to.deep.equal([]);
+      expect(fleet.reasonOn('gang-new').message).to.contain('the image is not allowed');
+    });
+  }
+});
