@@ -2,7 +2,7 @@ import { extended } from '../api/equality.ts';
 import type { Resources } from '../matching/requests.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { type NodeInfo, type Occupant } from './inventory/inventory.ts';
-import type { PodInfo } from './inventory/pod-info.ts';
+import type { Footprint } from './inventory/pod-info.ts';
 import type { Reservation, ReservationChange } from './reservation.ts';
 
 /** What a transaction needs of its ledger. */
@@ -31,7 +31,7 @@ export type Mark = number;
 const NOTHING: Resources = new Map();
 
 /** A node that an autoscaler has yet to add is in the inventory for as long as it has an occupant. */
-function occupy(inventory: Inventory, info: PodInfo, node: NodeInfo): Occupant {
+export function occupy(inventory: Inventory, info: Footprint, node: NodeInfo): Occupant {
   if (node.template !== undefined && !inventory.nodes.has(node.name)) inventory.setNode(node, node.template);
   return inventory.add(info, node.name);
 }
@@ -106,7 +106,7 @@ export class Transaction {
   }
 
   /** Supposes that the pod is on the node, and charges nothing else. */
-  occupy(inventory: Inventory, info: PodInfo, node: NodeInfo): void {
+  occupy(inventory: Inventory, info: Footprint, node: NodeInfo): void {
     this.suppose(() => {
       const occupant = occupy(inventory, info, node);
       return () => inventory.remove(occupant);

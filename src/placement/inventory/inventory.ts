@@ -27,8 +27,8 @@ export interface Occupant {
 export interface NodeInfo extends NodeFacts {
   free: Resources;
   occupants: Set<Occupant>;
-  /** How many of them are of each revision. */
-  replicas: Map<string, number>;
+  /** How many of them are of each revision, once any has had one. */
+  replicas: Map<string, number> | undefined;
   /** Set on a node that does not exist yet: the index of the template that it would be made from. */
   template?: number;
 }
@@ -43,13 +43,14 @@ export const emptyNode = (facts: NodeFacts, template?: number): NodeInfo => ({
   features: facts.features,
   free: new Map(facts.allocatable),
   occupants: new Set(),
-  replicas: new Map(),
+  replicas: undefined,
   template,
 });
 
 function charge(node: NodeInfo, { requests, revision }: Footprint, pods: 1 | -1): void {
   addTo(node.free, requests, BigInt(-pods));
   if (!revision) return;
+  node.replicas ??= new Map();
   const replicas = (node.replicas.get(revision) ?? 0) + pods;
   if (replicas > 0) node.replicas.set(revision, replicas);
   else node.replicas.delete(revision);

@@ -2,13 +2,13 @@ import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
-import { Ledger } from '../ledger.ts';
+
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
 import { needsNeighbours } from '../shape.ts';
 import type { Sliced } from '../slices.ts';
-import type { Mark, Transaction } from '../transaction.ts';
+import type { Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
 import { nodesLackingOnlyResources } from './changes.ts';
 import { Packer } from './packer.ts';
@@ -31,23 +31,31 @@ function nodeFinder(
   { inventory, pools }: Packer,
   podSets: PodSetInfo[],
 ): (podSet: PodSetInfo) => Choice | Unschedulable {
-  const keys = new Map(podSets.map((podSet) => [podSet, rankingKeyOf(podSet.info)]));
-  const counts = new Map<string | undefined, number>();
-  for (const [{ count }, key] of keys) if (key) counts.set(key, (counts.get(key) ?? 0) + count);
-  let latest: { key: string | undefined; ranking?: NodeRanking } | undefined;
+  /** The pods that rank the nodes alike are of one kind. */
+  const kinds = new Map<PodSetInfo, { pods: number }>();
+  const byKey = new Map<string, { pods: number }>();
+  for (const podSet of podSets) {
+    const key = rankingKeyOf(podSet.info);
+    if (key === undefined) continue;
+    const kind = byKey.get(key) ?? { pods: 0 };
+    kind.pods += podSet.count;
+    byKey.set(key, kind);
+    kinds.set(podSet, kind);
+  }
+  let latest: { kind: object | undefined; ranking?: NodeRanking } | undefined;
   return (podSet) => {
     const { info } = podSet;
-    const key = keys.get(podSet);
+    const kind = kinds.get(podSet);
     // The first pod of a kind takes the full scan, whose figures the remote's score needs.
-    if (!latest || latest.key !== key) latest = { key };
-    else if ((counts.get(key) ?? 0) >= FEWEST_TO_RANK_FOR) latest.ranking ??= new NodeRanking(info, inventory);
+    if (!latest || latest.kind !== kind) latest = { kind };
+    else if ((kind?.pods ?? 0) >= FEWEST_TO_RANK_FOR) latest.ranking ??= new NodeRanking(info, inventory);
     const node = latest.ranking?.take(info);
     return node ? { node, preference: 0, room: 0 } : findRoom(info, inventory, pools);
   };
 }
 
-/** Gives each pod that has no node yet its best one, set by set, and then rolls back to the mark. */
-function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Packing> {
+/** Gives each pod that has no node yet its best one, set by set, and then takes all the pods off again. */
+function* greedily(packer: Packer, order: PodSetInfo[]): Sliced<Packing> {
   // For a large gang, each preparation is a long step, and so is the ranking of the nodes for its first pods.
   const isLarge = isCostly(order);
   if (isLarge) yield;
@@ -76,14 +84,13 @@ function* greedily(packer: Packer, order: PodSetInfo[], mark: Mark): Sliced<Pack
   const shortNodes = leftOver && isLarge ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
   const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
   // A copy is thrown away once every pod has a node.
-  if (refusal || !packer.isOnCopy) yield* packer.rollback(mark);
+  if (refusal || !packer.isOnCopy) yield* packer.removeAll();
   return packing;
 }
 
 /** Starts from the nodes of an earlier decision. Packing afresh could miss a way in which all of its pods did fit. */
 function* fromPinnedNodes(packer: Packer, order: PodSetInfo[]): Sliced<Packing> {
-  const { inventory, transaction } = packer;
-  const mark = transaction.mark();
+  const { inventory } = packer;
   for (const podSet of order) {
     for (const name of podSet.pinnedNodes ?? []) {
       const node = inventory.nodes.get(name);
@@ -91,12 +98,12 @@ function* fromPinnedNodes(packer: Packer, order: PodSetInfo[]): Sliced<Packing> 
       if (packer.placed > FEWEST_TO_RANK_FOR) yield;
     }
   }
-  return yield* greedily(packer, order, mark);
+  return yield* greedily(packer, order);
 }
 
 /** Pods that must be together follow the first one, so this starts that one in each topology domain in turn. */
 function* inEachDomain(packer: Packer, order: PodSetInfo[]): Iterable<Sliced<Packing>> {
-  const { inventory, transaction } = packer;
+  const { inventory } = packer;
   const keysOf = ({ info }: PodSetInfo) =>
     info.pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.map(
       ({ topologyKey }) => topologyKey,
@@ -115,9 +122,8 @@ function* inEachDomain(packer: Packer, order: PodSetInfo[]): Iterable<Sliced<Pac
       members.some((node) => node.template !== undefined) || !lacksInTotal([podSet], members);
     const all = [...domains.values()];
     for (const [node] of [...new Set([...all.filter(isRoomy), ...all])].slice(0, MOST_DOMAINS)) {
-      const mark = transaction.mark();
       packer.place(podSet, node as NodeInfo);
-      yield greedily(packer, order, mark);
+      yield greedily(packer, order);
     }
     if (domains.size > 0) return;
   }
@@ -129,7 +135,7 @@ function* bestAlternativeTo(failed: Packing, packer: Packer, order: PodSetInfo[]
   for (let tries = 0; tries < MOST_REORDERINGS && latest.leftOver && latest.leftOver !== reordered[0]; tries++) {
     const { leftOver } = latest;
     reordered = [leftOver, ...reordered.filter((other) => other !== leftOver)];
-    latest = yield* greedily(packer, reordered, packer.transaction.mark());
+    latest = yield* greedily(packer, reordered);
     if (latest.placed > best.placed) best = latest;
     else if (isCostly(order)) break;
   }
@@ -149,7 +155,7 @@ function* packGang(packer: Packer, podSets: PodSetInfo[]): Sliced<Packing> {
   const isPinned = podSets.some(({ pinnedNodes }) => pinnedNodes?.length);
   const pinned = isPinned ? yield* fromPinnedNodes(packer, order) : undefined;
   if (pinned && !pinned.refusal) return pinned;
-  const packing = yield* greedily(packer, order, packer.transaction.mark());
+  const packing = yield* greedily(packer, order);
   // For pods that are all alike and ignore each other, no order is better than another.
   const isExact = podSets.length === 1 && !podSets.some(({ info }) => dependsOnOtherPods(info));
   if (!packing.refusal || isExact || packing.placed === 0) return packing;
@@ -178,7 +184,7 @@ export function* pack(
   if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE)
     return yield* packGang(new Packer(podSets, inventory, pools, transaction), podSets);
   const copy = yield* inventory.copy();
-  const packing = yield* packGang(new Packer(podSets, copy, pools, new Ledger().begin(), true), podSets);
+  const packing = yield* packGang(new Packer(podSets, copy, pools, undefined), podSets);
   // No later node may get the name of one that has been planned on the copy.
   inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, copy.nodesEverAdded);
   return packing;

@@ -1,35 +1,47 @@
-import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
+import type { Inventory, NodeInfo, Occupant } from '../inventory/inventory.ts';
+import type { Footprint } from '../inventory/pod-info.ts';
 import { nextNodes, type Pool } from '../inventory/templates.ts';
 import type { Sliced } from '../slices.ts';
-import type { Mark, Transaction } from '../transaction.ts';
+import { occupy, type Transaction } from '../transaction.ts';
 import { sizeOf } from '../workload.ts';
 import type { PodSetInfo } from './pod-sets.ts';
+import { lookAlike, selectedKeysOf } from './selected-labels.ts';
 
-const STEPS_UNDONE_AT_ONCE = 256;
+const PODS_REMOVED_AT_ONCE = 128;
 
-/** Puts a gang's pods on nodes within a transaction, where each next one meets them. A rollback takes them off again. */
+/** Puts a gang's pods on nodes, where each next one meets them, and takes them off again in the opposite order. */
 export class Packer {
   readonly inventory: Inventory;
   readonly pools: Pool[];
-  readonly transaction: Transaction;
-  /** The inventory is a copy that nothing else sees. */
-  readonly isOnCopy: boolean;
   readonly size: number;
-  placed = 0;
-  readonly #nodes: Map<PodSetInfo, NodeInfo[]>;
+  /** Each pod that is placed is one step of it. A copy of the inventory needs none, since nothing else sees it. */
+  readonly #transaction: Transaction | undefined;
+  readonly #selectedKeys: Set<string>;
+  readonly #unplaced: Map<PodSetInfo, number>;
+  readonly #placements: { podSet: PodSetInfo; node: NodeInfo; onCopy: Occupant | undefined }[] = [];
 
-  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction, isOnCopy = false) {
+  constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction | undefined) {
     this.inventory = inventory;
     this.pools = pools;
-    this.transaction = transaction;
-    this.isOnCopy = isOnCopy;
     this.size = sizeOf(podSets);
-    this.#nodes = new Map(podSets.map((podSet) => [podSet, []]));
+    this.#transaction = transaction;
+    this.#selectedKeys = selectedKeysOf(transaction ? [] : podSets);
+    this.#unplaced = new Map(podSets.map((podSet) => [podSet, podSet.count]));
+  }
+
+  get isOnCopy(): boolean {
+    return !this.#transaction;
+  }
+
+  get placed(): number {
+    return this.#placements.length;
   }
 
   /** The nodes of each pod set so far, with the sets in the order in which they were given. */
   get nodes(): NodeInfo[][] {
-    return [...this.#nodes.values()].map((nodes) => [...nodes]);
+    const bySet = new Map<PodSetInfo, NodeInfo[]>();
+    for (const { podSet, node } of this.#placements) if (!bySet.get(podSet)?.push(node)) bySet.set(podSet, [node]);
+    return Array.from(this.#unplaced.keys(), (podSet) => bySet.get(podSet) ?? []);
   }
 
   /** The real and planned nodes, and those that the pools could add next. */
@@ -38,29 +50,38 @@ export class Packer {
   }
 
   hasUnplaced(podSet: PodSetInfo): boolean {
-    return (this.#nodes.get(podSet)?.length ?? 0) < podSet.count;
-  }
-
-  /** Takes off the pods that have been placed since the mark. */
-  *rollback(to: Mark): Sliced<void> {
-    const { transaction } = this;
-    while (transaction.mark() > to + STEPS_UNDONE_AT_ONCE) {
-      transaction.rollback(transaction.mark() - STEPS_UNDONE_AT_ONCE);
-      yield;
-    }
-    transaction.rollback(to);
+    return !!this.#unplaced.get(podSet);
   }
 
   place(podSet: PodSetInfo, node: NodeInfo): void {
-    const nodes = this.#nodes.get(podSet) as NodeInfo[];
-    this.transaction.occupy(this.inventory, podSet.info, node);
-    this.transaction.suppose(() => {
-      nodes.push(node);
-      this.placed++;
-      return () => {
-        nodes.pop();
-        this.placed--;
-      };
-    });
+    this.#transaction?.occupy(this.inventory, podSet.info, node);
+    const onCopy = this.isOnCopy ? occupy(this.inventory, this.#footprintOnCopy(podSet), node) : undefined;
+    this.#placements.push({ podSet, node, onCopy });
+    this.#count(podSet, -1);
+  }
+
+  removeLast(): void {
+    const last = this.#placements.pop();
+    if (!last) return;
+    this.#transaction?.rollback(this.#transaction.mark() - 1);
+    if (last.onCopy) this.inventory.remove(last.onCopy);
+    this.#count(last.podSet, 1);
+  }
+
+  *removeAll(): Sliced<void> {
+    while (this.placed > 0) {
+      this.removeLast();
+      if (this.placed > 0 && this.placed % PODS_REMOVED_AT_ONCE === 0) yield;
+    }
+  }
+
+  /** On a copy only the gang's own selectors meet its pods, so those that they cannot tell apart share one group. */
+  #footprintOnCopy({ info }: PodSetInfo): Footprint {
+    const previous = this.#placements.at(-1)?.onCopy?.group;
+    return previous && lookAlike(this.#selectedKeys, previous, info) ? previous : info;
+  }
+
+  #count(podSet: PodSetInfo, change: number): void {
+    this.#unplaced.set(podSet, (this.#unplaced.get(podSet) ?? 0) + change);
   }
 }

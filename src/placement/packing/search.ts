@@ -10,7 +10,7 @@ const MOST_NODE_CHECKS = 20_000;
 
 /** Tries the packings one after another, within limits, and returns the nodes of the first that is whole. */
 export function* search(packer: Packer, podSets: PodSetInfo[]): Sliced<NodeInfo[][] | undefined> {
-  const { inventory, transaction } = packer;
+  const { inventory } = packer;
   const resources = [...totalRequests(podSets).keys()];
   const areNodesDistinct = podSets.some(({ info }) => dependsOnOtherPods(info));
   /** Nodes that are equal in this are equally good for the members that remain. */
@@ -45,12 +45,11 @@ export function* search(packer: Packer, podSets: PodSetInfo[]): Sliced<NodeInfo[
     for (const [index, podSet] of podSets.entries()) {
       if (!packer.hasUnplaced(podSet)) continue;
       for (const node of nodesFor(podSet)) {
-        const mark = transaction.mark();
         packer.place(podSet, node);
         choices.push(`${index} ${node.name}`);
         if (yield* completes()) return true;
         choices.pop();
-        transaction.rollback(mark);
+        packer.removeLast();
         if (checksLeft <= 0) return false;
       }
       // Only a member that must be near others can gain by letting another go first.
@@ -61,8 +60,7 @@ export function* search(packer: Packer, podSets: PodSetInfo[]): Sliced<NodeInfo[
     return false;
   }
 
-  const start = transaction.mark();
   const nodes = (yield* completes()) ? packer.nodes : undefined;
-  transaction.rollback(start);
+  yield* packer.removeAll();
   return nodes;
 }

@@ -21,7 +21,7 @@ export function roomOn(pod: PodInfo, node: NodeInfo): number {
 }
 
 export const replicasOn = ({ revision }: PodInfo, node: NodeInfo): number =>
-  (revision && node.replicas.get(revision)) || 0;
+  (revision && node.replicas?.get(revision)) || 0;
 
 /** Positive if the first list is the greater, comparing item by item. */
 export function compareScores(first: number[], second: number[]): number {

@@ -33,6 +33,28 @@ describe('the packing of a gang', () => {
     expect(nodes[0].map(({ name }) => name)).not.to.include(nextNodes(pools[0], inventory)[0].name);
   });
 
+  const leads = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { role: 'lead' } } };
+  const KEEPING_LEADS_APART = {
+    'anti-affinity': { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [leads] } } },
+    'a spread constraint': {
+      topologySpreadConstraints: [{ ...leads, maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule' }],
+    },
+  };
+  for (const [rule, options] of Object.entries(KEEPING_LEADS_APART)) {
+    it(`tells a huge gang's members apart by a label that ${rule} selects`, () => {
+      const inventory = inventoryOf(...Array.from({ length: 4 }, () => ({ cpu: '1000', pods: '1000' })));
+      const podSets = Array.from({ length: 603 }, (_, rank) =>
+        aPodSet(1, { cpu: '1', labels: { rank: String(rank), role: rank < 600 ? 'worker' : 'lead' }, ...options }),
+      );
+      const { nodes } = packNow(podSets, inventory);
+      const leadsNodes = nodes
+        .slice(600)
+        .flat()
+        .map(({ name }) => name);
+      expect(new Set(leadsNodes).size).to.equal(3);
+    });
+  }
+
   it('finds the one zone that holds all the members that must be together', () => {
     const inventory = inventoryOf(...['a', 'b', 'c', 'c'].map((zone) => ({ cpu: '50', labels: { zone } })));
     const { nodes } = packNow(
