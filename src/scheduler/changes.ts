@@ -1,8 +1,14 @@
 import { mayLift, type ClusterChange } from '../placement/reasons.ts';
 import type { RemoteRefusal } from '../placement/workload.ts';
 
-/** Past this many changes of one kind in one cluster, they are taken to be worth any retry, and are not looked at. */
-const MOST_OF_A_KIND = 256;
+/**
+ * Past this many changes of one kind in one cluster, a retry costs less than a look at each. For a large gang that takes
+ * more changes, or else those that come during each of its long turns would bring about the next.
+ */
+const MOST_LOOKED_AT = 256;
+const MOST_LOOKED_AT_PER_MEMBER = 2;
+/** Later changes of the same kind are dropped, and are then taken to be worth any retry. */
+const MOST_KEPT = 16_384;
 
 /** What some changes mean for a refusal. After a change of `rules` it is always asked again. */
 export type Effect = 'none' | 'unlikely' | 'likely' | 'rules';
@@ -25,7 +31,7 @@ export class Changes {
     const key = `${change.kind} ${change.cluster} ${change.homeNamespace}`;
     const similar = this.#byKind.get(key);
     if (!similar) this.#byKind.set(key, [change]);
-    else if (similar.length < MOST_OF_A_KIND) similar.push(change);
+    else if (similar.length < MOST_KEPT) similar.push(change);
   }
 
   addAll(other: Changes): this {
@@ -37,19 +43,17 @@ export class Changes {
     this.#isEverything = true;
   }
 
-  effectOn(refusal: RemoteRefusal, namespace: string): Effect {
+  effectOn(refusal: RemoteRefusal, { namespace, gangSize = 0 }: { namespace: string; gangSize?: number }): Effect {
     if (this.#isEverything) return 'rules';
     const { remote, isWorthRetrying } = refusal;
+    const most = Math.min(MOST_KEPT, Math.max(MOST_LOOKED_AT, MOST_LOOKED_AT_PER_MEMBER * gangSize));
     let effect: Effect = 'none';
     for (const similar of this.#byKind.values()) {
       const change = similar[0] as ClusterChange;
       if ((change.homeNamespace ?? namespace) !== namespace || !mayLift(change, refusal, remote)) continue;
       if (change.kind === 'rulesChanged') return 'rules';
       if (effect !== 'likely')
-        effect =
-          !isWorthRetrying || similar.length === MOST_OF_A_KIND || similar.some(isWorthRetrying)
-            ? 'likely'
-            : 'unlikely';
+        effect = !isWorthRetrying || similar.length >= most || similar.some(isWorthRetrying) ? 'likely' : 'unlikely';
     }
     return effect;
   }

@@ -25,6 +25,8 @@ export interface Traits {
   readonly onlyOn?: string;
   /** The entry stands for a whole gang. Its pod is the oldest member, and its rank has the gang's key as its UID. */
   readonly isGang?: boolean;
+  /** How many of the gang's members need room. */
+  readonly gangSize?: number;
   /** They are behind the placement gate, so the leader also decides whether they go to home's scheduler. */
   readonly mayGoHome?: boolean;
 
@@ -281,10 +283,10 @@ export class WaitingQueue {
 
   /** Whether the shape is parked, none of the changes concerns it, and it holds no place at a budget. */
   #isUnaffected(shape: Shape, changes: Changes): boolean {
-    const { key, namespace, refusals, missed, mayGoHome } = shape;
+    const { key, refusals, missed, mayGoHome } = shape;
     if (missed || mayGoHome || refusals.size !== this.#parked.get(key)?.refusals.length) return false;
     for (const refusal of refusals.values()) {
-      const effect = refusal.awaits ? 'likely' : changes.effectOn(refusal, namespace);
+      const effect = refusal.awaits ? 'likely' : changes.effectOn(refusal, shape);
       if (effect !== 'none' && !(effect === 'unlikely' && this.#deadlines.has(shape.secondLook))) return false;
     }
     return refusals.size > 0;
@@ -314,7 +316,7 @@ export class WaitingQueue {
   }
 
   #effectOn(refusal: RemoteRefusal, shape: Shape, changes: Changes): Effect {
-    const effect = changes.effectOn(refusal, shape.namespace);
+    const effect = changes.effectOn(refusal, shape);
     const { awaits, remote, isWorthRetrying } = refusal;
     if (!awaits || effect === 'rules') return effect;
     // Only the first in a budget's queue is asked again, so a long queue costs no more than a short one.
