@@ -33,7 +33,8 @@ describe('the packing of a gang', () => {
     expect(nodes[0].map(({ name }) => name)).not.to.include(nextNodes(pools[0], inventory)[0].name);
   });
 
-  const leads = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { role: 'lead' } } };
+  const LEADS = [0, 601, 602];
+  const leads = { topologyKey: 'zone', labelSelector: { matchLabels: { role: 'lead' } } };
   const KEEPING_LEADS_APART = {
     'anti-affinity': { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [leads] } } },
     'a spread constraint': {
@@ -42,16 +43,17 @@ describe('the packing of a gang', () => {
   };
   for (const [rule, options] of Object.entries(KEEPING_LEADS_APART)) {
     it(`tells a huge gang's members apart by a label that ${rule} selects`, () => {
-      const inventory = inventoryOf(...Array.from({ length: 4 }, () => ({ cpu: '1000', pods: '1000' })));
+      const inventory = inventoryOf(...'abcdefghi'.split('').map((zone) => ({ cpu: '100', labels: { zone } })));
       const podSets = Array.from({ length: 603 }, (_, rank) =>
-        aPodSet(1, { cpu: '1', labels: { rank: String(rank), role: rank < 600 ? 'worker' : 'lead' }, ...options }),
+        aPodSet(1, {
+          cpu: '1',
+          labels: { rank: String(rank), role: LEADS.includes(rank) ? 'lead' : 'worker' },
+          ...options,
+        }),
       );
-      const { nodes } = packNow(podSets, inventory);
-      const leadsNodes = nodes
-        .slice(600)
-        .flat()
-        .map(({ name }) => name);
-      expect(new Set(leadsNodes).size).to.equal(3);
+      const { nodes, placed } = packNow(podSets, inventory);
+      expect(placed).to.equal(603);
+      expect(new Set(LEADS.map((rank) => nodes[rank][0].name)).size).to.equal(3);
     });
   }
 
