@@ -11,6 +11,7 @@ import { GangClusters, memberOf } from '../support/gangs.ts';
 import { aNode } from '../support/objects.ts';
 import { packNow } from '../support/packing.ts';
 import { interleave, reportRatio, round } from './figures.ts';
+import { holdLease } from './lease.ts';
 
 const SMALL_PODS = 600;
 const apart = (app) => ({
@@ -63,6 +64,7 @@ async function smallPodCostMs(clusters) {
 async function measure(clusters, submit, isSettled) {
   const delays = monitorEventLoopDelay({ resolution: 5 });
   delays.enable();
+  const releaseLease = holdLease();
   await smallPodCostMs(clusters);
   const aloneMs = await smallPodCostMs(clusters);
   delays.reset();
@@ -73,9 +75,10 @@ async function measure(clusters, submit, isSettled) {
   clusters.elect();
   await whenSettled(isSettled);
   delays.disable();
+  const leasesLost = await releaseLease();
   clusters.resign();
   if (clusters.faults.length > 0) throw clusters.faults[0].error;
-  return { longestSliceMs: delays.max / 1e6, aloneMs, besideMs };
+  return { longestSliceMs: delays.max / 1e6, leasesLost, aloneMs, besideMs };
 }
 
 async function createAll(count, create) {
@@ -132,6 +135,9 @@ export async function benchSlices(rounds: number): Promise<void> {
     const own = results.map((result) => result[name]);
     console.log(
       `slices: ${name}: the longest slice took ${round(Math.max(...own.map(({ longestSliceMs }) => longestSliceMs)))} ms (target: at most 100)`,
+    );
+    console.log(
+      `slices: ${name}: the Lease was lost ${own.reduce((total, { leasesLost }) => total + leasesLost, 0)} times (target: never)`,
     );
     reportRatio(
       `slices: ${name}: another tenant's pod`,
