@@ -2,8 +2,8 @@ import { mayLift, type ClusterChange } from '../placement/reasons.ts';
 import type { RemoteRefusal } from '../placement/workload.ts';
 
 /**
- * Past this many changes of one kind in one cluster, a retry costs less than a look at each. For a large gang that takes
- * more changes, or else those that come during each of its long turns would bring about the next.
+ * Past this many changes of one kind in one cluster, a retry costs less than a look at each. A large gang's limit is
+ * higher, because otherwise the changes that come during each of its long turns would bring about the next.
  */
 const MOST_LOOKED_AT = 256;
 const MOST_LOOKED_AT_PER_MEMBER = 2;
@@ -43,10 +43,13 @@ export class Changes {
     this.#isEverything = true;
   }
 
-  effectOn(refusal: RemoteRefusal, { namespace, gangSize = 0 }: { namespace: string; gangSize?: number }): Effect {
+  effectOn(
+    refusal: RemoteRefusal,
+    { namespace, membersInNeed = 0 }: { namespace: string; membersInNeed?: number },
+  ): Effect {
     if (this.#isEverything) return 'rules';
     const { remote, isWorthRetrying } = refusal;
-    const most = Math.min(MOST_KEPT, Math.max(MOST_LOOKED_AT, MOST_LOOKED_AT_PER_MEMBER * gangSize));
+    const most = Math.min(MOST_KEPT, Math.max(MOST_LOOKED_AT, MOST_LOOKED_AT_PER_MEMBER * membersInNeed));
     let effect: Effect = 'none';
     for (const similar of this.#byKind.values()) {
       const change = similar[0] as ClusterChange;

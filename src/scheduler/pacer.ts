@@ -121,6 +121,7 @@ export class Pacer {
     const turn = { queued, context, steps: stepsIn(context), costMs: 0 };
     const cycle = this.#cycle ?? { longTurnsMs: 0 };
     let outcome = this.#advance(turn, cycle.longTurnsMs < LONGEST_HOLD_MS ? this.#leftMs : 0);
+    if (outcome === 'paused') queue.interrupt(queued.shape);
     // No other pod may take the room that the last leader had given to this one, however long its turn is.
     while (outcome === 'paused' && (queued.rank.hadRoom || cycle.longTurnsMs + turn.costMs < LONGEST_HOLD_MS)) {
       yield;

@@ -26,7 +26,7 @@ export interface Traits {
   /** The entry stands for a whole gang. Its pod is the oldest member, and its rank has the gang's key as its UID. */
   readonly isGang?: boolean;
   /** How many of the gang's members need room. */
-  readonly gangSize?: number;
+  readonly membersInNeed?: number;
   /** They are behind the placement gate, so the leader also decides whether they go to home's scheduler. */
   readonly mayGoHome?: boolean;
 
@@ -41,7 +41,7 @@ export interface Shape extends Traits {
   readonly pods: QueuedPod[];
   /** The refusals that still stand, by remote. A remote that has none here is asked again. */
   readonly refusals: Map<string, RemoteRefusal>;
-  /** It is set while the shape's turn is paused, and collects the changes that the turn may not have seen. */
+  /** It is set once the shape's turn has been interrupted, and collects the changes that the turn may not have seen. */
   missed?: Changes;
   isPaused?: boolean;
   /** The key of the deadline at which it is tried again, although nothing that is likely to help it has happened. */
@@ -235,9 +235,14 @@ export class WaitingQueue {
     }
   }
 
+  /** Other work is about to run in the middle of the shape's turn. A retry that it asks for must outlast that turn. */
+  interrupt(shape: Shape): void {
+    shape.missed ??= new Changes();
+  }
+
   /** The shape's turn goes on beside the cycle, which passes over it until `unpause`. */
   pause(shape: Shape): void {
-    Object.assign(shape, { isPaused: true, missed: new Changes() });
+    shape.isPaused = true;
     if (shape.pods.length > 0) this.#dependOnHome.add(shape);
     this.#holdPlaceAtBudgets(shape, this.#parked.get(shape.key)?.refusals ?? []);
   }

@@ -242,7 +242,7 @@ export class Gangs {
     const traits = {
       key: `${key}/${onlyOn ?? ''}/${gang.waiting.revision}`,
       isGang: true,
-      gangSize: pods.length,
+      membersInNeed: pods.length,
       onlyOn,
       queuesForBudgets: false,
     };

@@ -3,7 +3,7 @@ import { Changes } from '../../../src/scheduler/changes.ts';
 
 /** Only the end of the pod `helpful` is worth a retry. */
 const refusal = { remote: 'east', reason: 'resources', message: '', isWorthRetrying: ({ key }) => key === 'helpful' };
-const gang = { namespace: 'team', gangSize: 5000 };
+const gang = { namespace: 'team', membersInNeed: 5000 };
 
 /** That many pods have ended to no avail, and then the named ones. They pass through a paused turn's list too. */
 function afterEnds(count, ...keys) {
@@ -23,6 +23,6 @@ describe('a burst of changes', () => {
   });
 
   it('has any gang tried again if it is too long to be kept whole', () => {
-    expect(afterEnds(20_000, 'helpful').effectOn(refusal, { ...gang, gangSize: 50_000 })).to.equal('likely');
+    expect(afterEnds(20_000, 'helpful').effectOn(refusal, { ...gang, membersInNeed: 50_000 })).to.equal('likely');
   });
 });

@@ -39,6 +39,20 @@ describe('a turn that takes several slices', () => {
     expect(phasesOf(fleet, 'small')).to.deep.equal([]);
   });
 
+  it('is taken again if a refusal is lifted between two of its slices', () => {
+    const fleet = aFleet({ east: gpuNodes(SIZE), west: gpuNodes(SIZE - 1) });
+    fleet.submit('gang', SIZE, URGENT, SIZE - 1);
+    fleet.scheduler.setRefusal('east', 'gang-0', 'a webhook denies it');
+    fleet.clock.advance('1s');
+    slowDown(fleet, 1);
+    fleet.create('gang-last', memberOf('gang', SIZE, { ...gpus(1), ...URGENT }));
+    for (let slice = 0; slice < 2; slice++) fleet.scheduler.catchUp();
+    expect(fleet.scheduler.queue.refusalsOf(fleet.scheduler.gangs.of('gang-0').key)).to.equal(undefined);
+    fleet.scheduler.setRefusal('east', 'gang-0', undefined);
+    fleet.clock.advance('10s');
+    expect(phasesOf(fleet, 'gang')).to.deep.equal(all('assumed'));
+  });
+
   it("takes a budget's freed share while another preemptor still waits for its victim", async () => {
     const fleet = aFleet({ east: preempting(gpuNodes(200, 200, 200)) }, { budget: { [GPU]: String(2 * SIZE) } });
     await filled(fleet, { one: [SIZE], other: [SIZE] });
