@@ -2,7 +2,6 @@ import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
-
 import type { Unschedulable } from '../reasons.ts';
 import { findRoom } from '../room.ts';
 import type { Choice } from '../scores/choice.ts';
@@ -84,7 +83,7 @@ function* greedily(packer: Packer, order: PodSetInfo[]): Sliced<Packing> {
   const shortNodes = leftOver && isLarge ? nodesLackingOnlyResources(leftOver.info, packer.inventory) : undefined;
   const packing = { nodes: packer.nodes, placed: packer.placed, choice, leftOver, refusal, shortNodes };
   // A copy is thrown away once every pod has a node.
-  if (refusal || !packer.isOnCopy) yield* packer.removeAll();
+  if (refusal || !packer.isPrivate) yield* packer.removeAll();
   return packing;
 }
 
@@ -183,9 +182,9 @@ export function* pack(
 
   if (sizeOf(podSets) <= MOST_PACKED_IN_PLACE)
     return yield* packGang(new Packer(podSets, inventory, pools, transaction), podSets);
-  const copy = yield* inventory.copy();
-  const packing = yield* packGang(new Packer(podSets, copy, pools, undefined), podSets);
+  const own = yield* inventory.copy();
+  const packing = yield* packGang(new Packer(podSets, own, pools, undefined), podSets);
   // No later node may get the name of one that has been planned on the copy.
-  inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, copy.nodesEverAdded);
+  inventory.nodesEverAdded = Math.max(inventory.nodesEverAdded, own.nodesEverAdded);
   return packing;
 }

@@ -14,11 +14,14 @@ export class Packer {
   readonly inventory: Inventory;
   readonly pools: Pool[];
   readonly size: number;
-  /** Each pod that is placed is one step of it. A copy of the inventory needs none, since nothing else sees it. */
+  /**
+   * Each placed pod is one step at the top of its undo log, so nothing else may add steps meanwhile. A private copy of the
+   * inventory needs no transaction.
+   */
   readonly #transaction: Transaction | undefined;
   readonly #selectedKeys: Set<string>;
   readonly #unplaced: Map<PodSetInfo, number>;
-  readonly #placements: { podSet: PodSetInfo; node: NodeInfo; onCopy: Occupant | undefined }[] = [];
+  readonly #placements: { podSet: PodSetInfo; node: NodeInfo; occupant: Occupant | undefined }[] = [];
 
   constructor(podSets: PodSetInfo[], inventory: Inventory, pools: Pool[], transaction: Transaction | undefined) {
     this.inventory = inventory;
@@ -29,7 +32,8 @@ export class Packer {
     this.#unplaced = new Map(podSets.map((podSet) => [podSet, podSet.count]));
   }
 
-  get isOnCopy(): boolean {
+  /** Whether the inventory is a copy that nothing else sees. */
+  get isPrivate(): boolean {
     return !this.#transaction;
   }
 
@@ -55,8 +59,8 @@ export class Packer {
 
   place(podSet: PodSetInfo, node: NodeInfo): void {
     this.#transaction?.occupy(this.inventory, podSet.info, node);
-    const onCopy = this.isOnCopy ? occupy(this.inventory, this.#footprintOnCopy(podSet), node) : undefined;
-    this.#placements.push({ podSet, node, onCopy });
+    const occupant = this.isPrivate ? occupy(this.inventory, this.#privateFootprintOf(podSet), node) : undefined;
+    this.#placements.push({ podSet, node, occupant });
     this.#count(podSet, -1);
   }
 
@@ -64,7 +68,7 @@ export class Packer {
     const last = this.#placements.pop();
     if (!last) return;
     this.#transaction?.rollback(this.#transaction.mark() - 1);
-    if (last.onCopy) this.inventory.remove(last.onCopy);
+    if (last.occupant) this.inventory.remove(last.occupant);
     this.#count(last.podSet, 1);
   }
 
@@ -75,9 +79,9 @@ export class Packer {
     }
   }
 
-  /** On a copy only the gang's own selectors meet its pods, so those that they cannot tell apart share one group. */
-  #footprintOnCopy({ info }: PodSetInfo): Footprint {
-    const previous = this.#placements.at(-1)?.onCopy?.group;
+  /** In a private inventory only the gang's own selectors meet its pods, so those that they cannot tell apart share one group. */
+  #privateFootprintOf({ info }: PodSetInfo): Footprint {
+    const previous = this.#placements.at(-1)?.occupant?.group;
     return previous && lookAlike(this.#selectedKeys, previous, info) ? previous : info;
   }
 
