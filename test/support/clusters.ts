@@ -44,8 +44,8 @@ export class Clusters {
 
   /** The events that controllers have recorded. */
   readonly events = [];
-  /** A remote passes the dry run of every pod but one with this image. */
-  refusedImage = '';
+  /** Whether a remote refuses the dry run of this copy or claim. */
+  refuses = (_object) => false;
 
   constructor(clock = aClock()) {
     this.clock = clock;
@@ -69,8 +69,7 @@ export class Clusters {
     };
     const events = { record: (_kind, pod, notice) => this.events.push({ pod: pod.metadata.name, ...notice }) };
     const dryRun = async ({ body }) => {
-      if (body.spec.containers?.some(({ image }) => image === this.refusedImage))
-        throw new ApiError(403, { message: 'the image is not allowed' });
+      if (this.refuses(body)) throw new ApiError(403, { message: 'a webhook denies it' });
       return body;
     };
     const clientOf = () => ({ call: dryRun });

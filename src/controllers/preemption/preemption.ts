@@ -29,13 +29,19 @@ const INCOMPLETE_GANG_MS = 60_000;
 
 interface PreemptionParts extends StatusParts, DryRunParts {}
 
+/** Only some of a gang get a dry run, so those that have joined it since it was nominated must be among them. */
+function newcomersFirst(pods: Pod[]): Pod[] {
+  const nominees = pods.filter(nominationOf);
+  return nominees.length > 0 ? [...pods.filter((pod) => !nominationOf(pod)).toReversed(), ...nominees] : pods;
+}
+
 /** Records each nomination on its preemptor, and withdraws one that has come to nothing. Its keys are pods' UIDs. */
 export function nominationController(parts: PreemptionParts): Controller {
   const { home, scheduler, clock, events, metrics } = parts;
   const { reservations } = scheduler;
   const { nominations, abandoned, hasEvictedFor } = scheduler.preemptions;
-  /** The plans whose pods have passed their dry runs, each by its list of reservations. */
-  const tried = new WeakSet<readonly string[]>();
+  /** A nomination keeps the very same list of reservations until it is planned again, so that list stands for its plan. */
+  const passedDryRuns = new WeakSet<readonly string[]>();
 
   /** It is undefined while no room is reserved, and empty if the room is on no existing node. */
   function nodeReservedFor(pod: Pod): string | undefined {
@@ -61,10 +67,10 @@ export function nominationController(parts: PreemptionParts): Controller {
    */
   async function afterDryRuns(uid: string, nomination: NominationView): Promise<Pod | undefined> {
     const { remote, reserved, victimCount } = nomination;
-    if (victimCount > 0 && !tried.has(reserved)) {
+    if (victimCount > 0 && !passedDryRuns.has(reserved)) {
       const pods = reserved.flatMap((each) => home.podsByUid.get(each) ?? []);
-      if (!(await passDryRuns(parts, pods, remote, { isForPreemption: true }))) return undefined;
-      tried.add(reserved);
+      if (!(await passDryRuns(parts, newcomersFirst(pods), remote, { isForPreemption: true }))) return undefined;
+      passedDryRuns.add(reserved);
       scheduler.catchUp();
     }
     const pod = home.podsByUid.get(uid);
@@ -102,18 +108,23 @@ export function nominationController(parts: PreemptionParts): Controller {
     await nominate(pod, recorded.remote, recorded.sinceMs);
   }
 
-  /** The pod alone, or the members of its gang that wait, the oldest first. */
-  function workloadOf(pod: Pod): Pod[] {
+  /** The pods that preempt together with this one, the oldest first. A later member of a running gang preempts alone. */
+  function* workloadOf(pod: Pod): Iterable<Pod> {
     const status = scheduler.gangs.of(uidOf(pod))?.status;
-    const members = status ? [...status.initialMembers, ...status.lateMembers] : [pod];
-    return members.flatMap((member) => home.podsByUid.get(uidOf(member)) ?? []);
+    for (const members of status && !status.isReleased ? [status.initialMembers, status.lateMembers] : [[pod]])
+      for (const member of members) yield home.podsByUid.get(uidOf(member)) ?? member;
   }
 
   /** The victims that a lost member of the gang recorded, if this pod is to record them now for a later leader. */
   function victimsInheritedBy(pod: Pod): string[] {
     const orphaned = scheduler.gangs.of(uidOf(pod))?.orphanedVictimIds ?? [];
-    const nominees = orphaned.length > 0 ? workloadOf(pod).filter(nominationOf) : [];
-    return nominees[0] === pod && nominees.flatMap(recordedVictimsOf).length === 0 ? [...orphaned] : [];
+    if (orphaned.length === 0) return [];
+    for (const member of workloadOf(pod)) {
+      if (member === pod) break;
+      // It falls to the oldest nominee, so the thousands of others that a gang may have are done here.
+      if (nominationOf(member)) return [];
+    }
+    return [...workloadOf(pod)].flatMap(recordedVictimsOf).length === 0 ? [...orphaned] : [];
   }
 
   async function withdraw(pod: Pod, cause: Cause): Promise<undefined> {
@@ -170,7 +181,7 @@ export function nominationController(parts: PreemptionParts): Controller {
         await nominate(pod, recorded.remote, recorded.sinceMs, inherited);
       if (leftMs > 0) return leftMs;
       const message = `${end.why}, so the pod may now go elsewhere`;
-      const pods = workloadOf(pod);
+      const pods = [...workloadOf(pod)];
       return withdraw(
         pod,
         pods.some(hasPreemptedInVain) || hasEvictedFor(pods)

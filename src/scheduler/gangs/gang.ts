@@ -68,12 +68,11 @@ export class Gang implements GangView {
       if (record?.ending && !this.endings.has(record.id)) this.endings.set(record.id, record.ending);
       if (record && !pod.spec.schedulingGates?.length) this.released.add(record.id);
     }
-    if (
-      this.orphanedVictimIds.length > 0 &&
-      ![...this.members.values()].some((pod) => isWanted(pod) && nominationOf(pod))
-    )
-      this.orphanedVictimIds = [];
-    return (this.status = gangStatusOf([...this.members.values()], this));
+    const members = [...this.members.values()];
+    this.status = gangStatusOf(members, this);
+    const isNominated = () => !this.status.isReleased && members.some((pod) => isWanted(pod) && nominationOf(pod));
+    if (this.orphanedVictimIds.length > 0 && !isNominated()) this.orphanedVictimIds = [];
+    return this.status;
   }
 
   /** Makes a decision about the present initial members. */

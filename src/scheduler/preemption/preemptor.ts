@@ -74,7 +74,8 @@ export class Preemptor {
   /** Whether any of the victims that these pods record has been touched. */
   hasEvictedFor(pods: Pod[]): boolean {
     const [first] = pods;
-    if (first && this.#parts.nominations.source.get(gangKeyOf(first) ?? uidOf(first))?.isUntouched) return false;
+    const { source } = this.#parts.nominations;
+    if (first && (source.get(uidOf(first)) ?? source.get(gangKeyOf(first) ?? ''))?.isUntouched) return false;
     const recordedIds = this.#parts.gangs.victimsRecordedBy(pods);
     const remote = this.#parts.remotes.get(this.#parts.nominations.remoteOf('', pods) ?? '');
     if (!remote || recordedIds.length === 0) return recordedIds.length > 0;

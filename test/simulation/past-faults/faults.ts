@@ -16,7 +16,7 @@ export const PAST_FAULTS = [
   },
   {
     name: 'pods are evicted for a pod that the remote refuses',
-    edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !tried', 'false && !tried']],
+    edits: [['controllers/preemption/preemption.ts', 'victimCount > 0 && !passedDryRuns', 'false && !passedDryRuns']],
     caughtBy: ['evicted-for-refused-pod'],
     seed: 144,
   },

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { timestamp } from '../../../src/api/objects.ts';
 import { nominatedStatus } from '../../../src/translation/preemption.ts';
 import { gpus } from '../../support/gangs.ts';
 
@@ -32,6 +33,11 @@ export function createNominee(fleet, options, remote, since, nodeName?) {
   fleet.create('urgent', options);
   fleet.markUnschedulable('urgent');
   fleet.edit('urgent', { status: nominatedStatus(fleet.pod('urgent'), remote, since, nodeName) });
+}
+
+export function beginDeleting(fleet, name) {
+  const deletionTimestamp = timestamp(fleet.clock.nowMs() + 30_000);
+  fleet.edit(name, { metadata: { deletionTimestamp, deletionGracePeriodSeconds: 30 } });
 }
 
 export async function stopVictims(fleet) {

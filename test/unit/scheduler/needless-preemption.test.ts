@@ -1,12 +1,7 @@
 import { expect } from 'chai';
 import { timestamp } from '../../../src/api/objects.ts';
 import { aFleet, GPU, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
-import { add, createNominee, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
-
-function beginDeleting(fleet, name) {
-  const deletionTimestamp = timestamp(fleet.clock.nowMs() + 30_000);
-  fleet.edit(name, { metadata: { deletionTimestamp, deletionGracePeriodSeconds: 30 } });
-}
+import { add, beginDeleting, createNominee, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
 
 const podOn = (fleet, remote) => fleet.pods.find(({ spec }) => spec.nodeName === `spillway-${remote}`).metadata.name;
 

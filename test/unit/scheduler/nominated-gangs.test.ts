@@ -2,14 +2,14 @@ import { expect } from 'chai';
 import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
 import { conditionOf } from '../../../src/api/objects.ts';
 import { aFleet, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
-import { add, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
+import { add, beginDeleting, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
 
 const nominationOn = (fleet, name) => conditionOf(fleet.pod(name), NOMINATED_CONDITION);
 const addMember = (fleet) => fleet.create('gang-new', memberOf('gang', 2, urgent(1)));
 
 /** No cycle sees the gang without the member. */
-function replaceAtOnce(fleet, name, options) {
-  const replacement = fleet.admit('gang-new', memberOf('gang', 2, urgent(1, options)));
+function replaceAtOnce(fleet, name) {
+  const replacement = fleet.admit('gang-new', memberOf('gang', 2, urgent(1)));
   fleet.delete(name);
   fleet.store(replacement);
 }
@@ -89,12 +89,32 @@ describe('a gang that loses a member before any victim is touched', () => {
 
     it(`evicts nobody for a replacement that the remote refuses${hasNewLeader ? ', under a new leader' : ''}`, async () => {
       const fleet = await aGangThatIsBeingRecorded();
-      fleet.refusedImage = 'forbidden';
-      replaceAtOnce(fleet, 'gang-1', { container: { ...gpus(1).container, image: 'forbidden' } });
+      fleet.refuses = ({ metadata }) => metadata.name === 'gang-new';
+      replaceAtOnce(fleet, 'gang-1');
       if (hasNewLeader) fleet.elect();
       await fleet.settleAndExplain();
       expect(fleet.stopping).to.deep.equal([]);
-      expect(fleet.reasonOn('gang-new').message).to.contain('the image is not allowed');
+      expect(fleet.reasonOn('gang-new').message).to.contain('a webhook denies it');
     });
   }
+});
+
+describe('a later member of a gang that once preempted', () => {
+  it('is not held to the round of evictions that the gang had', async () => {
+    const fleet = aFleet({ east: preempting(gpuNodes(2, 1)) });
+    await add(fleet, 'lowest', { ...gpus(2), ...on('east-0') });
+    await add(fleet, 'stuck', { ...gpus(1), priority: 5 });
+    fleet.submit('gang', 2, { priority: 100 });
+    await fleet.settle();
+    await stopVictims(fleet);
+    expect(fleet.running('gang')).to.have.length(2);
+
+    beginDeleting(fleet, 'stuck');
+    addMember(fleet);
+    await fleet.settle();
+    expect(nominationOn(fleet, 'gang-new')).to.include({ status: 'True' });
+    fleet.clock.advance('16m');
+    await fleet.settle();
+    expect(nominationOn(fleet, 'gang-new')).to.include({ reason: 'TimedOut' });
+  });
 });
