@@ -10,6 +10,7 @@ import { checkVirtualNode } from '../../placement/filters/virtual-node.ts';
 import { factsOf } from '../../placement/inventory/node-facts.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
+  awaitsClaims,
   hasFailedScheduling,
   leaderMayBind,
   mayRuleOutVirtualNodes,
@@ -19,6 +20,7 @@ import {
 } from '../../scheduler/standing.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import { gangOf } from '../../translation/gang.ts';
+import { originalsOf } from '../../translation/originals.ts';
 
 const CLAIM_CHECK_MS = 200;
 
@@ -35,14 +37,28 @@ export interface BinderParts {
 export function bindingController({
   home,
   homeClient,
-  scheduler: { reservations },
+  scheduler: { reservations, queue },
   hasExtender,
   events,
   metrics,
 }: BinderParts): Controller {
+  /**
+   * The remote of a narrowed pod that has no room there any more. It can go nowhere else, so it is bound all the same, and
+   * then fails at pendingTimeout like any other pod whose room has gone. A gang has a timeout of its own.
+   */
+  function remoteWithoutRoomFor(pod: Pod): string | undefined {
+    const remote = reservations.get(uidOf(pod)) ? undefined : home.remoteOf(narrowedNodeOf(pod));
+    if (remote === undefined || !queue.refusalsOf(uidOf(pod))?.some(({ reason }) => reason !== 'policy'))
+      return undefined;
+    const isChosenByAuthor = !!originalsOf(pod)?.nodeName;
+    const mayBeBound = worksWithSpillway(pod, hasExtender) && !awaitsClaims(pod, home);
+    return mayBeBound && !isChosenByAuthor && !gangOf(pod) ? remote : undefined;
+  }
+
   function isDue(pod: Pod | undefined): pod is Pod {
-    const reservation = pod && reservations.get(uidOf(pod));
-    if (!pod || !reservation || pod.spec.nodeName) return false;
+    if (!pod || pod.spec.nodeName) return false;
+    const reservation = reservations.get(uidOf(pod));
+    if (!reservation) return remoteWithoutRoomFor(pod) !== undefined;
     if (!narrowedNodeOf(pod)) {
       const isFromQueue = reservation.phase === 'assumed' && !!reservation.isFromQueue;
       return isFromQueue && hasFailedScheduling(pod) && leaderMayBind(pod, hasExtender);
@@ -56,8 +72,8 @@ export function bindingController({
 
   async function reconcile(uid: string): Promise<number | void> {
     const pod = home.podsByUid.get(uid);
-    const remote = reservations.get(uid)?.cluster ?? '';
     if (!isDue(pod)) return;
+    const remote = reservations.get(uid)?.cluster ?? remoteWithoutRoomFor(pod) ?? '';
     // As with kube-scheduler, the pod is bound only after its claims are.
     if (home.storage.remoteClaimsOf(pod).some(({ isBound }) => !isBound)) return CLAIM_CHECK_MS;
     const nodeName = virtualNodeName(remote);
@@ -75,7 +91,7 @@ export function bindingController({
     } catch (error) {
       if (hasCode(error, 404, 409)) return;
       if (error instanceof ApiError && error.code !== 429) {
-        const message = `${remote} has room, but home refuses to bind the pod: ${error.message}. Run "spillway doctor".`;
+        const message = `Home refuses to bind the pod to ${nodeName}: ${error.message}. Run "spillway doctor".`;
         events.record(Pods, pod, { type: 'Warning', reason: 'FailedBinding', message });
       }
       throw error;
@@ -91,7 +107,20 @@ export function bindingController({
   return {
     name: 'bindings',
     concurrency: 8,
-    watches: [watch(reservations, ifDue), watch(home.podsByUid, ifDue)],
+    watches: [
+      watch(reservations, ifDue),
+      watch(home.podsByUid, ifDue),
+      watch(queue.memberships, ifDue),
+      watch(
+        queue.parked,
+        (parked) =>
+          parked?.shape.committedTo &&
+          parked.shape.pods
+            .map(({ pod }) => pod)
+            .filter(isDue)
+            .map(uidOf),
+      ),
+    ],
     objectOf: (uid) => podAt(home, uid),
     reconcile,
   };

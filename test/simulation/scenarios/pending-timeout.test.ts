@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../../src/api/objects.ts';
-import { aJob, aNode } from '../builders.ts';
+import { aJob, aNode, aPod } from '../builders.ts';
 import { aWorld } from '../world.ts';
 
 describe('a node pool that does not scale up', () => {
@@ -29,5 +29,23 @@ describe('a node pool that does not scale up', () => {
     expect(clustersWithCopies()).to.equal('east');
     expect(east.copies.first(replacement.metadata.uid).status.phase).to.equal('Running');
     expect(home.get(job).status.failed).to.equal(0);
+  });
+});
+
+describe('a pod that has been narrowed to a remote, and loses its room before it is bound', () => {
+  it('fails at pendingTimeout, so that its replacement can run at home', async () => {
+    const world = await aWorld(
+      { home: [aNode()], east: [aNode({ cpu: '1' })] },
+      { policy: { preference: 'RemoteFirst' }, remotes: { east: { pendingTimeout: '1m' } } },
+    );
+    const { home, east } = world;
+    world.writes.crashLeaderAt(1, 'before-reply');
+    const job = home.create(aJob({ ignoresDisruptions: true }));
+    const first = await world.until(() => home.pods(job).find(({ spec }) => spec.affinity && !spec.schedulingGates));
+    east.create(aPod({ namespace: 'default' }));
+
+    const running = await world.until(() => home.pods(job).find(({ status }) => status.phase === 'Running'), '3m');
+    expect(world.clusterOf(running)).to.equal('home');
+    expect(home.get(first).status.reason).to.equal('PendingTimeout');
   });
 });
