@@ -124,7 +124,7 @@ async function store(
 function onRemote(error: unknown, scope?: string): never {
   const admins = scope ? `an admin of the namespace ${scope}` : "one of the remote's admins";
   const advice = hasCode(error, 401, 403)
-    ? `; ${scope ? '' : 'give --namespace, or '}use the kubeconfig of ${admins}`
+    ? `; ${scope || hasCode(error, 401) ? '' : 'give --namespace, or '}use the kubeconfig of ${admins}`
     : '';
   throw new Error(`on the remote: ${messageOf(error)}${advice}`);
 }
