@@ -16,7 +16,7 @@ import { copyOf } from '../translation/copy.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
-import { missingDataOf } from './missing-data.ts';
+import { missingDataAmong } from './missing-data.ts';
 import { createCopy } from './pods/creation.ts';
 
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
@@ -125,12 +125,12 @@ export async function passDryRuns(
 ): Promise<boolean> {
   const remote = parts.remotes.get(remoteName);
   if (!remote) return false;
-  const tried = onePerTemplate(pods);
+  const lacking = isForPreemption ? await missingDataAmong(parts.homeClient, pods) : undefined;
+  const tried = lacking ? [lacking.pod] : onePerTemplate(pods);
   const causes = await Promise.all(
     tried.map(
       async (pod) =>
-        (isForPreemption ? await missingDataOf(parts.homeClient, pod) : undefined) ??
-        whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error)),
+        lacking?.cause ?? whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error)),
     ),
   );
   for (const [index, pod] of tried.entries())
@@ -169,7 +169,7 @@ export function refusalController(parts: DryRunParts & { remote: Remote; clock: 
         scheduler.setRefusal(
           remote.name,
           uidOf(pod),
-          (await missingDataOf(parts.homeClient, pod)) ?? (await whyRefused(parts, pod, remote)),
+          (await missingDataAmong(parts.homeClient, [pod]))?.cause ?? (await whyRefused(parts, pod, remote)),
         );
       return RECHECK_MS;
     },

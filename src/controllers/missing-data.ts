@@ -2,23 +2,39 @@ import { namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMaps, Secrets } from '../kube/kinds.ts';
 import { requiredKeysOf } from '../translation/references.ts';
-import { needsOf } from './dependencies/needs.ts';
+import { needsOf, type Need } from './dependencies/needs.ts';
 
 type Data = KubeObject & { data?: object; binaryData?: object };
 
-/** Why the pod could not start for want of a Secret, a ConfigMap or one of their keys. No cache holds keys, so it reads them. */
-export async function missingDataOf(homeClient: KubeClient, pod: Pod): Promise<string | undefined> {
-  for (const need of needsOf(pod, '').filter(({ optional, tokensOf }) => !optional && !tokensOf)) {
-    const { kind, name } = need;
-    const ref = { namespace: namespaceOf(pod), name };
-    const found: Data | undefined = await (kind === 'Secret'
-      ? homeClient.get(Secrets, ref)
-      : homeClient.get(ConfigMaps, ref));
-    if (!found)
-      return `the ${kind} ${name} does not exist at home, so the pod could not start: create it, or mark it optional`;
-    const keys = Object.keys({ ...found.data, ...found.binaryData });
-    const key = requiredKeysOf(pod.spec, need).find((each) => !keys.includes(each));
-    if (key) return `the ${kind} ${name} has no key ${key}, so the pod could not start: add it, or mark it optional`;
+/** No cache holds keys, so the object is read. It has no list of keys if it does not exist. */
+async function keysOf(homeClient: KubeClient, { kind, name }: Need, namespace: string): Promise<string[] | undefined> {
+  const ref = { namespace, name };
+  const found: Data | undefined = await (kind === 'Secret'
+    ? homeClient.get(Secrets, ref)
+    : homeClient.get(ConfigMaps, ref));
+  return found && Object.keys({ ...found.data, ...found.binaryData });
+}
+
+/** The first of these pods of one namespace that could not start for want of a Secret, a ConfigMap or a key, and why. */
+export async function missingDataAmong(
+  homeClient: KubeClient,
+  pods: Pod[],
+): Promise<{ pod: Pod; cause: string } | undefined> {
+  const known = new Map<string, string[]>();
+  for (const pod of pods) {
+    for (const need of needsOf(pod, '').filter(({ optional, tokensOf }) => !optional && !tokensOf)) {
+      const { kind, name } = need;
+      const keys = known.get(need.key) ?? (await keysOf(homeClient, need, namespaceOf(pod)));
+      if (!keys) {
+        const cause = `the ${kind} ${name} does not exist at home, so the pod could not start: create it, or mark it optional`;
+        return { pod, cause };
+      }
+      known.set(need.key, keys);
+      const key = requiredKeysOf(pod.spec, need).find((each) => !keys.includes(each));
+      if (!key) continue;
+      const cause = `the ${kind} ${name} has no key ${key}, so the pod could not start: add it, or mark it optional`;
+      return { pod, cause };
+    }
   }
   return undefined;
 }

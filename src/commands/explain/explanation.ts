@@ -2,7 +2,7 @@ import { OFFLOADING_LABEL } from '../../api/names.ts';
 import { isFinished, namespaceOf, uidOf, type Event, type Pod, type Ref } from '../../api/objects.ts';
 import type { Policy } from '../../api/policy.ts';
 import { jobToKeepTogether } from '../../cache/job-places.ts';
-import { missingDataOf } from '../../controllers/missing-data.ts';
+import { missingDataAmong } from '../../controllers/missing-data.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Events, Pods, type Kind } from '../../kube/kinds.ts';
@@ -214,11 +214,12 @@ async function eventsIfWaiting(client: KubeClient, pod: Pod | undefined): Promis
 
 /** Nothing is preempted for a pod that lacks a Secret or ConfigMap. A user who may not read those is not told of it. */
 async function refuseIfDataIsMissing(client: KubeClient, snapshot: Snapshot, live: Pod | undefined): Promise<void> {
-  const { remotes, scheduler } = snapshot;
+  const { home, remotes, scheduler } = snapshot;
   const key = live && (gangKeyOf(live) ?? uidOf(live));
   const nomination = key && scheduler.preemptions.nominations.get(key);
   if (!live || !nomination || nominationOf(live)) return;
-  const message = await missingDataOf(client, live).catch(ignoring(403));
+  const members = nomination.reserved.flatMap((uid) => home.podsByUid.get(uid) ?? []);
+  const message = (await missingDataAmong(client, [live, ...members]).catch(ignoring(403)))?.cause;
   for (const uid of message ? nomination.reserved : [])
     for (const remote of remotes.keys()) scheduler.setRefusal(remote, uid, message);
 }

@@ -104,6 +104,15 @@ describe('nothing is evicted for an urgent pod', () => {
     await expectToPreempt(world, urgent);
   });
 
+  it("until the Secret of its gang's other member exists", async () => {
+    const world = await aFullWorld();
+    const member = { gang: 'pair', gangSize: 2 };
+    world.home.create(anUrgentPod(member));
+    await world.advance('1s');
+    const second = world.home.create(anUrgentPod({ ...member, secret: 'password' }));
+    await expectToWait(world, second, /Secret.*password/i);
+  });
+
   it('until its Secret has the key that it names', async () => {
     const world = await aFullWorld();
     const secret = world.home.create(aSecret({ name: 'login' }));
