@@ -35,17 +35,29 @@ export function recordedVictimsOf(pod: Pod): string[] {
   return condition?.status === 'True' && condition.message ? condition.message.split(',') : [];
 }
 
+/** Whether victims were chosen for the pod or for its gang, of which only one member lists them. */
+export const hasVictims = (pod: Pod): boolean => conditionOf(pod, VICTIMS_CONDITION)?.status === 'True';
+
+export const hasWithdrawnNomination = (pod: Pod): boolean => conditionOf(pod, NOMINATED_CONDITION)?.status === 'False';
+
+/** It stands for a gang's victims when no member is left that lists them. They are then taken to have been evicted. */
+export const UNKNOWN_VICTIMS = 'unknown';
+
+/** The victims are either listed by their IDs, or said to be listed by another member of the pod's gang. */
 export function nominatedStatus(
   pod: Pod,
   remote: string,
   now: string,
   nodeName = '',
-  victimIds: string[] = [],
+  victimIds: string[] | 'onAnotherMember' = [],
 ): PodStatus {
   const message = nodeName ? `${remote}/${nodeName}` : remote;
   const nominated = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message };
-  const victims = { type: VICTIMS_CONDITION, status: 'True', reason: 'Chosen', message: victimIds.join() };
-  return settingConditions(pod.status, victimIds.length > 0 ? [nominated, victims] : [nominated], now);
+  const listing = Array.isArray(victimIds)
+    ? { reason: 'Chosen', message: victimIds.join() }
+    : { reason: 'ChosenForGang' };
+  const victims = { type: VICTIMS_CONDITION, status: 'True', ...listing };
+  return settingConditions(pod.status, listing.message === '' ? [nominated] : [nominated, victims], now);
 }
 
 export function unnominatedStatus(pod: Pod, cause: Cause, now: string): PodStatus {

@@ -52,7 +52,7 @@ export function nominationController(parts: PreemptionParts): Controller {
     return node && existsNow(node) ? node.name : '';
   }
 
-  const nominate = (pod: Pod, remote: string, sinceMs: number, victimIds?: string[]) =>
+  const nominate = (pod: Pod, remote: string, sinceMs: number, victimIds?: string[] | 'onAnotherMember') =>
     writeStatus(
       parts,
       pod,
@@ -105,7 +105,7 @@ export function nominationController(parts: PreemptionParts): Controller {
     const recorded = first && !abandoned.get(uidOf(first)) ? nominationOf(first) : undefined;
     if (!pod || !first || !recorded || nominationEndMs(first, home.clusters.get(recorded.remote)) <= clock.nowMs())
       return;
-    await nominate(pod, recorded.remote, recorded.sinceMs);
+    await nominate(pod, recorded.remote, recorded.sinceMs, nomination.victimIds.length > 0 ? 'onAnotherMember' : []);
   }
 
   /** The pods that preempt together with this one, the oldest first. A later member of a running gang preempts alone. */

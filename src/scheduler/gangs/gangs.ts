@@ -6,8 +6,14 @@ import { Store } from '../../kube/store.ts';
 import { isPlannedNodeName } from '../../placement/inventory/templates.ts';
 import { homeKeyOf } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
-import { gangKeyOf, gangOf, gangRecordOf } from '../../translation/gang.ts';
-import { nominationOf, recordedVictimsOf } from '../../translation/preemption.ts';
+import { gangKeyOf, gangOf, gangRecordOf, withdrawalOf } from '../../translation/gang.ts';
+import {
+  hasVictims,
+  hasWithdrawnNomination,
+  nominationOf,
+  recordedVictimsOf,
+  UNKNOWN_VICTIMS,
+} from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
 import { lowestPriorityOf, rankOf } from '../order.ts';
 import type { SchedulerParts } from '../parts.ts';
@@ -82,8 +88,24 @@ export class Gangs {
   /** The victims that a waiting pod, or the waiting members of a gang, record. A lost member's record counts too. */
   victimsRecordedBy(pods: Pod[]): string[] {
     const recorded = [...new Set(pods.flatMap(recordedVictimsOf))];
-    const [nominee] = recorded.length > 0 ? [] : pods.filter(nominationOf);
-    return nominee ? (this.of(uidOf(nominee))?.orphanedVictimIds ?? []) : recorded;
+    const nominee = recorded.length > 0 ? undefined : pods.find(nominationOf);
+    if (!nominee) return recorded;
+    const orphaned = this.of(uidOf(nominee))?.orphanedVictimIds ?? [];
+    // Unless that member has withdrawn its list, it went while there was no leader to see it.
+    const isListLost = orphaned.length === 0 && pods.some(hasVictims) && !pods.some(hasWithdrawnNomination);
+    return isListLost ? [UNKNOWN_VICTIMS] : orphaned;
+  }
+
+  /** Whether the controller of these members has had earlier ones that preempted pods, and then timed out unstarted. */
+  hasTimedOutAfterPreempting(pods: Pod[]): boolean {
+    const members = this.get((pods[0] && gangKeyOf(pods[0])) ?? '')?.members.values() ?? [];
+    const failedToStart = (pod: Pod) =>
+      !pod.status?.startTime && (!!withdrawalOf(pod) || pod.status?.reason === 'PendingTimeout');
+    const controllers = new Set(
+      [...members].filter((pod) => hasVictims(pod) && failedToStart(pod)).map(controllerKeyOf),
+    );
+    controllers.delete(undefined);
+    return controllers.size > 0 && pods.some((pod) => controllers.has(controllerKeyOf(pod)));
   }
 
   all(): Iterable<Gang> {

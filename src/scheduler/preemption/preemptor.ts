@@ -98,7 +98,7 @@ export class Preemptor {
     // A record that is being withdrawn must not be taken for that of a new plan, whose victims would go for nothing.
     const isWithdrawing = pods.some((pod) => nominations.abandoned.get(uidOf(pod)));
     if (isWithdrawing || this.#inputsFor(pods, refusals).length === 0) return { refusals };
-    if (pods.some(hasPreemptedInVain))
+    if (pods.some(hasPreemptedInVain) || (workload.isGang && this.#parts.gangs.hasTimedOutAfterPreempting(pods)))
       return {
         refusals: refusals.map((each) =>
           this.#remoteOpenTo(each) ? overlaid(each, 'preemptedInVain', NO_SECOND_ROUND) : each,
@@ -211,7 +211,7 @@ export class Preemptor {
     const cause = isInVain
       ? {
           reason: PREEMPTED_IN_VAIN,
-          message: `the preempted pods have gone, and there is still no room. ${NO_SECOND_ROUND}`,
+          message: `there is no room even without the preempted pods. ${NO_SECOND_ROUND}`,
         }
       : { reason: 'NoLongerHelps', message: 'preempting pods there would no longer make room' };
     nominations.abandon(pods, cause);

@@ -1,7 +1,10 @@
 import { expect } from 'chai';
 import { NOMINATED_CONDITION } from '../../../src/api/names.ts';
-import { conditionOf } from '../../../src/api/objects.ts';
+import { conditionOf, timestamp } from '../../../src/api/objects.ts';
+import { WITHDRAWN } from '../../../src/translation/gang.ts';
+import { nominatedStatus, unnominatedStatus } from '../../../src/translation/preemption.ts';
 import { aFleet, gpuNodes, gpus, memberOf } from '../../support/gangs.ts';
+import { ownedBy } from '../../support/objects.ts';
 import { add, beginDeleting, on, preempting, stopVictims, urgent } from './fleet-steps.ts';
 
 const nominationOn = (fleet, name) => conditionOf(fleet.pod(name), NOMINATED_CONDITION);
@@ -15,11 +18,11 @@ function replaceAtOnce(fleet, name) {
 }
 
 /** The gang has evicted `lowest` from east, which is still stopping. It could evict `low` from west too. */
-async function aGangThatHasEvicted() {
+async function aGangThatHasEvicted(options = {}) {
   const fleet = aFleet({ east: preempting(gpuNodes(2)), west: preempting(gpuNodes(2)) });
   await add(fleet, 'lowest', { ...gpus(2), ...on('east-0') });
   await add(fleet, 'low', { ...gpus(2), priority: 5 });
-  fleet.submit('gang', 2, { priority: 100 });
+  fleet.submit('gang', 2, { priority: 100, ...options });
   await fleet.settle();
   expect(fleet.stopping).to.deep.equal(['lowest']);
   return fleet;
@@ -42,6 +45,7 @@ describe('a gang gets no second round of evictions', () => {
   const EVENTS = {
     'is replaced': [loseRecorder, settle, addMember],
     'is replaced under a new leader': [loseRecorder, settle, elect, settle, addMember],
+    'is lost between two leaders': [(fleet) => fleet.resign(), loseRecorder, elect, settle, addMember],
     'is replaced at once, and the leader then changes': [(fleet) => replaceAtOnce(fleet, 'gang-0'), settle, elect],
   };
   for (const [what, events] of Object.entries(EVENTS)) {
@@ -55,6 +59,26 @@ describe('a gang gets no second round of evictions', () => {
       await fleet.settleAndExplain();
       expect(fleet.stopping).to.deep.equal([]);
       expect(nominationOn(fleet, 'gang-1')).to.include({ reason: 'PreemptedInVain' });
+    });
+  }
+
+  for (const [whose, metadata, victims] of [
+    ["its Job's next pods may not preempt", ownedBy('Job'), []],
+    ['pods that a user creates again may preempt', undefined, ['low']],
+  ] as const) {
+    it(`when it is withdrawn before it has started: ${whose}`, async () => {
+      const fleet = await aGangThatHasEvicted({ metadata });
+      fleet.delete('lowest');
+      while (await fleet.reconcile());
+      fleet.scheduler.withdrawGang(fleet.scheduler.gangs.of('gang-0').key, { reason: WITHDRAWN, message: 'too late' });
+      fleet.remove(fleet.cache('east').nodes, { metadata: { name: 'east-0' } });
+      while (await fleet.reconcile());
+      for (const name of ['gang-0', 'gang-1']) fleet.edit(name, { status: { phase: 'Failed' } });
+
+      for (const name of ['gang-2', 'gang-3']) fleet.create(name, memberOf('gang', 2, urgent(1, { metadata })));
+      await fleet.settleAndExplain();
+      expect(fleet.stopping).to.deep.equal(victims);
+      expect(fleet.reasonOn('gang-2').message).to.contain(victims.length > 0 ? 'have been preempted' : 'in vain');
     });
   }
 
@@ -97,6 +121,21 @@ describe('a gang that loses a member before any victim is touched', () => {
       expect(fleet.reasonOn('gang-new').message).to.contain('a webhook denies it');
     });
   }
+});
+
+describe('a gang whose nomination is half withdrawn when the leader changes', () => {
+  it('may preempt anew, since no victim has been touched', async () => {
+    const fleet = await aGangThatIsBeingRecorded();
+    fleet.resign();
+    const now = timestamp(fleet.clock.nowMs());
+    fleet.edit('gang-1', { status: nominatedStatus(fleet.pod('gang-1'), 'east', now, 'east-0', 'onAnotherMember') });
+    fleet.edit('gang-0', {
+      status: unnominatedStatus(fleet.pod('gang-0'), { reason: 'NoLongerHelps', message: '' }, now),
+    });
+    fleet.elect();
+    await fleet.settle();
+    expect(fleet.stopping).to.deep.equal(['low']);
+  });
 });
 
 describe('a later member of a gang that once preempted', () => {
