@@ -10,7 +10,6 @@ import { checkVirtualNode } from '../../placement/filters/virtual-node.ts';
 import { factsOf } from '../../placement/inventory/node-facts.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import {
-  awaitsClaims,
   hasFailedScheduling,
   leaderMayBind,
   mayRuleOutVirtualNodes,
@@ -51,7 +50,8 @@ export function bindingController({
     if (remote === undefined || !queue.refusalsOf(uidOf(pod))?.some(({ reason }) => reason !== 'policy'))
       return undefined;
     const isChosenByAuthor = !!originalsOf(pod)?.nodeName;
-    const mayBeBound = worksWithSpillway(pod, hasExtender) && !awaitsClaims(pod, home);
+    const hasVolumes = home.storage.remoteClaimsOf(pod).every(({ record, problem }) => record && !problem);
+    const mayBeBound = worksWithSpillway(pod, hasExtender) && hasVolumes;
     return mayBeBound && !isChosenByAuthor && !gangOf(pod) ? remote : undefined;
   }
 

@@ -1,7 +1,7 @@
 import type { ClusterId } from '../../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { gangRecordOf, type GangPlacement } from '../../translation/gang.ts';
-import { nominationOf } from '../../translation/preemption.ts';
+import { hasVictims, nominationOf, recordedVictimsOf } from '../../translation/preemption.ts';
 import type { Cause } from '../../translation/status.ts';
 import { isWanted } from '../standing.ts';
 import { gangStatusOf, type GangStatus, type Retired } from './status.ts';
@@ -61,6 +61,17 @@ export class Gang implements GangView {
     this.namespace = namespaceOf(member);
   }
 
+  /** Keeps the victims that a waiting member listed when it is lost, until another nomination begins. */
+  noteVictims(pod: Pod | undefined, previous: Pod): void {
+    if (!isWanted(previous) || gangRecordOf(previous)) return;
+    if (!pod || !isWanted(pod)) {
+      if (recordedVictimsOf(previous).length > 0) this.orphanedVictimIds = recordedVictimsOf(previous);
+    } else if (this.orphanedVictimIds.length > 0 && nominationOf(pod) && !nominationOf(previous)) {
+      const followsAnotherMember = hasVictims(pod) && recordedVictimsOf(pod).length === 0;
+      if (!followsAnotherMember) this.orphanedVictimIds = [];
+    }
+  }
+
   /** Works out the status anew. */
   review(): GangStatus {
     for (const pod of this.members.values()) {
@@ -68,10 +79,8 @@ export class Gang implements GangView {
       if (record?.ending && !this.endings.has(record.id)) this.endings.set(record.id, record.ending);
       if (record && !pod.spec.schedulingGates?.length) this.released.add(record.id);
     }
-    const members = [...this.members.values()];
-    this.status = gangStatusOf(members, this);
-    const isNominated = () => !this.status.isReleased && members.some((pod) => isWanted(pod) && nominationOf(pod));
-    if (this.orphanedVictimIds.length > 0 && !isNominated()) this.orphanedVictimIds = [];
+    this.status = gangStatusOf([...this.members.values()], this);
+    if (this.status.isReleased) this.orphanedVictimIds = [];
     return this.status;
   }
 

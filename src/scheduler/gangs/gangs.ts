@@ -8,6 +8,7 @@ import { homeKeyOf } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
 import { gangKeyOf, gangOf, gangRecordOf, withdrawalOf } from '../../translation/gang.ts';
 import {
+  hasPreemptedInVain,
   hasVictims,
   hasWithdrawnNomination,
   nominationOf,
@@ -42,6 +43,11 @@ const hasOnlyNewReason = (pod: Pod, previous: Pod): boolean =>
     [previous.spec, previous.metadata.labels, nominationOf(previous)],
   ) &&
   controllerKeyOf(pod) === controllerKeyOf(previous);
+
+const timedOutAfterPreempting = (pod: Pod): boolean =>
+  (hasVictims(pod) || hasPreemptedInVain(pod)) &&
+  !pod.status?.startTime &&
+  (!!withdrawalOf(pod) || pod.status?.reason === 'PendingTimeout');
 
 const needSameRoom = (pods: Pod[], earlier: Pod[]): boolean =>
   pods.length === earlier.length &&
@@ -99,11 +105,7 @@ export class Gangs {
   /** Whether the controller of these members has had earlier ones that preempted pods, and then timed out unstarted. */
   hasTimedOutAfterPreempting(pods: Pod[]): boolean {
     const members = this.get((pods[0] && gangKeyOf(pods[0])) ?? '')?.members.values() ?? [];
-    const failedToStart = (pod: Pod) =>
-      !pod.status?.startTime && (!!withdrawalOf(pod) || pod.status?.reason === 'PendingTimeout');
-    const controllers = new Set(
-      [...members].filter((pod) => hasVictims(pod) && failedToStart(pod)).map(controllerKeyOf),
-    );
+    const controllers = new Set([...members].filter(timedOutAfterPreempting).map(controllerKeyOf));
     controllers.delete(undefined);
     return controllers.size > 0 && pods.some((pod) => controllers.has(controllerKeyOf(pod)));
   }
@@ -125,8 +127,8 @@ export class Gangs {
       this.#byMember.delete(uid);
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
-    const isLostNominee = previous && isWanted(previous) && !gangRecordOf(previous) && !(pod && isWanted(pod));
-    if (isLostNominee && recordedVictimsOf(previous).length > 0) gang.orphanedVictimIds = recordedVictimsOf(previous);
+    if (previous) gang.noteVictims(pod, previous);
+    if (previous && !pod && timedOutAfterPreempting(previous)) this.#parts.queue.retry(gang.key);
     if (!pod || !previous || isWanted(pod) !== isWanted(previous)) gang.changedMs = this.#parts.clock.nowMs();
     if (!pod || !previous || !hasOnlyNewReason(pod, previous)) this.unsettle(gang);
   }

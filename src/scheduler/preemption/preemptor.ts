@@ -35,6 +35,8 @@ import { allowancesIn, idOf, rivalsOn, surveyOf, type Survey, type SurveyParts }
 const PREEMPTING = 'pods of lower priority have been preempted, and their room is reserved until they have stopped';
 const REMOTE_PENDING =
   "No pods are preempted for it, because the remote's own Pending pods would take their room first. It starts when those have been scheduled and there is room";
+const EARLIER_GANG_IN_VAIN =
+  "Pods were preempted in vain for this gang's earlier members, which timed out, so no more will be. It starts when there is room, or delete those failed pods to let it preempt";
 
 export interface PreemptorParts extends SurveyParts {
   nominations: Nominations;
@@ -98,10 +100,12 @@ export class Preemptor {
     // A record that is being withdrawn must not be taken for that of a new plan, whose victims would go for nothing.
     const isWithdrawing = pods.some((pod) => nominations.abandoned.get(uidOf(pod)));
     if (isWithdrawing || this.#inputsFor(pods, refusals).length === 0) return { refusals };
-    if (pods.some(hasPreemptedInVain) || (workload.isGang && this.#parts.gangs.hasTimedOutAfterPreempting(pods)))
+    const hasTimedOut = workload.isGang && this.#parts.gangs.hasTimedOutAfterPreempting(pods);
+    const whyBarred = pods.some(hasPreemptedInVain) ? NO_SECOND_ROUND : hasTimedOut && EARLIER_GANG_IN_VAIN;
+    if (whyBarred)
       return {
         refusals: refusals.map((each) =>
-          this.#remoteOpenTo(each) ? overlaid(each, 'preemptedInVain', NO_SECOND_ROUND) : each,
+          this.#remoteOpenTo(each) ? overlaid(each, 'preemptedInVain', whyBarred) : each,
         ),
       };
     yield;

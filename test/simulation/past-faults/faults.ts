@@ -83,7 +83,10 @@ export const PAST_FAULTS = [
   },
   {
     name: 'a gang evicts a second round when the member that recorded the first is lost',
-    edits: [['scheduler/gangs/gangs.ts', 'if (isLostNominee && ', 'if (false && ']],
+    edits: [
+      ['scheduler/gangs/gang.ts', 'Ids = recordedVictimsOf(previous)', 'Ids = []'],
+      ['scheduler/gangs/gangs.ts', 'return isListLost ?', 'return false ?'],
+    ],
     caughtBy: ['evicted-in-vain-twice'],
     seed: 885,
   },

@@ -79,6 +79,10 @@ describe('a gang gets no second round of evictions', () => {
       await fleet.settleAndExplain();
       expect(fleet.stopping).to.deep.equal(victims);
       expect(fleet.reasonOn('gang-2').message).to.contain(victims.length > 0 ? 'have been preempted' : 'in vain');
+
+      for (const name of ['gang-0', 'gang-1']) fleet.delete(name);
+      await fleet.settle();
+      expect(fleet.stopping, 'once the failed members have been deleted').to.deep.equal(['low']);
     });
   }
 
@@ -121,6 +125,19 @@ describe('a gang that loses a member before any victim is touched', () => {
       expect(fleet.reasonOn('gang-new').message).to.contain('a webhook denies it');
     });
   }
+});
+
+describe('a gang that loses the member with its victims while the next is being nominated', () => {
+  it('still preempts them once it is whole', async () => {
+    const fleet = await aGangThatIsBeingRecorded();
+    fleet.delete('gang-0');
+    fleet.clock.advance('1s');
+    const now = timestamp(fleet.clock.nowMs());
+    fleet.edit('gang-1', { status: nominatedStatus(fleet.pod('gang-1'), 'east', now, 'east-0', 'onAnotherMember') });
+    addMember(fleet);
+    await fleet.settle();
+    expect(fleet.stopping).to.deep.equal(['low']);
+  });
 });
 
 describe('a gang whose nomination is half withdrawn when the leader changes', () => {
