@@ -31,7 +31,7 @@ export const PAST_FAULTS = [
       ],
     ],
     caughtBy: ['evicted-in-vain-twice'],
-    seed: 200,
+    seed: 204,
   },
   {
     name: "one preemptor's victims do not count against a disruption budget for the next",
