@@ -126,12 +126,13 @@ export async function passDryRuns(
   const remote = parts.remotes.get(remoteName);
   if (!remote) return false;
   const lacking = isForPreemption ? await missingDataAmong(parts.homeClient, pods) : undefined;
-  const tried = lacking ? [lacking.pod] : onePerTemplate(pods);
+  if (lacking) {
+    parts.scheduler.setRefusal(remoteName, uidOf(lacking.pod), lacking.cause);
+    return false;
+  }
+  const tried = onePerTemplate(pods);
   const causes = await Promise.all(
-    tried.map(
-      async (pod) =>
-        lacking?.cause ?? whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error)),
-    ),
+    tried.map((pod) => whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error))),
   );
   for (const [index, pod] of tried.entries())
     if (causes[index]) parts.scheduler.setRefusal(remoteName, uidOf(pod), causes[index]);

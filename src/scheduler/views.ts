@@ -47,6 +47,7 @@ export function viewsOf(state: SchedulingState) {
       nominations: readOnly<NominationView>(nominations.source),
       doomed: readOnly(nominations.doomed),
       abandoned: readOnly(nominations.abandoned),
+      nominationFor: (pod: Pod): NominationView | undefined => nominations.of(pod),
       hasEvictedFor: (pods: Pod[]) => preemptor.hasEvictedFor(pods),
     },
   };

@@ -1,7 +1,7 @@
 // The conditions that let a new leader finish a preemption that the last one began.
 import { parseDurationMs } from '../api/duration.ts';
 import { digestOf, NOMINATED_CONDITION, VICTIMS_CONDITION } from '../api/names.ts';
-import { conditionOf, timeMs, type Pod, type PodStatus } from '../api/objects.ts';
+import { conditionOf, timeMs, type Pod, type PodCondition, type PodStatus } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { settingConditions, type Cause } from './status.ts';
 
@@ -53,11 +53,11 @@ export function nominatedStatus(
 ): PodStatus {
   const message = nodeName ? `${remote}/${nodeName}` : remote;
   const nominated = { type: NOMINATED_CONDITION, status: 'True', reason: 'Preempting', message };
-  const listing = Array.isArray(victimIds)
-    ? { reason: 'Chosen', message: victimIds.join() }
-    : { reason: 'ChosenForGang' };
-  const victims = { type: VICTIMS_CONDITION, status: 'True', ...listing };
-  return settingConditions(pod.status, listing.message === '' ? [nominated] : [nominated, victims], now);
+  const conditions: PodCondition[] = [nominated];
+  const victims = { type: VICTIMS_CONDITION, status: 'True' };
+  if (victimIds === 'onAnotherMember') conditions.push({ ...victims, reason: 'ChosenForGang' });
+  else if (victimIds.length > 0) conditions.push({ ...victims, reason: 'Chosen', message: victimIds.join() });
+  return settingConditions(pod.status, conditions, now);
 }
 
 export function unnominatedStatus(pod: Pod, cause: Cause, now: string): PodStatus {

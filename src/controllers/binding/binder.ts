@@ -46,7 +46,7 @@ export function bindingController({
    * then fails at pendingTimeout like any other pod whose room has gone. A gang has a timeout of its own.
    */
   function remoteWithoutRoomFor(pod: Pod): string | undefined {
-    const remote = reservations.get(uidOf(pod)) ? undefined : home.remoteOf(narrowedNodeOf(pod));
+    const remote = home.remoteOf(narrowedNodeOf(pod));
     if (remote === undefined || !queue.refusalsOf(uidOf(pod))?.some(({ reason }) => reason !== 'policy'))
       return undefined;
     const isChosenByAuthor = !!originalsOf(pod)?.nodeName;

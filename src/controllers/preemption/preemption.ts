@@ -7,7 +7,7 @@ import { Pods } from '../../kube/kinds.ts';
 import { existsNow } from '../../placement/remote-info.ts';
 import type { NominationView } from '../../scheduler/scheduler.ts';
 import { committedRemoteOf, isWanted } from '../../scheduler/standing.ts';
-import { gangKeyOf, gangOf } from '../../translation/gang.ts';
+import { gangOf } from '../../translation/gang.ts';
 import {
   hasPreemptedInVain,
   isPreempted,
@@ -39,7 +39,7 @@ function newcomersFirst(pods: Pod[]): Pod[] {
 export function nominationController(parts: PreemptionParts): Controller {
   const { home, scheduler, clock, events, metrics } = parts;
   const { reservations } = scheduler;
-  const { nominations, abandoned, hasEvictedFor } = scheduler.preemptions;
+  const { nominations, abandoned, nominationFor, hasEvictedFor } = scheduler.preemptions;
   /** A nomination keeps the very same list of reservations until it is planned again, so that list stands for its plan. */
   const passedDryRuns = new WeakSet<readonly string[]>();
 
@@ -58,8 +58,6 @@ export function nominationController(parts: PreemptionParts): Controller {
       pod,
       nominatedStatus(pod, remote, timestamp(sinceMs), nodeReservedFor(pod) ?? nominationOf(pod)?.nodeName, victimIds),
     );
-
-  const nominationFor = (pod: Pod) => nominations.get(uidOf(pod)) ?? nominations.get(gangKeyOf(pod) ?? '');
 
   /**
    * Returns the pod if the dry runs pass and its nomination still stands. No victim is touched before every pod records
@@ -175,11 +173,12 @@ export function nominationController(parts: PreemptionParts): Controller {
       const leftMs = end.atMs - clock.nowMs();
       const cause = abandoned.get(uid);
       if (cause) return withdraw(pod, { ...cause, message: `${recorded.remote}: ${cause.message}` });
-      const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
-      const inherited = nomination ? [] : victimsInheritedBy(pod);
-      if (leftMs > 0 && (hasMoved || inherited.length > 0))
-        await nominate(pod, recorded.remote, recorded.sinceMs, inherited);
-      if (leftMs > 0) return leftMs;
+      if (leftMs > 0) {
+        const hasMoved = (nodeReservedFor(pod) ?? recorded.nodeName) !== recorded.nodeName;
+        const inherited = nomination ? [] : victimsInheritedBy(pod);
+        if (hasMoved || inherited.length > 0) await nominate(pod, recorded.remote, recorded.sinceMs, inherited);
+        return leftMs;
+      }
       const message = `${end.why}, so the pod may now go elsewhere`;
       const pods = [...workloadOf(pod)];
       return withdraw(

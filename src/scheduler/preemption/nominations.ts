@@ -66,6 +66,11 @@ export class Nominations {
     parts.queue.memberships.changes.on((_, __, key) => this.unsettleIfWatching(key));
   }
 
+  /** The pod's own nomination, or else its gang's. A later member of a running gang has its own. */
+  of(pod: Pod): Nomination | undefined {
+    return this.source.get(uidOf(pod)) ?? this.source.get(gangKeyOf(pod) ?? '');
+  }
+
   /** The one remote that a preemptor may go to. What its pods record counts, since another leader may have written it. */
   remoteOf(key: string, pods: Pod[]): string | undefined {
     const recording = pods.find(nominationOf);

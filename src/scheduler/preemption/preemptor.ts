@@ -76,8 +76,7 @@ export class Preemptor {
   /** Whether any of the victims that these pods record has been touched. */
   hasEvictedFor(pods: Pod[]): boolean {
     const [first] = pods;
-    const { source } = this.#parts.nominations;
-    if (first && (source.get(uidOf(first)) ?? source.get(gangKeyOf(first) ?? ''))?.isUntouched) return false;
+    if (first && this.#parts.nominations.of(first)?.isUntouched) return false;
     const recordedIds = this.#parts.gangs.victimsRecordedBy(pods);
     const remote = this.#parts.remotes.get(this.#parts.nominations.remoteOf('', pods) ?? '');
     if (!remote || recordedIds.length === 0) return recordedIds.length > 0;
