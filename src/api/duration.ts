@@ -1,5 +1,8 @@
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
+/** Go's longest duration, of about 292 years. A time that is this far off can still be written. */
+const LONGEST_MS = 2 ** 63 / 1e6;
+
 export const DAY_MS = 86_400_000;
 
 export const DURATION_PATTERN = /^(\d+(\.\d+)?(ms|s|m|h))+$/;
@@ -12,5 +15,5 @@ export function parseDurationMs(text: string): number {
   for (const [, amount, unit = ''] of text.matchAll(/([\d.]+)(ms|s|m|h)/g)) {
     totalMs += Number(amount) * (UNIT_MS[unit] ?? 0);
   }
-  return totalMs;
+  return Math.min(totalMs, LONGEST_MS);
 }

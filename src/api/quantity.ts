@@ -1,35 +1,63 @@
 const NANO = 10n ** 9n;
-const MAX_NANOS = (2n ** 63n - 1n) * NANO;
-const MAX_LENGTH = 100;
+/** Kubernetes counts in 64 bits. Any larger amount is more than every node, quota and budget, and is read as this. */
+export const MAX_UNITS = 2n ** 63n - 1n;
+const MAX_NANOS = MAX_UNITS * NANO;
+const MAX_NANOS_DIGITS = String(MAX_NANOS).length;
+/** Beyond so many digits, it matters only whether the rest are all zeros, even under the largest binary suffix. */
+const SIGNIFICANT_DIGITS = 100;
 const BINARY = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, '': 0, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
-const QUANTITY = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|[eE]([+-]?\d{1,3})|([numkMGTPE]?))$/;
+const QUANTITY = /^([+-]?)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|[eE]([+-]?)(\d+)|([numkMGTPE]?))$/;
 
-/** For schemas: a quantity that is not negative, in a form that both Go and JavaScript read. */
+/** For the schemas of Spillway's own resources: a plainly written quantity that is not negative. */
 export const QUANTITY_PATTERN = /^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$/;
 
 export const isQuantity = (value: unknown): boolean =>
-  (typeof value === 'string' || typeof value === 'number') && split(value) !== null;
+  (typeof value === 'string' || typeof value === 'number') && nanosIn(String(value).trim()) !== undefined;
 
-function split(value: string | number): RegExpExecArray | null {
-  const text = String(value).trim();
-  return text.length > MAX_LENGTH ? null : QUANTITY.exec(text);
+/** Kubernetes reads an exponent as 64 bits, and keeps the lower 32. */
+function exponentOf(sign: string, digits: string): number | undefined {
+  const significant = digits.replace(/^0+/, '');
+  const exponent = significant.length > 19 ? undefined : BigInt(`${sign}0${significant}`);
+  return exponent !== undefined && BigInt.asIntN(64, exponent) === exponent
+    ? Number(BigInt.asIntN(32, exponent))
+    : undefined;
+}
+
+/** The digits times the multiplier times that power of ten, rounded up. The work is linear in the number of digits. */
+function scaled(digits: string, multiplier: bigint, power: number): bigint {
+  const significant = digits.replace(/^0+/, '');
+  if (!significant) return 0n;
+  const rest = significant.slice(SIGNIFICANT_DIGITS);
+  const kept = significant.slice(0, SIGNIFICANT_DIGITS) + (/[1-9]/.test(rest) ? '1' : '0');
+  const [amount, shift] = [BigInt(kept) * multiplier, power + rest.length - 1];
+  if (shift > MAX_NANOS_DIGITS) return MAX_NANOS;
+  if (shift < -2 * SIGNIFICANT_DIGITS) return 1n;
+  const nanos = shift >= 0 ? amount * 10n ** BigInt(shift) : divideUp(amount, 10n ** BigInt(-shift));
+  return nanos > MAX_NANOS ? MAX_NANOS : nanos;
+}
+
+function nanosIn(text: string): bigint | undefined {
+  const parts = text ? QUANTITY.exec(text) : null;
+  if (!parts) return undefined;
+  const [, sign, whole = '', fraction = '', binary = '', exponentSign = '', exponentDigits, suffix = ''] = parts;
+  const exponent = exponentDigits ? exponentOf(exponentSign, exponentDigits) : DECIMAL[suffix];
+  if (exponent === undefined) return undefined;
+  // Kubernetes reads a quantity with no digits as zero, except under the largest suffixes and the smallest exponents.
+  if (!whole && !fraction && (exponent < -9 || binary === 'Pi' || binary === 'Ei')) return undefined;
+  const nanos = scaled(whole + fraction, 1024n ** BigInt(BINARY.indexOf(binary)), 9 - fraction.length + exponent);
+  return sign === '-' ? -nanos : nanos;
 }
 
 export function divideUp(dividend: bigint, divisor: bigint): bigint {
   return dividend < 0n ? -divideUp(-dividend, divisor) : (dividend + divisor - 1n) / divisor;
 }
 
-/** The exact amount in billionths, the finest that Kubernetes keeps. Like it, this rounds up and caps at 2^63-1. */
+/** The exact amount in billionths, the finest that Kubernetes keeps. Like it, this rounds up. */
 export function parseNanos(value: string | number): bigint {
-  const parts = split(value);
-  if (!parts) throw new RangeError(`${JSON.stringify(value)} is not a quantity such as 500m, 2 or 1.5Gi`);
-  const [, sign, whole = '', fraction = '', binary = '', exponent, suffix = ''] = parts;
-  const digits = BigInt(whole + fraction) * 1024n ** BigInt(BINARY.indexOf(binary));
-  const power = 9 - fraction.length + Number(exponent ?? DECIMAL[suffix]);
-  const nanos = power >= 0 ? digits * 10n ** BigInt(power) : divideUp(digits, 10n ** BigInt(-power));
-  const capped = nanos > MAX_NANOS ? MAX_NANOS : nanos;
-  return sign === '-' ? -capped : capped;
+  const nanos = nanosIn(String(value).trim());
+  if (nanos !== undefined) return nanos;
+  throw new RangeError(`${JSON.stringify(String(value).slice(0, 64))} is not a quantity such as 500m, 2 or 1.5Gi`);
 }
 
 /** kube-scheduler counts CPU in thousandths and everything else in whole units, rounded up. */

@@ -23,12 +23,39 @@ describe('quantities', () => {
     ['memory', '1e-999', 1n],
     ['memory', '9007199254740993', 9_007_199_254_740_993n],
     ['memory', '16Ei', 2n ** 63n - 1n],
+    ['storage', '1e0012', 10n ** 12n],
+    ['cpu', '1e0000', 1000n],
+    ['cpu', ' 2 ', 2000n],
+    ['memory', '1e4294967299', 1000n],
+    ['memory', '1e2000000000', 2n ** 63n - 1n],
+    ['memory', '1e-2000000000', 1n],
+    ['memory', 'Gi', 0n],
+    ['memory', '.', 0n],
   ];
   for (const [resource, quantity, amount] of cases) {
     it(`reads ${quantity} of ${resource} as ${amount}`, () => expect(units(resource, quantity)).to.equal(amount));
   }
 
-  for (const text of ['', '.', 'Gi', '1GB', '1K', '1ki', '1 Gi', '1,5', '0x10', '1e', '1e3Mi', '9'.repeat(101)]) {
+  it('reads a million digits', () => {
+    const zeros = '0'.repeat(1_000_000);
+    const texts = [`${zeros}5`, `5.${zeros}`, `5.${zeros}1`, `5${zeros}e-1000000`, `5e${zeros}1`];
+    expect(texts.map((text) => units('memory', text))).to.deep.equal([5n, 5n, 6n, 5n, 50n]);
+  });
+
+  for (const text of [
+    '',
+    'Ei',
+    'e-10',
+    '1GB',
+    '1K',
+    '1ki',
+    '1 Gi',
+    '1,5',
+    '0x10',
+    '1e',
+    '1e3Mi',
+    '1e9223372036854775808',
+  ]) {
     it(`refuses "${text.slice(0, 10)}"`, () => {
       expect(isQuantity(text)).to.equal(false);
       expect(() => parseNanos(text)).to.throw(RangeError, 'is not a quantity');
