@@ -11,7 +11,7 @@ export function formatFindings(findings: Finding[]): string {
   const remedies = findings.flatMap((finding) => {
     if (finding.status === 'ok') return [];
     const { check, subject, remedy, command } = finding;
-    return `  ${check} ${subject}: ${remedy}${command ? `\n    ${command}` : ''}`;
+    return `  ${check} ${cell(subject)}: ${cell(remedy)}${command ? `\n    ${command}` : ''}`;
   });
   const count = (status: Finding['status']) => findings.filter((finding) => finding.status === status).length;
   return [

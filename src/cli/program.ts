@@ -8,7 +8,7 @@ import { addDoctorCommand } from './doctor.ts';
 import { addExplainCommand } from './explain.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
-import { examples } from './output.ts';
+import { examples, progress } from './output.ts';
 import { addPodsCommand } from './pods.ts';
 import { addRemoteCommand } from './remote.ts';
 import { addRunCommand } from './run.ts';
@@ -56,7 +56,7 @@ export async function runProgram(argv: string[]): Promise<typeof process.exitCod
     await program.parseAsync(argv);
     return process.exitCode;
   } catch (error) {
-    console.error(`error: ${messageOf(error)}`);
+    progress(`error: ${messageOf(error)}`);
     return 1;
   }
 }

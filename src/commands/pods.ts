@@ -3,11 +3,12 @@ import { COPY_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } fro
 import { conditionOf, isFinished, namespaceOf, uidOf, type Event, type Pod, type Quantities } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { readableInfoOf } from '../cache/pods-at-home.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { Events, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
-import { podRequests } from '../matching/requests.ts';
+
 import { hourlyPriceOf } from '../placement/prices.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { requireInstalled } from './installation.ts';
@@ -38,6 +39,12 @@ function pricesByRemote(policies: Iterable<Policy>, clusters: Iterable<RemoteClu
   ]);
 }
 
+/** The price of a pod whose requests cannot be read is not a number, and nor is any sum that includes it. */
+function priceOf(pod: Pod, prices: Quantities): number {
+  const info = readableInfoOf(pod);
+  return info ? hourlyPriceOf(info.requests, prices) : NaN;
+}
+
 function whereaboutsOf(pod: Pod, remotes: Map<string, Quantities | undefined>): Partial<PodRow> {
   const { nodeName } = pod.spec;
   if (!nodeName) return {};
@@ -47,7 +54,7 @@ function whereaboutsOf(pod: Pod, remotes: Map<string, Quantities | undefined>): 
     return { cluster: 'home', remote: false, node: nodeName };
   const prices = isFinished(pod) ? undefined : remotes.get(name);
   const node = pod.metadata.annotations?.[REMOTE_NODE_ANNOTATION];
-  return { cluster: name, remote: true, node, hourlyPrice: prices && hourlyPriceOf(podRequests(pod), prices) };
+  return { cluster: name, remote: true, node, hourlyPrice: prices && priceOf(pod, prices) };
 }
 
 /** The pods of one namespace or of all, with the policies and events that tell about them. */

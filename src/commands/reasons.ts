@@ -95,11 +95,14 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
     : { reason: 'NotScheduled', message: `${pod.spec.schedulerName ?? 'the scheduler'} has not looked at it yet` };
 }
 
+/** An event counts only in its pod's own namespace, since a tenant can write one that names any UID. */
 export function eventsByPod(events: Iterable<Event>): (pod: Pod) => Event[] {
-  const byUid = new Map<string | undefined, Event[]>();
-  for (const event of events)
-    byUid.set(event.involvedObject.uid, [...(byUid.get(event.involvedObject.uid) ?? []), event]);
-  return (pod) => byUid.get(uidOf(pod)) ?? [];
+  const byPod = new Map<string, Event[]>();
+  for (const event of events) {
+    const key = `${namespaceOf(event)}/${event.involvedObject.uid}`;
+    if (!byPod.get(key)?.push(event)) byPod.set(key, [event]);
+  }
+  return (pod) => byPod.get(`${namespaceOf(pod)}/${uidOf(pod)}`) ?? [];
 }
 
 function isQueued(pod: Pod, policy: Policy | undefined): boolean {

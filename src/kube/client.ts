@@ -21,6 +21,7 @@ import { type Transport, type Reply } from './transport.ts';
 // A little over the 30 s that a slow admission webhook may take.
 const TIMEOUT_MS = 35_000;
 const THROTTLED_ATTEMPTS = 5;
+const LONGEST_RETRY_AFTER_MS = 60_000;
 const TLS_FAULT = /^ERR_OSSL_|^UNABLE_TO_|CERT|UNKNOWN_CA/;
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
@@ -68,12 +69,28 @@ export interface ClientOptions {
 
 export const metadataAccept = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
 
+/** A gateway may send any body with an error, and the code must count all the same. */
+function statusIn(body: string): Status {
+  try {
+    return { ...(JSON.parse(body) as Status) };
+  } catch {
+    return { message: body.trim().slice(0, 500) || undefined };
+  }
+}
+
 export async function refusalOf(response: Reply): Promise<ApiError> {
-  const body = await response.text();
-  const isJson = response.headers['content-type']?.startsWith('application/json');
-  const status = isJson ? (JSON.parse(body) as Status) : { message: body.trim().slice(0, 500) || undefined };
-  const retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
-  return new ApiError(response.code, status, retryAfterMs);
+  const askedMs = Number(response.headers['retry-after']) * 1000;
+  const retryAfterMs = askedMs > 0 ? Math.min(askedMs, LONGEST_RETRY_AFTER_MS) : undefined;
+  return new ApiError(response.code, statusIn(await response.text()), retryAfterMs);
+}
+
+/** JavaScript rounds the largest 64-bit integers up to 2^63, which an API server refuses. They are rounded down instead. */
+function jsonOf(body: unknown): string {
+  const text = JSON.stringify(body);
+  if (!text.includes(String(2 ** 63))) return text;
+  return JSON.stringify(body, (_, value: unknown) =>
+    typeof value === 'number' && Math.abs(value) === 2 ** 63 ? Math.sign(value) * (2 ** 63 - 1024) : value,
+  );
 }
 
 /** Speaks raw JSON, so that fields which this code has never heard of pass through whole. */
@@ -217,7 +234,7 @@ export class KubeClient {
     const { method = 'GET', timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
     const pairs = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(pairs.map(([key, value]): [string, string] => [key, String(value)])).toString();
-    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const body = call.body === undefined ? undefined : jsonOf(call.body);
     const bodyHeaders = body && { 'content-type': call.contentType ?? 'application/json' };
     try {
       const response = await this.transport.send({

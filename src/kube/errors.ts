@@ -1,3 +1,5 @@
+import { plain } from '../api/text.ts';
+
 export interface Status {
   code?: number;
   reason?: string;
@@ -14,7 +16,7 @@ export class ApiError extends Error {
   readonly isDisruptionBudget: boolean;
 
   constructor(code: number, status: Status, retryAfterMs?: number) {
-    super(status.message ?? `the API server answered HTTP ${code}`);
+    super(typeof status.message === 'string' ? plain(status.message) : `the API server answered HTTP ${code}`);
     this.code = code;
     this.reason = status.reason ?? '';
     this.retryAfterMs = retryAfterMs;

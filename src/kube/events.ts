@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { digestOf } from '../api/names.ts';
 import { timestamp, uidOf, type KubeObject } from '../api/objects.ts';
+import { plain } from '../api/text.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
 import type { Clock } from './clock.ts';
@@ -120,14 +121,15 @@ export class EventRecorder {
     const latest = { count, lastTimestamp, ...(lastMs < series.firstMs && { firstTimestamp: lastTimestamp }) };
     const raised = sent && (await this.#client.patch(Events, metadata, latest).catch(ignoring(404)));
     if (!raised) {
-      const { fieldPath, message, ...rest } = notice;
+      const { fieldPath, message, reason, type } = notice;
       const event = {
         metadata,
-        involvedObject: { ...about, fieldPath },
-        ...rest,
+        involvedObject: { ...about, fieldPath: fieldPath && plain(fieldPath) },
+        type,
+        reason: plain(reason),
         firstTimestamp: timestamp(series.firstMs),
         ...latest,
-        message: message.slice(0, MAX_MESSAGE),
+        message: plain(message.slice(0, MAX_MESSAGE)),
         source: { component: 'spillway' },
         reportingComponent: 'spillway',
       };

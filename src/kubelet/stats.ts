@@ -28,6 +28,15 @@ export interface Summary {
   pods: PodStats[];
 }
 
+const isAmount = (value: unknown): boolean => value === undefined || Number.isFinite(value);
+
+/** One node's bad figure must not spoil a counter of the whole virtual node. */
+const isReadable = ({ podRef, containers = [] }: Partial<PodStats>): boolean =>
+  !!podRef &&
+  containers.every(({ cpu, memory }) =>
+    [cpu?.usageNanoCores, cpu?.usageCoreNanoSeconds, memory?.usageBytes, memory?.workingSetBytes].every(isAmount),
+  );
+
 async function statsOn(remote: Remote, log: Logger, node: string, brief: boolean): Promise<PodStats[]> {
   try {
     const path = pathOf(Nodes, { name: node }, 'proxy/stats/summary');
@@ -36,7 +45,7 @@ async function statsOn(remote: Remote, log: Logger, node: string, brief: boolean
       query: { only_cpu_and_memory: brief },
       timeoutMs: NODE_TIMEOUT_MS,
     });
-    return summary.pods ?? [];
+    return (summary.pods ?? []).filter(isReadable);
   } catch (err) {
     if (hasCode(err, 403))
       throw new BadRequest(

@@ -1,4 +1,5 @@
 import { pino, stdTimeFunctions, type Logger } from 'pino';
+import { escaped } from '../api/text.ts';
 
 export type { Logger };
 
@@ -18,6 +19,7 @@ export function createLogger(level: string): Logger {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
       serializers: { err: messageOf },
+      hooks: { streamWrite: escaped },
     },
     process.stderr,
   );

@@ -37,7 +37,7 @@ export class Metrics {
 
   /** The answer to a scrape. */
   async text(): Promise<string> {
-    for (const hook of this.#scrapeHooks) hook();
+    for (const hook of this.#scrapeHooks) this.#isolating(hook);
     await this.dropStaleSeries();
     return this.#registry.metrics();
   }
@@ -99,6 +99,15 @@ export class Metrics {
     }
   }
 
+  /** One object that cannot be read must not cost a scrape all the other series. */
+  #isolating(collect: () => void): void {
+    try {
+      collect();
+    } catch {
+      this.count('internal_errors_total', { part: 'metrics', remote: '' });
+    }
+  }
+
   #addGauge(key: string, options: ConstructorParameters<typeof Gauge>[0]): void {
     const sources = new Set<() => Iterable<Sample>>();
     this.#sources.set(key, sources);
@@ -106,7 +115,10 @@ export class Metrics {
       ...options,
       collect: () => {
         gauge.reset();
-        for (const source of sources) for (const [labels, value] of source()) gauge.set(labels, value);
+        for (const source of sources)
+          this.#isolating(() => {
+            for (const [labels, value] of source()) gauge.set(labels, value);
+          });
       },
     });
   }

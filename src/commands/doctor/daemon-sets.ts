@@ -1,3 +1,4 @@
+import { escaped } from '../../api/text.ts';
 import { requiredTermsOf, withRequiredTerms } from '../../matching/node-affinity.ts';
 import { keptOffVirtualNodes } from '../../webhook/rewrite.ts';
 import { UNREACHABLE_TAINT, VIRTUAL_NODE } from '../../api/names.ts';
@@ -43,7 +44,7 @@ export async function checkDaemonSets({ home, kubectl }: Patient): Promise<Resul
     const result = problem(
       `it reaches ${reached.join(', ')}, where its pods stay Pending and stall its rollouts`,
       'keep it off virtual nodes with this patch, which rolls its pods; make the same change in its chart or operator',
-      shellCommand([...kubectl, ...target, '--type=merge', '-p', JSON.stringify(exclusionPatch(daemonSet))]),
+      shellCommand([...kubectl, ...target, '--type=merge', '-p', escaped(JSON.stringify(exclusionPatch(daemonSet)))]),
     );
     return { ...result, subject: keyOf(metadata) };
   });

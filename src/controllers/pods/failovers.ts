@@ -1,5 +1,6 @@
 import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
+import { readableInfoOf } from '../../cache/pods-at-home.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
 import { compareRanks, rankOf } from '../../scheduler/order.ts';
@@ -22,7 +23,8 @@ interface Parts {
 function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
   const byKey = new Map<string, Pod[]>();
   for (const pod of pods) {
-    const key = gangKeyOf(pod) ?? (seeksOwnKind(pod, inventory) ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
+    const movesWithPeers = !!readableInfoOf(pod) && seeksOwnKind(pod, inventory);
+    const key = gangKeyOf(pod) ?? (movesWithPeers ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
     const members = byKey.get(key);
     if (members) members.push(pod);
     else byKey.set(key, [pod]);
