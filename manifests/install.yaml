@@ -1017,7 +1017,7 @@ spec:
                         description: The RemoteCluster.
                       namespace:
                         type: string
-                        description: The namespace over there.
+                        description: The namespace over there. It is empty if another home namespace has the remote to itself.
                       prices:
                         description: The RemoteCluster's prices, which a tenant cannot read there.
                         type: object
@@ -1040,6 +1040,31 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                holdings:
+                  description: What Spillway has put on each remote for this namespace. For a remote that is down, it is as last seen.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                        description: The RemoteCluster.
+                      kind:
+                        type: string
+                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.
+                      count:
+                        type: integer
+                        description: How many of them are there.
+                      names:
+                        type: array
+                        items:
+                          type: string
+                        description: Their names over there, as many as fit in 8,000 characters.
+                    required:
+                      - cluster
+                      - kind
+                      - count
+                      - names
                 returns:
                   description: The ReplicaSets whose last return is under way, or whose replacement did not get home.
                   type: array
@@ -2218,7 +2243,7 @@ spec:
                       - scope
                       - until
                 missingRights:
-                  description: The resources that the credential may not read. What needs them is off until "remote add" is run again.
+                  description: The resources that the credential may not read, and privileged pods if it may not create them. What needs them is off until "remote add" is run again.
                   type: array
                   items:
                     type: string
@@ -2260,6 +2285,68 @@ spec:
           x-kubernetes-validations:
             - rule: size(self.metadata.name) <= 54
               message: the name must be at most 54 characters, as it becomes part of a label value
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: spillway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: spillway
+  policyTypes: [Ingress]
+  ingress:
+    # Every other port stays open: the API server and home's scheduler call from addresses that no selector can name.
+    - ports:
+        - { port: 1, endPort: 8079 }
+        - { port: 8081, endPort: 65535 }
+    # These are for a network plugin that ignores endPort: the webhook, the extender, and one for each remote.
+    - ports:
+        - { port: 9443 }
+        - { port: 8888 }
+        - { port: 10250 }
+        - { port: 10251 }
+        - { port: 10252 }
+        - { port: 10253 }
+        - { port: 10254 }
+        - { port: 10255 }
+        - { port: 10256 }
+        - { port: 10257 }
+        - { port: 10258 }
+        - { port: 10259 }
+        - { port: 10260 }
+        - { port: 10261 }
+        - { port: 10262 }
+        - { port: 10263 }
+        - { port: 10264 }
+        - { port: 10265 }
+        - { port: 10266 }
+        - { port: 10267 }
+        - { port: 10268 }
+        - { port: 10269 }
+        - { port: 10270 }
+        - { port: 10271 }
+        - { port: 10272 }
+        - { port: 10273 }
+        - { port: 10274 }
+        - { port: 10275 }
+        - { port: 10276 }
+        - { port: 10277 }
+        - { port: 10278 }
+        - { port: 10279 }
+        - { port: 10280 }
+        - { port: 10281 }
+    # A node's own probes are always let through.
+    - ports:
+        - { port: 8080 }
+      from:
+        - namespaceSelector:
+            matchExpressions:
+              - { key: spillway.dev/offloading, operator: DoesNotExist }
 ---
 # Outside kube-system, GKE admits a pod of a system PriorityClass only if a quota in its namespace covers that class.
 apiVersion: v1
@@ -2513,13 +2600,10 @@ metadata:
     app.kubernetes.io/name: spillway
     app.kubernetes.io/version: "0.3.0"
 rules:
+  # These are the webhooks' CA, and the remotes' credentials, whose tokens Spillway renews.
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [create]
-  - apiGroups: ['']
-    resources: [secrets]
-    resourceNames: [spillway-webhook-ca]
-    verbs: [update]
+    verbs: [create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

@@ -90,6 +90,14 @@ const values = group({
     ),
     approve: value(z.boolean(), true, 'Let Spillway approve requests to that signer. If false, someone else must.'),
   }),
+  networkPolicy: group({
+    enabled: value(z.boolean(), true, 'Close the metrics port, which names every tenant, to offloaded namespaces.'),
+    metricsFrom: value(
+      objects,
+      [],
+      'More NetworkPolicy peers that may scrape it, such as the `ipBlock` of a Prometheus outside the pod network.',
+    ),
+  }),
   serviceMonitor: group({
     enabled: value(z.boolean(), false, 'Create a ServiceMonitor for the Prometheus Operator.'),
     interval: value(z.string().regex(/^(\d+(ms|s|m|h))+$/), '30s', 'How often to scrape.'),

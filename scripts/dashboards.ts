@@ -202,7 +202,9 @@ const remote = dashboard('spillway-remote', 'Spillway / Remote', {
         'dtdurations',
         secondsLeft('credential_expiry_timestamp_seconds', { where }),
         EXPIRY_WARNING_DAYS * 86_400,
-      ).description('Empty if the credential names no expiry, as with the token that `remote add` makes.'),
+      ).description(
+        'The token that `remote add` makes is renewed after a third of its life. Empty if the credential names no expiry.',
+      ),
     ],
   ],
   Pods: [

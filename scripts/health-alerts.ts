@@ -8,6 +8,7 @@ export const EXPIRY_WARNING_DAYS = 7;
 const by = 'remote';
 const over = '5m';
 const expiryWarningSeconds = `${EXPIRY_WARNING_DAYS} * 86400`;
+const renewalDue = `max by (remote) (${series('credential_renewal_timestamp_seconds')})`;
 const remoteUp = gauge('remote_up', { by });
 /** An outage has an alert of its own, and would set off most of the others. */
 const unlessDown = (query: string) => `${query} unless on (remote) ${remoteUp} == 0`;
@@ -80,14 +81,30 @@ export const HEALTH_ALERTS: Alert[] = [
   {
     name: 'SpillwayCredentialExpiring',
     severity: 'warning',
-    expr: `${secondsLeft('credential_expiry_timestamp_seconds', { by })} < ${expiryWarningSeconds}`,
+    expr: `${secondsLeft('credential_expiry_timestamp_seconds', { by })} < ${expiryWarningSeconds} unless on (remote) ${renewalDue}`,
     for: '15m',
-    summary: "A remote's credential expires within a week.",
+    summary: "A remote's credential, which does not renew itself, expires within a week.",
     description: 'Run "spillway remote add {remote}" again to replace it.',
     impact: 'Once it expires, nothing is sent there and status stops coming back. Running pods are left alone.',
     steps: [
       'Run `spillway remote add REMOTE --remote-kubeconfig FILE`, or put a fresh kubeconfig in the Secret. No restart is needed.',
       'If something else rotates a short-lived credential, silence this alert for that remote.',
+    ],
+  },
+  {
+    name: 'SpillwayCredentialNotRenewed',
+    severity: 'warning',
+    expr: `time() - ${renewalDue} > (max by (remote) (${series('credential_expiry_timestamp_seconds')}) - ${renewalDue}) / 4`,
+    for: '1m',
+    summary: "A remote's token has passed half of its life, and has not been renewed.",
+    description: 'See the events of the RemoteCluster {remote}, or run "spillway remote add {remote}" again.',
+    impact:
+      'Once it expires, nothing is sent there, status stops coming back, and only the owner of the remote can issue another. Running pods are left alone.',
+    steps: [
+      'Run `kubectl describe remotecluster REMOTE`. Its `RenewalFailed` event says who refuses: the remote issues the token, and home stores it.',
+      "Make sure that the credential's Secret is not immutable, and that no other tool writes an old value back to it.",
+      'If the remote has been unreachable, Spillway renews the token as soon as it answers.',
+      'Otherwise run `spillway remote add REMOTE --remote-kubeconfig FILE`.',
     ],
   },
   {

@@ -69,6 +69,11 @@ kubelet:
   signer: ""
   # Let Spillway approve requests to that signer. If false, someone else must.
   approve: true
+networkPolicy:
+  # Close the metrics port, which names every tenant, to offloaded namespaces.
+  enabled: true
+  # More NetworkPolicy peers that may scrape it, such as the `ipBlock` of a Prometheus outside the pod network.
+  metricsFrom: []
 serviceMonitor:
   # Create a ServiceMonitor for the Prometheus Operator.
   enabled: false

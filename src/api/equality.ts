@@ -39,7 +39,7 @@ export function pickKeys<V>(
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key, value]) => keep(key, value)));
 }
 
-/** Usage and free room change all the time, and bear on nothing else. */
+/** Usage, holdings and free room change all the time, and bear on nothing else. */
 export function sameApartFromUsage(
   first: { metadata: object; status?: object } | undefined,
   second: typeof first,
@@ -50,7 +50,7 @@ export function sameApartFromUsage(
       apiVersion: undefined,
       kind: undefined,
       metadata: { ...object.metadata, resourceVersion: undefined },
-      status: { ...object.status, usage: undefined, free: undefined, largestPods: undefined },
+      status: { ...object.status, usage: undefined, holdings: undefined, free: undefined, largestPods: undefined },
     };
   return sameJson(essence(first), essence(second));
 }

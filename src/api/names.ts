@@ -4,6 +4,8 @@ export const GROUP = 'spillway.dev';
 export const VERSION = 'v1alpha1';
 export const API_VERSION = `${GROUP}/${VERSION}`;
 
+export const RBAC = 'rbac.authorization.k8s.io';
+
 export const DEFAULT_NAMESPACE = 'spillway-system';
 export const POLICY_NAME = 'offloading';
 export const DEFAULT_SCHEDULER = 'default-scheduler';
@@ -118,3 +120,13 @@ export const digestOf = (text: string): string => hash('sha256', text).slice(0, 
 export function shortened(name: string, limit: number): string {
   return name.length <= limit ? name : `${name.slice(0, limit - 9)}-${digestOf(name).slice(0, 8)}`;
 }
+
+/** On a remote: the account that one RemoteCluster of one home acts as. Its roles and bindings share the name. */
+export const accountNameOf = (homeId: string, remote: string): string => `spillway-${remote}-${homeId}`;
+
+/** Shared by every home that uses the remote. It carries no home's ID, so that none sweeps it away. */
+export const ACCOUNT_NAMESPACE = 'spillway-access';
+
+/** On an account's ClusterRole: the loosest Pod Security level that the remote lets its namespaces have. */
+export const GRANTED_LEVEL_ANNOTATION = `${GROUP}/pod-security`;
+export const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';

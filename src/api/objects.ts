@@ -73,6 +73,20 @@ export function refOf(key: string): Ref {
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
+export interface Rule {
+  apiGroups: string[];
+  resources: string[];
+  verbs: string[];
+  resourceNames?: string[];
+}
+
+export type Role = KubeObject & { rules?: Rule[] };
+
+export interface RoleBinding extends KubeObject {
+  roleRef: { apiGroup: string; kind: string; name: string };
+  subjects?: { kind: string; name: string; namespace?: string }[];
+}
+
 export const uidOf = (object: KubeObject): string => object.metadata.uid ?? '';
 export const namespaceOf = (object: KubeObject): string => object.metadata.namespace ?? 'default';
 export const controllerOf = (object: KubeObject) => object.metadata.ownerReferences?.find((owner) => owner.controller);

@@ -104,13 +104,22 @@ const returnBackOff = z.object({
   notBefore: z.string().describe('When another of its pods may be moved.'),
 });
 
+const holding = z.object({
+  cluster: z.string().describe('The RemoteCluster.'),
+  kind: z.string().describe('Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.'),
+  count: z.int().describe('How many of them are there.'),
+  names: z.array(z.string()).describe('Their names over there, as many as fit in 8,000 characters.'),
+});
+
 export const policyStatus = z.object({
   remoteNamespaceName: z.string().optional().describe('The namespace that holds the copies.'),
   clusters: z
     .array(
       z.object({
         name: z.string().describe('The RemoteCluster.'),
-        namespace: z.string().describe('The namespace over there.'),
+        namespace: z
+          .string()
+          .describe('The namespace over there. It is empty if another home namespace has the remote to itself.'),
         prices: quantities.optional().describe("The RemoteCluster's prices, which a tenant cannot read there."),
         problem: z
           .string()
@@ -121,6 +130,12 @@ export const policyStatus = z.object({
     .optional()
     .describe('The selected remotes.'),
   usage: usage.describe("The requests of the namespace's unfinished pods that are on a remote, or on their way."),
+  holdings: z
+    .array(holding)
+    .optional()
+    .describe(
+      'What Spillway has put on each remote for this namespace. For a remote that is down, it is as last seen.',
+    ),
   returns: z
     .array(returnBackOff)
     .optional()
@@ -128,6 +143,7 @@ export const policyStatus = z.object({
   conditions: conditions.optional().describe('Ready: the namespace exists on every selected, reachable remote.'),
 });
 
+export type Holding = z.infer<typeof holding>;
 export type ReturnBackOff = z.infer<typeof returnBackOff>;
 export type PolicySpec = z.infer<typeof policySpec>;
 export type PolicyStatus = z.infer<typeof policyStatus>;

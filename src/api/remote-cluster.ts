@@ -132,6 +132,9 @@ export const remoteClusterSpec = z
     }),
   );
 
+/** Among the missing rights: the remote allows less than `podSecurity` asks for. */
+export const PRIVILEGED_PODS = 'privileged pods';
+
 export const remoteClusterStatus = z.object({
   clusterId: z.string().optional().describe('The identity of the cluster that the credential first led to.'),
   usage: usage.describe('The requests of the unfinished pods that are here, or on their way.'),
@@ -148,7 +151,7 @@ export const remoteClusterStatus = z.object({
     .array(z.string())
     .optional()
     .describe(
-      'The resources that the credential may not read. What needs them is off until "remote add" is run again.',
+      'The resources that the credential may not read, and privileged pods if it may not create them. What needs them is off until "remote add" is run again.',
     ),
   conditions: conditions
     .optional()

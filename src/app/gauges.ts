@@ -1,6 +1,7 @@
-import { BUDGET_GATE, HOME, ROOM_GATE, storedNameOf } from '../api/names.ts';
+import { accountNameOf, BUDGET_GATE, HOME, ROOM_GATE, storedNameOf } from '../api/names.ts';
 import { hasGate, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
 import { toBaseUnits } from '../api/quantity.ts';
+import { accountTokenOf } from '../cache/account-token.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
@@ -16,7 +17,7 @@ import { withStorage } from '../placement/filters/storage.ts';
 import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import { isDamaged } from '../translation/originals.ts';
+
 import { expireSpendSeries } from './spend.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed', 'Unknown'];
@@ -86,6 +87,12 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
       return untilMs ? [[{ remote: name }, untilMs / 1000] as const] : [];
     }),
   );
+  metrics.gauge('credential_renewal_timestamp_seconds', () =>
+    all().flatMap(({ name, connection: { access } }) => {
+      const token = access && accountTokenOf(access, accountNameOf(home.id, name));
+      return token ? [[{ remote: name }, token.renewalMs / 1000] as const] : [];
+    }),
+  );
   metrics.gauge('watch_age_seconds', () =>
     [{ name: '', cache: home }, ...all()].flatMap(({ name, cache }) =>
       cache.caches
@@ -109,7 +116,14 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
   });
   const unbound = () => [...home.podsByUid.values()].filter((pod) => !pod.spec.nodeName);
   const awaitsNode = (pod: Pod) => !pod.spec.schedulingGates?.length || hasGate(pod, ROOM_GATE);
-  const mayLeave = (pod: Pod) => home.hasSayOn(pod) && (isDamaged(pod) || seeksRemote(home.eligibilityOf(pod)));
+  const mayLeave = (pod: Pod) => {
+    try {
+      return home.hasSayOn(pod) && seeksRemote(home.eligibilityOf(pod));
+    } catch {
+      // The scheduler reports what is wrong with the pod, which waits all the same.
+      return true;
+    }
+  };
   metrics.gauge('unscheduled_pods', () => [[{}, unbound().filter(awaitsNode).filter(mayLeave).length]]);
   metrics.gauge('gated_pods', () => {
     const counts = new Map([...home.policies.values()].map((policy) => [namespaceOf(policy), 0]));

@@ -10,6 +10,7 @@ import { refusalController } from '../controllers/dry-runs.ts';
 import { gangController } from '../controllers/gangs/gangs.ts';
 import { retiredMembersController } from '../controllers/gangs/retired-members.ts';
 import { vacancyController } from '../controllers/gangs/vacancies.ts';
+import { holdingsController } from '../controllers/namespaces/holdings.ts';
 import { policyController } from '../controllers/namespaces/policies.ts';
 import { NamespaceOutcomes, remoteNamespaceController } from '../controllers/namespaces/remote-namespaces.ts';
 import {
@@ -26,6 +27,7 @@ import { strandedPodController } from '../controllers/pods/stranded.ts';
 import { waitingEventsController } from '../controllers/pods/waiting-events.ts';
 import { nominationController, victimController } from '../controllers/preemption/preemption.ts';
 import { removalController } from '../controllers/remotes/removal.ts';
+import { renewalController } from '../controllers/remotes/renewal.ts';
 import { remoteStatusController } from '../controllers/remotes/status.ts';
 import { returnController } from '../controllers/returns/returns.ts';
 import { serviceController } from '../controllers/services/services.ts';
@@ -47,6 +49,7 @@ import type { HasExtender } from '../scheduler/standing.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { meterSpend, type MeterParts } from './spend.ts';
+import { logTransfers } from './transfers.ts';
 
 export interface LeaderSettings {
   /** Home's Kubernetes version. */
@@ -94,8 +97,10 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     const controllers = [
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
       remoteStatusController({ ...here, reservations }),
+      renewalController({ ...here, tokenRenewalMs }),
       removalController({ ...here, namespaceOutcomes, dismantled }),
       remoteNamespaceController({ ...here, namespaceOutcomes }),
+      holdingsController({ ...here, namespaceOutcomes }),
       dependencies.controller,
       serviceController({ ...here, info: infoOf(remote) }),
       unreachablePodController(here),
@@ -111,6 +116,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     // These parts are started again if one fails, and two meters would count each second twice.
     const metering = childOf(life);
     meterSpend({ ...here, leadingMs }, metering.signal);
+    logTransfers(here, metering.signal);
     return runner.run(kubeletApi ? [...controllers, kubeletApi] : controllers, life).finally(() => metering.abort());
   }
 

@@ -1,4 +1,5 @@
 import { sameJson, unlessEmpty } from '../api/equality.ts';
+import { accountNameOf } from '../api/names.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { KubeClient, type ClientOptions } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
@@ -10,6 +11,7 @@ import { childOf, pause } from '../kube/pause.ts';
 import { Store } from '../kube/store.ts';
 import type { Connect } from '../kube/transport.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { isRenewalOf } from './account-token.ts';
 import { identify, readCredential, readVersion, type CredentialRules } from './credential.ts';
 import { describeProblem, problemOf, tooLarge, wrongCluster, type Health, type Problem } from './health.ts';
 import type { HomeCache } from './home-cache.ts';
@@ -34,6 +36,8 @@ export interface ConnectionOptions extends CredentialRules {
   caches: Cache[];
   /** Those of the caches that only some features need. A credential that an earlier release made may not read them. */
   optionalCaches: Cache[];
+  /** These are synced namespace by namespace, so the remote is usable without them. */
+  namespacedCaches: Pick<Cache, 'run'>[];
   log: Logger;
   observe?: ClientOptions['observe'];
 }
@@ -266,6 +270,10 @@ export class Connection {
       log.warn({ err }, "cannot read the remote's credential from home");
       return this.#credential?.client;
     }
+    if (this.access && isRenewalOf(access, this.access, accountNameOf(home.id, cluster().metadata.name))) {
+      this.#credential?.client.transport.replaceToken(access.user.token ?? '');
+      this.access = access;
+    }
     if (this.#credential && sameJson(access, this.access)) return Object.assign(this.#credential, { version }).client;
     await this.#endSession();
     this.#credential?.client.transport.disconnect();
@@ -300,7 +308,8 @@ export class Connection {
 
   #beginSession(client: KubeClient, signal: AbortSignal): void {
     const controller = childOf(signal);
-    const ended = Promise.all(this.#options.caches.map((cache) => cache.run(client, controller.signal)));
+    const { caches, namespacedCaches } = this.#options;
+    const ended = Promise.all([...caches, ...namespacedCaches].map((cache) => cache.run(client, controller.signal)));
     this.#session = { client: client.with({ signal: controller.signal }), controller, ended };
   }
 

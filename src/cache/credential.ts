@@ -1,10 +1,12 @@
 import { X509Certificate } from 'node:crypto';
-import { uidOf } from '../api/objects.ts';
+import { stringify } from 'yaml';
+import { uidOf, type Secret } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CredentialError } from '../kube/errors.ts';
 import { ConfigMaps, Namespaces, Secrets } from '../kube/kinds.ts';
-import { selectContext, SERVICE_ACCOUNT_DIR, type Access } from '../kube/kubeconfig.ts';
+import { kubeconfigOf, selectContext, SERVICE_ACCOUNT_DIR, type Access } from '../kube/kubeconfig.ts';
+import { claimsOf } from './account-token.ts';
 
 export interface CredentialRules {
   /** A stored kubeconfig may run a command, or read a file of this machine. */
@@ -19,8 +21,20 @@ export async function readCredential(
   cluster: RemoteCluster,
   rules: CredentialRules,
 ): Promise<Access> {
+  const secret = await home.client.get(Secrets, {
+    namespace: home.namespace,
+    name: cluster.spec.kubeconfigSecretRef.name,
+  });
+  return credentialIn(secret, home, cluster, rules);
+}
+
+export function credentialIn(
+  secret: Secret | undefined,
+  home: { client: KubeClient; namespace: string },
+  cluster: RemoteCluster,
+  rules: CredentialRules,
+): Access {
   const { name, key } = cluster.spec.kubeconfigSecretRef;
-  const secret = await home.client.get(Secrets, { namespace: home.namespace, name });
   const origin = `the Secret ${name} in ${home.namespace}`;
   if (!secret)
     throw new CredentialError(`${origin} does not exist: run "spillway remote add ${cluster.metadata.name}"`);
@@ -37,6 +51,10 @@ export async function readCredential(
   }
   return { ...access, environment: home.client.transport.access.environment };
 }
+
+/** The credential as its Secret holds it. */
+export const encodeCredential = (access: Access, remoteName: string): string =>
+  Buffer.from(stringify(kubeconfigOf(access, remoteName), { version: '1.1', lineWidth: 0 })).toString('base64');
 
 /** A cluster's identity: the UID of an object that lasts as long as the cluster, or the given namespace of it, does. */
 export async function identify(client: KubeClient, namespace?: string): Promise<string> {
@@ -64,8 +82,8 @@ export function credentialExpiryMs({ user }: Access): number | undefined {
   try {
     const cert = user['client-certificate-data'];
     if (typeof cert === 'string') return Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo);
-    const claims = JSON.parse(Buffer.from(user.token?.split('.')[1] ?? '', 'base64url').toString()) as { exp?: number };
-    return claims.exp && claims.exp * 1000;
+    const { exp } = claimsOf(user.token) as { exp?: number };
+    return exp && exp * 1000;
   } catch {
     return undefined;
   }

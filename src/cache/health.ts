@@ -30,7 +30,9 @@ export function wrongCluster(cluster: RemoteCluster, foundId: string): Problem |
   return { reason: 'WrongCluster', message };
 }
 
-export const describeProblem = ({ reason, message }: Problem): string => `${reason}: ${message}`;
+/** A tenant may read this. The full message can name Spillway's own Secret, or quote a credential's plugin. */
+export const describeProblem = ({ reason, message }: Problem): string =>
+  `${reason}: ${reason === 'Unreachable' ? message : "the RemoteCluster's status tells its admin more"}`;
 
 export const tooLarge = (cause: string): Problem => ({
   reason: 'ReplyTooLarge',

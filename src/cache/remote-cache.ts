@@ -1,6 +1,7 @@
-import { GROUP, HOME_LABEL } from '../api/names.ts';
+import { accountNameOf, GROUP, HOME_LABEL } from '../api/names.ts';
 import {
   isFinished,
+  namespaceOf,
   type Claim,
   type Container,
   type DisruptionBudget,
@@ -14,6 +15,8 @@ import {
   type PersistentVolume,
   type Pod,
   type ResourceQuota,
+  type Role,
+  type RoleBinding,
   type RuntimeClass,
   type Service,
   type StorageClass,
@@ -21,11 +24,13 @@ import {
 import { Informer, type Cache, type InformerOptions } from '../kube/informer.ts';
 import * as kinds from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
+import { NamespacedInformer } from '../kube/namespaced-informer.ts';
 import { SingleRead } from '../kube/single-read.ts';
 import type { Change } from '../kube/store.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
+import { grantedLevelOf } from '../translation/grant.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
@@ -83,8 +88,11 @@ export class RemoteCache {
   readonly quotas: Informer<ResourceQuota>;
   readonly limitRanges: Informer<LimitRange>;
   readonly runtimeClasses: Informer<RuntimeClass>;
-  /** Only their versions are kept, and never their content. */
-  readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, RemoteStamp>>;
+  /** These are watched in this home's namespaces alone. Only their versions are kept, and never their content. */
+  readonly data: Record<'Secret' | 'ConfigMap', NamespacedInformer<KubeObject, RemoteStamp>>;
+  /** These two hold nothing but the ClusterRole and the RoleBindings that are named after Spillway's account. */
+  readonly roles: Informer<Role>;
+  readonly bindings: Informer<RoleBinding>;
   /** These three hold only the objects that are labelled as this home's. */
   readonly services: Informer<Service>;
   readonly endpointSlices: Informer<EndpointSlice>;
@@ -103,12 +111,14 @@ export class RemoteCache {
   readonly caches: Cache[];
 
   readonly #homeId: string;
+  readonly #account: string;
   /** It is set if the credential covers one namespace. */
   readonly #oneNamespace: SingleRead<Namespace> | undefined;
 
   constructor({ remote, homeId, namespace, home, log, onFault }: RemoteCacheOptions) {
     const { inventory } = this;
     this.#homeId = homeId;
+    this.#account = accountNameOf(homeId, remote);
     this.#oneNamespace = namespace ? new SingleRead(kinds.Namespaces, namespace) : undefined;
     this.copies = new Copies({ ...home, owns: (homeNamespace, there) => this.owns(homeNamespace, there) });
 
@@ -138,12 +148,16 @@ export class RemoteCache {
     this.volumes = new Informer(kinds.PersistentVolumes, { ...clusterWide, isOptional: true, keep: termsOf });
     this.storageClasses = new Informer(kinds.StorageClasses, { ...clusterWide, isOptional: true });
     const storage = [this.claims, ...(namespace ? [] : [this.volumes, this.storageClasses])];
-    this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...storage];
+    const named = { ...clusterWide, isOptional: true, fieldSelector: `metadata.name=${this.#account}` };
+    this.roles = new Informer(kinds.ClusterRoles, named);
+    this.bindings = new Informer(kinds.RoleBindings, named);
+    const account = namespace ? [] : [this.roles, this.bindings];
+    this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...storage, ...account];
 
-    const stamps = { ...scoped, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
+    const stamps = { ...clusterWide, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
     this.data = {
-      Secret: new Informer<KubeObject, RemoteStamp>(kinds.Secrets, stamps),
-      ConfigMap: new Informer<KubeObject, RemoteStamp>(kinds.ConfigMaps, stamps),
+      Secret: new NamespacedInformer<KubeObject, RemoteStamp>(kinds.Secrets, stamps),
+      ConfigMap: new NamespacedInformer<KubeObject, RemoteStamp>(kinds.ConfigMaps, stamps),
     };
     const eventsAbout = ({ kind }: kinds.Kind, { changes }: ReturnType<typeof eventSource>) =>
       new Informer(kinds.Events, {
@@ -159,8 +173,8 @@ export class RemoteCache {
     this.endpointSlices = new Informer(kinds.EndpointSlices, { ...ours, labelSelector });
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, { ...ours, isOptional: true });
     const forDrains = [this.disruptionBudgets, ...(this.#oneNamespace ? [this.#oneNamespace] : [])];
-    this.optionalCaches = [...forDrains, ...storage];
-    const mirrors = [...Object.values(this.data), this.services, this.endpointSlices];
+    this.optionalCaches = [...forDrains, ...storage, ...account];
+    const mirrors = [this.services, this.endpointSlices];
     this.caches = [...this.placementCaches, ...mirrors, ...events, ...forDrains];
 
     const own = (pod: RemotePod | undefined) => (pod?.copy?.remote === remote ? pod.copy : undefined);
@@ -172,6 +186,34 @@ export class RemoteCache {
     });
     this.nodes.changes.on((facts, _, name) => setNode(inventory, name, facts));
     trackNamespaceLabels(inventory, this.namespaces);
+
+    if (namespace) for (const each of Object.values(this.data)) each.setWatched(namespace, true);
+    this.namespaces.changes.on((_, __, name) => this.#watchDataIn(name));
+    this.bindings.changes.on((next, previous) => this.#watchDataIn(namespaceOf((next ?? previous) as RoleBinding)));
+    const watchEverywhere = () => [...this.namespaces.keys()].forEach((name) => this.#watchDataIn(name));
+    this.roles.changes.on(watchEverywhere);
+  }
+
+  /** The ClusterRole of a confined account. Any other credential needs no binding in the namespaces that it uses. */
+  get grant(): Role | undefined {
+    const role = this.roles.get(this.#account);
+    return grantedLevelOf(role) && role;
+  }
+
+  /** Whether the account has yet to be given its rights in this remote namespace. */
+  lacksBindingIn(namespace: string): boolean {
+    return !!this.grant && !this.bindings.get(`${namespace}/${this.#account}`);
+  }
+
+  /** Whether it is known which Secrets and ConfigMaps this remote namespace has. */
+  knowsDataIn(namespace: string): boolean {
+    return Object.values(this.data).every(({ listed }) => listed.get(namespace));
+  }
+
+  #watchDataIn(name: string): void {
+    const namespace = this.namespaces.get(name);
+    const isWatched = !!namespace && !!ownerOf(namespace, this.#homeId) && !this.lacksBindingIn(name);
+    for (const each of Object.values(this.data)) each.setWatched(name, isWatched);
   }
 
   /** The remote's Namespace of this name, if it exists and the credential may read it. */

@@ -64,7 +64,8 @@ export function createRemote(cluster: RemoteCluster, options: RemoteOptions): Re
     },
   });
   const { caches, optionalCaches } = cache;
-  const connection = new Connection({ ...options, log, cluster: () => remote.cluster, caches, optionalCaches });
+  const watched = { caches, optionalCaches, namespacedCaches: Object.values(cache.data) };
+  const connection = new Connection({ ...options, ...watched, log, cluster: () => remote.cluster });
   const remote: Remote = { name, cluster, cache, connection, departures: new Departures(home.podsByUid, cache.copies) };
   return remote;
 }

@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { parseDurationMs } from '../api/duration.ts';
 import { addRemote, remoteManifests, type Registration } from '../commands/remote-add.ts';
 import { removeRemote } from '../commands/remote-remove.ts';
 import { whenReady } from '../commands/waiting.ts';
@@ -10,7 +11,7 @@ import { RemoteClusters } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { accessIn, homeAccess, installNamespace } from './connection.ts';
 import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
-import { examples, printAs, progress, type Format } from './output.ts';
+import { cell, examples, printAs, progress, type Format } from './output.ts';
 
 interface RemoteOptions {
   remoteKubeconfig?: string;
@@ -32,6 +33,7 @@ interface AddOptions extends RemoteOptions {
   price?: Labels;
   podSecurity?: Registration['podSecurity'];
   stats?: boolean;
+  tokenLifetime?: number;
   server?: string;
   wait: boolean;
   output?: Format;
@@ -65,6 +67,16 @@ function serverUrl(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol === 'https:' && !url.username && !url.search && !url.hash) return text;
   throw new RangeError('write it as https://HOST or https://HOST:PORT');
+}
+
+/** Kubernetes issues no token for less than the first, or for more than the second. */
+const TOKEN_LIFETIMES_MS = [600_000, 2 ** 32 * 1000] as const;
+
+function tokenLifetime(text: string): number {
+  const lifetimeMs = parseDurationMs(text);
+  if (lifetimeMs < TOKEN_LIFETIMES_MS[0]) throw new RangeError('Kubernetes issues no token for less than 10m');
+  if (lifetimeMs > TOKEN_LIFETIMES_MS[1]) throw new RangeError('Kubernetes issues no token for so long');
+  return lifetimeMs;
 }
 
 function remoteAccess(command: Command, { remoteKubeconfig, remoteContext }: RemoteOptions): Access | undefined {
@@ -108,6 +120,7 @@ async function add(name: string, options: AddOptions, command: Command): Promise
     podSecurity,
     stats,
     server,
+    tokenLifetimeMs: options.tokenLifetime,
   };
   const connectHome = () => new KubeClient(homeAccess(command), { timeoutMs });
   if (options.output) return printManifests(connectHome(), registration, options);
@@ -133,7 +146,7 @@ async function remove(name: string, options: RemoveOptions, command: Command): P
   const home = new KubeClient(homeAccess(command), { timeoutMs });
   const left = await removeRemote(home, removal, { timeoutMs, report: progress });
   console.log(`remotecluster.${GROUP}/${name} deleted`);
-  if (left.length > 0) console.log(['left on the remote:', ...left].join('\n  '));
+  if (left.length > 0) console.log(['left on the remote:', ...left.map(cell)].join('\n  '));
 }
 
 function addRemoveCommand(remote: Command, programName: string): void {
@@ -177,10 +190,14 @@ export function addRemoteCommand(program: Command): void {
     .summary('register a remote, or rotate its token')
     .description(
       'Register a remote, or rotate its token. Your credential for the remote is used once, to create a ' +
-        "ServiceAccount there. Only that account's token is stored at home.",
+        "ServiceAccount there, which can write only in the namespaces that it makes. Only that account's token is " +
+        'stored at home. It expires, and Spillway renews it.',
     )
     .argument('<name>', 'what to call the remote; its virtual node is spillway-<name>')
-    .option('--remote-kubeconfig <file>', "an admin's kubeconfig for the remote (default: home's kubeconfig)")
+    .option(
+      '--remote-kubeconfig <file>',
+      "an admin's kubeconfig for the remote, or the account's own (default: home's kubeconfig)",
+    )
     .option('--remote-context <name>', "the remote's context in that kubeconfig")
     .option(
       '--server <url>',
@@ -198,6 +215,11 @@ export function addRemoteCommand(program: Command): void {
     )
     .option('--stats', "for kubectl top: grant get on nodes/proxy there, which opens every kubelet's API to Spillway")
     .option('--no-stats', 'take that grant back')
+    .option(
+      '--token-lifetime <duration>',
+      'how long each token lasts; it is renewed after a third of that (at first: 720h)',
+      parsedBy(tokenLifetime),
+    )
     .option('--no-wait', 'do not wait for the remote to be Ready')
     .addOption(timeoutOption('how long to wait at each step', '1m'))
     .addOption(outputOption('print the manifests, which hold no token, instead of applying them; reads home only'))

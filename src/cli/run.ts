@@ -96,7 +96,7 @@ export function addRunCommand(program: Command): void {
       ),
     )
     .addOption(
-      period('--token-renewal', "renew a pod's tokens after this long, if that is sooner than half their life"),
+      period('--token-renewal', 'renew the tokens of pods and remotes after this long, if they are not due sooner'),
     )
     .addOption(period('--lease-duration', 'how long replicas wait for a leader that has gone quiet', '15s', 3))
     .addOption(period('--shutdown-delay', 'how long to go on answering after SIGTERM', '0s', 0))

@@ -1,20 +1,27 @@
 import { virtualNodeName } from '../api/names.ts';
 import type { Quantities } from '../api/objects.ts';
+import { PRIVILEGED_PODS } from '../api/remote-cluster.ts';
 import type { NamespaceStatus } from '../commands/namespace-status.ts';
 import type { Overview, PolicySummary, RemoteSummary } from '../commands/status.ts';
 import { cell, price, table } from './output.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed'];
 const MAX_ROWS = 50;
+const MAX_NAMES = 10;
 
 const troubleOf = ({ ready, reason, message }: { ready: string; reason?: string; message?: string }): string =>
   ready === 'True' ? '' : [reason, message].filter(Boolean).join(': ');
 
-function missingRightsOf({ name, missingRights }: RemoteSummary, programName: string): string | undefined {
+function missingRightsOf({ name, missingRights = [] }: RemoteSummary, programName: string): string | undefined {
+  const unread = missingRights.filter((each) => each !== PRIVILEGED_PODS);
+  const lacks = [
+    ...(unread.length > 0 ? [`read ${unread.join(', ')}`] : []),
+    ...(missingRights.includes(PRIVILEGED_PODS) ? [`create ${PRIVILEGED_PODS}`] : []),
+  ];
   const remedy = `run "${programName} remote add ${name}" again`;
-  return (
-    missingRights && `some features are off, as the credential may not read ${missingRights.join(', ')}: ${remedy}`
-  );
+  return lacks.length > 0
+    ? `some features are off, as the credential may not ${lacks.join(', or ')}: ${remedy}`
+    : undefined;
 }
 
 function listed(amounts: Quantities = {}): string {
@@ -103,17 +110,35 @@ function budgetRows({ budget, usage }: NamespaceStatus): (string | undefined)[][
   return [...resources].map((resource) => [resource, usage[resource] ?? '0', limits.get(resource) ?? 'none']);
 }
 
+function holdingsSection({ holdings }: NamespaceStatus): string[] {
+  const rows = holdings.map(({ cluster, kind, count, names }) => {
+    const shown = names.slice(0, MAX_NAMES);
+    return [
+      cluster,
+      kind,
+      String(count),
+      shown.join(',') + (count > shown.length ? ` and ${count - shown.length} more` : ''),
+    ];
+  });
+  const isCut = holdings.some(({ names }) => names.length > MAX_NAMES);
+  return [
+    ...(rows.length > 0 ? [section(['ON REMOTE', 'KIND', 'COUNT', 'NAMES'], rows, '')] : []),
+    ...(isCut ? ['Add "-o yaml" to list more names.'] : []),
+  ];
+}
+
 export function formatNamespaceStatus(status: NamespaceStatus, programName: string): string {
   const { namespace, policy, remotes, waiting } = status;
   const waitingRows = waiting
     .slice(0, MAX_ROWS)
     .map(({ count, reason, pods, message }) => [String(count), reason, pods[0], message]);
-  const waitingSection = [
+  const podSections = [
+    ...holdingsSection(status),
     section(['WAITING', 'REASON', 'FIRST POD', 'MESSAGE'], waitingRows, 'No pods are waiting.'),
     ...notShown('Reasons', waiting),
   ].join('\n\n');
   if (!policy)
-    return `The namespace ${namespace} is not offloaded. An admin can run "${programName} offload ${namespace}".\n\n${waitingSection}`;
+    return `The namespace ${namespace} is not offloaded. An admin can run "${programName} offload ${namespace}".\n\n${podSections}`;
   const remoteRows = remotes.map((remote) => [
     remote.name,
     remote.problem ?? 'Ready',
@@ -130,6 +155,6 @@ export function formatNamespaceStatus(status: NamespaceStatus, programName: stri
       remoteRows,
       "The namespace may use no remote. An admin can change the policy's clusterSelector.",
     ),
-    waitingSection,
+    podSections,
   ].join('\n\n');
 }

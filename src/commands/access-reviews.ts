@@ -1,5 +1,5 @@
+import type { Rule } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Rule } from './remote-rules.ts';
 
 const REVIEWS_AT_ONCE = 8;
 /** The `resourceAttributes` of an access review. */

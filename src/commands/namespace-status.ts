@@ -1,8 +1,10 @@
 // One namespace as its tenant may see it: all of it comes from the namespace's own policy, pods and events.
-import { POLICY_NAME } from '../api/names.ts';
-import type { Labels, Quantities } from '../api/objects.ts';
-import type { PolicyStatus } from '../api/policy.ts';
+import { POLICY_NAME, remoteNameOf } from '../api/names.ts';
+import { isFinished, type Labels, type Pod, type Quantities } from '../api/objects.ts';
+import type { Holding, PolicyStatus } from '../api/policy.ts';
+import { needsOf } from '../controllers/dependencies/needs.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { recordOf } from '../translation/status.ts';
 import { PodListing, type PodRow } from './pods.ts';
 import type { Cause } from './reasons.ts';
 import { summarizePolicy, type PolicySummary } from './status.ts';
@@ -20,6 +22,8 @@ export interface NamespaceStatus {
   budget: Quantities;
   usage: Labels;
   remotes: (NonNullable<PolicyStatus['clusters']>[0] & { pods: number; hourlyPrice: number })[];
+  /** What the namespace has on each remote. */
+  holdings: Holding[];
   waiting: WaitingGroup[];
 }
 
@@ -43,6 +47,24 @@ export function groupedByReason(rows: PodRow[]): WaitingGroup[] {
 export const totalPriceOf = (rows: PodRow[]): number =>
   Number(rows.reduce((total, { node, hourlyPrice = 0 }) => total + (node ? hourlyPrice : 0), 0).toPrecision(12));
 
+/** Pods outlive their policy, and with it its record. What they name is then the best that a tenant can be told. */
+function holdingsNamedBy(pods: Pod[]): Holding[] {
+  const found = new Map<string, Set<string>>();
+  for (const pod of pods.filter(recordOf)) {
+    const used = isFinished(pod)
+      ? []
+      : needsOf(pod, '').map(({ kind, name, tokensOf }) => ({ kind: tokensOf ? 'Token' : kind, name }));
+    for (const { kind, name } of [{ kind: 'Pod', name: pod.metadata.name }, ...used]) {
+      const key = `${remoteNameOf(pod.spec.nodeName)}/${kind}`;
+      found.set(key, (found.get(key) ?? new Set<string>()).add(name));
+    }
+  }
+  return Array.from(found, ([key, names]) => {
+    const [cluster = '', kind = ''] = key.split('/');
+    return { cluster, kind, count: names.size, names: [...names].toSorted() };
+  });
+}
+
 export async function readNamespaceStatus(home: KubeClient, namespace: string): Promise<NamespaceStatus> {
   const listing = await new PodListing(home, namespace).read();
   const policy = listing.policies.get(`${namespace}/${POLICY_NAME}`);
@@ -57,6 +79,7 @@ export async function readNamespaceStatus(home: KubeClient, namespace: string): 
     budget: policy?.spec.budget ?? {},
     usage: policy?.status?.usage ?? {},
     remotes,
+    holdings: policy ? (policy.status?.holdings ?? []) : holdingsNamedBy([...listing.pods.values()]),
     waiting: groupedByReason(rows),
   };
 }

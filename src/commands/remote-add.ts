@@ -1,27 +1,33 @@
-import { stringify } from 'yaml';
-import { CLUSTER_LABEL, GROUP } from '../api/names.ts';
-import type { KubeObject, Labels, Secret } from '../api/objects.ts';
+import { ACCOUNT_NAMESPACE, CLUSTER_LABEL, GROUP } from '../api/names.ts';
+import type { KubeObject, Labels, Role, Secret } from '../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../api/remote-cluster.ts';
-import { identify } from '../cache/credential.ts';
+import { accountTokenOf, isRenewalOf } from '../cache/account-token.ts';
+import { credentialIn, encodeCredential, identify } from '../cache/credential.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts';
 import { Namespaces, pathOf, RemoteClusters, Secrets, ServiceAccounts } from '../kube/kinds.ts';
-import { kubeconfigOf, type Access } from '../kube/kubeconfig.ts';
+import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { requireInstalled } from './installation.ts';
 import {
-  ACCOUNT_NAMESPACE,
   accountManifests,
   accountOf,
   ensureAccount,
   KEEP_ANNOTATION,
-  listTokens,
   manifestOf,
-  requestToken,
-  revokeToken,
-  workingAccess,
+  termsIn,
+  type Account,
+  type Terms,
 } from './remote-account.ts';
 import { deleteAccount } from './remote-leftovers.ts';
+import {
+  createAnchor,
+  listAnchors,
+  portableCluster,
+  requireConfinement,
+  revokeTokens,
+  workingAccess,
+} from './remote-token.ts';
 import type { Patience } from './waiting.ts';
 
 /** On the stored Secret, so that the account can be found once its RemoteCluster is gone. */
@@ -42,6 +48,8 @@ export interface Registration {
   prices?: Labels;
   /** Whether the account may read pods' usage. Unset: as before. */
   stats?: boolean;
+  /** How long each token lasts. Unset: as before. */
+  tokenLifetimeMs?: number;
   /** The address that Spillway is to use, if not that of the admin's kubeconfig. Unset: as before. */
   server?: string;
 }
@@ -100,25 +108,41 @@ function writeRemoteCluster(home: KubeClient, registration: Registration, exists
   });
 }
 
-/** Of two rotations at once, the later write is refused, so neither revokes the token that the other has stored. */
-async function store(
-  home: KubeClient,
-  slot: Slot,
-  remoteName: string,
-  access: Access,
-  { scope = '', server }: { scope?: string; server?: string },
-): Promise<void> {
-  const { name, namespace, key, secret } = slot;
-  const kubeconfig = stringify(kubeconfigOf(access, remoteName), { version: '1.1', lineWidth: 0 });
-  const data = { ...secret?.data, [key]: Buffer.from(kubeconfig).toString('base64') };
+/** What is written to the slot. */
+interface Credential {
+  access: Access;
+  account: Account;
+  server?: string;
+}
+
+async function write(home: KubeClient, { name, namespace, key, secret }: Slot, credential: Credential): Promise<void> {
+  const { access, account, server } = credential;
+  const data = { ...secret?.data, [key]: encodeCredential(access, account.remoteName) };
   const annotations = {
     ...secret?.metadata.annotations,
-    [SCOPE_ANNOTATION]: scope,
+    [SCOPE_ANNOTATION]: account.scope ?? '',
     ...(server && { [SERVER_ANNOTATION]: server }),
   };
-  const labels = { [CLUSTER_LABEL]: remoteName };
+  const labels = { [CLUSTER_LABEL]: account.remoteName };
   if (secret) await home.replace(Secrets, { ...secret, metadata: { ...secret.metadata, annotations }, data });
   else await home.create(Secrets, { metadata: { name, namespace, labels, annotations }, data });
+}
+
+/**
+ * Of two rotations at once, the later write is refused, so neither revokes the token that the other has stored. A token
+ * that Spillway has renewed meanwhile is only the old one in another form, and is overwritten.
+ */
+async function store(home: KubeClient, slot: Slot, credential: Credential, existing?: RemoteCluster): Promise<void> {
+  try {
+    await write(home, slot, credential);
+  } catch (error) {
+    if (!hasCode(error, 409) || !existing || !slot.secret) throw error;
+    const secret = await home.get(Secrets, slot);
+    const read = (from: Secret | undefined) =>
+      credentialIn(from, { client: home, namespace: slot.namespace }, existing, { allowLocalAccess: true });
+    if (!isRenewalOf(read(secret), read(slot.secret), credential.account.name)) throw error;
+    await write(home, { ...slot, secret }, credential);
+  }
 }
 
 function onRemote(error: unknown, scope?: string): never {
@@ -135,7 +159,17 @@ async function accountFor(home: KubeClient, { name, remoteNamespace, stats }: Re
   return account;
 }
 
-/** What `addRemote` would create on each side, but for the token and the Secret that holds it. It only reads home. */
+/** What was given, and otherwise what the account had, so that rotating a token changes nothing else. */
+function termsFor({ podSecurity, stats, tokenLifetimeMs }: Registration, existing?: RemoteCluster, role?: Role): Terms {
+  const earlier = termsIn(role);
+  return {
+    level: (podSecurity ?? existing?.spec.podSecurity) === 'Privileged' ? 'privileged' : 'baseline',
+    stats: stats ?? earlier.stats,
+    tokenLifetimeMs: tokenLifetimeMs ?? earlier.tokenLifetimeMs,
+  };
+}
+
+/** What `addRemote` would create on each side, but for the token and its two Secrets. It only reads home. */
 export async function remoteManifests(
   home: KubeClient,
   registration: Registration,
@@ -146,13 +180,86 @@ export async function remoteManifests(
   const namespaces = account.scope
     ? []
     : [manifestOf(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE, annotations: { [KEEP_ANNOTATION]: 'true' } } })];
+  const { confinement, role, identity } = accountManifests(account, termsFor(registration, existing));
   return {
-    remote: [...namespaces, ...Object.values(accountManifests(account, registration.stats))],
+    remote: [...namespaces, ...confinement, role, ...identity],
     home: [clusterManifest({ ...registration, remoteNamespace }, false)],
   };
 }
 
-/** Registers a remote, or rotates its token. The admin's credential is used for this call, and never stored. */
+interface Addition {
+  home: KubeClient;
+  remote: KubeClient;
+  registration: Registration;
+  existing: RemoteCluster | undefined;
+  account: Account;
+  slot: Slot;
+  patience: Patience;
+}
+
+/** Sets up the account with an admin's credential, and stores a new token. Returns the Secrets of the earlier ones. */
+async function storeNewToken({
+  home,
+  remote,
+  registration,
+  existing,
+  account,
+  slot,
+  patience,
+}: Addition): Promise<Secret[]> {
+  const refused = (error: unknown) => onRemote(error, account.scope);
+  patience.report(`setting up ServiceAccount ${account.name} on the remote`);
+  const hadAccount = await remote.get(ServiceAccounts, account).catch(refused);
+  const role = await remote.get(account.roles, { name: account.name, namespace: account.scope }).catch(refused);
+  const terms = termsFor(registration, existing, role);
+  await ensureAccount(remote, account, terms, patience).catch(refused);
+  const oldAnchors = await listAnchors(remote, account).catch(refused);
+  const anchor = await createAnchor(remote, account).catch(refused);
+  // Should this fail too, the next run revokes the token with the other old ones.
+  const withdraw = () => revokeTokens(remote, anchor).catch(() => {});
+  const server = registration.server ?? slot.secret?.metadata.annotations?.[SERVER_ANNOTATION];
+  let access: Access;
+  try {
+    access = await workingAccess(remote, account, { anchor, lifetimeMs: terms.tokenLifetimeMs, server }, patience);
+    if (!account.scope) await requireConfinement(access, account, patience);
+  } catch (error) {
+    await withdraw();
+    if (!hadAccount)
+      await deleteAccount(remote, account, true).then(
+        () => patience.report('removed the new account again'),
+        (cause: unknown) => patience.report(`warning: the new account remains: ${messageOf(cause)}`),
+      );
+    throw error;
+  }
+  await store(home, slot, { access, account, server }, existing).catch(async (error: unknown) => {
+    // Without a clear refusal the write may have happened, and then both tokens must stay valid.
+    if (error instanceof ApiError && error.code < 500) await withdraw();
+    throw error;
+  });
+  return oldAnchors;
+}
+
+/** Stores a token that the remote's owner has issued for the account, after applying its manifests. */
+async function storeGivenToken({
+  home,
+  remote,
+  registration,
+  existing,
+  account,
+  slot,
+  patience,
+}: Addition): Promise<Secret[]> {
+  const { stats, tokenLifetimeMs, server } = registration;
+  if ((stats ?? tokenLifetimeMs ?? server) !== undefined)
+    throw new Error("the account's own token cannot change --stats, --token-lifetime or --server: leave those out");
+  const given = remote.transport.access;
+  const access = { ...given, cluster: portableCluster(given), user: { token: given.user.token } };
+  if (!account.scope) await requireConfinement(access, account, patience);
+  await store(home, slot, { access, account }, existing);
+  return [];
+}
+
+/** Registers a remote, or rotates its token. An admin's credential is used for this call, and never stored. */
 export async function addRemote(
   home: KubeClient,
   remote: KubeClient,
@@ -168,32 +275,13 @@ export async function addRemote(
   const account = await accountFor(home, registration, existing);
   await checkIdentity(home, remote, account.scope, existing);
 
-  const refused = (error: unknown) => onRemote(error, account.scope);
-  patience.report(`setting up ServiceAccount ${account.name} on the remote`);
-  const hadAccount = await remote.get(ServiceAccounts, account).catch(refused);
-  await ensureAccount(remote, account, patience, registration.stats).catch(refused);
-  const oldTokens = await listTokens(remote, account).catch(refused);
-  const token = await requestToken(remote, account).catch(refused);
-  // Should this fail too, the next run revokes the token with the other old ones.
-  const withdraw = () => revokeToken(remote, token).catch(() => {});
-  const server = registration.server ?? slot.secret?.metadata.annotations?.[SERVER_ANNOTATION];
-  const access = await workingAccess(remote, account, token, patience, server).catch(async (error: unknown) => {
-    await withdraw();
-    if (!hadAccount)
-      await deleteAccount(remote, account, true).then(
-        () => patience.report('removed the new account again'),
-        (cause: unknown) => patience.report(`warning: the new account remains: ${messageOf(cause)}`),
-      );
-    throw error;
-  });
-  await store(home, slot, name, access, { scope: account.scope, server }).catch(async (error: unknown) => {
-    // Without a clear refusal the write may have happened, and then both tokens must stay valid.
-    if (error instanceof ApiError && error.code < 500) await withdraw();
-    throw error;
-  });
+  const addition = { home, remote, registration, existing, account, slot, patience };
+  const isOwnToken = accountTokenOf(remote.transport.access, account.name)?.account.namespace === account.namespace;
+  const oldAnchors = await (isOwnToken ? storeGivenToken(addition) : storeNewToken(addition));
   const cluster = await writeRemoteCluster(home, registration, Boolean(existing));
 
-  for (const old of oldTokens) await revokeToken(remote, old).catch(refused);
-  if (oldTokens.length > 0) patience.report('stored a new token, and revoked the old one');
+  for (const old of oldAnchors)
+    await revokeTokens(remote, old).catch((error: unknown) => onRemote(error, account.scope));
+  if (oldAnchors.length > 0) patience.report('stored a new token, and revoked the old one');
   return { cluster, created: !existing };
 }

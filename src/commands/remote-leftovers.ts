@@ -1,4 +1,4 @@
-import { CLUSTER_LABEL, HOME_LABEL } from '../api/names.ts';
+import { ACCOUNT_NAMESPACE, CLUSTER_LABEL, HOME_LABEL } from '../api/names.ts';
 import { keyOf, namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -13,20 +13,15 @@ import {
   ServiceAccounts,
   Services,
 } from '../kube/kinds.ts';
-import {
-  ACCOUNT_NAMESPACE,
-  KEEP_ANNOTATION,
-  listTokens,
-  ownedBy,
-  revokeToken,
-  type Account,
-} from './remote-account.ts';
+import { ownedBy } from '../translation/grant.ts';
+import { KEEP_ANNOTATION, namespacesOf, type Account } from './remote-account.ts';
+import { listAnchors, revokeTokens } from './remote-token.ts';
 
 /** Kubernetes puts it in every namespace. */
 const ROOT_CA = 'kube-root-ca.crt';
 
 export function describeAccount({ name, namespace, roles, bindings }: Account): string {
-  return `ServiceAccount ${namespace}/${name}, its tokens, and the ${roles.kind} and ${bindings.kind} of that name`;
+  return `ServiceAccount ${namespace}/${name}, its tokens, the ${roles.kind} and ${bindings.kind} of that name, and what those own`;
 }
 
 /** What home's records say is on the remote, for when that cannot be asked. */
@@ -34,7 +29,7 @@ export async function recordedObjects(home: KubeClient, remoteName: string, pods
   const places = new Map<string, string>();
   for (const policy of await home.list(Policies)) {
     const place = policy.status?.clusters?.find(({ name }) => name === remoteName);
-    if (place) places.set(namespaceOf(policy), place.namespace);
+    if (place?.namespace) places.set(namespaceOf(policy), place.namespace);
   }
   return [
     ...[...new Set(places.values())].map((name) => `what Spillway made in the namespace ${name}`),
@@ -45,13 +40,17 @@ export async function recordedObjects(home: KubeClient, remoteName: string, pods
 /** What Spillway made through this RemoteCluster, and is neither gone nor going. */
 export async function remainingObjects(remote: KubeClient, homeId: string, remoteName: string, scope?: string) {
   const labelSelector = `${HOME_LABEL}=${homeId},${CLUSTER_LABEL}=${remoteName}`;
+  const owned = scope ? [scope] : (await namespacesOf(remote, homeId)).map(({ metadata }) => metadata.name);
   const lines: string[] = [];
   for (const kind of [...(scope ? [] : [Namespaces]), Pods, Secrets, ConfigMaps, Services, DisruptionBudgets]) {
-    const listing = remote.list<KubeObject>(kind, { namespace: scope, labelSelector, metadataOnly: true });
-    // A credential that may not read disruption budgets has made none.
-    const objects = await (kind === DisruptionBudgets ? listing.catch(ignoring(403)) : listing);
-    for (const { metadata } of objects ?? [])
-      if (!metadata.deletionTimestamp) lines.push(`${kind.kind} ${keyOf(metadata)}`);
+    const isReadEverywhere = kind !== Secrets && kind !== ConfigMaps;
+    for (const namespace of isReadEverywhere ? [scope] : owned) {
+      const listing = remote.list<KubeObject>(kind, { namespace, labelSelector, metadataOnly: true });
+      // A credential that may not read them there has made none.
+      const objects = await (kind === DisruptionBudgets || !isReadEverywhere ? listing.catch(ignoring(403)) : listing);
+      for (const { metadata } of objects ?? [])
+        if (!metadata.deletionTimestamp) lines.push(`${kind.kind} ${keyOf(metadata)}`);
+    }
   }
   return lines;
 }
@@ -69,17 +68,21 @@ async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> 
   return true;
 }
 
-/** The account's own credential ends with its role, so that goes last, and the garbage collector does the rest. */
-export async function deleteAccount(remote: KubeClient, account: Account, asAdmin: boolean): Promise<void> {
+/**
+ * The account's own credential ends with its role, so that goes last, and the garbage collector does the rest. Returns a
+ * line for the accounts' namespace, if only an admin can tell whether that is still needed.
+ */
+export async function deleteAccount(remote: KubeClient, account: Account, asAdmin: boolean): Promise<string[]> {
   const { name, namespace, scope, roles, bindings } = account;
   const role = await remote.get(roles, { name, namespace: scope });
-  if (role && !scope && (await isLastIn(remote, account))) {
-    await remote.patch(Namespaces, { name: namespace }, { metadata: ownedBy(account, role) }).catch(ignoring(404));
-  }
+  const isLast = !!role && !scope && (await isLastIn(remote, account).catch(ignoring(403)));
+  if (role && isLast)
+    await remote.patch(Namespaces, { name: namespace }, { metadata: ownedBy(role) }).catch(ignoring(404));
   if (asAdmin) {
-    for (const token of await listTokens(remote, account)) await revokeToken(remote, token);
+    for (const anchor of await listAnchors(remote, account)) await revokeTokens(remote, anchor);
     await remote.delete(ServiceAccounts, { name, namespace });
     await remote.delete(bindings, { name, namespace: scope });
   }
   if (role) await remote.delete(roles, role.metadata);
+  return isLast === undefined ? [`Namespace ${namespace}, which other accounts may share`] : [];
 }

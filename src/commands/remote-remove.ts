@@ -144,7 +144,7 @@ export async function removeRemote(home: KubeClient, removal: Removal, patience:
     const access = admin ?? (await readCredential({ client: home, namespace }, cluster, { allowLocalAccess: false }));
     const remote = await connect(access, cluster, patience.timeoutMs);
     left = await remainingObjects(remote, homeId, name, account.scope);
-    await deleteAccount(remote, account, admin !== undefined);
+    left = [...left, ...(await deleteAccount(remote, account, admin !== undefined))];
   } catch (error) {
     const isFinal = error instanceof CredentialError || hasCode(error, 401, 403);
     if (!abandon && (admin || !isFinal)) {

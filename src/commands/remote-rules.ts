@@ -1,13 +1,10 @@
-export interface Rule {
-  apiGroups: string[];
-  resources: string[];
-  verbs: string[];
-  resourceNames?: string[];
-}
+import { RBAC } from '../api/names.ts';
+import type { Rule } from '../api/objects.ts';
+import { namespacedRoleNameOf } from '../translation/grant.ts';
 
-export const RBAC = 'rbac.authorization.k8s.io';
 const WATCH = ['list', 'watch'];
-const MANAGE = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+const READ = ['get', ...WATCH];
+const MANAGE = [...READ, 'create', 'patch', 'delete'];
 const WRITE = ['create', 'update', 'delete'];
 
 const NAMESPACED: Rule[] = [
@@ -46,23 +43,41 @@ export const OPTIONAL_CLUSTER_RULES: Record<string, Rule> = {
   },
 };
 
-/** All that Spillway may do on a remote. */
-export const REMOTE_RULES: Rule[] = [
-  { apiGroups: [''], resources: ['nodes'], verbs: WATCH },
-  { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
-  { apiGroups: [''], resources: ['namespaces'], verbs: MANAGE },
-  // A namespace that holds a claim is never deleted.
-  { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['list'] },
-  ...NAMESPACED,
-  ...Object.values(OPTIONAL_RULES),
-  ...Object.values(OPTIONAL_CLUSTER_RULES),
-];
+/** What Spillway does in each namespace that it uses. */
+export const NAMESPACE_RULES: Rule[] = [...NAMESPACED, ...Object.values(OPTIONAL_RULES)];
 
 /** All that Spillway may do with a credential for one namespace. The ConfigMap's UID identifies the remote. */
 export const ONE_NAMESPACE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['configmaps'], resourceNames: ['kube-root-ca.crt'], verbs: ['get'] },
-  ...NAMESPACED,
-  ...Object.values(OPTIONAL_RULES),
+  ...NAMESPACE_RULES,
+];
+
+/** What any credential for a whole cluster needs outside the namespaces that Spillway uses. */
+export const CLUSTER_RULES: Rule[] = [
+  { apiGroups: [''], resources: ['nodes', 'resourcequotas', 'limitranges', 'events', 'services'], verbs: WATCH },
+  { apiGroups: [''], resources: ['pods'], verbs: READ },
+  { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: WATCH },
+  { apiGroups: ['node.k8s.io'], resources: ['runtimeclasses'], verbs: WATCH },
+  { apiGroups: [''], resources: ['namespaces'], verbs: MANAGE },
+  // A namespace that holds a claim is never deleted.
+  { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['list'] },
+];
+
+/** All that a confined account may do outside its own namespaces. Its admission policy narrows each of the writes. */
+export const confinedRulesOf = (account: string): Rule[] => [
+  ...CLUSTER_RULES,
+  ...Object.values(OPTIONAL_CLUSTER_RULES),
+  { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: READ },
+  { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: WATCH },
+  { apiGroups: [RBAC], resources: ['rolebindings'], verbs: ['create'] },
+  { apiGroups: [RBAC], resources: ['clusterroles', 'rolebindings'], resourceNames: [account], verbs: WATCH },
+  { apiGroups: [RBAC], resources: ['clusterroles'], resourceNames: [namespacedRoleNameOf(account)], verbs: ['bind'] },
+];
+
+/** With these, an account renews its own token, and removes itself. Its role owns the rest of it. */
+export const ownRulesOf = (account: string, roles: 'roles' | 'clusterroles'): Rule[] => [
+  { apiGroups: [''], resources: ['serviceaccounts/token'], resourceNames: [account], verbs: ['create'] },
+  { apiGroups: [RBAC], resources: [roles], resourceNames: [account], verbs: ['get', 'delete'] },
 ];
 
 /** Only on request: this reaches every kubelet's API, which can also run commands in any pod. */

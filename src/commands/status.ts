@@ -118,7 +118,7 @@ async function readRemote(home: KubeClient, cluster: RemoteCluster) {
 
 export function summarizePolicy(policy: Policy): PolicySummary {
   // A remote whose credential covers one namespace uses that one, whatever the policy names.
-  const used = [...new Set(policy.status?.clusters?.map(({ namespace }) => namespace))];
+  const used = [...new Set(policy.status?.clusters?.flatMap(({ namespace }) => namespace || []))];
   const { status: ready, ...cause } = readinessOf(policy);
   return {
     namespace: namespaceOf(policy),

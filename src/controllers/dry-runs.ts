@@ -17,7 +17,7 @@ import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
 import { missingDataAmong } from './missing-data.ts';
-import { createCopy } from './pods/creation.ts';
+import { createCopy, PASSING } from './pods/creation.ts';
 
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
 const MOST_PODS_TRIED = 16;
@@ -25,8 +25,6 @@ const RECHECK_MS = 30_000;
 const MOST_FAILURES = 5;
 /** The answers of admission. A webhook that cannot be reached gives the last. */
 const REFUSALS = [400, 403, 422, 500];
-/** A quota on pods is judged with the victims gone, and a new namespace gets its account within a moment. */
-const PASSING = /exceeded quota|status unknown for quota|error looking up service account/;
 
 export interface DryRunParts {
   home: HomeCache;
@@ -117,15 +115,10 @@ function refusalAfterFailures(pod: Pod, error: unknown): string {
 }
 
 /** Whether the remote would take these pods. If not, the scheduler is told why, and decides about them again. */
-export async function passDryRuns(
-  parts: DryRunParts,
-  pods: Pod[],
-  remoteName: string,
-  { isForPreemption = false } = {},
-): Promise<boolean> {
+export async function passDryRuns(parts: DryRunParts, pods: Pod[], remoteName: string): Promise<boolean> {
   const remote = parts.remotes.get(remoteName);
   if (!remote) return false;
-  const lacking = isForPreemption ? await missingDataAmong(parts.homeClient, pods) : undefined;
+  const lacking = await missingDataAmong(parts.homeClient, pods);
   if (lacking) {
     parts.scheduler.setRefusal(remoteName, uidOf(lacking.pod), lacking.cause);
     return false;

@@ -56,7 +56,7 @@ function impersonationOf(user: Access['user']): http.OutgoingHttpHeaders {
 
 /** Authenticated, pooled connections to one API server. */
 export class HttpTransport implements Transport {
-  readonly access: Access;
+  access: Access;
   readonly #server: URL;
   readonly #hostname: https.RequestOptions['hostname'];
   /** It is set only for a kubeconfig with an `auth-provider`, whose tokens it keeps. */
@@ -114,6 +114,11 @@ export class HttpTransport implements Transport {
     this.#provider = undefined;
     this.#issued = undefined;
     this.#current = undefined;
+  }
+
+  replaceToken(token: string): void {
+    this.access = { ...this.access, user: { ...this.access.user, token } };
+    this.forgetCredentials();
   }
 
   disconnect(): void {

@@ -41,6 +41,8 @@ export type Cache = Pick<
   'kind' | 'synced' | 'syncs' | 'lastContactMs' | 'lastError' | 'excess' | 'run' | 'list' | 'whenSynced'
 >;
 
+const NONE: never[] = [];
+
 const versionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion ?? 0);
 
 /** A cache of one kind, by `namespace/name`, kept current by a paged list and then a watch. */
@@ -51,6 +53,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   readonly syncs = new Listeners();
   /** The first list has been read whole. Until then, an object that is missing here is unknown, not absent. */
   synced = false;
+  /** Unlike `synced`, this stays set when the connection is lost. */
+  hasEverListed = false;
   lastContactMs = 0;
   /** Why the last list or watch failed, until one succeeds. */
   lastError: unknown;
@@ -66,8 +70,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   /** The latest list that has not come to its end. */
   #listing: { version: bigint; keys: Set<string> } | undefined;
   #lastExcess: { error: TooLargeError; atMs: number } | undefined;
-  /** What `inNamespace` has answered, until something in that namespace changes. */
-  #byNamespace: Map<string, Kept[]> | undefined;
+  /** Each namespace's objects by key, once `inNamespace` has been asked, and its answer until one of them changes. */
+  #byNamespace: Map<string, { items: Map<string, Kept>; answer?: Kept[] }> | undefined;
 
   constructor(kind: Kind<T>, options: InformerOptions<T, Kept>) {
     this.kind = kind;
@@ -98,13 +102,12 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   }
 
   inNamespace(namespace: string): Kept[] {
-    this.#byNamespace ??= new Map();
-    let found = this.#byNamespace.get(namespace);
-    if (!found) {
-      found = [...this.#items].flatMap(([key, item]) => (key.startsWith(`${namespace}/`) ? [item] : []));
-      this.#byNamespace.set(namespace, found);
+    if (!this.#byNamespace) {
+      this.#byNamespace = new Map();
+      for (const [key, item] of this.#items) this.#index(key, item);
     }
-    return found;
+    const found = this.#byNamespace.get(namespace);
+    return found ? (found.answer ??= [...found.items.values()]) : NONE;
   }
 
   whenSynced(signal: AbortSignal): Promise<void> {
@@ -166,7 +169,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     this.#version = version;
     this.#listing = undefined;
     this.lastContactMs = client.clock.nowMs();
-    this.synced = true;
+    this.synced = this.hasEverListed = true;
     if (hasCode(this.lastError, 403) && this.#options.isOptional) this.lastError = undefined;
     this.syncs.emit();
   }
@@ -217,7 +220,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
 
   /** A credential may be allowed to list and not to watch. The cache must then not read as synced, even for a moment. */
   async #tryWatch(client: KubeClient): Promise<void> {
-    const query = { watch: true, fieldSelector: 'metadata.name=none' };
+    const query = { watch: true, fieldSelector: this.#options.fieldSelector ?? 'metadata.name=none' };
     (await client.request({ path: pathOf(this.kind, { namespace: this.#options.namespace }), query })).close();
   }
 
@@ -277,6 +280,16 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     return true;
   }
 
+  #index(key: string, item: Kept | undefined): void {
+    if (!this.#byNamespace) return;
+    const namespace = refOf(key).namespace ?? '';
+    const items = this.#byNamespace.get(namespace)?.items ?? new Map<string, Kept>();
+    if (item === undefined) items.delete(key);
+    else items.set(key, item);
+    if (items.size > 0) this.#byNamespace.set(namespace, { items });
+    else this.#byNamespace.delete(namespace);
+  }
+
   #store(key: string, object: T | undefined): void {
     const { keep, log, onFault } = this.#options;
     const previous = this.#items.get(key);
@@ -286,7 +299,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
       if (next === previous) return;
       if (next === undefined) this.#items.delete(key);
       else this.#items.set(key, next);
-      this.#byNamespace?.delete(refOf(key).namespace ?? '');
+      this.#index(key, next);
       this.changes.emit(next, previous, key);
     } catch (err) {
       // One object that cannot be read must not stop the watch for the rest.

@@ -1,4 +1,4 @@
-import { API_VERSION } from '../api/names.ts';
+import { API_VERSION, RBAC } from '../api/names.ts';
 import type * as api from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -45,6 +45,10 @@ export const CertificateRequests = kindOf<api.CertificateRequest>(
   'certificates.k8s.io/v1',
   'CertificateSigningRequest',
 );
+export const ClusterRoles = kindOf<api.Role>(`${RBAC}/v1`, 'ClusterRole');
+export const RoleBindings = kindOf<api.RoleBinding>(`${RBAC}/v1`, 'RoleBinding');
+export const AdmissionPolicies = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy');
+export const AdmissionPolicyBindings = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding');
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
 export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
 

@@ -36,6 +36,8 @@ export interface Transport {
   begin(request: Outgoing): Promise<ClientRequest>;
   /** After a 401: read the token file, or run the plugin, again. */
   forgetCredentials(): void;
+  /** Later requests carry this token. Those that are under way, and every watch, go on. */
+  replaceToken(token: string): void;
   /** Drops every connection, which also fails the requests that hang on one. */
   disconnect(): void;
 }

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
-import { ACCOUNT_NAMESPACE } from '../commands/remote-account.ts';
-import { DEFAULT_NAMESPACE } from '../api/names.ts';
+import { ACCOUNT_NAMESPACE, DEFAULT_NAMESPACE } from '../api/names.ts';
 import { KubeClient } from '../kube/client.ts';
 import { ServiceAccounts } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';

@@ -5,10 +5,13 @@ import { Transaction, type Books } from './transaction.ts';
 
 const AWAITS_COPY = new Set<Reservation['phase']>(['assumed', 'confirmed', 'nominated']);
 
+const ALWAYS_LISTED = new Set(['cpu', 'memory', 'pods']);
+
 /** One cluster's reservations, with their totals. */
 interface Account {
   reservations: Map<string, Reservation>;
   used: Resources;
+  usedByNamespace: Map<string, Resources>;
   podsByController: Map<string, number>;
 }
 
@@ -82,8 +85,11 @@ export class Ledger {
     return this.#accounts.get(remote)?.used ?? new Map<string, bigint>();
   }
 
-  usedBy(homeNamespace: string): Resources | undefined {
-    return this.#usedByNamespace.get(homeNamespace);
+  /** What the namespace uses on that remote or, without one, on all of them. */
+  usedBy(homeNamespace: string, remote?: string): Resources | undefined {
+    return (remote === undefined ? this.#usedByNamespace : this.#accounts.get(remote)?.usedByNamespace)?.get(
+      homeNamespace,
+    );
   }
 
   podsOf(remote: string, controllerKey: string): number {
@@ -113,15 +119,22 @@ export class Ledger {
     const account: Account = this.#accounts.get(cluster) ?? {
       reservations: new Map(),
       used: new Map(),
+      usedByNamespace: new Map(),
       podsByController: new Map(),
     };
     this.#accounts.set(cluster, account);
     if (change > 0) account.reservations.set(key, reservation);
 
     addTo(account.used, requests, BigInt(change));
-    const used = addTo(this.#usedByNamespace.get(homeNamespace) ?? new Map(), requests, BigInt(change));
-    if (used.get('pods')) this.#usedByNamespace.set(homeNamespace, used);
-    else this.#usedByNamespace.delete(homeNamespace);
+    // A tenant chooses the names of resources, and each one that stayed would be a series of a metric for ever.
+    if (change < 0)
+      for (const name of requests.keys())
+        if (!account.used.get(name) && !ALWAYS_LISTED.has(name)) account.used.delete(name);
+    for (const byNamespace of [this.#usedByNamespace, account.usedByNamespace]) {
+      const used = addTo(byNamespace.get(homeNamespace) ?? new Map(), requests, BigInt(change));
+      if (used.get('pods')) byNamespace.set(homeNamespace, used);
+      else byNamespace.delete(homeNamespace);
+    }
 
     if (leadsJob) {
       const leaders = this.#leadersByJob.get(leadsJob) ?? new Map<string, ClusterId>();

@@ -117,6 +117,8 @@ export interface Unschedulable {
   causes?: Reason[];
   /** The spent resources of a budget that the workload waits for, each as `budgetKeyOf` gives it. */
   awaits?: string[];
+  /** What other namespaces use of each of those, if the workload would fit once they had ended. */
+  usedByOthers?: Map<string, bigint>;
   /** For an answer that is costly to work out: whether an event which the table allows is likely to change it. */
   isWorthRetrying?: (change: ClusterChange) => boolean;
   /** Refusals with the same key agree on what is worth a retry, but for the changes on their own nodes. */

@@ -1,3 +1,4 @@
+import { ENFORCE_LABEL } from '../api/names.ts';
 import {
   namespaceOf,
   type KubeObject,
@@ -10,9 +11,11 @@ import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
+import { enforcesBaseline, type Level } from '../translation/grant.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
+import { beyondBaseline } from './filters/pod-security.ts';
 import type { Charged } from './filters/quota.ts';
 import { describeRefusal } from './filters/refusal.ts';
 import { withStorageUsed } from './filters/storage.ts';
@@ -43,6 +46,10 @@ export interface RemoteInfo {
   readonly inventory: Inventory;
   readonly storage: RemoteStorage;
   namespace(name: string): KubeObject | undefined;
+  /** The loosest Pod Security level that the remote lets Spillway's account use, if it sets one. */
+  readonly grantedLevel?: Level;
+  /** Whether the account has yet to be given its rights in that namespace. */
+  lacksBindingIn(namespace: string): boolean;
   quotas(namespace: string): ResourceQuota[];
   limitRanges(namespace: string): LimitRange[];
   runtimeClass(name: string): RuntimeClass | undefined;
@@ -54,6 +61,8 @@ export interface RemoteInfo {
   readonly used: Resources;
   /** The requests of all that one home namespace runs or has reserved room for, over every remote. */
   usedBy(homeNamespace: string): Resources | undefined;
+  /** The part of `used` that is one home namespace's. */
+  usedHereBy(homeNamespace: string): Resources | undefined;
   /** The home namespace that has the remote to itself, if its credential covers one namespace. */
   tenant(): string | undefined;
   /** What the remote has said of the pod's copy or claims, if it has refused to create them. */
@@ -67,10 +76,12 @@ export function namespaceProblem(homeNamespace: string, namespace: string, remot
   if (remote.cluster.spec.namespace) {
     const tenant = remote.tenant() ?? homeNamespace;
     if (tenant === homeNamespace) return undefined;
-    return `its one namespace, ${namespace}, belongs to another home namespace: an admin can choose this one with the RemoteCluster's namespaceSelector`;
+    return `its one namespace belongs to another home namespace: an admin can choose this one with the RemoteCluster's namespaceSelector`;
   }
   const existing = remote.namespace(namespace);
-  return existing && ownershipProblem(existing, remote.homeId, homeNamespace);
+  const problem = existing && ownershipProblem(existing, remote.homeId, homeNamespace);
+  if (problem || !existing || remote.grantedLevel !== 'baseline' || enforcesBaseline(existing)) return problem;
+  return `the remote namespace ${namespace} enforces no Pod Security level: have its admin label it ${ENFORCE_LABEL}=baseline`;
 }
 
 /** The policy's namespace on the remote, once it exists and is that policy's to use. */
@@ -78,7 +89,8 @@ export function readyNamespaceOf(policy: Policy, remote: RemoteInfo): string | u
   const name = namespaceOn(remote.cluster, policy, remote.homeId);
   if (namespaceProblem(namespaceOf(policy), name, remote)) return undefined;
   const existing = remote.namespace(name);
-  return remote.cluster.spec.namespace || (existing && !existing.metadata.deletionTimestamp) ? name : undefined;
+  const isReady = existing && !existing.metadata.deletionTimestamp && !remote.lacksBindingIn(name);
+  return remote.cluster.spec.namespace || isReady ? name : undefined;
 }
 
 /** Where the pod's copy would go on this remote, or why it may not go there. Room is not considered. */
@@ -97,6 +109,12 @@ export function destinationOf(
     ? `the remote namespace ${namespace} is being deleted, and will then be made again`
     : namespaceProblem(namespaceOf(pod), namespace, remote);
   if (problem) return { reason: 'namespace', message: problem };
+  const privileged =
+    cluster.spec.podSecurity === 'Privileged' && remote.grantedLevel === 'baseline' && beyondBaseline(pod);
+  if (privileged) {
+    const message = `${privileged} is more than the remote allows Spillway's account: remove it, or ask an admin to run "spillway remote add ${cluster.metadata.name} --pod-security Privileged"`;
+    return { reason: 'policy', message };
+  }
   const outdated = checkVersion(pod, remote);
   if (outdated) return outdated;
   const volumes = volumeNeedsOn(eligibility, { cluster, namespace, storage: remote.storage });
@@ -134,7 +152,10 @@ export function budgetsOf({ pod, policy }: Eligibility, remote: RemoteInfo, clai
   const { metadata, spec } = remote.cluster;
   const budgets = [
     ...namespaceBudget(namespaceOf(pod), policy?.spec.budget, remote.usedBy(namespaceOf(pod))),
-    ...clusterBudget(metadata.name, spec.budget, remote.used),
+    ...clusterBudget(metadata.name, spec.budget, remote.used, {
+      namespace: namespaceOf(pod),
+      used: remote.usedHereBy(namespaceOf(pod)),
+    }),
   ];
   return claims.length > 0 ? budgets.map((budget) => withStorageUsed(budget, claims, remote.storage)) : budgets;
 }

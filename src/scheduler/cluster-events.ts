@@ -92,7 +92,8 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
     if (wasRival) events.clusterChanged({ cluster: name, kind: 'podRemoved', key: previous.copy?.homeUid });
   }, signal);
   cache.nodes.changes.on(() => events.nodesChanged(name), signal);
-  for (const { changes } of [cache.nodes, cache.namespaces, cache.runtimeClasses, cache.volumes, cache.storageClasses])
+  const { nodes, namespaces, runtimeClasses, volumes, storageClasses, roles } = cache;
+  for (const { changes } of [nodes, namespaces, runtimeClasses, volumes, storageClasses, roles])
     changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
   // A quota's status changes with every pod of its namespace, which is no news for any other.
   const onNamespaced = (_: unknown, __: unknown, key: string) => {

@@ -53,6 +53,10 @@ function* scheduleOne(
 ): Sliced<void> {
   const { queue, preemptor } = state;
   const { transaction } = context;
+  if (hasLostItsVacancy(queued, state)) {
+    transaction.abort();
+    return state.resync(queued.rank.uid);
+  }
   const turn = yield* turnOf(queued, state);
   const decision = queued.shape.mayGoHome
     ? decideOrReleaseGated(queued, turn, clusters, transaction, state)
@@ -77,6 +81,12 @@ function* scheduleOne(
     if (turn.vacancy) state.gangs.vacancies.close(turn.vacancy);
     state.resync(turn.key);
   } else queue.retry(turn.key);
+}
+
+/** Several new members of a gang may have gone ahead for the sake of one vacancy, which the first has now taken. */
+function hasLostItsVacancy({ pod, rank, shape }: QueuedPod, { gangs, nominations }: SchedulingState): boolean {
+  const wentAhead = rank.isCommitted && !shape.isGang && shape.committedTo === undefined && !!gangs.remoteToJoin(pod);
+  return wentAhead && !nominations.remoteOf(rank.uid, [pod]) && !gangs.replacesMember(pod);
 }
 
 /** Those whose refusal of this shape may no longer stand. Only for a gang does Spillway judge home. */

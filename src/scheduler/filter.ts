@@ -1,7 +1,7 @@
 // The leader's answers to the extender.
 import { extended } from '../api/equality.ts';
 import { HOME } from '../api/names.ts';
-import type { Pod } from '../api/objects.ts';
+import { namespaceOf, type Pod } from '../api/objects.ts';
 import { jobToKeepTogether } from '../cache/job-places.ts';
 import { decide, type Clusters, type Decision } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
@@ -46,8 +46,9 @@ export function decideFor(
   state: SchedulingState,
   hadTurn = false,
 ): Decision {
+  const { budgetHeads } = state.queue;
   const isBlockedByEarlierPod =
-    state.queue.hasBudgetHeads && !hadTurn ? state.queue.blockerOf(rankOf(pod, false)) : undefined;
+    budgetHeads.isEmpty || hadTurn ? undefined : budgetHeads.blockerOf(rankOf(pod, false), namespaceOf(pod));
   const workload = podWorkload(eligibility, { isBlockedByEarlierPod }, pod);
   return finish(decide(workload, extended(clusters, { home: state.home.inventory }), transaction));
 }

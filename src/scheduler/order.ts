@@ -5,6 +5,8 @@ const LAST = Number.MAX_SAFE_INTEGER;
 
 /** What decides a pod's place in the queue. */
 export interface Rank {
+  /** The pod could not use the last room that it was given, so it comes after all others. */
+  isLast: boolean;
   /** A pod that has been promised one remote has nowhere else to go, so it comes first. */
   isCommitted: boolean;
   /** The last leader had given this pod room, or this gang is placed and has lost no node. It goes before any preemptor. */
@@ -18,6 +20,7 @@ export interface Rank {
 
 export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false, firstSeenMs = LAST): Rank {
   return {
+    isLast: false,
     isCommitted,
     hadRoom,
     priority: pod.spec.priority ?? 0,
@@ -33,6 +36,7 @@ export const lowestPriorityOf = (pods: Pod[]): number =>
 /** It is negative if the first pod goes first: by priority, and then by age. */
 export function compareRanks(first: Rank, second: Rank): number {
   return (
+    Number(!!first.isLast) - Number(!!second.isLast) ||
     Number(second.isCommitted) - Number(first.isCommitted) ||
     Number(second.hadRoom) - Number(first.hadRoom) ||
     second.priority - first.priority ||

@@ -8,6 +8,7 @@ import type { Ledger } from '../placement/ledger.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { Deadlines } from './deadlines.ts';
 import type { WaitingQueue } from './queue.ts';
+import type { Setbacks } from './setbacks.ts';
 import type { HasExtender } from './standing.ts';
 
 export interface SchedulerOptions {
@@ -25,6 +26,7 @@ export interface SchedulerParts extends SchedulerOptions {
   ledger: Ledger;
   queue: WaitingQueue;
   deadlines: Deadlines;
+  setbacks: Setbacks;
   infoOf: (remote: Remote) => RemoteInfo;
   /** Works out again where the pod or gang with this key stands. */
   resync: (key: string) => void;

@@ -1,7 +1,10 @@
+import { parseDurationMs } from '../api/duration.ts';
 import { sameJson } from '../api/equality.ts';
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
+import type { Remote } from '../cache/remote.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
+import { prepareFit } from '../placement/filters/node-filters.ts';
 import { shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { UntranslatableError, wasRewritten } from '../translation/originals.ts';
@@ -10,7 +13,7 @@ import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, recordOf, REMOTE_UNAVAILABLE, VOLUME_L
 import { rankOf } from './order.ts';
 import type { SchedulerParts } from './parts.ts';
 import type { Traits } from './queue.ts';
-import { chargeBudgets, followCopy } from './reservations.ts';
+import { chargeBudgets, followCopy, nodeOf } from './reservations.ts';
 import { SpillDelays } from './spill-delays.ts';
 import {
   committedRemoteOf,
@@ -25,8 +28,8 @@ import {
 export interface TrackerParts extends SchedulerParts {
   /** The remote on which a later member of a running gang waits for room. */
   remoteToJoin: (pod: Pod) => string | undefined;
-  /** Whether the pod's gang runs, and lacks a member. Its replacement then goes ahead of other waiting pods. */
-  isGangShort: (uid: string) => boolean;
+  /** Whether the pod takes the place of a running gang's lost member, and so goes ahead of other waiting pods. */
+  replacesMember: (pod: Pod) => boolean;
   /** The remote on which pods are being preempted for this one. */
   nominatedRemoteOf: (key: string, pods: Pod[]) => string | undefined;
   /** Whether the pod is expected to run at home, or has let a reservation expire lately and must let others go first. */
@@ -47,11 +50,12 @@ const REASONS_WITHOUT_ROOM = new Set([NO_REMOTE_ROOM, REMOTE_UNAVAILABLE, NOT_OF
 const mayHaveHadRoom = ({ status }: Pod): boolean =>
   status?.phase === 'Pending' && !REASONS_WITHOUT_ROOM.has(status.reason ?? '');
 
+const IDLE_CHECK_MS = 60_000;
+
 /** Works out from the caches alone whether a pod should have a reservation, wait in the queue, or neither. */
 export class PodTracker {
   readonly #parts: TrackerParts;
-  /** Pods that were resized after they had been given room. They take their turn for the new size like any other. */
-  readonly #resized = new Set<string>();
+
   /** Pods that were on their way to a remote when this leader took over, until they start or report that they cannot. */
   readonly #inherited = new Set<string>();
   readonly #spillDelays = new SpillDelays();
@@ -82,7 +86,7 @@ export class PodTracker {
    * found only if the caller says which remote it was seen on.
    */
   sync(uid: string, seenOn?: string): boolean {
-    const { home, ledger, queue, deadlines } = this.#parts;
+    const { home, ledger, queue, deadlines, setbacks } = this.#parts;
     const pod = home.podsByUid.get(uid);
     deadlines.clear(`pod ${uid}`);
     this.#spillDelays.note(uid, pod);
@@ -93,14 +97,13 @@ export class PodTracker {
       pod && committedTo === undefined
         ? this.#syncUncommitted(pod)
         : this.#syncOnRemote(uid, pod, committedTo ?? ledger.get(uid)?.cluster ?? seenOn);
-    const traits = pod && mayWait && this.#traitsIfQueued(pod, committedTo);
-    if (!traits) {
-      this.#resized.delete(uid);
-      return queue.delete(uid);
-    }
-    const isPromised = !!traits.isNominated || this.#parts.isGangShort(uid);
-    const isPlaced = committedTo !== undefined && !this.#resized.has(uid);
+    const traits = pod && mayWait && !setbacks.isHeldBack(uid) && this.#traitsIfQueued(pod, committedTo);
+    if (!traits) return queue.delete(uid);
+    const place = setbacks.placeOf(pod);
+    const isPromised = !!traits.isNominated || this.#parts.replacesMember(pod);
+    const isPlaced = committedTo !== undefined && !place;
     const rank = rankOf(pod, isPromised || isPlaced, isPlaced && this.#inherited.has(uid), this.#firstSeenMs.get(uid));
+    rank.isLast = place === 'last';
     return queue.add(pod, rank, traits);
   }
 
@@ -126,6 +129,7 @@ export class PodTracker {
     const reserved = ledger.get(uidOf(pod));
     const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'nominated';
     if (needsRoom && isPromised && sameDemands(reserved.pod ?? pod, pod)) return reserved.phase === 'nominated';
+    if (needsRoom && isPromised && !sameResources(reserved.pod ?? pod, pod)) this.#parts.setbacks.demote(uidOf(pod));
     ledger.release(uidOf(pod));
     return needsRoom;
   }
@@ -148,6 +152,7 @@ export class PodTracker {
       const deadlineMs = timeMs(running.pod.metadata.deletionTimestamp);
       if (deadlineMs <= this.#parts.clock.nowMs()) this.#stopCharging(uid);
       else if (deadlineMs) this.#syncAgainAt(uid, deadlineMs);
+      else if (!running.pod.spec.nodeName) this.#limitIdleRoom(uid, running.pod, remote);
       return false;
     }
     if (!pod || isFinished(pod)) {
@@ -159,13 +164,34 @@ export class PodTracker {
     const reserved = ledger.get(uid);
     const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'confirmed';
     const isResized = isPromised && !sameResources(reserved.pod ?? pod, pod);
-    if (isResized) this.#resized.add(uid);
+    if (isResized && awaitsCopy) this.#parts.setbacks.demote(uid);
     if (awaitsCopy && isPromised && !isResized) this.#confirm(uid);
     else if (awaitsCopy && !unavailable) ledger.release(uid);
     // Without this, a remote that has connected sooner would give away the pod's share of its namespace's budget.
     else if (unavailable || recordOf(pod) || copies.length > 0) chargeBudgets(ledger, pod, infoOf(remote));
     else ledger.release(uid);
     return awaitsCopy && !ledger.get(uid);
+  }
+
+  /**
+   * A copy may outlast its `pendingTimeout`, for its Job's sake. If the remote leaves it unscheduled although its node has
+   * room for it, it is never going to use that room, and others may.
+   */
+  #limitIdleRoom(uid: string, copy: Pod, { cluster }: Remote): void {
+    const { ledger, clock, deadlines } = this.#parts;
+    const dueMs = timeMs(copy.metadata.creationTimestamp) + parseDurationMs(cluster.spec.pendingTimeout);
+    const look = (hadRoom: boolean) => {
+      const reservation = ledger.get(uid);
+      const node = reservation && nodeOf(reservation);
+      if (!node) return;
+      const hasRoom = ledger.trial((transaction) => {
+        transaction.release(uid);
+        return !prepareFit(reservation.info, reservation.inventory)(node);
+      });
+      if (hasRoom && hadRoom) ledger.commit((transaction) => transaction.place(uid, reservation, undefined));
+      else deadlines.after(`pod ${uid}`, IDLE_CHECK_MS, () => look(hasRoom));
+    };
+    if (!cluster.spec.namespace) deadlines.set(`pod ${uid}`, Math.max(dueMs, clock.nowMs()) + 1000, () => look(false));
   }
 
   /** The pod keeps its place on its node, but no longer counts against any budget. */

@@ -5,6 +5,7 @@ import { namespaceOf, type Pod } from '../api/objects.ts';
 import { Store, type ReadOnlyStore } from '../kube/store.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
 import type { RemoteRefusal } from '../placement/workload.ts';
+import type { BudgetHeads } from './budget-heads.ts';
 import { Changes, type Effect } from './changes.ts';
 import type { Deadlines } from './deadlines.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
@@ -41,6 +42,8 @@ export interface Shape extends Traits {
   readonly pods: QueuedPod[];
   /** The refusals that still stand, by remote. A remote that has none here is asked again. */
   readonly refusals: Map<string, RemoteRefusal>;
+  /** Those of its last refusals by which it holds a place at a budget, also while it is being asked again. */
+  budgetWaits: RemoteRefusal[];
   /** It is set once the shape's turn has been interrupted, and collects the changes that the turn may not have seen. */
   missed?: Changes;
   isPaused?: boolean;
@@ -66,6 +69,7 @@ const emptyShape = (traits: Traits, namespace: string): Shape => ({
   namespace,
   pods: [],
   refusals: new Map(),
+  budgetWaits: [],
   secondLook: `shape ${traits.key}`,
 });
 
@@ -84,11 +88,11 @@ export class WaitingQueue {
   readonly #requestCycle: () => void;
   /** What has happened since the last cycle began. */
   #changes = new Changes();
-  /** The first pod that waits for each resource of each budget. */
-  #budgetHeads = new Map<string, Rank>();
+  readonly budgetHeads: BudgetHeads;
   readonly #dependOnHome = new Set<Shape>();
 
-  constructor(deadlines: Deadlines, requestCycle: () => void) {
+  constructor(deadlines: Deadlines, requestCycle: () => void, budgetHeads: BudgetHeads) {
+    this.budgetHeads = budgetHeads;
     this.#deadlines = deadlines;
     this.#requestCycle = requestCycle;
   }
@@ -116,10 +120,6 @@ export class WaitingQueue {
     return this.#dependOnHome.size > 0;
   }
 
-  get hasBudgetHeads(): boolean {
-    return this.#budgetHeads.size > 0;
-  }
-
   has(uid: string): boolean {
     return this.#pods.has(uid);
   }
@@ -139,15 +139,6 @@ export class WaitingQueue {
   *undecidedOnOneRemote(): Iterable<QueuedPod> {
     for (const { onlyOn, refusals, pods } of this.#awake)
       if (onlyOn !== undefined && refusals.size === 0) yield pods[0] as QueuedPod;
-  }
-
-  /** Tells `decide` which budgets a pod of this rank has to leave to the pods ahead of it. */
-  blockerOf(rank: Rank): ((budgetKey: string) => boolean) | undefined {
-    if (!this.hasBudgetHeads) return undefined;
-    return (budgetKey) => {
-      const head = this.#budgetHeads.get(budgetKey);
-      return head !== undefined && compareRanks(head, rank) < 0;
-    };
   }
 
   /** Adds or updates the pod. Returns whether a shape has a new first pod, which calls for a cycle. */
@@ -211,7 +202,7 @@ export class WaitingQueue {
   *inOrder(): Iterable<QueuedPod> {
     const changes = this.#changes;
     this.#changes = new Changes();
-    this.#budgetHeads = new Map();
+    this.budgetHeads.beginCycle();
     const due = this.#dueAfter(changes);
     const turns = new TinyQueue(
       due.map((shape) => ({ shape, rank: firstRankOf(shape) })),
@@ -224,7 +215,7 @@ export class WaitingQueue {
       if (!first) continue;
       if (shape.isPaused) {
         shape.missed?.addAll(changes);
-        this.#holdPlaceAtBudgets(shape, this.#parked.get(shape.key)?.refusals ?? []);
+        this.#holdPlaceAtBudgets(shape);
         continue;
       }
       this.#dropLiftedRefusals(shape, shape.missed?.addAll(changes) ?? changes);
@@ -233,6 +224,7 @@ export class WaitingQueue {
       const [next] = shape.pods;
       if (next && next !== first) turns.push({ shape, rank: next.rank });
     }
+    this.budgetHeads.endCycle();
   }
 
   /** Other work is about to run in the middle of the shape's turn. A retry that it asks for must outlast that turn. */
@@ -244,7 +236,7 @@ export class WaitingQueue {
   pause(shape: Shape): void {
     shape.isPaused = true;
     if (shape.pods.length > 0) this.#dependOnHome.add(shape);
-    this.#holdPlaceAtBudgets(shape, this.#parked.get(shape.key)?.refusals ?? []);
+    this.#holdPlaceAtBudgets(shape);
   }
 
   unpause(shape: Shape): void {
@@ -260,11 +252,12 @@ export class WaitingQueue {
     if (standing.some(({ remote, reason }) => remote === HOME || reason === 'otherClusters'))
       this.#dependOnHome.add(shape);
     else this.#dependOnHome.delete(shape);
-    this.#holdPlaceAtBudgets(shape, standing);
+    shape.budgetWaits = standing.filter(({ awaits }) => awaits);
+    this.#holdPlaceAtBudgets(shape);
     const earlier = this.#parked.get(shape.key)?.refusals;
     if (renewed.length === 0 && earlier?.length === shape.refusals.size) return;
     const refusals = standing
-      .map(({ isWorthRetrying, retryGroup, ...shown }) => shown)
+      .map(({ isWorthRetrying, retryGroup, usedByOthers, ...shown }) => shown)
       .sort((first, second) => (first.remote < second.remote ? -1 : 1));
     if (!sameJson(refusals, earlier)) this.#parked.set(shape.key, { shape, refusals });
   }
@@ -304,11 +297,9 @@ export class WaitingQueue {
     this.#requestCycle();
   }
 
-  #holdPlaceAtBudgets(shape: Shape, refusals: RemoteRefusal[]): void {
-    for (const key of shape.queuesForBudgets && shape.pods.length > 0
-      ? refusals.flatMap(({ awaits }) => awaits ?? [])
-      : [])
-      if (!this.#budgetHeads.has(key)) this.#budgetHeads.set(key, firstRankOf(shape));
+  #holdPlaceAtBudgets(shape: Shape): void {
+    if (!shape.queuesForBudgets || shape.pods.length === 0) return;
+    for (const refusal of shape.budgetWaits) this.budgetHeads.hold(firstRankOf(shape), shape.namespace, refusal);
   }
 
   #dropLiftedRefusals(shape: Shape, changes: Changes): void {
@@ -325,7 +316,7 @@ export class WaitingQueue {
     const { awaits, remote, isWorthRetrying } = refusal;
     if (!awaits || effect === 'rules') return effect;
     // Only the first in a budget's queue is asked again, so a long queue costs no more than a short one.
-    if (shape.queuesForBudgets && awaits.every((key) => this.#budgetHeads.has(key))) return 'none';
+    if (shape.queuesForBudgets && awaits.every((key) => this.budgetHeads.has(key, shape.namespace))) return 'none';
     // The pod that it waited behind may have left the queue, which is no change in any cluster.
     const mayHaveItsTurn = shape.queuesForBudgets || (shape.committedTo ?? shape.onlyOn) !== undefined;
     return mayHaveItsTurn && (isWorthRetrying?.({ cluster: remote, kind: 'podRemoved' }) ?? true) ? 'likely' : effect;

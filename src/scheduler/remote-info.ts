@@ -16,6 +16,7 @@ import type { Unschedulable } from '../placement/reasons.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { RemoteStorage } from '../placement/volumes.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
+import { grantedLevelOf } from '../translation/grant.ts';
 import { refusalKeyOf, type CreationRefusal } from './refusals.ts';
 
 const factsOnce = perObject(factsOf);
@@ -105,7 +106,11 @@ export function remoteInfoOf(
     get used() {
       return ledger.usedOn(name);
     },
+    get grantedLevel() {
+      return grantedLevelOf(cache.grant);
+    },
     namespace: (namespace) => cache.namespaceNamed(namespace),
+    lacksBindingIn: (namespace) => cache.lacksBindingIn(namespace),
     quotas: (namespace) => cache.quotas.inNamespace(namespace),
     limitRanges: (namespace) => cache.limitRanges.inNamespace(namespace),
     runtimeClass: (className) => cache.runtimeClasses.get(className),
@@ -114,6 +119,7 @@ export function remoteInfoOf(
     },
     podsOf: (controllerKey) => ledger.podsOf(name, controllerKey),
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
+    usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
     refusalOf: (pod) => refusals.get(refusalKeyOf(name, uidOf(pod)))?.message,
     checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, ledger),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.

@@ -1,4 +1,4 @@
-import { uidOf, type Pod } from '../api/objects.ts';
+import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Remote } from '../cache/remote.ts';
 import { podRequests, raiseTo } from '../matching/requests.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
@@ -23,6 +23,7 @@ import type { FilterAnswer, FilterRequest } from './protocol.ts';
 import { refusalKeyOf } from './refusals.ts';
 import { Replacements } from './replacements.ts';
 import { reservationAtHome } from './reservations.ts';
+import type { Obstacle } from './setbacks.ts';
 import { SchedulingState } from './state.ts';
 import { suppositionWithout, type Supposition } from './suppositions.ts';
 import { viewsOf, type Views } from './views.ts';
@@ -32,6 +33,7 @@ export type { GangStatus } from './gangs/status.ts';
 export type { NominationView } from './preemption/nominations.ts';
 export type { Vacancy } from './gangs/vacancies.ts';
 export type { ParkedShape, ShapeView } from './queue.ts';
+export type { Obstacle } from './setbacks.ts';
 export type { Supposition } from './suppositions.ts';
 
 /** What the pod controller needs in order to copy a pod, or else why the pod waits, once that is known. */
@@ -137,6 +139,18 @@ export class Scheduler {
     this.#state.reconsider(uid);
   }
 
+  /** Notes that a pod which has room cannot be copied. It gives that room up, at once or if the obstacle lasts. */
+  noteObstacle(uid: string, obstacle: Obstacle): void {
+    const { ledger, setbacks, home } = this.#state;
+    const isAsked = ledger.get(uid)?.phase === 'confirmed' || (obstacle === 'data' && !ledger.get(uid));
+    if (isAsked && home.podsByUid.get(uid)) setbacks.noteObstacle(uid, obstacle);
+  }
+
+  /** Lets a pod that has waited for a Secret or ConfigMap queue for room again. */
+  endWaitForData(uid: string): void {
+    this.#state.setbacks.endWaitForData(uid);
+  }
+
   /** Keeps the pod off a remote that refuses its copy or its claims or, without a message, lets it go there again. */
   setRefusal(remote: string, uid: string, message: string | undefined): void {
     const { home, ledger, queue, gangs, refusals } = this.#state;
@@ -158,7 +172,8 @@ export class Scheduler {
     const wanted = podRequests(afterResize(pod, copy));
     const charged = ledger.get(uidOf(pod))?.requests ?? podRequests(copy);
     const budgets = budgetsOf(this.#state.eligibilityOf(pod), this.infoOf(remote));
-    const refusal = checkResize(wanted, charged, budgets, queue.blockerOf(rankOf(pod, false)) ?? (() => false));
+    const blocker = queue.budgetHeads.blockerOf(rankOf(pod, false), namespaceOf(pod));
+    const refusal = checkResize(wanted, charged, budgets, blocker ?? (() => false));
     // The budgets are charged before the resize is sent, so that two cannot count on the same share.
     if (!refusal)
       ledger.commit((transaction) =>

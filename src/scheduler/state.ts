@@ -1,3 +1,4 @@
+import { parseDurationMs } from '../api/duration.ts';
 import { perObject } from '../api/memo.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
@@ -22,6 +23,8 @@ import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
+import { BINDING_MS, BindingLimits } from './binding-limits.ts';
+import { BudgetHeads } from './budget-heads.ts';
 import { watchClusters, type SchedulerEvents } from './cluster-events.ts';
 import { Deadlines } from './deadlines.ts';
 import { Gangs } from './gangs/gangs.ts';
@@ -35,10 +38,9 @@ import { WaitingQueue } from './queue.ts';
 import { refusalKeyOf, type CreationRefusal } from './refusals.ts';
 import { remoteInfoOf } from './remote-info.ts';
 import { moveToRealNodes, reservationAtHome, reservationOn } from './reservations.ts';
+import { Setbacks } from './setbacks.ts';
 import { awaitsClaims, hasOwnGate, isWanted, schedulerRefusalOf, type HasExtender } from './standing.ts';
 
-/** It is far longer than a binding takes, and short enough that a failed one does not keep room from others. */
-const ASSUMED_FOR_MS = 30_000;
 /** A pod that was given room and was not bound in time, for some reason of its own, lets others go first. */
 const BACK_OFF_MS = 120_000;
 
@@ -56,6 +58,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly retryRequests = new Store<number>();
   readonly deadlines: Deadlines;
   readonly queue: WaitingQueue;
+  readonly setbacks: Setbacks;
   readonly tracker: PodTracker;
   readonly homeRoom: HomeRoom;
   readonly gangs: Gangs;
@@ -64,6 +67,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly infoOf = perObject((remote: Remote) => remoteInfoOf(remote, this.home, this.ledger, this.refusals));
   /** It is false until the ledger holds all that has been promised on every usable remote. No room is given out until then. */
   isRestored = false;
+  readonly #bindingLimits: BindingLimits;
   readonly #cycle: { request(): void; restart(): void };
   /**
    * The remotes that need no retry request, because no pod outside the queue has been refused since their last one. It
@@ -89,20 +93,44 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.deadlines = new Deadlines(this.clock, (error, key) =>
       this.blame(error, this.home.podsByUid.get(key.split(' ')[1] ?? '')),
     );
-    this.queue = new WaitingQueue(this.deadlines, this.requestCycle);
-    const { ledger, queue, deadlines, infoOf, resync, requestCycle, blame } = this;
+    const budgetHeads = new BudgetHeads(this.deadlines, this.requestCycle, (remote) =>
+      this.#pendingTimeoutMsOn(remote),
+    );
+    this.queue = new WaitingQueue(this.deadlines, this.requestCycle, budgetHeads);
+    this.setbacks = new Setbacks(
+      {
+        ...options,
+        deadlines: this.deadlines,
+        reconsider: (uid) => this.reconsider(uid),
+        rulesChanged: (namespace) => this.rulesChanged(namespace),
+      },
+      this.home.podsByUid.values(),
+    );
+    const { ledger, queue, deadlines, setbacks, infoOf, resync, requestCycle, blame } = this;
     const nominatedRemoteOf = (key: string, pods: Pod[]) => this.nominations.remoteOf(key, pods);
-    const parts = { ...options, ledger, queue, deadlines, infoOf, resync, requestCycle, blame, nominatedRemoteOf };
+    const parts = {
+      ...options,
+      ledger,
+      queue,
+      deadlines,
+      setbacks,
+      infoOf,
+      resync,
+      requestCycle,
+      blame,
+      nominatedRemoteOf,
+    };
     const gangs = (this.gangs = new Gangs(parts));
     this.nominations = new Nominations({ ...parts, gangs });
     this.preemptor = new Preemptor({ ...parts, gangs, nominations: this.nominations });
     this.homeRoom = new HomeRoom(parts);
+    this.#bindingLimits = new BindingLimits({ ...parts, gangs });
     this.tracker = new PodTracker({
       ...parts,
       isHeldBack: (uid) => deadlines.has(`back-off ${uid}`) || this.homeRoom.has(uid),
       isRefused: (uid) => [...this.remotes.keys()].some((remote) => this.refusals.get(refusalKeyOf(remote, uid))),
       remoteToJoin: (pod) => gangs.remoteToJoin(pod),
-      isGangShort: (uid) => !!gangs.of(uid)?.status.isShort,
+      replacesMember: (pod) => gangs.replacesMember(pod),
     });
   }
 
@@ -149,7 +177,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     transaction.commit();
     for (const [pod] of assigned) {
       const uid = reservationKeyOf(pod);
-      // A gang's room is kept until the gang is withdrawn, however long its members take to be bound.
+      // A gang's members may take long to be bound, so only `BindingLimits` ends their reservations.
       if (!this.gangs.of(uid)) this.renewAssumption(uid);
       if (this.queue.delete(uid)) this.requestCycle();
       // A pod that is on its virtual node already has its reservation confirmed at once.
@@ -165,14 +193,15 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.ledger.commit((transaction) =>
       transaction.place(key, reservationAtHome(this.home.inventory, podInfoOf(pod), job), undefined),
     );
-    this.deadlines.after(`expiry ${key}`, ASSUMED_FOR_MS, () => this.ledger.release(key));
+    this.deadlines.after(`expiry ${key}`, BINDING_MS, () => this.ledger.release(key));
   }
 
   /** Starts the time anew after which the reservation expires. The pod is looked at halfway, and again at the end. */
   renewAssumption(uid: string, isLastHalf = false): void {
-    this.deadlines.after(`expiry ${uid}`, ASSUMED_FOR_MS / 2, () => {
+    this.deadlines.after(`expiry ${uid}`, BINDING_MS / 2, () => {
       const [reservation, pod] = [this.ledger.get(uid), this.home.podsByUid.get(uid)];
       if (reservation?.phase !== 'assumed') return;
+
       // The pod is not to blame if Spillway is slow to lift its gate, or to provision its claims.
       if (pod && !isDamaged(pod) && (hasOwnGate(pod) || this.#awaitsClaimsOn(pod, reservation.cluster)))
         return this.renewAssumption(uid);
@@ -186,6 +215,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   reconsider(uid: string): void {
     this.ledger.release(uid);
     this.podChanged(uid);
+    this.gangs.unsettle(this.gangs.of(uid));
   }
 
   podChanged(uid: string, seenOn?: string): void {
@@ -198,6 +228,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
       }
       if (!pod || !isWanted(pod) || recordOf(pod))
         for (const remote of this.remotes.keys()) this.refusals.set(refusalKeyOf(remote, uid), undefined);
+      this.setbacks.note(uid, pod);
       this.homeRoom.note(uid, pod);
       this.gangs.note(uid, pod);
       this.nominations.notePod(uid, pod);
@@ -303,6 +334,10 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.#changedNamespaces.clear();
   }
 
+  #pendingTimeoutMsOn(remote: string): number {
+    return parseDurationMs(this.remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s');
+  }
+
   #awaitsClaimsOn(pod: Pod, name: string): boolean {
     const [remote] = this.infosOf([name]);
     return !!remote && awaitsClaims(pod, this.home) && !('reason' in destinationOf(this.eligibilityOf(pod), remote));
@@ -318,6 +353,8 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     // The copy of a member that was deleted by force outlives it.
     const gang = this.gangs.of(key) ?? (previous?.copy && this.gangs.withDeparted(key));
     if (next?.phase !== previous?.phase) this.gangs.unsettle(gang);
+    if (gang && previous) this.gangs.vacancies.noteRoom(gang, key, previous);
+    this.#bindingLimits.noteReservation(next, previous, key);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
     if (previous?.leadsJob && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
     this.nominations.unsettleIfWatching(key);

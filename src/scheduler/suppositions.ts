@@ -36,7 +36,7 @@ export function suppositionWithout(absent: Pod[], transaction: Transaction, stat
   }
   const inQueue = (workload: Workload, first: Pod) => ({
     ...workload,
-    isBlockedByEarlierPod: queue.blockerOf(rankOf(first, false)),
+    isBlockedByEarlierPod: queue.budgetHeads.blockerOf(rankOf(first, false), first.metadata.namespace ?? ''),
   });
   // The victims of these pods' own nominations are not spoken for.
   const ownKeys = absent.flatMap((pod) => [uidOf(pod), gangKeyOf(pod) ?? '']);

@@ -29,7 +29,9 @@ function podTurn({ pod, rank, shape }: QueuedPod, state: SchedulingState): Turn 
   const standing = {
     isCommitted: shape.committedTo !== undefined,
     // The member that it replaces has had its turn.
-    isBlockedByEarlierPod: vacancy?.isSameSize ? undefined : state.queue.blockerOf(rank),
+    isBlockedByEarlierPod: vacancy?.isLargeEnough
+      ? undefined
+      : state.queue.budgetHeads.blockerOf(rank, shape.namespace),
     pinnedNodeOf: isNominated ? nominatedNodeOf : undefined,
   };
   const workload = podWorkload(state.eligibilityOf(pod), standing, pod);
@@ -55,7 +57,7 @@ function* gangTurn(gang: Gang, waiting: Waiting, { rank, shape }: QueuedPod, sta
   const ownRoom = [...(state.nominations.source.get(gang.key)?.reserved ?? [])];
   const workload = gangWorkload(podSets, {
     isCommitted: gang.status.placement !== undefined,
-    isBlockedByEarlierPod: state.queue.blockerOf(rank),
+    isBlockedByEarlierPod: state.queue.budgetHeads.blockerOf(rank, shape.namespace),
     pinnedNodeOf: ownRoom.length > 0 ? nominatedNodeOf : undefined,
   });
   shape.queuesForBudgets = shape.onlyOn === undefined && !!workload.eligibility.homeRefusal;

@@ -93,6 +93,11 @@ export const CATALOGUE = {
     help: "When a remote's credential expires. Absent if it does not say.",
     labels: ['remote'],
   },
+  credential_renewal_timestamp_seconds: {
+    type: 'gauge',
+    help: "When a remote's token is due to be renewed. Absent for a credential that does not renew itself.",
+    labels: ['remote'],
+  },
   watch_age_seconds: {
     type: 'gauge',
     help: 'Time since a watch last heard from its API server, which sends a bookmark every minute for most kinds. The remote label is empty for home.',

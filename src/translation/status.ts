@@ -2,6 +2,7 @@ import { unlessEmpty } from '../api/equality.ts';
 import { COPY_CONDITION, COPY_GATE, TOKENS_CONDITION } from '../api/names.ts';
 import {
   conditionOf,
+  timeMs,
   isFinished,
   namespaceOf,
   uidOf,
@@ -124,8 +125,35 @@ export function refusedDebugStatus(home: Pod, name: string, message: string, now
 }
 
 /** For a pod that has no copy yet. */
+export const MISSING_DEPENDENCY = 'MissingDependency';
+
+/** Under these reasons a pod has been given room, and something else keeps it from getting a copy. */
+const OBSTACLES = new Set([
+  MISSING_DEPENDENCY,
+  'DependencyConflict',
+  'NameInUse',
+  'NoRemoteNamespace',
+  'RemoteRefused',
+  'WaitingForVolume',
+]);
+
+export const isHeldUpByObstacle = ({ status }: Pod): boolean => OBSTACLES.has(status?.reason ?? '');
+
+/** Since when a bound pod has been waiting for room. The time for which an obstacle held it up does not count. */
+export function waitsForRoomSinceMs(home: Pod, nowMs: number): number {
+  if (isHeldUpByObstacle(home)) return nowMs;
+  const boundAt = conditionOf(home, 'PodScheduled')?.lastTransitionTime ?? home.metadata.creationTimestamp;
+  return Math.max(timeMs(boundAt), timeMs(conditionOf(home, COPY_CONDITION)?.lastTransitionTime) || 0);
+}
+
 export function waitingStatus(home: Pod, cause: Cause, now: string): PodStatus {
-  return withConditions({ ...home.status, ...cause }, [{ type: COPY_CONDITION, status: 'False', ...cause }], now);
+  const beginsToWaitForRoom = isHeldUpByObstacle(home) && !OBSTACLES.has(cause.reason);
+  const conditions = home.status?.conditions?.filter(({ type }) => type !== COPY_CONDITION || !beginsToWaitForRoom);
+  return withConditions(
+    { ...home.status, ...cause, conditions },
+    [{ type: COPY_CONDITION, status: 'False', ...cause }],
+    now,
+  );
 }
 
 function readiness(home: Pod, ready: PodCondition, unready: Cause | undefined): PodCondition {

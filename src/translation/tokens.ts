@@ -22,7 +22,9 @@ export interface Token {
 export const isApiAccessVolume = (volume: Volume): boolean =>
   volume.name.startsWith('kube-api-access-') && !!volume.projected;
 
-export const tokenSecretName = (pod: Pod): string => `spillway-token-${uidOf(pod)}`;
+const TOKEN_SECRET_PREFIX = 'spillway-token-';
+export const tokenSecretName = (pod: Pod): string => TOKEN_SECRET_PREFIX + uidOf(pod);
+export const isTokenSecretName = (name: string): boolean => name.startsWith(TOKEN_SECRET_PREFIX);
 
 const keyOf = (volume: Volume, index: number) => `${volume.name}.${index}`;
 

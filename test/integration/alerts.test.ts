@@ -20,6 +20,10 @@ const storageBudget = (used) => ({
   'budget_limit{scope="namespace",name="team",resource="storage"}': flat(100),
   'budget_used{scope="namespace",name="team",resource="storage"}': flat(used),
 });
+const renewing = (dueSeconds, expirySeconds) => ({
+  'credential_renewal_timestamp_seconds{remote="east"}': flat(dueSeconds),
+  'credential_expiry_timestamp_seconds{remote="east"}': flat(expirySeconds),
+});
 const pending = { 'pods{remote="east",phase="Pending"}': flat(2) };
 const retrying = { 'queue_retries_total{remote="east",queue="pods"}': rising(1) };
 const failing = {
@@ -64,7 +68,20 @@ const cases = {
     trouble: { 'credential_expiry_timestamp_seconds{remote="east"}': flat(6 * DAY) },
     minute: 15,
     labels: { remote: 'east' },
-    calm: [{ 'credential_expiry_timestamp_seconds{remote="east"}': flat(8 * DAY) }],
+    calm: [{ 'credential_expiry_timestamp_seconds{remote="east"}': flat(8 * DAY) }, renewing(DAY / 3, DAY)],
+  },
+  // A token that lasts for an hour is due after 20 minutes, and the alert leaves nearly half of its life to act in.
+  SpillwayCredentialNotRenewed: {
+    trouble: renewing(1200, 3600),
+    minute: 32,
+    labels: { remote: 'east' },
+    calm: [
+      renewing(10 * DAY, 30 * DAY),
+      {
+        'credential_renewal_timestamp_seconds{remote="east"}': '1200+60x90',
+        'credential_expiry_timestamp_seconds{remote="east"}': '3600+60x90',
+      },
+    ],
   },
   SpillwayCertificateExpiring: {
     trouble: {

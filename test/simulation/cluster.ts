@@ -24,6 +24,8 @@ export class Cluster {
   webhooks;
   /** The objects given to `create` that were refused for good, each as `{ object, message }`. */
   refused = [];
+  /** On a remote, it is set if Spillway's credential is a confined account's. */
+  account;
   /** How many objects are still being admitted. */
   admitting = 0;
   #names = 0;
@@ -35,7 +37,7 @@ export class Cluster {
     this.link = new Link(clock, random, (request, target, process) => {
       server.actor = process.name;
       try {
-        return this.rest.answer(request, target);
+        return this.account?.intercept(request, target) ?? this.rest.answer(request, target);
       } finally {
         server.actor = undefined;
       }

@@ -17,12 +17,12 @@ export const CHART_OBJECTS = [
   },
 ];
 
-export function objectsForRemote(name, spec) {
+export function objectsForRemote(name, spec, token = 'simulated') {
   const kubeconfig = JSON.stringify({
     'current-context': name,
     contexts: [{ name, context: { cluster: name, user: name } }],
     clusters: [{ name, cluster: { server: urlOf(name) } }],
-    users: [{ name, user: { token: 'simulated' } }],
+    users: [{ name, user: { token } }],
   });
   return [
     aSecret({ name, namespace: names.DEFAULT_NAMESPACE, data: { kubeconfig } }),

@@ -15,6 +15,7 @@ import { samplesIn } from './metrics-text.ts';
 import { gangKeyOf, homeUidOf, isPreempted, isTrue, remoteOf } from './pods.ts';
 import { Random } from './random.ts';
 import { Replicas } from './replicas.ts';
+import { Account } from './stand-ins/account.ts';
 import { runRemoteAdmission } from './stand-ins/remote-admission.ts';
 import { Scheduler } from './stand-ins/scheduler.ts';
 import { callingWebhooks } from './stand-ins/webhooks.ts';
@@ -60,6 +61,7 @@ export class World {
       remote.schedulers = [new Scheduler(remote, names.DEFAULT_SCHEDULER)];
       remote.copies = new Grouping(remote.server, Pods, homeUidOf);
       runRemoteAdmission(remote);
+      if (remote.rules.tokenLifetime) remote.account = new Account(home, remote, remote.rules.tokenLifetime);
     }
     for (const cluster of this.clusters) {
       this.trace?.follow(cluster);
@@ -225,8 +227,9 @@ export async function startWorld(world, objects, options) {
   const remoteSpec = pickKeys(options, (key) => key in remoteClusterSpec.shape);
   for (const object of CHART_OBJECTS) world.home.create(object);
   for (const cluster of world.clusters) for (const object of objects[cluster.name] ?? []) cluster.create(object);
-  for (const { name } of world.remotes) {
-    for (const object of objectsForRemote(name, { ...remoteSpec, ...remotes?.[name] })) world.home.create(object);
+  for (const { name, account } of world.remotes) {
+    for (const object of objectsForRemote(name, { ...remoteSpec, ...remotes?.[name] }, account?.firstToken))
+      world.home.create(object);
   }
   for (let started = 0; started < replicas; started++) world.replicas.start();
   for (const [namespace, spec] of Object.entries(policies)) world.offload(namespace, spec);
@@ -248,7 +251,8 @@ export async function startWorld(world, objects, options) {
  *
  * - `policy` is the spec of the default namespace's policy. Or `policies` has one for each namespace, by name.
  * - `remotes` has fields of each RemoteCluster's spec, by name. Such a field among the options is for all.
- * - `rules` has each remote's `{ largestClaim, quota, refuses(pod), podsLingerMs }`, by name.
+ * - `rules` has each remote's `{ largestClaim, quota, refuses(pod), podsLingerMs }`, by name. With `tokenLifetime` among
+ *   them, Spillway has a confined account there.
  * - `replicas` is how many Spillway has, and with `oneScheduler` home's own scheduler calls the extender.
  * - `seed` chooses the delays.
  */

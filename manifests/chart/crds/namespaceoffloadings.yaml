@@ -1012,7 +1012,7 @@ spec:
                         description: The RemoteCluster.
                       namespace:
                         type: string
-                        description: The namespace over there.
+                        description: The namespace over there. It is empty if another home namespace has the remote to itself.
                       prices:
                         description: The RemoteCluster's prices, which a tenant cannot read there.
                         type: object
@@ -1035,6 +1035,31 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                holdings:
+                  description: What Spillway has put on each remote for this namespace. For a remote that is down, it is as last seen.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                        description: The RemoteCluster.
+                      kind:
+                        type: string
+                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.
+                      count:
+                        type: integer
+                        description: How many of them are there.
+                      names:
+                        type: array
+                        items:
+                          type: string
+                        description: Their names over there, as many as fit in 8,000 characters.
+                    required:
+                      - cluster
+                      - kind
+                      - count
+                      - names
                 returns:
                   description: The ReplicaSets whose last return is under way, or whose replacement did not get home.
                   type: array

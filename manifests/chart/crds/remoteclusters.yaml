@@ -1115,7 +1115,7 @@ spec:
                       - scope
                       - until
                 missingRights:
-                  description: The resources that the credential may not read. What needs them is off until "remote add" is run again.
+                  description: The resources that the credential may not read, and privileged pods if it may not create them. What needs them is off until "remote add" is run again.
                   type: array
                   items:
                     type: string

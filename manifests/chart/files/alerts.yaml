@@ -39,14 +39,23 @@ groups:
           description: "{{ $labels.instance }} cannot use {{ $labels.remote }}. Check the network of that replica's node."
           runbook_url: docs/runbook.md#spillwayreplicacutoff
       - alert: SpillwayCredentialExpiring
-        expr: min by (remote) (spillway_credential_expiry_timestamp_seconds) - time() < 7 * 86400
+        expr: min by (remote) (spillway_credential_expiry_timestamp_seconds) - time() < 7 * 86400 unless on (remote) max by (remote) (spillway_credential_renewal_timestamp_seconds)
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: A remote's credential expires within a week.
+          summary: A remote's credential, which does not renew itself, expires within a week.
           description: Run "spillway remote add {{ $labels.remote }}" again to replace it.
           runbook_url: docs/runbook.md#spillwaycredentialexpiring
+      - alert: SpillwayCredentialNotRenewed
+        expr: time() - max by (remote) (spillway_credential_renewal_timestamp_seconds) > (max by (remote) (spillway_credential_expiry_timestamp_seconds) - max by (remote) (spillway_credential_renewal_timestamp_seconds)) / 4
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A remote's token has passed half of its life, and has not been renewed.
+          description: See the events of the RemoteCluster {{ $labels.remote }}, or run "spillway remote add {{ $labels.remote }}" again.
+          runbook_url: docs/runbook.md#spillwaycredentialnotrenewed
       - alert: SpillwayCertificateExpiring
         expr: min by (certificate, remote) (spillway_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 1h

@@ -121,13 +121,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "spillway.labels" . | nindent 4 }}
 rules:
+  # These are the webhooks' CA, and the remotes' credentials, whose tokens Spillway renews.
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [create]
-  - apiGroups: ['']
-    resources: [secrets]
-    resourceNames: [spillway-webhook-ca]
-    verbs: [update]
+    verbs: [create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

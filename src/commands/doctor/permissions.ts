@@ -1,26 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { DEFAULT_NAMESPACE } from '../../api/names.ts';
-import type { KubeObject } from '../../api/objects.ts';
-import type { RemoteCluster } from '../../api/remote-cluster.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { kindOf, ServiceAccounts } from '../../kube/kinds.ts';
+import type { KubeObject, Rule } from '../../api/objects.ts';
+import { ClusterRoles, ServiceAccounts } from '../../kube/kinds.ts';
 import { lacking, permissionsOf, type Permission } from '../access-reviews.ts';
 import { parseManifests } from '../manifests.ts';
-import {
-  ONE_NAMESPACE_RULES,
-  OPTIONAL_CLUSTER_RULES,
-  OPTIONAL_RULES,
-  RBAC,
-  REMOTE_RULES,
-  type Rule,
-} from '../remote-rules.ts';
-import { ok, problem, REINSTALL, warning, type Patient, type Result } from './findings.ts';
+import { ok, problem, REINSTALL, type Patient, type Result } from './findings.ts';
 
 export const SERVICE_ACCOUNT = 'spillway';
 const INSTALL_MANIFEST = new URL('../../../manifests/install.yaml', import.meta.url);
 
 type RbacObject = KubeObject & { rules?: Partial<Rule>[]; roleRef?: { name: string } };
-const ClusterRoles = kindOf<RbacObject>(`${RBAC}/v1`, 'ClusterRole');
 
 /** Such as `get/list pods, create leases.coordination.k8s.io in kube-node-lease`. */
 export function describePermissions(permissions: Permission[]): string {
@@ -62,24 +51,4 @@ export async function checkHomePermissions({ home, namespace }: Patient, hasSche
   return missing.length > 0
     ? problem(`${account} may not ${describePermissions(missing)}`, `restore its roles and bindings: ${REINSTALL}`)
     : ok(`${account} passes all ${needed.length} access reviews`);
-}
-
-export async function checkRemotePermissions(remote: KubeClient, { metadata, spec }: RemoteCluster): Promise<Result[]> {
-  const namespace = spec.namespace || undefined;
-  const rules = namespace ? ONE_NAMESPACE_RULES : REMOTE_RULES;
-  const optional = Object.entries({ ...OPTIONAL_RULES, ...(!namespace && OPTIONAL_CLUSTER_RULES) }).filter(
-    ([, rule]) => spec.network !== 'Routed' || !rule.resources.includes('endpointslices'),
-  );
-  const required = rules.filter((rule) => !optional.some(([, each]) => each === rule));
-  const remedy = `run "spillway remote add ${metadata.name}" again with a credential that can grant this`;
-  const results: Result[] = [];
-  const missing = await lacking(remote, permissionsOf(required, namespace));
-  if (missing.length > 0)
-    results.push(problem(`the stored credential may not ${describePermissions(missing)}`, remedy));
-  for (const [feature, rule] of optional) {
-    const unmet = describePermissions(await lacking(remote, permissionsOf([rule], namespace)));
-    if (unmet) results.push(warning(`${feature} will not work: the stored credential may not ${unmet}`, remedy));
-  }
-  if (results.length > 0) return results;
-  return [ok(`the stored credential passes all ${permissionsOf(rules).length} access reviews`)];
 }

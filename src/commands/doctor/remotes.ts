@@ -1,6 +1,8 @@
 import { DAY_MS } from '../../api/duration.ts';
+import { accountNameOf } from '../../api/names.ts';
 import { conditionOf, timestamp } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
+import { accountTokenOf, claimsOf, type AccountToken } from '../../cache/account-token.ts';
 import { credentialExpiryMs, identify, readCredential, readVersion } from '../../cache/credential.ts';
 import { wrongCluster } from '../../cache/health.ts';
 import { KubeClient } from '../../kube/client.ts';
@@ -10,7 +12,7 @@ import type { Access } from '../../kube/kubeconfig.ts';
 import { messageOf } from '../../telemetry/logger.ts';
 import { attempt, couldNotRun, ok, problem, unknown, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
-import { checkRemotePermissions } from './permissions.ts';
+import { checkRemotePermissions } from './remote-permissions.ts';
 import { judgeRemoteClasses } from './runtime-classes.ts';
 import { judgeSkew } from './versions.ts';
 import { checkVolumes } from './volumes.ts';
@@ -27,6 +29,27 @@ export function judgeExpiry(name: string, expiryMs: number | undefined, nowMs: n
   const message = `it ${daysLeft > 0 ? 'expires' : 'expired'} at ${timestamp(expiryMs)}`;
   if (daysLeft >= WARNING_DAYS) return ok(message);
   return (daysLeft < PROBLEM_DAYS ? problem : warning)(message, addAgain(name));
+}
+
+/** The alert has the same limit: a quarter of the time that is left when a token falls due. */
+export function judgeRenewal(name: string, { issuedMs, lifetimeMs, renewalMs }: AccountToken, nowMs: number): Result {
+  const expiryMs = issuedMs + lifetimeMs;
+  if (nowMs >= expiryMs) return problem(`it expired at ${timestamp(expiryMs)}`, addAgain(name));
+  if (nowMs < renewalMs + (expiryMs - renewalMs) / 4)
+    return ok(`it renews itself, and expires at ${timestamp(expiryMs)}`);
+  const message = `it was not renewed at ${timestamp(renewalMs)}, and expires at ${timestamp(expiryMs)}`;
+  return problem(message, `see the RemoteCluster's RenewalFailed event, or ${addAgain(name)}`);
+}
+
+/** The account's token as 0.2.0 and earlier stored it names its account in a claim of its own. */
+function judgeCredential(name: string, access: Access, homeId: string): Result {
+  const account = accountNameOf(homeId, name);
+  const token = accountTokenOf(access, account);
+  if (token) return judgeRenewal(name, token, Date.now());
+  const claims = claimsOf(access.user.token) as Record<string, unknown> | undefined;
+  return claims?.['kubernetes.io/serviceaccount/service-account.name'] === account
+    ? warning('its token never expires', `replace it: run "spillway remote add ${name}" again`)
+    : judgeExpiry(name, credentialExpiryMs(access), Date.now());
 }
 
 /** What Spillway itself last saw, from where it runs. */
@@ -88,7 +111,7 @@ async function examineThere({ home }: Patient, remote: KubeClient, cluster: Remo
   const first: Finding = { check: 'remote', subject, ...connection };
   if (isFinal) return [first];
   const rest = await Promise.all([
-    attempt('permissions', subject, () => checkRemotePermissions(remote, cluster)),
+    attempt('permissions', subject, async () => checkRemotePermissions(remote, cluster, await identify(home))),
     attempt('version', subject, async () => judgeSkew(await readVersion(home), await readVersion(remote))),
     attempt('volumes', subject, () => checkVolumes(home, remote, cluster)),
     // A credential for one namespace cannot list them.
@@ -106,7 +129,7 @@ export async function examineRemote(patient: Patient, cluster: RemoteCluster): P
   const subject = cluster.metadata.name;
   const access = await storedAccess(patient, cluster);
   if ('status' in access) return [{ check: 'credential', subject, ...access }];
-  const expiry = judgeExpiry(subject, credentialExpiryMs(access), Date.now());
+  const expiry = judgeCredential(subject, access, await identify(patient.home));
   const remote = new KubeClient(access, { timeoutMs: patient.timeoutMs });
   try {
     return [{ check: 'credential', subject, ...expiry }, ...(await examineThere(patient, remote, cluster))];

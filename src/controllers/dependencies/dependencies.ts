@@ -7,9 +7,9 @@ import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { referencesOf, remoteNameFor } from '../../translation/references.ts';
-import type { Cause } from '../../translation/status.ts';
-import { needKey, needsOf, type Need } from './needs.ts';
-import { Transfer, type TransferParts } from './transfer.ts';
+import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
+import { needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
+import { missing, Transfer, type TransferParts } from './transfer.ts';
 import { Usage } from './usage.ts';
 
 const KINDS = ['Secret', 'ConfigMap'] as const;
@@ -54,6 +54,7 @@ export class Dependencies {
             const isRelevant = (stamp ?? previous)?.uid ?? this.#needed.get(`${kind}/${key}`);
             return isRelevant ? `${kind}/${key}` : undefined;
           }),
+          watch(cache.data[kind].listed, (isListed, _, namespace) => isListed && this.#keysIn(kind, namespace)),
           watch(this.#home.data[kind], (_, __, key) => this.#neededCopiesOf(kind, key)),
         ]),
         ...watchRemote(this.#home, this.#remote, () => this.#allKeys()),
@@ -69,9 +70,17 @@ export class Dependencies {
     this.#sending.set(uidOf(pod), remoteNamespace);
     for (const need of needs) {
       const cause = await this.#exclusively(need.key, () => this.#transfer.bringUpToDate(need));
-      if (cause && !(need.optional && cause.reason === 'MissingDependency')) return cause;
+      if (cause && !(need.optional && cause.reason === MISSING_DEPENDENCY)) return cause;
     }
     return undefined;
+  }
+
+  /** The first object that the pod needs and home's cache lacks. That may only be behind, so this proves nothing new. */
+  firstMissing(pod: Pod): Cause | undefined {
+    const lacks = ({ kind, name, optional, tokensOf }: Need) =>
+      !optional && !tokensOf && !this.#home.data[kind].get(`${namespaceOf(pod)}/${name}`);
+    const need = needsOf(pod, '').find(lacks);
+    return need && missing(need);
   }
 
   /** The pod is not to get a copy after all. */
@@ -87,6 +96,11 @@ export class Dependencies {
       [...data[kind].entries()].flatMap(([key, { uid }]) => (uid ? `${kind}/${key}` : [])),
     );
     return [...changed, ...this.#needed.keys(), ...written];
+  }
+
+  #keysIn(kind: Need['kind'], namespace: string): string[] {
+    const written = Array.from(this.#remote.cache.data[kind].inNamespace(namespace), ([key]) => `${kind}/${key}`);
+    return [...written, ...[...this.#needed.keys()].filter((key) => key.startsWith(`${kind}/${namespace}/`))];
   }
 
   #neededCopiesOf(kind: Need['kind'], homeKey: string): string[] {
@@ -120,7 +134,9 @@ export class Dependencies {
   }
 
   async #reconcile(key: string): Promise<number | undefined> {
-    if (this.#remote.connection.unavailable) return undefined;
+    const { connection, cache } = this.#remote;
+    const { kind, namespace } = parseNeedKey(key);
+    if (connection.unavailable || !cache.data[kind].listed.get(namespace)) return undefined;
     const need = this.#needed.get(key);
     if (!need) {
       const isOurs = this.#transfer.stampOf(key)?.creator === this.#remote.name;

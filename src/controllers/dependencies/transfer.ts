@@ -7,7 +7,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
-import { NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
+import { MISSING_DEPENDENCY, NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
 import { MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
 import { parseNeedKey, type Need } from './needs.ts';
 import { issueTokens, readContent, type Content } from './sources.ts';
@@ -21,6 +21,11 @@ export interface TransferParts {
   /** The longest that a token is used before it is renewed. */
   tokenRenewalMs: number | undefined;
 }
+
+export const missing = ({ kind, name }: Need): Cause => ({
+  reason: MISSING_DEPENDENCY,
+  message: `the ${kind} ${name} does not exist at home: create it, or mark it optional`,
+});
 
 /** Writes and removes single Secrets and ConfigMaps on a remote. */
 export class Transfer {
@@ -72,10 +77,7 @@ export class Transfer {
     const content = await readContent(this.#homeClient, need);
     if (!content) {
       await this.remove(key);
-      return {
-        reason: 'MissingDependency',
-        message: `the ${kind} ${name} does not exist at home: create it, or mark it optional`,
-      };
+      return missing(need);
     }
     if (content.isAccountToken && this.#home.policyOf(homeNamespace)?.spec.apiAccess !== 'Home') {
       return {

@@ -1,7 +1,7 @@
-import { sameApartFromUsage, sameJson } from '../../api/equality.ts';
+import { sameApartFromUsage, sameJson, unlessEmpty } from '../../api/equality.ts';
 import { POLICY_ADMITTED_ANNOTATION, PREFERENCE_LABEL } from '../../api/names.ts';
 import { namespaceOf, refOf, timeMs, type Labels, type Namespace } from '../../api/objects.ts';
-import { hasNamespaceLabels, namespaceLabelsFor } from '../../api/policy.ts';
+import { hasNamespaceLabels, namespaceLabelsFor, type Holding } from '../../api/policy.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -57,13 +57,28 @@ export function policyController(parts: PolicyParts): Controller {
   /** Each namespace's usage as of the last sample. */
   let usages = new Map<string, Labels>();
 
+  /** For a remote whose objects are not known just now, what the status has stands. */
+  function holdingsOf(name: string): Holding[] | undefined {
+    const earlier = home.policyOf(name)?.status?.holdings ?? [];
+    const byName = [...remotes.values()].toSorted((first, second) => (first.name < second.name ? -1 : 1));
+    return unlessEmpty(
+      byName.flatMap(
+        (remote) =>
+          namespaceOutcomes.holdingsOn(remote).get(name) ?? earlier.filter(({ cluster }) => cluster === remote.name),
+      ),
+    );
+  }
+
   function sample(): string[] {
     const usedBy = (name: string) =>
       withStorage(reservations.usedBy(name), home.storage.bytesUsed({ homeNamespace: name }));
     usages = new Map(offloaded().map((name) => [name, usageStatus(usedBy(name))]));
     // Who has a one-namespace remote also changes with the pods, and with other policies.
     const isAnyShared = [...remotes.values()].some(({ cluster }) => cluster.spec.namespace);
-    return offloaded().filter((name) => isAnyShared || !sameJson(usages.get(name), home.policyOf(name)?.status?.usage));
+    return offloaded().filter((name) => {
+      const { usage, holdings } = home.policyOf(name)?.status ?? {};
+      return isAnyShared || !sameJson([usages.get(name), holdingsOf(name)], [usage, holdings]);
+    });
   }
 
   async function reconcile(name: string): Promise<number | undefined> {
@@ -80,7 +95,15 @@ export function policyController(parts: PolicyParts): Controller {
         problem: remote.connection.problem?.reason,
         refusal: namespaceOutcomes.attempts.get(`${name}/${remote.name}`)?.refusal,
       }));
-    const status = policy && policyStatus(policy, { homeId: home.id, nowMs: parts.clock.nowMs(), usage, selected });
+    const status =
+      policy &&
+      policyStatus(policy, {
+        homeId: home.id,
+        nowMs: parts.clock.nowMs(),
+        usage,
+        holdings: holdingsOf(name),
+        selected,
+      });
     if (status && !sameJson(status, policy.status)) {
       const written = await homeClient.replace(Policies, { ...policy, status }, 'status').catch(ignoring(404));
       if (written) home.policies.assume(written);

@@ -19,6 +19,7 @@ export interface PolicyFacts {
   homeId: string;
   nowMs: number;
   usage: PolicyStatus['usage'];
+  holdings: PolicyStatus['holdings'];
   selected: SelectedRemote[];
 }
 
@@ -34,9 +35,13 @@ function obstacleAt({ info, refusal }: SelectedRemote, policy: Policy): Obstacle
     : { reason: 'Creating', message: `creating the namespace ${name}` };
 }
 
+/** A remote's one namespace may be named after the team that has it, so no other is told that name. */
+const isOpenTo = (policy: Policy, { info }: SelectedRemote): boolean =>
+  !info.cluster.spec.namespace || info.tenant() === namespaceOf(policy);
+
 /** A policy that selects every remote is not at fault when one of them is kept for another team. */
 function remotesToReport(policy: Policy, { selected }: PolicyFacts): SelectedRemote[] {
-  const open = selected.filter(({ info }) => !info.cluster.spec.namespace || info.tenant() === namespaceOf(policy));
+  const open = selected.filter((remote) => isOpenTo(policy, remote));
   return (namesItsRemotes(policy) || open.length === 0 ? selected : open).toSorted((first, second) =>
     first.name < second.name ? -1 : 1,
   );
@@ -70,10 +75,11 @@ export function policyStatus(policy: Policy, facts: PolicyFacts): PolicyStatus |
   return {
     remoteNamespaceName: remoteNamespaceName(policy, facts.homeId),
     usage: facts.usage,
+    holdings: facts.holdings,
     returns: policy.status?.returns,
     clusters: selected.map((remote) => ({
       name: remote.name,
-      namespace: namespaceOn(remote.info.cluster, policy, facts.homeId),
+      namespace: isOpenTo(policy, remote) ? namespaceOn(remote.info.cluster, policy, facts.homeId) : '',
       prices: remote.info.cluster.spec.prices,
       problem: remote.problem ?? (remote.info.virtualNode?.cordoned ? 'Cordoned' : undefined),
     })),

@@ -1,18 +1,19 @@
 import { perObject } from '../../api/memo.ts';
-import { CLUSTER_LABEL } from '../../api/names.ts';
+import { CLUSTER_LABEL, ENFORCE_LABEL } from '../../api/names.ts';
 import { namespaceOf, refOf, type KubeObject, type Namespace } from '../../api/objects.ts';
+import type { Holding } from '../../api/policy.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ApiError } from '../../kube/errors.ts';
-import { Claims, Namespaces, Pods } from '../../kube/kinds.ts';
+import { Claims, Namespaces, Pods, RoleBindings } from '../../kube/kinds.ts';
 import { Store } from '../../kube/store.ts';
 import type { Logger } from '../../telemetry/logger.ts';
+import { bindingIn, levelFor } from '../../translation/grant.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../../translation/remote-namespace.ts';
 import { ownersAmong } from '../mirroring.ts';
 
 const KEPT_RECHECK_MS = 300_000;
-const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
 
 /** What the controllers of remote namespaces have found, for the policies' statuses and for the removal of a remote. */
 export class NamespaceOutcomes {
@@ -20,6 +21,8 @@ export class NamespaceOutcomes {
   readonly attempts = new Store<{ refusal?: string }>();
   /** The namespaces that Spillway made there and no longer needs, but must leave for the claims or pods in them. */
   readonly keptOn = perObject((_: Remote) => new Set<string>());
+  /** What each home namespace has there, once that is known. */
+  readonly holdingsOn = perObject((_: Remote) => new Map<string, Holding[]>());
 }
 
 interface NamespaceParts {
@@ -37,16 +40,23 @@ async function ensure(
 ): Promise<void> {
   const { cache, cluster } = remote;
   const existing = cache.namespaces.get(name);
-  const security = { [ENFORCE_LABEL]: cluster.spec.podSecurity.toLowerCase() };
+  const security = { [ENFORCE_LABEL]: levelFor(cluster, cache.grant) };
   if (!existing) {
     const labels = { ...ownerLabels(home.id, homeNamespace), [CLUSTER_LABEL]: remote.name, ...security };
     cache.namespaces.assume(await remoteClient().create(Namespaces, { metadata: { name, labels } }));
   } else if (ownerOf(existing, home.id) === homeNamespace && creatorOf(existing) === remote.name) {
     const { labels, resourceVersion, deletionTimestamp } = existing.metadata;
-    if (labels?.[ENFORCE_LABEL] === security[ENFORCE_LABEL] || deletionTimestamp) return;
+    // Only the remote's admin can have made it restricted, and that stands.
+    if ([security[ENFORCE_LABEL], 'restricted'].includes(labels?.[ENFORCE_LABEL] ?? '') || deletionTimestamp) return;
     const patch = { metadata: { resourceVersion, labels: security } };
     cache.namespaces.assume(await remoteClient().patch(Namespaces, { name }, patch));
   }
+}
+
+/** A namespace that no policy wants any more needs its binding too, for as long as it may hold copies. */
+async function bind({ remote: { cache }, remoteClient }: NamespaceParts, { metadata }: Namespace): Promise<void> {
+  if (!cache.grant || !cache.lacksBindingIn(metadata.name) || metadata.deletionTimestamp) return;
+  cache.bindings.assume(await remoteClient().create(RoleBindings, bindingIn(metadata.name, cache.grant)));
 }
 
 /** Deleting a namespace deletes all that is in it, so one that has any pod or claim stays, and only a live read will do. */
@@ -80,17 +90,17 @@ async function reconcile(parts: NamespaceParts, homeNamespace: string): Promise<
   const wanted = policy && remoteNamespaceName(policy, home.id);
   const isManaged = !connection.unavailable && !cluster.spec.namespace;
   const note = (refusal?: string) => namespaceOutcomes.attempts.set(`${homeNamespace}/${name}`, policy && { refusal });
+  const owned = () => [...cache.namespaces.values()].filter((each) => ownerOf(each, home.id) === homeNamespace);
   try {
     if (wanted && isManaged) await ensure(parts, wanted, homeNamespace);
+    if (isManaged) for (const namespace of owned()) await bind(parts, namespace);
     note();
   } catch (error) {
     note(error instanceof ApiError && error.code !== 409 ? error.message : undefined);
     throw error;
   }
   if (!isManaged) return undefined;
-  const made = [...cache.namespaces.values()].filter(
-    (each) => ownerOf(each, home.id) === homeNamespace && creatorOf(each) === name,
-  );
+  const made = owned().filter((each) => creatorOf(each) === name);
   let againMs: number | undefined;
   for (const namespace of made)
     if (namespace.metadata.name !== wanted) againMs = (await retire(parts, namespace)) ?? againMs;
@@ -113,6 +123,11 @@ export function remoteNamespaceController(parts: NamespaceParts): Controller {
         ...ownersAmong([next ?? previous], home.id),
         ...wanting(name),
       ]),
+      watch(
+        cache.bindings,
+        (next, _, key) => !next && ownersAmong([cache.namespaces.get(refOf(key).namespace ?? '')], home.id),
+      ),
+      watch(cache.roles, () => ownersAmong(cache.namespaces.values(), home.id)),
       watch(cache.copies, (copy, previous) => !copy && previous?.homeRef.namespace),
       watch(cache.claims, (claim, previous) => !claim && previous && ownerOf(previous, home.id)),
       ...watchRemote(home, remote, () => [

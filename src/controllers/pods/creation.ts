@@ -3,6 +3,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
 
+/** These refusals end by themselves: a quota counts a pod for a moment after it has gone, and a new namespace is bare. */
+export const PASSING = /exceeded quota|status unknown for quota|error looking up service account/;
+
 /** With strict validation, the remote refuses a field that it has never heard of, where it would otherwise drop it. */
 export function createCopy(client: KubeClient, copy: Pod, dryRun?: 'All'): Promise<Pod> {
   const path = pathOf(Pods, { namespace: copy.metadata.namespace });

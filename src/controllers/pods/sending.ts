@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
-import { conditionOf, namespaceOf, timeMs, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import { namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote, RemoteClient } from '../../cache/remote.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
@@ -8,19 +8,29 @@ import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { withRemedy } from '../../placement/reasons.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
+import type { Obstacle } from '../../scheduler/scheduler.ts';
+import { messageOf } from '../../telemetry/logger.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
-import { failedStatus, grantStatus, NO_REMOTE_ROOM, NOT_OFFLOADABLE, VOLUME_LOST } from '../../translation/status.ts';
+import {
+  failedStatus,
+  grantStatus,
+  MISSING_DEPENDENCY,
+  NO_REMOTE_ROOM,
+  NOT_OFFLOADABLE,
+  VOLUME_LOST,
+  waitsForRoomSinceMs,
+} from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
-import { createCopy, fieldDroppedBy } from './creation.ts';
+import { createCopy, fieldDroppedBy, PASSING } from './creation.ts';
 import { confirmClaim } from '../volumes/provisional.ts';
 import { reportWaiting, writeStatus, type StatusParts } from './home-status.ts';
 import { isDueForReplacement, isStray, STRAY_ADVICE } from './strays.ts';
 import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
 
 const RECHECK_MS = 2000;
-const NAMESPACE_WAIT_MS = 3000;
+const NAMESPACE_WAIT_MS = 1500;
 
 export interface SendingParts extends StatusParts, TimeoutParts {
   remote: Remote;
@@ -48,8 +58,7 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
     return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
-  const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
-  if (parts.clock.nowMs() < boundMs + parseDurationMs(pendingTimeout))
+  if (parts.clock.nowMs() < waitsForRoomSinceMs(pod, parts.clock.nowMs()) + parseDurationMs(pendingTimeout))
     return waitWith(parts, pod, NO_REMOTE_ROOM, withRemedy(refusal));
   const keptWaiting = await whyKeptWaiting(parts, pod);
   if (keptWaiting) return waitWith(parts, pod, NO_REMOTE_ROOM, `${withRemedy(refusal)}. ${keptWaiting}`);
@@ -63,24 +72,43 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
   return undefined;
 }
 
+function whyUnusable({ cluster, cache }: Remote, namespace: string): string {
+  if (!cluster.spec.namespace && !cache.namespaces.get(namespace))
+    return `the namespace ${namespace} does not exist: see the policy's status`;
+  const error = Object.values(cache.data)
+    .map((each) => each.errorIn(namespace))
+    .find(Boolean);
+  return error
+    ? `Spillway cannot list the Secrets and ConfigMaps in the namespace ${namespace}: ${messageOf(error)}. An admin can run "spillway doctor"`
+    : `Spillway has no access to the namespace ${namespace} yet: see the policy's status`;
+}
+
 /** Creates the pod's copy, or says on the pod why not. Returns after how long to look again. */
 export async function send(parts: SendingParts, pod: Pod): Promise<number | undefined> {
   const { remote, scheduler, dependencies } = parts;
   const { cache } = remote;
   const client = parts.remoteClient();
-  const wait = (reason: string, message: string) => waitWith(parts, pod, reason, message);
+  /** The pod has room, and cannot use it. */
+  const wait = (reason: string, message: string, obstacle: Obstacle = 'passing') => {
+    if (obstacle === 'data') dependencies.withhold(pod);
+    scheduler.noteObstacle(uidOf(pod), obstacle);
+    return waitWith(parts, pod, reason, message);
+  };
+
+  const mayStart = pod.status?.reason === MISSING_DEPENDENCY && parts.home.policyFor(namespaceOf(pod), remote.cluster);
+  const stillMissing = mayStart && dependencies.firstMissing(pod);
+  if (stillMissing) return wait(stillMissing.reason, stillMissing.message, 'data');
+  scheduler.endWaitForData(uidOf(pod));
 
   const assignment = scheduler.assignmentOf(pod, remote);
   if (assignment.kind === 'wait')
     return assignment.refusal ? reportRefusal(parts, pod, assignment.refusal) : RECHECK_MS;
   const { eligibility, destination, nodeName } = assignment;
-  const hasNamespace = () =>
-    !!remote.cluster.spec.namespace || cache.namespaces.get(destination.namespace) !== undefined;
-  if (!hasNamespace()) {
-    await cache.namespaces.changes.untilOrAfter(hasNamespace, parts.clock, NAMESPACE_WAIT_MS);
-    return hasNamespace()
-      ? 0
-      : wait('NoRemoteNamespace', `the namespace ${destination.namespace} does not exist: see the policy's status`);
+  const { namespace } = destination;
+  if (!cache.knowsDataIn(namespace)) {
+    for (const { listed } of Object.values(cache.data))
+      await listed.changes.untilOrAfter(() => !!listed.get(namespace), parts.clock, NAMESPACE_WAIT_MS);
+    return cache.knowsDataIn(namespace) ? 0 : wait('NoRemoteNamespace', whyUnusable(remote, namespace));
   }
 
   const unbound = eligibility.claims?.find(({ isBound }) => !isBound)?.claim.metadata.name;
@@ -104,7 +132,8 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
       return RECHECK_MS;
     }
     const lacking = await dependencies.provide(pod, destination.namespace);
-    if (lacking) return await wait(lacking.reason, lacking.message);
+    if (lacking)
+      return await wait(lacking.reason, lacking.message, lacking.reason === MISSING_DEPENDENCY ? 'data' : 'lasting');
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;
@@ -118,8 +147,14 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
         `another pod named ${copy.metadata.name} is still in the namespace ${destination.namespace}. This one starts when that has gone`,
       );
     }
-    if (error instanceof ApiError && ![409, 429].includes(error.code))
-      await wait('RemoteRefused', `${error.message}. It is tried again: change the pod, or ask the remote's admin`);
+    if (error instanceof ApiError && ![409, 429].includes(error.code)) {
+      const obstacle = error.code >= 500 || PASSING.test(error.message) ? 'passing' : 'lasting';
+      await wait(
+        'RemoteRefused',
+        `${error.message}. It is tried again: change the pod, or ask the remote's admin`,
+        obstacle,
+      );
+    }
     throw error;
   }
 }

@@ -67,7 +67,7 @@ export function nominationController(parts: PreemptionParts): Controller {
     const { remote, reserved, victimCount } = nomination;
     if (victimCount > 0 && !passedDryRuns.has(reserved)) {
       const pods = reserved.flatMap((each) => home.podsByUid.get(each) ?? []);
-      if (!(await passDryRuns(parts, newcomersFirst(pods), remote, { isForPreemption: true }))) return undefined;
+      if (!(await passDryRuns(parts, newcomersFirst(pods), remote))) return undefined;
       passedDryRuns.add(reserved);
       scheduler.catchUp();
     }

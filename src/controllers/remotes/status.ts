@@ -1,18 +1,19 @@
 import { sameJson, unlessEmpty } from '../../api/equality.ts';
 import { conditionOf, timeMs, timestamp, type Labels } from '../../api/objects.ts';
 import { formatAmounts } from '../../api/quantity.ts';
-import type { RemoteClusterStatus } from '../../api/remote-cluster.ts';
+import { PRIVILEGED_PODS, type RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import type { Controller } from '../../kube/controller.ts';
-import { RemoteClusters } from '../../kube/kinds.ts';
+import { ClusterRoles, RemoteClusters, RoleBindings } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
+import { levelFor } from '../../translation/grant.ts';
 import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
@@ -26,6 +27,15 @@ function roomOf({ cluster, cache, connection }: Remote): Room | undefined {
   if (cluster.spec.namespace) return {};
   const { total, largestPods } = freeRoomOf(cache.inventory, cluster);
   return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)) };
+}
+
+/** Only a confined account has use for its own role and bindings, so any other lacks no feature for want of them. */
+function missingRightsOf({ cluster, cache, connection }: Remote): string[] | undefined {
+  const denied = connection.denied?.filter(
+    (plural) => plural !== ClusterRoles.plural && plural !== RoleBindings.plural,
+  );
+  const isHeldToBaseline = cluster.spec.podSecurity === 'Privileged' && levelFor(cluster, cache.grant) === 'baseline';
+  return unlessEmpty([...(denied ?? []), ...(isHeldToBaseline ? [PRIVILEGED_PODS] : [])]);
 }
 
 function removingCondition({ home, remote, clock }: StatusParts): Condition | undefined {
@@ -65,7 +75,7 @@ function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterS
     usage,
     free: problem ? undefined : room.free,
     largestPods: problem ? undefined : room.largestPods,
-    missingRights: syncedWith ? connection.denied : cluster.status?.missingRights,
+    missingRights: syncedWith ? missingRightsOf(remote) : cluster.status?.missingRights,
     avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > clock.nowMs())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
     conditions: [

@@ -10,6 +10,8 @@ export interface Budget {
   owner: string;
   limits: Resources;
   used: Resources | undefined;
+  /** For a budget that namespaces share: the part of `used` that belongs to the namespace which asks. */
+  share?: { namespace: string; used: Resources | undefined };
   /** Whether a volume of that namespace on that remote counts against it. */
   covers: (volume: { homeNamespace: string; remote: string }) => boolean;
 }
@@ -35,10 +37,17 @@ export function namespaceBudget(
   ];
 }
 
-export function clusterBudget(remote: string, budget: Quantities | undefined, used: Resources): Budget[] {
+export function clusterBudget(
+  remote: string,
+  budget: Quantities | undefined,
+  used: Resources,
+  share?: Budget['share'],
+): Budget[] {
   if (!budget) return [];
   const covers: Budget['covers'] = (volume) => volume.remote === remote;
-  return [{ id: `cluster/${remote}`, owner: `the RemoteCluster ${remote}`, limits: limitsOf(budget), used, covers }];
+  return [
+    { id: `cluster/${remote}`, owner: `the RemoteCluster ${remote}`, limits: limitsOf(budget), used, share, covers },
+  ];
 }
 
 export function checkEverFits(requests: Resources, { owner, limits }: Budget, what = 'pod'): Unschedulable | undefined {
@@ -55,6 +64,17 @@ export function checkEverFits(requests: Resources, { owner, limits }: Budget, wh
 /** Pods queue separately for each resource of each budget. */
 export const budgetKeyOf = ({ id }: Budget, resource: string): string => `${id}/${resource}`;
 
+/** What the other namespaces use of each spent resource, unless the requests could not be met even if they used nothing. */
+function usedByOthers(requests: Resources, budget: Budget, spent: string[]): Map<string, bigint> | undefined {
+  const { limits, used, share } = budget;
+  const own = (resource: string) => share?.used?.get(resource) ?? 0n;
+  const waitsForItself = [...limits].some(
+    ([resource, limit]) => requests.has(resource) && own(resource) + (requests.get(resource) ?? 0n) > limit,
+  );
+  if (!share || waitsForItself) return undefined;
+  return new Map(spent.map((resource) => [budgetKeyOf(budget, resource), (used?.get(resource) ?? 0n) - own(resource)]));
+}
+
 /** The message leaves out what is in use, so that it stays the same for as long as the pod waits. */
 export function checkSpent(
   requests: Resources,
@@ -67,6 +87,11 @@ export function checkSpent(
   return {
     reason: 'budget',
     awaits: spent.map(([resource]) => budgetKeyOf(budget, resource)),
+    usedByOthers: usedByOthers(
+      requests,
+      budget,
+      spent.map(([resource]) => resource),
+    ),
     message: `the budget of ${budget.owner} (${limits}) is spent`,
   };
 }

@@ -1,6 +1,6 @@
 // Claims outlive pods and may be shared by them, so they are counted apart from the pods' requests.
 import { keyOf, type ResourceQuota } from '../../api/objects.ts';
-import { formatUnits } from '../../api/quantity.ts';
+import { formatUnits, isQuantity } from '../../api/quantity.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
 import { classNameOf } from '../../translation/claims.ts';
 import { bytesOf, requestOf } from '../../translation/volumes.ts';
@@ -31,7 +31,14 @@ const reservedBeside = (claims: NewClaim[], storage: RemoteStorage) =>
 export function withStorageUsed(budget: Budget, claims: NewClaim[], storage: RemoteStorage): Budget {
   if (!budget.limits.has(STORAGE)) return budget;
   const all = [...storage.provisioned(), ...reservedBeside(claims, storage)];
-  return { ...budget, used: withStorage(budget.used, totalBytes(all.filter(budget.covers))) };
+  const covered = all.filter(budget.covers);
+  const { share } = budget;
+  const own = covered.filter(({ homeNamespace }) => homeNamespace === share?.namespace);
+  return {
+    ...budget,
+    used: withStorage(budget.used, totalBytes(covered)),
+    share: share && { ...share, used: withStorage(share.used, totalBytes(own)) },
+  };
 }
 
 /** The refusal of claims that would fit the budget, but for the ephemeral volumes of their namespace's finished pods. */
@@ -85,7 +92,8 @@ export function checkClaimQuotas(
   )) {
     for (const [name, limit] of Object.entries(spec?.hard ?? {})) {
       const [needs = 0n, reported, known = 0n] = [wanted.get(name), bytesOf(status?.used?.[name]), seen.get(name)];
-      const left = bytesOf(limit) - (reported > known ? reported : known) - (reserved.get(name) ?? 0n);
+      const left =
+        (isQuantity(limit) ? bytesOf(limit) : 0n) - (reported > known ? reported : known) - (reserved.get(name) ?? 0n);
       if (needs === 0n || needs <= left) continue;
       const shown = (amount: bigint) => formatUnits(name.endsWith(STORAGE) ? STORAGE : name, amount > 0n ? amount : 0n);
       const message = `the ResourceQuota ${metadata.name} of the remote namespace has ${shown(left)} of ${limit} ${name} left, and the pod's claims need ${shown(needs)}`;

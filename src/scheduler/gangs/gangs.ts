@@ -127,6 +127,8 @@ export class Gangs {
       this.#byMember.delete(uid);
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
+    // The decision was not made for a member that has come since.
+    if (pod && !previous && gang.status.placement && !gang.status.isReleased) this.#parts.setbacks.demote(uid);
     if (previous) gang.noteVictims(pod, previous);
     if (previous && !pod && timedOutAfterPreempting(previous)) this.#parts.queue.retry(gang.key);
     if (!pod || !previous || isWanted(pod) !== isWanted(previous)) gang.changedMs = this.#parts.clock.nowMs();
@@ -145,6 +147,12 @@ export class Gangs {
     return isReleased && !gangRecordOf(pod) && placement?.cluster !== HOME ? placement?.cluster : undefined;
   }
 
+  /** Whether a later member takes the place of a lost one, and asks for no more than that had. */
+  replacesMember(pod: Pod): boolean {
+    const gang = this.of(uidOf(pod));
+    return !!gang?.status.isShort && this.vacancies.isReplacedBy(gang, pod);
+  }
+
   /** Whether the member has the room that it needs in order to be released. At home, kube-scheduler is the judge. */
   hasRoom({ status: { placement } }: GangView, pod: Pod): boolean {
     if (!placement || placement.cluster === HOME) return !!placement;
@@ -154,7 +162,10 @@ export class Gangs {
 
   /** The members that the gang's entry in the queue stands for. */
   inNeed(gang: GangView): Pod[] {
-    return gang.status.obstacle ? [] : gang.status.initialMembers.filter((pod) => !this.hasRoom(gang, pod));
+    const { obstacle, isReleased, initialMembers } = gang.status;
+    const lacking = obstacle ? [] : initialMembers.filter((pod) => !this.hasRoom(gang, pod));
+    const ready = lacking.filter((pod) => !this.#parts.setbacks.isHeldBack(uidOf(pod)));
+    return isReleased || ready.length === lacking.length ? ready : [];
   }
 
   /** Takes the decision. The caller has reserved the initial members' room. */
@@ -218,22 +229,23 @@ export class Gangs {
 
     const { status } = gang;
     this.#reviewRoom(gang, remoteOf());
-    this.vacancies.review(gang, remoteOf());
+    const hasNewVacancy = this.vacancies.review(gang, remoteOf());
     if (before.isReleased !== status.isReleased || before.placement?.id !== status.placement?.id)
       for (const pod of [...status.initialMembers, ...status.lateMembers]) resync(uidOf(pod));
-    else if (before.isShort !== status.isShort) for (const pod of status.lateMembers) resync(uidOf(pod));
+    else if (hasNewVacancy || before.isShort !== status.isShort)
+      for (const pod of status.lateMembers) resync(uidOf(pod));
   }
 
   /** Gives back the room of a decision that no longer stands, and notes the placed members that lack theirs. */
   #reviewRoom(gang: Gang, remote: Remote | undefined): void {
-    const { ledger, requestCycle } = this.#parts;
+    const { ledger, setbacks, requestCycle } = this.#parts;
     const entitled = new Set(entitledIn(gang.status).map(uidOf));
     for (const [uid, pod] of gang.members) {
       const cluster = entitled.has(uid) ? gang.status.placement?.cluster : undefined;
       const reservation = ledger.get(uid);
       if (reservation?.phase === 'assumed' && reservation.cluster !== cluster) ledger.release(uid);
       if (cluster !== HOME) ledger.release(homeKeyOf(uid));
-      if (cluster === undefined || this.#triedToRestore.has(pod)) continue;
+      if (cluster === undefined || this.#triedToRestore.has(pod) || setbacks.placeOf(pod)) continue;
       const lacksRoom =
         cluster === HOME
           ? !pod.spec.nodeName && !hasOtherGate(pod) && !ledger.get(homeKeyOf(uid))
@@ -250,7 +262,7 @@ export class Gangs {
   }
 
   #enqueue(gang: Gang): void {
-    const { queue, nominatedRemoteOf, requestCycle } = this.#parts;
+    const { queue, setbacks, nominatedRemoteOf, requestCycle } = this.#parts;
     const { key, status, waiting } = gang;
     const pods = this.inNeed(gang);
     const [first] = pods;
@@ -272,7 +284,10 @@ export class Gangs {
     };
     // A member that needs room although it is recorded on a node that existed at the time has lost that node.
     const hasLostNode = (pod: Pod) => !!gangRecordOf(pod) && !isPlannedNodeName(gangRecordOf(pod)?.nodeName ?? '');
-    const rank = rankOf(first, onlyOn !== undefined, status.placement !== undefined && !pods.some(hasLostNode));
-    if (queue.add(first, { ...rank, priority: lowestPriorityOf(pods), uid: key }, traits)) requestCycle();
+    const places = new Set(pods.map((pod) => setbacks.placeOf(pod)).filter(Boolean));
+    const goesFirst = status.placement ? places.size === 0 : onlyOn !== undefined;
+    const rank = rankOf(first, goesFirst, goesFirst && !!status.placement && !pods.some(hasLostNode));
+    if (queue.add(first, { ...rank, isLast: places.has('last'), priority: lowestPriorityOf(pods), uid: key }, traits))
+      requestCycle();
   }
 }

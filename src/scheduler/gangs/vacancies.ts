@@ -1,11 +1,15 @@
 import { parseDurationMs } from '../../api/duration.ts';
+import { perObject } from '../../api/memo.ts';
 import { timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { Store } from '../../kube/store.ts';
-import { podRequests, sameAmounts } from '../../matching/requests.ts';
+import { podRequests } from '../../matching/requests.ts';
 import { chooseNode, copyInfoOn } from '../../placement/remote-info.ts';
+import type { Reservation } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
 import { gangRecordOf } from '../../translation/gang.ts';
+import { atGrantedSize } from '../../translation/resize.ts';
+import { isHeldUpByObstacle } from '../../translation/status.ts';
 import type { SchedulerParts } from '../parts.ts';
 import { reservationOn } from '../reservations.ts';
 import { isWanted } from '../standing.ts';
@@ -14,6 +18,7 @@ import type { Gang } from './gang.ts';
 /** The room of a member that has failed or been deleted, which is kept for its replacement. */
 export interface Vacancy {
   gangKey: string;
+  /** The member, at the size that it was given room for. */
   pod: Pod;
 }
 
@@ -24,9 +29,18 @@ interface Losses {
   seen: Set<string>;
   /** Members that have gone from home since the last review. */
   departed: Map<string, Pod>;
+  /** Each member's copy or, until it has one, the member as it was given room. */
+  granted: Map<string, Pod>;
+  /** The gang was short when this leader first saw it, so a member may have gone unseen. */
+  wasFoundShort: boolean;
   /** The keys of the open vacancies, which are also the keys of their reservations. */
   open: Set<string>;
 }
+
+const requestsOf = perObject(podRequests);
+
+const asksNoMoreThan = (pod: Pod, other: Pod): boolean =>
+  [...requestsOf(pod)].every(([resource, amount]) => amount <= (requestsOf(other).get(resource) ?? 0n));
 
 function endOf(pod: Pod, nowMs: number): number {
   const ends = pod.status?.containerStatuses?.map(({ state }) => timeMs(state?.terminated?.finishedAt) || 0) ?? [];
@@ -50,18 +64,35 @@ export class Vacancies {
     this.#losses.get(gang.key)?.departed.set(uidOf(pod), pod);
   }
 
+  noteRoom(gang: Gang, uid: string, { copy, pod }: Reservation): void {
+    const granted = copy ?? pod;
+    if (granted) this.#losses.get(gang.key)?.granted.set(uid, granted);
+  }
+
   gangKeyOfDeparted(uid: string): string | undefined {
     for (const [gangKey, { departed }] of this.#losses) if (departed.has(uid)) return gangKey;
     return undefined;
   }
 
-  /** The vacancy that a new member takes over: one of its own size if there is any. */
-  keyFor(gang: Gang, pod: Pod): { key: string; isSameSize: boolean } | undefined {
-    const keys = [...(this.#losses.get(gang.key)?.open ?? [])];
-    const requests = podRequests(pod);
-    const like = keys.find((key) => sameAmounts(podRequests(this.source.get(key)?.pod ?? pod), requests));
-    const key = like ?? keys[0];
-    return key === undefined ? undefined : { key, isSameSize: like !== undefined };
+  /** The vacancy that a new member takes over: the smallest that is large enough, if there is any. */
+  keyFor(gang: Gang, pod: Pod): { key: string; isLargeEnough: boolean } | undefined {
+    const open = this.#losses.get(gang.key)?.open ?? [];
+    let best: { key: string; lost: Pod } | undefined;
+    for (const key of open) {
+      const lost = (this.source.get(key) as Vacancy).pod;
+      if (!asksNoMoreThan(pod, lost) || (best && asksNoMoreThan(best.lost, lost))) continue;
+      best = { key, lost };
+      if (asksNoMoreThan(lost, pod)) break;
+    }
+    const [key] = best ? [best.key] : open;
+    return key === undefined ? undefined : { key, isLargeEnough: !!best };
+  }
+
+  /** Whether the pod asks for no more than a lost member had. One that went unseen is taken to be like the others. */
+  isReplacedBy(gang: Gang, pod: Pod): boolean {
+    const { wasFoundShort, open = [] } = this.#losses.get(gang.key) ?? {};
+    for (const key of open) if (asksNoMoreThan(pod, (this.source.get(key) as Vacancy).pod)) return true;
+    return !!wasFoundShort && gang.status.initialMembers.some((member) => asksNoMoreThan(pod, member));
   }
 
   close(key: string): void {
@@ -86,23 +117,35 @@ export class Vacancies {
     }
   }
 
-  review(gang: Gang, remote: Remote | undefined): void {
+  /** Returns whether a vacancy has opened. */
+  review(gang: Gang, remote: Remote | undefined): boolean {
     const id = remote && gang.status.isReleased ? gang.status.placement?.id : undefined;
     const earlier = this.#losses.get(gang.key);
     if (earlier && earlier.id !== id) {
       for (const key of earlier.open) this.close(key);
       this.#losses.delete(gang.key);
     }
-    if (!remote || id === undefined) return;
-    const losses = this.#losses.get(gang.key) ?? { id, seen: new Set(), departed: new Map(), open: new Set() };
+    if (!remote || id === undefined) return false;
+    const losses = this.#losses.get(gang.key) ?? {
+      id,
+      seen: new Set(),
+      departed: new Map(),
+      granted: new Map(),
+      wasFoundShort: !!gang.status.isShort,
+      open: new Set(),
+    };
+    losses.wasFoundShort &&= !!gang.status.isShort;
     this.#losses.set(gang.key, losses);
-    if (remote.connection.unavailable) return;
+    if (remote.connection.unavailable) return false;
+    const openBefore = losses.open.size;
     this.#openNew(gang, losses, remote, this.#parts.clock.nowMs());
+    const hasOpened = losses.open.size > openBefore;
     for (const key of losses.open) {
       const { pod } = this.source.get(key) as Vacancy;
       if (gang.members.get(uidOf(pod))?.status?.phase === 'Succeeded') this.close(key);
       else if (!this.#parts.ledger.get(key)) this.#unreserved.set(key, remote);
     }
+    return hasOpened;
   }
 
   /** Whether the member has given up its room without finishing its work. The remote knows that before home does. */
@@ -115,7 +158,7 @@ export class Vacancies {
       .some((copy) => copy.pod.status?.phase === 'Succeeded' && !copy.interrupted);
   }
 
-  #openNew(gang: Gang, { id, seen, departed, open }: Losses, remote: Remote, nowMs: number): void {
+  #openNew(gang: Gang, { id, seen, departed, granted, open }: Losses, remote: Remote, nowMs: number): void {
     const { size, initialMembers, lateMembers } = gang.status;
     const placed = [...gang.members.values(), ...departed.values()].filter((pod) => gangRecordOf(pod)?.id === id);
     const lost = placed.filter((pod) => !seen.has(uidOf(pod)) && this.#isLost(pod, remote, departed.has(uidOf(pod))));
@@ -131,14 +174,16 @@ export class Vacancies {
       const isDeleted = !!pod.metadata.deletionTimestamp || departed.has(uidOf(pod));
       const isReplaced = present.some(({ metadata }) => timeMs(metadata.creationTimestamp) >= endMs);
       const untilMs = endMs + parseDurationMs(remote.cluster.spec.pendingTimeout);
-      if (untilMs <= nowMs || (open.size >= needed && (isDeleted || isReplaced))) continue;
+      // A member that had given up its room leaves none to keep.
+      if (untilMs <= nowMs || isHeldUpByObstacle(pod) || (open.size >= needed && (isDeleted || isReplaced))) continue;
       const key = `vacancy/${uidOf(pod)}`;
       open.add(key);
-      this.source.set(key, { gangKey: gang.key, pod });
+      this.source.set(key, { gangKey: gang.key, pod: atGrantedSize(pod, granted.get(uidOf(pod))) });
       this.#parts.deadlines.set(key, untilMs, () => this.close(key));
     }
     for (const uid of departed.keys()) if (!this.#parts.ledger.get(uid)) departed.delete(uid);
     for (const uid of seen) if (!gang.members.has(uid) && !departed.has(uid)) seen.delete(uid);
+    for (const uid of granted.keys()) if (!gang.members.has(uid) && !departed.has(uid)) granted.delete(uid);
   }
 
   #reserve(key: string, pod: Pod, remote: Remote): void {

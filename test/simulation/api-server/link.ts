@@ -75,10 +75,11 @@ export class Link {
           isOpen: () => pending.has(call),
         };
         pending.add(call);
-        this.#carry(process, request, call);
+        this.#carry(process, { ...request, token: access.user.token }, call);
       });
     const begin = () => Promise.reject(new Error('the simulator has no streams'));
-    return { access, send, begin, forgetCredentials() {}, disconnect: () => failAll(() => true, reset) };
+    const replaceToken = (token) => (access = { ...access, user: { token } });
+    return { access, send, begin, replaceToken, forgetCredentials() {}, disconnect: () => failAll(() => true, reset) };
   }
 
   #latencyMs() {

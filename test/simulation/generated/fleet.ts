@@ -43,6 +43,7 @@ const aRemoteSpec = (random, preempts) => ({
 });
 
 const someHouseRules = (random) => ({
+  tokenLifetime: random.pick([undefined, '15m', '720h']),
   largestClaim: random.chance(0.3) ? '5Gi' : undefined,
   quota: random.chance(0.15)
     ? { 'requests.cpu': String(random.between(8, 24)), 'requests.storage': '30Gi' }

@@ -6,6 +6,7 @@ import { hasEnded } from '../stand-ins/jobs.ts';
 import { startWorld, World } from '../world.ts';
 import { FAULTS } from './faults.ts';
 import { aFleet } from './fleet.ts';
+import { besiege, TRICKS } from './hostile-tenant.ts';
 import { SQUEEZES } from './squeezes.ts';
 import { batchJob, WORKLOADS } from './workloads.ts';
 
@@ -92,6 +93,12 @@ class Scenario {
     for (const undo of this.#undos) undo();
   }
 
+  async siege() {
+    const tricks = this.random.shuffled(Object.keys(TRICKS)).slice(0, this.random.between(1, 3));
+    for (const trick of tricks) this.world.count(`hostile tenant: ${trick}`);
+    await besiege(this.world, tricks, { hasBudgets: this.random.chance(0.5) });
+  }
+
   idFor(word) {
     return { name: this.newName(word), namespace: this.random.pick(this.namespaces) };
   }
@@ -168,6 +175,7 @@ export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
     await world.settle();
     await scenario.squeeze();
     await world.settle();
+    if (seed % 3 === 0) await scenario.siege();
     await world.cleanUp();
   } catch (error) {
     world.violate('run-failed', error.stack);

@@ -70,6 +70,18 @@ export const WORKLOADS = {
     world.home.create(aJob({ ...id, ...brief(random), parallelism: 3, secret: id.name, ttlSeconds: 5 }));
   },
 
+  'pod whose Secret comes late': (scenario, id) => {
+    const { world, random } = scenario;
+    world.home.create(aPod({ ...id, ...brief(random), secret: id.name }));
+    scenario.undoWithin(60_000, () => world.policyOf(id.namespace) && world.home.create(aSecret(id)));
+  },
+
+  'gang whose Secret comes late': (scenario, id) => {
+    const { world, random } = scenario;
+    world.home.create(aJob({ ...id, ...gangJob(random, 2), secret: id.name, ttlSeconds: 5 }));
+    scenario.undoWithin(60_000, () => world.policyOf(id.namespace) && world.home.create(aSecret(id)));
+  },
+
   Deployment: (scenario, id) => {
     const { world, random } = scenario;
     const replicas = random.between(2, 8);

@@ -1,8 +1,9 @@
 // What must hold after every write. Each check runs only on the change that could break it.
 import { HOME_NAMESPACE } from '../../../src/api/names.ts';
-import { isFinished, isReplaceable } from '../../../src/api/objects.ts';
+import { conditionOf, timeMs, isFinished, isReplaceable } from '../../../src/api/objects.ts';
 import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
 import { add, amountsOf, exceeded, lacking, requestsOf, storageOf, sum } from '../amounts.ts';
+import { toMs } from '../builders.ts';
 import { Grouping } from '../grouping.ts';
 import { gangKeyOf, homeUidOf, isActive, isDeleted, isTrue, preferredNodeOf, remoteOf } from '../pods.ts';
 
@@ -47,7 +48,8 @@ function watchRuns(world) {
 
 /**
  * A copy is never sent to a node that Spillway's other copies fill. The remote's own pods do not count, nor do copies
- * that its scheduler put on another node than Spillway meant, since Spillway may not have seen those yet.
+ * that its scheduler put on another node than Spillway meant, since Spillway may not have seen those yet. Nor does a
+ * copy that no scheduler has tried by the end of its `pendingTimeout`.
  */
 function watchRoom(world, remote) {
   const meantFor = new Grouping(remote.server, Pods, (copy) => {
@@ -57,8 +59,13 @@ function watchRoom(world, remote) {
   remote.server.on(Pods, (copy, previous) => {
     const node = !previous && homeUidOf(copy) && remote.usage.get(preferredNodeOf(copy));
     if (!node || !isActive(world.homePods.first(homeUidOf(copy)))) return;
+    const timeoutMs = toMs(world.remoteCluster(remote.name)?.spec.pendingTimeout ?? Infinity);
+    const isPassedOver = ({ metadata, status }) =>
+      !conditionOf({ status }, 'PodScheduled')?.reason?.startsWith('Unschedulable') &&
+      world.clock.nowMs > timeMs(metadata.creationTimestamp) + timeoutMs;
     const isOwedRoom = (other) =>
-      other !== copy && (other.spec.nodeName || isActive(world.homePods.first(homeUidOf(other))));
+      other !== copy &&
+      (other.spec.nodeName || (isActive(world.homePods.first(homeUidOf(other))) && !isPassedOver(other)));
     const others = meantFor.get(node.name).filter(isOwedRoom);
     const resource = lacking(requestsOf(copy), sum(others.map(requestsOf)), node.allocatable);
     if (!resource) return;

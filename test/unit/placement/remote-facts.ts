@@ -39,6 +39,7 @@ const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
   podsOf: () => 0,
   used: new Map(),
   usedBy: () => undefined,
+  usedHereBy: () => undefined,
   tenant: () => undefined,
   refusalOf: () => undefined,
   checkAtHome: () => undefined,

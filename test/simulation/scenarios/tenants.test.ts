@@ -1,0 +1,222 @@
+import { expect } from 'chai';
+import { Secrets } from '../../../src/kube/kinds.ts';
+import { aJob, aNode, aPod, aSecret } from '../builders.ts';
+import { UNWELCOME_LABEL } from '../generated/fleet.ts';
+import { aWorld } from '../world.ts';
+
+const REMOTE = { podOffloadingStrategy: 'Remote' };
+const twoTenants = (cpu, options = {}) =>
+  aWorld({ east: [aNode({ cpu })] }, { policies: { team: REMOTE, other: REMOTE }, ...options });
+const statusOf = (world, pod) => world.home.get(pod)?.status;
+const runs = (world, pod) => statusOf(world, pod)?.phase === 'Running';
+const heldCpus = (world) => world.metric('remote_requests', { resource: 'cpu' });
+
+describe('room that a pod cannot use', () => {
+  it('is given up by a pod whose Secret is missing, which waits, and runs once the Secret and the room are there', async () => {
+    const world = await twoTenants('8');
+    const pod = world.home.create(aPod({ cpu: '8', secret: 'late' }));
+    await world.until(() => statusOf(world, pod)?.reason === 'MissingDependency', '5s');
+    expect(await heldCpus(world)).to.equal(0);
+    const other = await world.run(aPod({ namespace: 'other', cpu: '8' }));
+    world.crashLeader();
+    await world.advance('1h');
+    expect(statusOf(world, pod)).to.include({ phase: 'Pending', reason: 'MissingDependency' });
+
+    // The hour without its Secret does not count towards its pendingTimeout.
+    world.home.create(aSecret({ name: 'late' }));
+    await world.advance('10m');
+    expect(statusOf(world, pod)).to.include({ phase: 'Pending', reason: 'NoRemoteRoom' });
+    world.home.delete(other);
+    await world.until(() => runs(world, pod), '10s');
+  });
+
+  it('does not put that pod ahead of an urgent one when its Secret comes', async () => {
+    const world = await twoTenants('8');
+    const pod = world.home.create(aPod({ cpu: '8', secret: 'late' }));
+    await world.until(() => statusOf(world, pod)?.reason === 'MissingDependency', '5s');
+    const first = await world.run(aPod({ namespace: 'other', cpu: '8' }));
+    const urgent = world.home.create(aPod({ namespace: 'other', cpu: '8', priority: 1000 }));
+    world.home.create(aSecret({ name: 'late' }));
+    await world.advance('10s');
+    world.home.delete(first);
+    await world.advance('10s');
+    expect([runs(world, urgent), runs(world, pod)]).to.deep.equal([true, false]);
+  });
+
+  it('is given up by a pod that the remote refuses, which runs once the remote relents', async () => {
+    const rules = { east: { refuses: (pod) => pod.metadata.labels?.[UNWELCOME_LABEL] } };
+    const world = await twoTenants('8', { rules });
+    const pod = world.home.create(aPod({ cpu: '8', labels: { [UNWELCOME_LABEL]: 'true' } }));
+    await world.until(() => statusOf(world, pod)?.reason === 'RemoteRefused', '5s');
+    await world.run(aPod({ namespace: 'other', cpu: '8', runsFor: '1m' }));
+    await world.advance('30m');
+    world.east.rules.refuses = undefined;
+    await world.until(() => runs(world, pod), '70s');
+  });
+
+  it('is not taken by a gang of which one member lacks a Secret, and no member starts', async () => {
+    const world = await twoTenants('8');
+    const members = [undefined, 'late'].map((secret) =>
+      world.home.create(aPod({ cpu: '4', gang: 'g', gangSize: 2, secret })),
+    );
+    await world.advance('1m');
+    expect(world.east.pods()).to.deep.equal([]);
+    expect(await heldCpus(world)).to.equal(0);
+    world.home.create(aSecret({ name: 'late' }));
+    await world.until(() => members.every((member) => runs(world, member)), '5s');
+  });
+
+  it("is taken from a copy that the remote never schedules, although its Job's last retry keeps it waiting", async () => {
+    const world = await twoTenants('8');
+    const stall = (_kind, object, old) =>
+      object.kind === 'Pod' && !old && object.metadata.labels.app === 'stuck'
+        ? { ...object, spec: { ...object.spec, schedulerName: 'absent' } }
+        : undefined;
+    world.east.server.admitters.push(stall);
+    const job = world.home.create(aJob({ name: 'stuck', cpu: '8', backoffLimit: 0, ignoresDisruptions: false }));
+    await world.advance('10s');
+    const other = world.home.create(aPod({ namespace: 'other', cpu: '8' }));
+    await world.advance('14m');
+    expect(runs(world, other)).to.equal(false);
+    await world.until(() => runs(world, other), '3m');
+    expect(world.home.pods(job).map(({ status }) => status.phase)).to.deep.equal(['Pending']);
+  });
+});
+
+describe("a gang's new member", () => {
+  const member = (name, cpu) => aPod({ name, cpu, gang: 'g', gangSize: 2 });
+
+  /** The gang runs on a full remote, and an urgent pod of another tenant waits for the filler's room. */
+  async function aCrowdedGang(cpus) {
+    const world = await twoTenants('10');
+    const members = cpus.map((cpu, index) => world.home.create(member(`member-${index}`, cpu)));
+    await world.until(() => members.every((each) => runs(world, each)));
+    const filler = await world.run(aPod({ namespace: 'other', cpu: '9' }));
+    const urgent = world.home.create(aPod({ namespace: 'other', cpu: '9', priority: 1000 }));
+    await world.advance('5s');
+    return { world, members, filler, urgent };
+  }
+
+  it('queues if it is larger than the member that it follows', async () => {
+    const { world, members, filler, urgent } = await aCrowdedGang(['10m', '10m']);
+    world.home.delete(members[1]);
+    const large = world.home.create(member('large', '9'));
+    await world.advance('10s');
+    world.home.delete(filler);
+    await world.advance('10s');
+    expect([runs(world, urgent), runs(world, large)]).to.deep.equal([true, false]);
+  });
+
+  it('is the only one to pass the queue at a budget for one vacancy', async () => {
+    const world = await twoTenants('20', { budget: { cpu: '10' } });
+    const members = ['a', 'b'].map((name) => world.home.create(member(name, '1')));
+    await world.until(() => members.every((each) => runs(world, each)));
+    await world.run(aPod({ namespace: 'other', cpu: '1' }));
+    world.home.create(aPod({ namespace: 'other', cpu: '8', priority: 1000 }));
+    await world.advance('5s');
+    const later = ['c', 'd', 'e'].map((name) => world.home.create(member(name, '1')));
+    await world.advance('5s');
+    world.home.delete(members[1]);
+    await world.advance('10s');
+    expect(later.filter((each) => runs(world, each))).to.have.length(1);
+  });
+
+  const resizeRefused = (world, pod, cpu) => {
+    const [container] = world.home.get(pod).spec.containers;
+    world.home.patch(pod, { spec: { containers: [{ ...container, resources: { requests: { cpu } } }] } });
+    return world.until(() => statusOf(world, pod).conditions.some(({ type }) => type === 'PodResizePending'), '10s');
+  };
+
+  it('finds the room that its predecessor ran in, and not what a refused resize asked for', async () => {
+    const world = await twoTenants('10', { policies: { team: { ...REMOTE, budget: { cpu: '3' } }, other: REMOTE } });
+    const members = ['a', 'b'].map((name) => world.home.create(member(name, '1')));
+    await world.until(() => members.every((each) => runs(world, each)));
+    await resizeRefused(world, members[1], '9');
+    world.home.delete(members[1]);
+    await world.advance('10s');
+    expect(await heldCpus(world)).to.equal(2);
+    await world.run(aPod({ namespace: 'other', cpu: '8' }));
+  });
+});
+
+describe("the queue at a remote's budget", () => {
+  const withBudget = () => twoTenants('20', { budget: { cpu: '10' } });
+
+  it('lets other namespaces pass a pod that waits for its own', async () => {
+    const world = await withBudget();
+    const small = await world.run(aPod({ cpu: '10m' }));
+    const whole = world.home.create(aPod({ cpu: '10' }));
+    await world.advance('5s');
+    const [own, other] = ['team', 'other'].map((namespace) => world.home.create(aPod({ namespace, runsFor: '10s' })));
+    await world.advance('5s');
+    expect([runs(world, own), runs(world, other)]).to.deep.equal([false, true]);
+    world.home.delete(small);
+    await world.until(() => runs(world, whole), '20s');
+  });
+
+  it("keeps a large pod's place for as long as the others' pods go on ending", async () => {
+    const world = await withBudget();
+    for (const runsFor of ['10m', '20m', '30m']) await world.run(aPod({ namespace: 'other', runsFor }));
+    const whole = world.home.create(aPod({ cpu: '10' }));
+    await world.advance('5s');
+    const later = world.home.create(aPod({ namespace: 'other' }));
+    await world.until(() => runs(world, whole), '31m');
+    expect(runs(world, later)).to.equal(false);
+  });
+
+  it('lets other namespaces pass a large pod once nothing has ended for a pendingTimeout', async () => {
+    const world = await withBudget();
+    await world.run(aPod({ namespace: 'other' }));
+    world.home.create(aPod({ cpu: '10' }));
+    await world.advance('5s');
+    const later = world.home.create(aPod({ namespace: 'other' }));
+    await world.advance('14m');
+    expect(runs(world, later)).to.equal(false);
+    await world.until(() => runs(world, later), '2m');
+  });
+});
+
+describe('the record of what has left home', () => {
+  const transfersIn = ({ log }) =>
+    log
+      .filter(({ action }) => action)
+      .map(({ action, kind, namespace, name, remote }) => `${action} ${kind} ${namespace}/${name} ${remote}`);
+  const holdingsOf = (world) =>
+    world.policyOf('team').status.holdings?.map(({ cluster, kind, names }) => `${cluster} ${kind} ${names}`);
+
+  it('has a line for each pod and Secret that is sent or removed, and the status lists them meanwhile', async () => {
+    const world = await twoTenants('8');
+    const secret = world.home.create(aSecret({ name: 'key', data: { key: 'hunter2' } }));
+    const pod = await world.run(aPod({ name: 'worker', secret: 'key' }));
+    world.crashLeader();
+    await world.advance('30s');
+    expect(holdingsOf(world)).to.deep.equal(['east Pod worker', 'east Secret key']);
+    world.home.patch(secret, { data: { key: btoa('hunter3') } });
+    await world.advance('5s');
+    world.home.delete(pod);
+    await world.advance('10s');
+
+    expect(transfersIn(world)).to.have.members([
+      'sent Secret team/key east',
+      'sent Pod team/worker east',
+      'sent Secret team/key east',
+      'removed Pod team/worker east',
+      'removed Secret team/key east',
+    ]);
+    expect(holdingsOf(world)).to.equal(undefined);
+    expect(JSON.stringify(world.log)).not.to.match(new RegExp(`hunter|${btoa('hunter')}`));
+  });
+
+  it('goes on listing what a remote had while it is down, although the pod has gone at home', async () => {
+    const world = await twoTenants('8');
+    world.home.create(aSecret({ name: 'key' }));
+    const pod = await world.run(aPod({ name: 'worker', secret: 'key' }));
+    await world.advance('5s');
+    world.east.disconnect();
+    world.home.delete(pod, 0);
+    world.crashLeader();
+    await world.advance('2m');
+    expect(world.east.list(Secrets)).to.have.length(1);
+    expect(holdingsOf(world)).to.deep.equal(['east Pod worker', 'east Secret key']);
+  });
+});
