@@ -1,3 +1,5 @@
+import { boundedKey } from './memo.ts';
+
 /** Whether two values would be the same JSON, apart from the order of keys. An undefined or null field is an absent one. */
 export function sameJson(first: unknown, second: unknown): boolean {
   if ((first ?? undefined) === (second ?? undefined)) return true;
@@ -10,6 +12,19 @@ export function sameJson(first: unknown, second: unknown): boolean {
   for (const key in left) if (!sameJson(left[key], right[key])) return false;
   for (const key in right) if (!Object.hasOwn(left, key) && !sameJson(undefined, right[key])) return false;
   return true;
+}
+
+/** A text that is equal for values of which `sameJson` holds, so that long lists can be compared through a Set. */
+export function jsonKeyOf(value: unknown): string {
+  const ordered = (_: string, item: unknown) =>
+    isMap(item)
+      ? Object.fromEntries(
+          Object.keys(item)
+            .sort()
+            .map((key) => [key, item[key] ?? undefined]),
+        )
+      : item;
+  return boundedKey(JSON.stringify(value ?? null, ordered));
 }
 
 /** Whether the value is a JSON object, and not a list or null. */

@@ -1,3 +1,10 @@
+import { hash } from 'node:crypto';
+
+const LONGEST_KEY = 1024;
+
+/** A short key for the text. V8 hashes a string of over 16,383 characters by its length, which makes a Map of them a list. */
+export const boundedKey = (text: string): string => (text.length > LONGEST_KEY ? hash('sha256', text) : text);
+
 /** Remembers results by a key of text. When full it starts afresh, which is cheaper than tracking use. */
 export class Memo<Value> {
   readonly #values = new Map<string, Value>();

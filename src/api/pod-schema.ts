@@ -8,9 +8,10 @@ const list = <T extends z.ZodType>(item: T) => z.array(item).nullish();
 const part = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).nullish();
 
 export const labels = z.record(z.string(), z.string()).nullish();
-export const quantities = z
-  .record(z.string(), z.custom(isQuantity, 'is not a quantity such as 500m, 2 or 1.5Gi'))
-  .nullish();
+const amount = z
+  .custom(isQuantity, 'is not a quantity such as 500m, 2 or 1.5Gi')
+  .refine((value) => !/^\s*-[0.]*[1-9]/.test(String(value)), 'must not be negative');
+export const quantities = z.record(z.string(), amount).nullish();
 
 const requirement = z.object({
   key: z.string(),
@@ -112,17 +113,20 @@ export const podSchema = z.object({
   }),
 });
 
+/** Otherwise zod collects an issue for each item of a list, and a long list overflows its stack. */
+const FIRST_ISSUE_ONLY: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
 const compiled = perObject((schema: z.ZodType) => z.compile(schema));
 
 /** The value without the fields that the schema does not name, or nothing if it breaks the schema. */
 export function parsedWith<T>(schema: z.ZodType<T>, value: unknown): T | undefined {
-  return compiled(schema).safeParse(value).data as T | undefined;
+  return compiled(schema).safeParse(value, FIRST_ISSUE_ONLY).data as T | undefined;
 }
 
 /** The first thing wrong with the value, with the path to it. */
 export function problemWith(schema: z.ZodType, value: unknown, root = ''): string | undefined {
   if (z.validate(compiled(schema), value)) return undefined;
-  const issue = schema.safeParse(value).error?.issues[0];
+  const issue = schema.safeParse(value, FIRST_ISSUE_ONLY).error?.issues[0];
   if (!issue) return undefined;
   const path = issue.path.reduce<string>(
     (at, key) => (typeof key === 'number' ? `${at}[${key}]` : `${at}.${String(key)}`),

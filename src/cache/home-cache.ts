@@ -25,6 +25,7 @@ import {
   type RuntimeClass,
   type Service,
 } from '../api/objects.ts';
+import { whyOversized } from '../api/pod-limits.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -39,7 +40,7 @@ import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
-import { intactOriginalsOf, restore, wasRewritten } from '../translation/originals.ts';
+import { intactOriginalsOf, originalsOf, restore, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { fleetOf, FleetPods } from './fleet-pods.ts';
 import { HomeOccupants } from './home-occupants.ts';
@@ -84,11 +85,21 @@ export interface Overrides {
   isUnbound?: boolean;
   /** Claims to assume, where none of that name exists. */
   claims?: Claim[];
+  /** Why the webhook cannot read the pod. */
+  unreadable?: string;
 }
 
-const restoreCached = perObject((pod: Pod) => restore(pod));
+/** Restoring takes linear time. It may bring back constraints that an earlier release hid, and those count too. */
+function restoreAndCount(stored: Pod): { restored: Pod; oversize: string | undefined } {
+  const oversize = whyOversized(stored);
+  const originals = originalsOf(stored);
+  const restored = originals ? restore(stored, originals) : stored;
+  return { restored, oversize: oversize ?? (originals?.wrote && whyOversized(restored)) };
+}
+
+const restoreCached = perObject(restoreAndCount);
 // A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
-const restoreRequested = perLatest((pod: Pod) => restore(pod));
+const restoreRequested = perLatest(restoreAndCount);
 
 const withoutNode = (pod: Pod): Pod => ({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
 
@@ -253,12 +264,15 @@ export class HomeCache {
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, overrides: Overrides = {}): Eligibility {
     const namespace = namespaceOf(stored);
-    const restored = this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
+    const { restored, oversize } =
+      this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
     // Without saved originals, the node of a bound pod is its scheduler's choice or the leader's, and not its author's.
     const pod = overrides.isUnbound && restored === stored ? withoutNode(stored) : restored;
     const peersAt = this.#jobPlaces.placeOfPeers(stored) ?? overrides.peersAt;
     const isInGang = asksForGang(stored) || gangOf(stored) !== undefined;
-    const partnersOn = isInGang ? undefined : remoteNameOf(overlookedPartnersOf(pod, fleetOf(this))?.name);
+    const unplaceable = oversize ?? overrides.unreadable;
+    const partnersOn =
+      isInGang || unplaceable ? undefined : remoteNameOf(overlookedPartnersOf(pod, fleetOf(this))?.name);
     const isAsAdmitted = !overrides.isUnbound && !overrides.requester;
     const nodeName = (!overrides.isUnbound && stored.spec.nodeName) || pod.spec.nodeName;
     return eligibilityFor({
@@ -266,6 +280,7 @@ export class HomeCache {
       policy: overrides.policy ?? this.policyOf(namespace),
       namespace: this.namespaces.get(namespace),
       forced: this.#isForced(pod),
+      unplaceable,
       requester: overrides.requester,
       wasRewritten: wasRewritten(stored),
       wasRemoteOnly: isAsAdmitted && wasRemoteOnly(stored),

@@ -1,5 +1,6 @@
 import { perObject } from '../api/memo.ts';
 import type { Pod } from '../api/objects.ts';
+import { isOversized } from '../api/pod-limits.ts';
 import { infoAtHome } from '../placement/home-fit.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import { claimKeyOf } from '../translation/claims.ts';
@@ -17,10 +18,10 @@ export function replacementOf(home: HomeCache, stored: Pod): PodInfo {
   return infoAtHome(home.eligibilityOf(stored).pod, needs);
 }
 
-/** What a waiting pod needs. One whose requests cannot be read is left out, and so holds up no other pod. */
+/** What a waiting pod needs. One that is past a limit, or whose requests cannot be read, is left out, and so holds up no other pod. */
 export const readableInfoOf = perObject((pod: Pod): PodInfo | undefined => {
   try {
-    return podInfoOf(pod);
+    return isOversized(pod) ? undefined : podInfoOf(pod);
   } catch {
     return undefined;
   }

@@ -30,6 +30,8 @@ export interface Subject {
   policy: Policy | undefined;
   /** It has a forcing RuntimeClass. */
   forced: boolean;
+  /** Why Spillway does not work out where the pod fits: it is past a limit, or the webhook cannot read it. */
+  unplaceable?: string;
   /** It is set during admission only. */
   requester?: Requester;
   /** The webhook has changed the pod. */
@@ -113,14 +115,16 @@ export function whyNotSelected(
   return undefined;
 }
 
-function whyNotRemote({ pod, policy, forced, isAccountToken, claims = [] }: Subject): string | undefined {
+function whyNotRemote({ pod, policy, forced, unplaceable, isAccountToken, claims = [] }: Subject): string | undefined {
   const namespace = namespaceOf(pod);
   if (!policy) {
     return `the namespace ${namespace} has no NamespaceOffloading policy named "${POLICY_NAME}": run "spillway offload ${namespace}"`;
   }
   if (policy.spec.podOffloadingStrategy === 'Local' && !forced && claims.length === 0)
     return "the policy's podOffloadingStrategy is Local: to offload this pod, set runtimeClassName: spillway";
-  return obstacleAnywhere(pod, policy.spec, isAccountToken) ?? claimObstacleAnywhere(pod, policy.spec, claims);
+  return (
+    unplaceable ?? obstacleAnywhere(pod, policy.spec, isAccountToken) ?? claimObstacleAnywhere(pod, policy.spec, claims)
+  );
 }
 
 function whyNotHome({ pod, policy, forced, pinnedTo, claims = [] }: Subject): string | undefined {

@@ -23,9 +23,12 @@ export function infoAtHome(pod: Pod, volumes?: VolumeNeeds): PodInfo {
   return podInfoOf({ ...pod, spec: { ...spec, affinity, topologySpreadConstraints: spread } }, volumes);
 }
 
-/** Why the pod may not use home's own nodes, whatever room they have. */
-export function obstacleAtHome({ homeRefusalNow, pinnedTo }: Eligibility): Unschedulable | undefined {
-  const message = homeRefusalNow ?? (pinnedTo && `spec.nodeName names the virtual node ${pinnedTo}`);
+/** Why Spillway may not put the pod on home's own nodes, whatever room they have. */
+export function obstacleAtHome({ homeRefusalNow, pinnedTo, unplaceable }: Eligibility): Unschedulable | undefined {
+  const message =
+    homeRefusalNow ??
+    (pinnedTo && `spec.nodeName names the virtual node ${pinnedTo}`) ??
+    (unplaceable && `Spillway cannot tell whether it fits, because ${unplaceable}`);
   return message ? { reason: 'policy', message } : undefined;
 }
 

@@ -20,9 +20,9 @@ export const returnTimeMs = (pod: Pod, delayMs: number): number =>
   timeMs(pod.status?.startTime) + 1000 + Math.max(delayMs, protectedForMs(pod));
 
 /** Why the pod is never returned. The eligibility is that of a replacement, which is not bound yet. */
-export function whyNeverReturned(stored: Pod, { homeRefusalNow }: Eligibility): string | undefined {
+export function whyNeverReturned(stored: Pod, { homeRefusalNow, unplaceable }: Eligibility): string | undefined {
   if (!isReplaceable(stored)) return 'only the pods of a ReplicaSet are moved';
   if (gangOf(stored)) return 'it is a member of a gang';
   const optOut = lastingOptOutOf(stored);
-  return optOut ? `it has the annotation ${optOut}` : homeRefusalNow;
+  return optOut ? `it has the annotation ${optOut}` : (homeRefusalNow ?? unplaceable);
 }

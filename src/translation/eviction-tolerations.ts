@@ -1,7 +1,8 @@
 // While Spillway is down its nodes look dead, and home would evict their pods. So every offloaded pod gets
 // tolerations without a time limit. Adding one is not enough: the limit must come off the one that the pod has.
 import { z } from 'zod';
-import { sameJson, unlessEmpty } from '../api/equality.ts';
+import { unlessEmpty } from '../api/equality.ts';
+import { boundedKey } from '../api/memo.ts';
 import { LIMITED_TOLERATIONS_ANNOTATION } from '../api/names.ts';
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Labels, type Pod, type Toleration } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
@@ -14,8 +15,14 @@ const EVICTING = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachabl
 
 const withoutLimit = (toleration: Toleration): Toleration => ({ ...toleration, tolerationSeconds: undefined });
 
-export const sameApartFromLimit = (first: Toleration, second: Toleration): boolean =>
-  sameJson(withoutLimit(first), withoutLimit(second));
+const keyApartFromLimit = ({ key, operator, value, effect }: Toleration): string =>
+  boundedKey(JSON.stringify([key, operator, value, effect]));
+
+/** The tolerations that differ from each of the others in more than their time limit. */
+export function tolerationsBeyond(tolerations: Toleration[], others: Toleration[]): Toleration[] {
+  const known = new Set(others.map(keyApartFromLimit));
+  return tolerations.filter((each) => !known.has(keyApartFromLimit(each)));
+}
 
 /** The tolerations whose time limit would get the pod evicted. */
 export function limitedTolerationsOf(pod: Pod): Toleration[] | undefined {
@@ -24,18 +31,25 @@ export function limitedTolerationsOf(pod: Pod): Toleration[] | undefined {
   return unlessEmpty(pod.spec.tolerations?.filter(isLimited));
 }
 
-export const withoutLimits = (tolerations: Toleration[] = [], limited: Toleration[] = []): Toleration[] =>
-  tolerations.map((each) => (limited.includes(each) ? withoutLimit(each) : each));
+export function withoutLimits(tolerations: Toleration[] = [], limited: Toleration[] = []): Toleration[] {
+  const chosen = new Set(limited);
+  return tolerations.map((each) => (chosen.has(each) ? withoutLimit(each) : each));
+}
 
 /** Undoes `withoutLimits`, so that a copy is evicted from a dead node when its author said it should be. */
 export function withLimits(
   tolerations: Toleration[] | undefined,
   limited: Toleration[] = [],
 ): Toleration[] | undefined {
-  return limited.reduce((all, saved) => {
-    const index = all?.findIndex((each) => sameJson(each, withoutLimit(saved))) ?? -1;
-    return index < 0 ? all : all?.with(index, saved);
-  }, tolerations);
+  if (limited.length === 0) return tolerations;
+  const unused = new Map<string, Toleration[]>();
+  for (const saved of limited.toReversed()) {
+    const key = keyApartFromLimit(saved);
+    if (!unused.get(key)?.push(saved)) unused.set(key, [saved]);
+  }
+  return tolerations?.map((each) =>
+    typeof each.tolerationSeconds === 'number' ? each : (unused.get(keyApartFromLimit(each))?.pop() ?? each),
+  );
 }
 
 /** The tolerations that prevent the eviction, or nothing if the pod has them or needs none. */
@@ -55,7 +69,9 @@ export const savedLimitsSchema = z.array(schema.toleration.extend({ tolerationSe
 function savedLimitsOf({ metadata }: Pod): Toleration[] | undefined {
   const text = metadata.annotations?.[LIMITED_TOLERATIONS_ANNOTATION];
   try {
-    return text === undefined ? undefined : (savedLimitsSchema.parse(JSON.parse(text)) as Toleration[]);
+    return text === undefined
+      ? undefined
+      : (schema.parsedWith(savedLimitsSchema, JSON.parse(text)) as Toleration[] | undefined);
   } catch {
     return undefined;
   }
@@ -65,8 +81,8 @@ function savedLimitsOf({ metadata }: Pod): Toleration[] | undefined {
 export function savingLimits(pod: Pod): Labels | undefined {
   const limited = limitedTolerationsOf(pod);
   if (!limited) return undefined;
-  const earlier = savedLimitsOf(pod)?.filter((saved) => !limited.some((each) => sameApartFromLimit(each, saved)));
-  const saving = { [LIMITED_TOLERATIONS_ANNOTATION]: JSON.stringify([...(earlier ?? []), ...limited]) };
+  const earlier = tolerationsBeyond(savedLimitsOf(pod) ?? [], limited);
+  const saving = { [LIMITED_TOLERATIONS_ANNOTATION]: JSON.stringify([...earlier, ...limited]) };
   return annotationBytes({ ...pod.metadata.annotations, ...saving }) > MAX_ANNOTATION_BYTES ? undefined : saving;
 }
 

@@ -1,6 +1,8 @@
 // Releases up to 0.2.0 took a pod's constraints out of its spec, and saved them in its annotation. This reads that format.
-import { extended, sameJson, unlessEmpty } from '../api/equality.ts';
+import { extended, jsonKeyOf, sameJson, unlessEmpty } from '../api/equality.ts';
+import { perObject } from '../api/memo.ts';
 import type { Affinity, Labels, NodeSelectorTerm, PodSpec, Requirement, SpreadConstraint } from '../api/objects.ts';
+import { areOversizedTerms } from '../api/pod-limits.ts';
 import * as schema from '../api/pod-schema.ts';
 import { requiredTermsOf, withRequiredTerms } from '../matching/node-affinity.ts';
 import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
@@ -24,9 +26,12 @@ export const hiddenConstraintsShape = {
   wrote: schema.terms,
 };
 
-const without = <T>(items: T[] | undefined, others: T[] | undefined): T[] =>
-  (items ?? []).filter((item) => !others?.some((other) => sameJson(item, other)));
-const union = <T>(first: T[] | undefined, second: T[] | undefined) =>
+const keyOf = perObject<object, string>(jsonKeyOf);
+const keysOf = perObject((items: object[]) => new Set(items.map(keyOf)));
+
+const without = <T extends object>(items: T[] | undefined, others: T[] | undefined): T[] =>
+  (items ?? []).filter((item) => !others || !keysOf(others).has(keyOf(item)));
+const union = <T extends object>(first: T[] | undefined, second: T[] | undefined) =>
   unlessEmpty([...(first ?? []), ...without(second, first)]);
 
 /** What the term requires beyond the base, or nothing if it does not contain the base. */
@@ -55,6 +60,9 @@ function mergeTerms(
   current: NodeSelectorTerm[] | undefined,
 ) {
   if (!current || sameJson(current, wrote)) return saved;
+  // Merging multiplies these lists. A pod that has too many terms is never placed, so they are left unmerged.
+  if (areOversizedTerms(saved)) return saved;
+  if (areOversizedTerms(current) || areOversizedTerms(wrote)) return current;
   const isOurs = (term: NodeSelectorTerm) => wrote.some((base) => beyond(term, base));
   const added = addedTo(wrote, current);
   if (!added) return current.every(isOurs) ? saved : current;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { extended, pickKeys, unlessEmpty } from '../api/equality.ts';
 import { MAX_GANG_SIZE, ORIGINALS_ANNOTATION, remoteNameOf } from '../api/names.ts';
-import type { Affinity, Labels, Pod, Toleration } from '../api/objects.ts';
+import { MAX_ANNOTATION_BYTES, type Affinity, type Labels, type Pod, type Toleration } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
 import { NODE_KINDS, noLongerRequiring, termForNode } from '../matching/node-affinity.ts';
 import { savedLimitsSchema, withLimits } from './eviction-tolerations.ts';
@@ -49,9 +49,16 @@ const originalsSchema = z.object({
 /** The pod itself is at fault, and trying again will not help. */
 export class UntranslatableError extends Error {}
 
+const damaged = (problem: string | undefined) =>
+  new UntranslatableError(
+    `the annotation ${ORIGINALS_ANNOTATION} is damaged (${problem}): create the pod again without it`,
+  );
+
 export function originalsOf(pod: Pod): Originals | undefined {
   const text = pod.metadata.annotations?.[ORIGINALS_ANNOTATION];
   if (text === undefined) return undefined;
+  // The API server would refuse it too, but only after the webhook has seen it.
+  if (text.length > MAX_ANNOTATION_BYTES) throw damaged('it is longer than 256 KiB');
   let saved: unknown;
   try {
     // A reviver makes parsing several times slower, and the webhook writes no null.
@@ -62,10 +69,7 @@ export function originalsOf(pod: Pod): Originals | undefined {
   // A tenant can write this annotation when creating a pod, so only what the schema names is used.
   const originals = schema.parsedWith(originalsSchema, saved);
   if (originals) return originals as Originals;
-  const problem = schema.problemWith(originalsSchema, saved);
-  throw new UntranslatableError(
-    `the annotation ${ORIGINALS_ANNOTATION} is damaged (${problem}): create the pod again without it`,
-  );
+  throw damaged(schema.problemWith(originalsSchema, saved));
 }
 
 /** The pod's saved originals. Unlike `originalsOf`, it treats a damaged annotation as absent, and never throws. */

@@ -42,7 +42,8 @@ function credibleTerms(originals: Originals, eligibility: Eligibility): NodeSele
 export function withCredibleOriginals(pod: Pod, eligibility: Eligibility): Pod {
   const originals = originalsOf(pod);
   if (!originals?.wrote) return pod;
-  const wrote = credibleTerms(originals, eligibility);
+  // Checking the claim multiplies the saved selector by the saved terms, which only the limits make affordable.
+  const wrote = eligibility.unplaceable ? undefined : credibleTerms(originals, eligibility);
   if (!wrote) return withoutOriginals(pod);
   if (sameJson(wrote, originals.wrote)) return pod;
   const annotations = annotationsWith(pod, { ...originals, wrote });

@@ -4,7 +4,7 @@ import type { Remotes } from '../cache/remotes.ts';
 import { claimsDaemonSet, type Eligibility } from '../placement/eligibility.ts';
 import { whyNeverFits, type KnownRemote } from '../placement/never-fits.ts';
 import { worksWithSpillway } from '../scheduler/standing.ts';
-import { gangAskedFor } from '../translation/gang.ts';
+import { asksForGang, gangAskedFor } from '../translation/gang.ts';
 import { originalsOf, withoutOriginals } from '../translation/originals.ts';
 import { withCredibleOriginals } from './claimed-originals.ts';
 import { asLocal, asRemoteOnly, gatesWith, type RewriteOptions } from './rewrite.ts';
@@ -25,6 +25,20 @@ function warningFor({ pod, homeRefusal, remoteRefusal, pinnedTo }: Eligibility):
   return "the pod is offloaded although a DaemonSet owns it, because its creator is not one of Spillway's daemonSetControllers";
 }
 
+/** A pod that Spillway cannot place is left to home's scheduler, unless it may not run there. */
+function admitUnplaceable(eligibility: Eligibility, options: RewriteOptions): Admission {
+  const { pod, policy, homeRefusal, remoteRefusal, unplaceable } = eligibility;
+  if (homeRefusal) return { denial: `the pod must run on a remote, because ${homeRefusal}, but ${unplaceable}` };
+  const local = asLocal(eligibility, options);
+  const hasRoom = annotationBytes(local.metadata.annotations) <= MAX_ANNOTATION_BYTES;
+  const outcome = asksForGang(pod) ? 'stays at home and joins no gang' : 'stays at home';
+  const isNews = policy && (remoteRefusal === unplaceable || asksForGang(pod));
+  return {
+    pod: hasRoom ? local : withoutOriginals(local),
+    warning: isNews ? `the pod ${outcome}, because ${unplaceable}` : undefined,
+  };
+}
+
 /** What becomes of a new pod. `given` is the pod as it came; the eligibility has it with its originals restored. */
 export function admitPod(given: Pod, eligibility: Eligibility, options: RewriteOptions): Admission {
   const { leftAlone, homeRefusal, pinnedTo, pod, policy } = eligibility;
@@ -34,6 +48,7 @@ export function admitPod(given: Pod, eligibility: Eligibility, options: RewriteO
       denial: `spec.nodeName names the physical node ${physicalNode}, but ${homeRefusal}: remove it, or name a virtual node`,
     };
   }
+  if (eligibility.unplaceable && !leftAlone && !physicalNode) return admitUnplaceable(eligibility, options);
   const gang = leftAlone || !policy ? undefined : gangAskedFor(pod, options.job?.run);
   if (typeof gang === 'string') return { denial: gang };
   if (gang && physicalNode) {
@@ -70,11 +85,13 @@ export function admitNewPod(
   remotes?: Remotes,
 ): Admission {
   const asClaimed = home.eligibilityOf(pod, overrides);
-  const credible = withCredibleOriginals(pod, asClaimed);
+  const isDenied = asClaimed.unplaceable && asClaimed.homeRefusal;
+  const credible = isDenied ? pod : withCredibleOriginals(pod, asClaimed);
   const eligibility = credible === pod ? asClaimed : home.eligibilityOf(credible, overrides);
   const isBudgeted = home.isBudgeted(eligibility);
   const admission = admitPod(credible, eligibility, { ...options, earlier: originalsOf(credible), isBudgeted });
   const isPlacedByUs = eligibility.policy && !eligibility.leftAlone && (eligibility.pinnedTo ?? !pod.spec.nodeName);
-  if ('denial' in admission || admission.warning || !isPlacedByUs || !remotes) return admission;
+  if ('denial' in admission || admission.warning || !isPlacedByUs || eligibility.unplaceable || !remotes)
+    return admission;
   return { ...admission, warning: whyNeverFits(eligibility, home.inventory, knownRemotes(remotes)) };
 }

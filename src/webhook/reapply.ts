@@ -1,7 +1,7 @@
-import { sameJson } from '../api/equality.ts';
+import { jsonKeyOf, sameJson } from '../api/equality.ts';
 import { GANG_GATE, isOwnKey, ORIGINALS_ANNOTATION, RESERVATION_GATE } from '../api/names.ts';
 import { hasGate, type Pod, type PodSpec } from '../api/objects.ts';
-import { sameApartFromLimit } from '../translation/eviction-tolerations.ts';
+import { tolerationsBeyond } from '../translation/eviction-tolerations.ts';
 import { originalsOf, restore } from '../translation/originals.ts';
 import { keptOffVirtualNodes } from './rewrite.ts';
 
@@ -33,12 +33,10 @@ export function reapplied(pod: Pod, stored: Pod): Pod {
 
   const kept = stored.spec.tolerations ?? [];
   const given = spec.tolerations ?? [];
-  if (kept.some((toleration) => isOwnKey(toleration.key ?? '') && !given.some((each) => sameJson(each, toleration)))) {
-    spec.tolerations = [
-      ...kept,
-      ...given.filter((toleration) => !kept.some((each) => sameApartFromLimit(each, toleration))),
-    ];
-  }
+  const ownAmong = (tolerations: typeof kept) => tolerations.filter(({ key }) => isOwnKey(key ?? '')).map(jsonKeyOf);
+  const stillThere = new Set(ownAmong(given));
+  if (ownAmong(kept).some((own) => !stillThere.has(own)))
+    spec.tolerations = [...kept, ...tolerationsBeyond(given, kept)];
 
   for (const name of [RESERVATION_GATE, GANG_GATE]) {
     if (hasGate(stored, name) && !hasGate(pod, name))

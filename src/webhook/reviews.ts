@@ -2,6 +2,7 @@ import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
+import { whyOversized } from '../api/pod-limits.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
 import { hasNamespaceLabels, namespaceLabelsFor, type Policy } from '../api/policy.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
@@ -51,10 +52,23 @@ function answerTo(given: Pod, admission: Admission): object {
   };
 }
 
+const anyPodSchema = z.object({ metadata: z.object({}), spec: z.object({}) });
+
+/** The pod without its status, which the API server discards after admission. No patch touches it either. */
 function podIn(review: Review, field: 'object' | 'oldObject'): Pod {
-  const problem = problemWith(podSchema, review[field], `request.${field}`);
+  const problem = problemWith(anyPodSchema, review[field], `request.${field}`);
   if (problem) throw new BadRequest(problem);
-  return review[field] as Pod;
+  const { status, ...pod } = review[field] as Pod;
+  return pod;
+}
+
+/**
+ * The API server has checked the types of a new pod's fields, but not their values. An HTTP error for a value that
+ * Spillway does not know would let the pod past a webhook that fails open, with nothing to keep it off the virtual nodes.
+ */
+function whyUnreadable(pod: Pod): string | undefined {
+  const problem = problemWith(podSchema, pod);
+  return problem && `Spillway cannot read the pod (${problem}): correct that field to offload it`;
 }
 
 export interface WebhookSettings {
@@ -98,8 +112,10 @@ export function reviewersOf(
     const job = policy && (await jobOf(pod));
     if (policy) await readNewClaims(pod, home.storage, homeClient);
     const options = { schedulerName, hasExtender, job, nowMs: clock.nowMs() };
-    const admission = admitNewPod(pod, home, { policy, requester }, options, remotes);
-    if ('pod' in admission) admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
+    const unreadable = whyOversized(pod) ?? whyUnreadable(pod);
+    const admission = admitNewPod(pod, home, { policy, requester, unreadable }, options, remotes);
+    if ('pod' in admission && !unreadable)
+      admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
     return answerTo(pod, admission);
   }
 
