@@ -4,7 +4,7 @@ import { isFinished, type KubeObject, type Node, type Pod } from '../api/objects
 import type { Source } from '../kube/store.ts';
 import type { Inventory, Occupant } from '../placement/inventory/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/inventory/node-facts.ts';
-import { footprintOf } from '../placement/inventory/pod-info.ts';
+import { footprintOf, type Footprint } from '../placement/inventory/pod-info.ts';
 
 /** A virtual node has no room of its own, so it has no facts. After a mere heartbeat, the previous facts are returned. */
 export function realNodeFacts(node: Node, previous: NodeFacts | undefined): NodeFacts | undefined {
@@ -13,11 +13,24 @@ export function realNodeFacts(node: Node, previous: NodeFacts | undefined): Node
   return previous && signatureOf(previous) === signatureOf(facts) ? previous : facts;
 }
 
+/** No node allows this many pods, and every pod needs one of its node's. */
+const ALL_POD_SLOTS = 2n ** 32n;
+
+/** A pod whose requests cannot be read may be using all of its node, so that node counts as full. */
+function footprintOnNode(pod: Pod): Footprint {
+  try {
+    return footprintOf(pod);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return footprintOf(pod, { requests: new Map([['pods', ALL_POD_SLOTS]]), hostPorts: [] });
+  }
+}
+
 /** Charges the pod to its node, if it takes room there. The caller removes the occupant when the record is replaced. */
 export function occupy(inventory: Inventory, pod: Pod): Occupant | undefined {
   const { nodeName } = pod.spec;
   if (!nodeName || isFinished(pod)) return undefined;
-  return inventory.add(footprintOf(pod), nodeName, !!pod.metadata.deletionTimestamp);
+  return inventory.add(footprintOnNode(pod), nodeName, !!pod.metadata.deletionTimestamp);
 }
 
 export const samePlace = (first: Occupant | undefined, second: Occupant | undefined): boolean =>

@@ -9,6 +9,13 @@ const MILLI = 1_000_000n;
 
 const amountsSeen = new Memo<bigint>(4096);
 
+function amountOf(text: string): bigint {
+  const nanos = parseNanos(text);
+  // It would credit a node or a budget with room that does not exist.
+  if (nanos < 0n) throw new RangeError(`${JSON.stringify(text)} is negative, which no amount of a resource can be`);
+  return divideUp(nanos, MILLI) * MILLI;
+}
+
 /** In billionths. The API server rounds each amount up to a thousandth, which a manifest has not been through. */
 function exact(quantities: Quantities | undefined): Resources {
   const amounts: Resources = new Map();
@@ -16,7 +23,7 @@ function exact(quantities: Quantities | undefined): Resources {
     const text = String(quantities[name] ?? 0);
     amounts.set(
       name,
-      amountsSeen.get(text, () => divideUp(parseNanos(text), MILLI) * MILLI),
+      amountsSeen.get(text, () => amountOf(text)),
     );
   }
   return amounts;
@@ -49,27 +56,40 @@ function peakOf({ spec }: Pod, amountsOf: (container: Container, resizable: bool
   const running: Resources = new Map();
   const starting: Resources = new Map();
   for (const container of spec.initContainers ?? []) {
-    if (isSidecar(container)) addTo(running, amountsOf(container, true));
-    else raiseTo(starting, addTo(amountsOf(container, false), running));
+    const amounts = amountsOf(container, isSidecar(container));
+    if (isSidecar(container)) addTo(running, amounts);
+    else {
+      // Of a resource that this container does not name, the sidecars need no more now than they will later.
+      for (const [name, amount] of amounts) amounts.set(name, amount + (running.get(name) ?? 0n));
+      raiseTo(starting, amounts);
+    }
   }
   for (const container of spec.containers) addTo(running, amountsOf(container, true));
   return raiseTo(running, starting);
 }
 
 /** During a resize the node holds the larger of the old and the new amount, unless it has refused the new one. */
-function requestsDuringResize(pod: Pod, container: Container, wanted: Resources): Resources {
-  const named = ({ name }: { name: string }) => name === container.name;
-  const status = pod.status?.containerStatuses?.find(named) ?? pod.status?.initContainerStatuses?.find(named);
-  if (!status?.resources) return wanted;
-  const held = raiseTo(exact(status.resources.requests), exact(status.allocatedResources));
-  return conditionOf(pod, 'PodResizePending')?.reason === 'Infeasible' ? held : raiseTo(held, wanted);
+function prepareResize(pod: Pod): ((container: Container, wanted: Resources) => Resources) | undefined {
+  const { containerStatuses, initContainerStatuses } = pod.status ?? {};
+  if (!containerStatuses && !initContainerStatuses) return undefined;
+  const statuses = new Map(
+    [...(initContainerStatuses ?? []), ...(containerStatuses ?? [])].map((each) => [each.name, each]),
+  );
+  const isRefused = conditionOf(pod, 'PodResizePending')?.reason === 'Infeasible';
+  return ({ name }, wanted) => {
+    const status = statuses.get(name);
+    if (!status?.resources) return wanted;
+    const held = raiseTo(exact(status.resources.requests), exact(status.allocatedResources));
+    return isRefused ? held : raiseTo(held, wanted);
+  };
 }
 
 /** What kube-scheduler counts for the pod, with `pods` at 1. A missing request is the limit, as the API server has it. */
 export function podRequests(pod: Pod): Resources {
+  const duringResize = prepareResize(pod);
   const total = peakOf(pod, (container, resizable) => {
     const wanted = exact({ ...container.resources?.limits, ...container.resources?.requests });
-    return resizable ? requestsDuringResize(pod, container, wanted) : wanted;
+    return resizable && duringResize ? duringResize(container, wanted) : wanted;
   });
   for (const [name, limit] of exact(pod.spec.resources?.limits)) {
     if (!total.has(name) || name.startsWith('hugepages-')) total.set(name, limit);

@@ -1,4 +1,19 @@
+import { perObject } from '../api/memo.ts';
 import type { Labels, LabelSelector, NodeSelectorTerm, Requirement } from '../api/objects.ts';
+
+const LONGEST_LABEL_VALUE = 63;
+const MOST_VALUES_SCANNED = 16;
+const MOST_VALUES_SHOWN = 8;
+
+const NO_KEYS: string[] = [];
+const keysOnce = perObject((labels: Labels) => Object.keys(labels));
+const setOf = perObject((values: string[]) => new Set(values));
+
+/** A selector is matched many times, and V8 lists all of a large object's keys before a loop sees the first. */
+export const selectorKeysOf = (labels: Labels | undefined): readonly string[] => (labels ? keysOnce(labels) : NO_KEYS);
+
+const isAmong = (value: string, values: string[] | undefined): boolean =>
+  !!values && (values.length > MOST_VALUES_SCANNED ? setOf(values).has(value) : values.includes(value));
 
 /** `constructor` is a valid label key, so a plain lookup will not do. */
 export function labelOf(labels: Labels | undefined, key: string): string | undefined {
@@ -7,7 +22,7 @@ export function labelOf(labels: Labels | undefined, key: string): string | undef
 }
 
 function int64(text: string | undefined): bigint | undefined {
-  if (text === undefined || !/^[+-]?\d+$/.test(text)) return undefined;
+  if (text === undefined || text.length > LONGEST_LABEL_VALUE || !/^[+-]?\d+$/.test(text)) return undefined;
   const value = BigInt(text);
   return BigInt.asIntN(64, value) === value ? value : undefined;
 }
@@ -15,9 +30,9 @@ function int64(text: string | undefined): bigint | undefined {
 function holdsFor(value: string | undefined, { operator, values }: Requirement): boolean {
   switch (operator) {
     case 'In':
-      return value !== undefined && !!values?.includes(value);
+      return value !== undefined && isAmong(value, values);
     case 'NotIn':
-      return value === undefined || !values?.includes(value);
+      return value === undefined || !isAmong(value, values);
     case 'Exists':
       return value !== undefined;
     case 'DoesNotExist':
@@ -58,12 +73,13 @@ export const matchesTerm = (node: Labelled, term: NodeSelectorTerm): boolean =>
 /** As in Kubernetes, an empty selector matches everything, and an absent one nothing. */
 export function matchesSelector(labels: Labels | undefined, selector: LabelSelector | undefined): boolean {
   if (!selector) return false;
-  for (const key in selector.matchLabels) if (labelOf(labels, key) !== selector.matchLabels[key]) return false;
+  for (const key of selectorKeysOf(selector.matchLabels))
+    if (labelOf(labels, key) !== selector.matchLabels?.[key]) return false;
   return selector.matchExpressions?.every((requirement) => meets(labels, requirement)) ?? true;
 }
 
 export const isEmptySelector = (selector: LabelSelector): boolean =>
-  !selector.matchExpressions?.length && Object.keys(selector.matchLabels ?? {}).length === 0;
+  !selector.matchExpressions?.length && selectorKeysOf(selector.matchLabels).length === 0;
 
 export function requirementsOf(labels: Labels | undefined): Requirement[] {
   return Object.entries(labels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
@@ -76,17 +92,22 @@ export function bothTerms(first: NodeSelectorTerm, second: NodeSelectorTerm): No
   return { ...(matchExpressions.length > 0 && { matchExpressions }), ...(matchFields.length > 0 && { matchFields }) };
 }
 
-/** In the syntax of `kubectl -l`. */
-export function describeRequirement({ key, operator, values = [] }: Requirement): string {
+function formatRequirement({ key, operator, values = [] }: Requirement, mostValues: number): string {
   if (operator === 'Exists') return key;
   if (operator === 'DoesNotExist') return `!${key}`;
   if (operator === 'Gt' || operator === 'Lt') return `${key}${operator === 'Gt' ? '>' : '<'}${values[0]}`;
   if (values.length === 1) return `${key}${operator === 'In' ? '=' : '!='}${values[0]}`;
-  return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  const more = values.length > mostValues ? ` and ${values.length - mostValues} more` : '';
+  return `${key} ${operator.toLowerCase()} (${values.slice(0, mostValues).join(',')}${more})`;
 }
 
-export function describeSelector(selector: LabelSelector | undefined): string {
+/** In the syntax of `kubectl -l`, except that a long list of values is cut short. */
+export const describeRequirement = (requirement: Requirement): string =>
+  formatRequirement(requirement, MOST_VALUES_SHOWN);
+
+/** A selector that is to be sent to an API server needs `Infinity` values. */
+export function describeSelector(selector: LabelSelector | undefined, mostValues = MOST_VALUES_SHOWN): string {
   if (!selector) return 'nothing';
   const requirements = [...requirementsOf(selector.matchLabels), ...(selector.matchExpressions ?? [])];
-  return requirements.map(describeRequirement).join(',') || 'any labels';
+  return requirements.map((each) => formatRequirement(each, mostValues)).join(',') || 'any labels';
 }

@@ -1,4 +1,5 @@
 import { pickKeys } from '../api/equality.ts';
+import { boundedKey } from '../api/memo.ts';
 import { controllerKeyOf, controllerOf, namespaceOf, uidOf, type Container, type Pod } from '../api/objects.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { referencesOf } from '../translation/references.ts';
@@ -28,7 +29,7 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, services, cla
   const constraints = JSON.stringify(rest);
   const isSelectedOn = (key: string) =>
     constraints.includes(key) || !!services?.some(({ spec }) => spec?.selector?.[key] !== undefined);
-  return JSON.stringify([
+  const shape = JSON.stringify([
     namespaceOf(pod),
     pinnedTo,
     leftAlone,
@@ -45,6 +46,7 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, services, cla
     beyondBaseline(pod),
     constraints,
   ]);
+  return boundedKey(shape);
 }
 
 /** Whether the arrival of another pod can make this one fit. */

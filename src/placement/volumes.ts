@@ -99,12 +99,25 @@ function addProvisioned(needs: VolumeNeeds, name: string, record: VolumeRecord, 
   );
 }
 
-function addNew(needs: VolumeNeeds, { claim, storageClass }: MountedClaim, site: Site): Unschedulable | undefined {
+/** The remote of each claim that is about to be provisioned on another one than this, by the claim's key. */
+function reservedElsewhere({ cluster, storage }: Site): Map<string, string> {
+  const remotes = new Map<string, string>();
+  for (const { key, remote } of storage.reservedClaims())
+    if (remote !== cluster.metadata.name) remotes.set(key, remote);
+  return remotes;
+}
+
+function addNew(
+  needs: VolumeNeeds,
+  { claim, storageClass }: MountedClaim,
+  site: Site,
+  elsewhere: Map<string, string>,
+): Unschedulable | undefined {
   const { cluster, namespace, storage } = site;
   const { name } = claim.metadata;
   const [key, remote] = [keyOf(claim.metadata), cluster.metadata.name];
-  const other = [...storage.reservedClaims()].find((each) => each.key === key && each.remote !== remote);
-  if (other) return refusing(`the claim ${name} is about to be provisioned on ${other.remote}`);
+  const other = elsewhere.get(key);
+  if (other) return refusing(`the claim ${name} is about to be provisioned on ${other}`);
 
   const asked = storageClass && remoteClassOf(storageClass);
   const there = storage.seesVolumes ? classAmong(storage.classes(), asked) : undefined;
@@ -153,6 +166,7 @@ export function volumeNeedsOn(
     return refusing(`the credential may not manage volumes there: run "spillway remote add ${remote}" again`);
 
   const needs: VolumeNeeds = { claimNames: new Map(), topologies: [], exclusive: [], newClaims: [] };
+  let elsewhere: Map<string, string> | undefined;
   for (const { name: volume, persistentVolumeClaim: { claimName = '' } = {} } of volumes) {
     const mounted = claims.find((each) => each.volume === volume);
     const { claim, record } = mounted ?? {};
@@ -162,7 +176,7 @@ export function volumeNeedsOn(
     let refusal: Unschedulable | undefined;
     if (!mounted) refusal = addMapped(needs, claimName, remoteName ?? claimName, site);
     else if (record) refusal = addProvisioned(needs, mounted.claim.metadata.name, record, site);
-    else refusal = addNew(needs, mounted, site);
+    else refusal = addNew(needs, mounted, site, (elsewhere ??= reservedElsewhere(site)));
     if (refusal) return refusal;
   }
   return needs;

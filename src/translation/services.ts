@@ -1,6 +1,6 @@
 import { GROUP, HOME_LABEL, IGNORE_ANNOTATION } from '../api/names.ts';
 import type { EndpointSlice, Labels, Service } from '../api/objects.ts';
-import { matchesSelector } from '../matching/selectors.ts';
+import { matchesSelector, selectorKeysOf } from '../matching/selectors.ts';
 import { mirrorOf, type Place } from './mirrored.ts';
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
@@ -11,7 +11,7 @@ export const SERVICE_UNREACHABLE = 'ServiceUnreachable';
 export const isHeadless = (service: Service): boolean => service.spec?.clusterIP === 'None';
 
 export function selectsPod({ spec }: Service, labels: Labels | undefined): boolean {
-  const hasSelector = spec?.type !== 'ExternalName' && Object.keys(spec?.selector ?? {}).length > 0;
+  const hasSelector = spec?.type !== 'ExternalName' && selectorKeysOf(spec?.selector).length > 0;
   return hasSelector && matchesSelector(labels, { matchLabels: spec?.selector });
 }
 

@@ -16,7 +16,7 @@ export interface Workload {
 }
 
 export async function readPodsOf(client: KubeClient, replicaSet: ReplicaSet): Promise<Pod[]> {
-  const labelSelector = describeSelector(replicaSet.spec?.selector);
+  const labelSelector = describeSelector(replicaSet.spec?.selector, Infinity);
   const selected = await client.list(Pods, { namespace: namespaceOf(replicaSet), labelSelector });
   return selected.filter((pod) => controllerOf(pod)?.uid === uidOf(replicaSet) && isWanted(pod));
 }

@@ -5,18 +5,24 @@ import { classAmong, classNameOf, type Storage } from '../../translation/claims.
 import type { Eligibility } from '../eligibility.ts';
 import type { Unschedulable } from '../reasons.ts';
 import type { Fleet } from './across-clusters.ts';
+import { claimsInUse } from './volumes.ts';
 
-function isInUse(claimName: string, pod: Pod, fleet: Fleet): boolean {
-  const namespace = namespaceOf(pod);
-  for (const { claims } of fleet.home.groupsThatMayMatch(namespace, {})) if (claims.includes(claimName)) return true;
-  for (const [other] of fleet.offloaded([namespace])) {
-    const mountsIt = other.spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claimName);
-    if (mountsIt && uidOf(other) !== uidOf(pod)) return true;
+function claimsOfOthers(pod: Pod, fleet: Fleet): Set<string> {
+  const names = claimsInUse(namespaceOf(pod), fleet.home);
+  for (const [other] of fleet.offloaded([namespaceOf(pod)])) {
+    if (uidOf(other) === uidOf(pod)) continue;
+    for (const { persistentVolumeClaim: source } of other.spec.volumes ?? []) if (source) names.add(source.claimName);
   }
-  return false;
+  return names;
 }
 
-function problemOf(name: string, pod: Pod, node: Labelled, storage: Storage, fleet: Fleet): string | undefined {
+function problemOf(
+  name: string,
+  pod: Pod,
+  node: Labelled,
+  storage: Storage,
+  isInUse: (name: string) => boolean,
+): string | undefined {
   const claim = storage.claim(`${namespaceOf(pod)}/${name}`);
   if (!claim || claim.metadata.deletionTimestamp) return 'does not exist at home, or is being deleted: create it';
   const volume = claim.status?.phase === 'Bound' ? storage.volume(claim.spec?.volumeName ?? '') : undefined;
@@ -26,7 +32,7 @@ function problemOf(name: string, pod: Pod, node: Labelled, storage: Storage, fle
   const terms = volume?.spec?.nodeAffinity?.required?.nodeSelectorTerms;
   if (terms && !terms.some((term) => matchesTerm(node, term)))
     return `has a volume whose node affinity rules out ${node.name}: ask an admin to give the RemoteCluster the labels that it selects`;
-  const isTaken = claim.spec?.accessModes?.includes('ReadWriteOncePod') && isInUse(name, pod, fleet);
+  const isTaken = claim.spec?.accessModes?.includes('ReadWriteOncePod') && isInUse(name);
   return isTaken ? 'is ReadWriteOncePod, and another pod uses it. The pod starts when that one has ended' : undefined;
 }
 
@@ -37,9 +43,11 @@ export function checkHomeClaims(
   storage: Storage,
   fleet: Fleet,
 ): Unschedulable | undefined {
+  let inUse: Set<string> | undefined;
+  const isInUse = (claimName: string) => (inUse ??= claimsOfOthers(pod, fleet)).has(claimName);
   for (const { name, persistentVolumeClaim: source } of pod.spec.volumes ?? []) {
     if (!source || claims.some(({ volume }) => volume === name)) continue;
-    const problem = problemOf(source.claimName, pod, node, storage, fleet);
+    const problem = problemOf(source.claimName, pod, node, storage, isInUse);
     if (problem) return { reason: 'otherClusters', message: `the claim ${source.claimName} ${problem}` };
   }
   return undefined;

@@ -1,17 +1,27 @@
+import { perObject } from '../../api/memo.ts';
 import type { NodeInfo } from '../inventory/inventory.ts';
 import { ANY_ADDRESS, type HostPort, type PodInfo } from '../inventory/pod-info.ts';
 import type { Refusal } from './refusal.ts';
 
-const collide = (first: HostPort, second: HostPort): boolean =>
-  first.port === second.port &&
-  first.protocol === second.protocol &&
-  (first.address === second.address || first.address === ANY_ADDRESS || second.address === ANY_ADDRESS);
+const keyOf = perObject(({ port, protocol }: HostPort) => `${port}/${protocol}`);
+
+/** The addresses on which each port is in use. No limit bounds the ports of a pod that is already on a node. */
+const addressesOf = perObject((ports: HostPort[]) => {
+  const addresses = new Map<string, Set<string>>();
+  for (const used of ports)
+    addresses.set(keyOf(used), (addresses.get(keyOf(used)) ?? new Set<string>()).add(used.address));
+  return addresses;
+});
+
+const collides = ({ address }: HostPort, used: Set<string> | undefined): boolean =>
+  !!used && (address === ANY_ADDRESS || used.has(ANY_ADDRESS) || used.has(address));
 
 export function checkHostPorts(pod: PodInfo, node: NodeInfo): Refusal | undefined {
+  if (pod.hostPorts.length === 0) return undefined;
+  const inUse: Map<string, Set<string>>[] = [];
+  for (const { group } of node.occupants) if (group.hostPorts.length > 0) inUse.push(addressesOf(group.hostPorts));
   for (const port of pod.hostPorts) {
-    for (const { group } of node.occupants) {
-      if (group.hostPorts.some((used) => collide(port, used))) return { rule: 'hostPort', port };
-    }
+    if (inUse.some((addresses) => collides(port, addresses.get(keyOf(port))))) return { rule: 'hostPort', port };
   }
   return undefined;
 }

@@ -1,16 +1,14 @@
 import type { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
-import { selects, tallySelected, type DomainRule } from '../inventory/topology.ts';
+import { prepareTallies, selects, type DomainRule } from '../inventory/topology.ts';
 import type { Refusal } from './refusal.ts';
 
 export function preparePodAffinity(pod: PodInfo, inventory: Inventory): DomainRule[] {
   const terms = pod.pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
   if (terms.length === 0) return [];
   // kube-scheduler counts only the pods that match every term at once.
-  const wanted = terms.map((term) => ({
-    term,
-    domains: tallySelected(terms, term.topologyKey, pod.namespace, inventory),
-  }));
+  const tallyOver = prepareTallies(terms, pod.namespace, inventory);
+  const wanted = terms.map((term) => ({ term, domains: tallyOver(term.topologyKey) }));
   // The first of a set of pods that seek each other has nobody to be near, and may go anywhere.
   const isFirst =
     wanted.every(({ domains }) => domains.size === 0) &&

@@ -1,4 +1,3 @@
-import type { PodAffinityTerm } from '../../api/objects.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { selects, tallySelected, type DomainRule } from '../inventory/topology.ts';
@@ -8,16 +7,17 @@ import type { Refusal } from './refusal.ts';
 const MOST_SEPARATE_RULES = 4;
 
 interface Closure {
-  refusal: Refusal & { term: PodAffinityTerm };
+  topologyKey: string;
+  refusal: Refusal;
   domains: ReadonlyMap<string, number>;
 }
 
 function merged(closures: Closure[]): DomainRule[] {
   const byKey = new Map<string, Map<string | undefined, Refusal>>();
-  for (const { refusal, domains } of closures.toReversed()) {
-    const closed = byKey.get(refusal.term.topologyKey) ?? new Map<string | undefined, Refusal>();
+  for (const { topologyKey, refusal, domains } of closures.toReversed()) {
+    const closed = byKey.get(topologyKey) ?? new Map<string | undefined, Refusal>();
     for (const domain of domains.keys()) closed.set(domain, refusal);
-    byKey.set(refusal.term.topologyKey, closed);
+    byKey.set(topologyKey, closed);
   }
   return [...byKey].map(([key, closed]) => ({ key, check: (domain) => closed.get(domain) }));
 }
@@ -25,6 +25,7 @@ function merged(closures: Closure[]): DomainRule[] {
 /** Both ways: the pod's terms against those that run, and theirs against the pod. */
 export function preparePodAntiAffinity(pod: PodInfo, inventory: Inventory): DomainRule[] {
   const closures = pod.antiAffinity.map((term): Closure => ({
+    topologyKey: term.topologyKey,
     refusal: { rule: 'podAntiAffinity', term },
     domains: tallySelected([term], term.topologyKey, pod.namespace, inventory),
   }));
@@ -35,11 +36,14 @@ export function preparePodAntiAffinity(pod: PodInfo, inventory: Inventory): Doma
       groups: () => holders,
       covers: (group) => inventory.antiAffinity.holds(group, key),
     });
-    closures.push({ refusal: { rule: 'repelled', term }, domains });
+    // No limit bounds another pod's terms. Those that close a domain have no more keys than its node has labels.
+    if (domains.size === 0) continue;
+    const refusal: Refusal = namespace === pod.namespace ? { rule: 'repelled', term } : { rule: 'repelled' };
+    closures.push({ topologyKey: term.topologyKey, refusal, domains });
   }
   if (closures.length > MOST_SEPARATE_RULES) return merged(closures);
-  return closures.map(({ refusal, domains }) => ({
-    key: refusal.term.topologyKey,
+  return closures.map(({ topologyKey, refusal, domains }) => ({
+    key: topologyKey,
     check: (domain) => (domain !== undefined && domains.has(domain) ? refusal : undefined),
   }));
 }

@@ -21,7 +21,9 @@ export type Refusal =
   | { rule: 'nodeFeature'; feature: string }
   | { rule: 'topologyKey'; key: string }
   | { rule: 'spread'; constraint: SpreadConstraint }
-  | { rule: 'podAffinity' | 'podAntiAffinity' | 'repelled'; term: PodAffinityTerm };
+  | { rule: 'podAffinity' | 'podAntiAffinity'; term: PodAffinityTerm }
+  /** It has no term if the pod that holds it is of another namespace, whose labels are not this tenant's to see. */
+  | { rule: 'repelled'; term?: PodAffinityTerm };
 
 const MOST_CAUSES = 6;
 export const PLURALS = new Map(Object.entries({ is: 'are', has: 'have', does: 'do', lacks: 'lack' }));
@@ -56,7 +58,9 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
     case 'podAntiAffinity':
       return `has a pod with ${near(refusal.term)} (pod anti-affinity)`;
     case 'repelled':
-      return `has a pod whose own anti-affinity keeps away ${near(refusal.term)}`;
+      return refusal.term
+        ? `has a pod whose own anti-affinity keeps away ${near(refusal.term)}`
+        : 'has a pod of another namespace whose own anti-affinity keeps away this pod';
   }
 }
 

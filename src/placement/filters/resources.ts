@@ -13,7 +13,7 @@ export function checkResources(
     if (wanted <= free) continue;
     isTooSmall ||= wanted > (node.allocatable.get(resource) ?? 0n);
     const shortage = { resource, wanted, free };
-    short = short ? [...short, shortage] : [shortage];
+    if (!short?.push(shortage)) short = [shortage];
   }
   return short && { rule: 'resources', short, isTooSmall };
 }

@@ -11,11 +11,19 @@ export function checkVolumeTopology({ volumes }: PodInfo, node: NodeFacts): Refu
   return unmet && { rule: unmet.rule, claim: unmet.claim };
 }
 
+/** The names of the claims that the namespace's pods mount. */
+export function claimsInUse(namespace: string, inventory: Inventory): Set<string> {
+  const names = new Set<string>();
+  for (const { claims } of inventory.groupsThatMayMatch(namespace, undefined))
+    for (const name of claims) names.add(name);
+  return names;
+}
+
 /** A `ReadWriteOncePod` claim of the pod's that another pod uses, or has room reserved for. */
 export function exclusiveClaimInUse({ volumes, namespace }: PodInfo, inventory: Inventory): string | undefined {
   if (!volumes?.exclusive.length) return undefined;
-  const groups = [...inventory.groupsThatMayMatch(namespace, undefined)];
-  return volumes.exclusive.find((name) => groups.some(({ claims }) => claims.includes(name)));
+  const inUse = claimsInUse(namespace, inventory);
+  return volumes.exclusive.find((name) => inUse.has(name));
 }
 
 /** A `ReadWriteOncePod` claim that another pod uses rules out every node at once. */

@@ -1,4 +1,4 @@
-import { perObject } from '../../api/memo.ts';
+import { boundedKey, perObject } from '../../api/memo.ts';
 import type { Labels, PodAffinityTerm } from '../../api/objects.ts';
 import type { Footprint } from './pod-info.ts';
 
@@ -19,7 +19,7 @@ export interface SharedTerm<Group> {
   holders: Set<Group>;
 }
 
-const textOf = perObject((term: PodAffinityTerm) => JSON.stringify(term));
+const textOf = perObject((term: PodAffinityTerm) => boundedKey(JSON.stringify(term)));
 
 /** It is equal for terms that select the same pods over the same domains. */
 export const termKeyOf = (term: PodAffinityTerm, namespace: string): string => namespace + textOf(term);

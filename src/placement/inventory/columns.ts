@@ -47,7 +47,7 @@ export class Columns {
   set(node: NodeInfo): void {
     const slot = this.#slots.get(node.name) ?? this.#vacant.pop() ?? this.nodes.length;
     this.#slots.set(node.name, slot);
-    this.nodes[slot] = node;
+    this.#replace(slot, node);
     this.changedAt[slot] = ++this.version;
     for (const column of this.#free.values()) column[slot] = 0;
     for (const [key, column] of this.#labels) column[slot] = labelOf(node.labels, key);
@@ -59,22 +59,33 @@ export class Columns {
     if (slot === undefined) return;
     this.#slots.delete(name);
     this.#vacant.push(slot);
-    this.nodes[slot] = undefined;
+    this.#replace(slot, undefined);
     this.changedAt[slot] = ++this.version;
   }
 
-  /** Takes in what the node now has free of these resources. */
+  /** A resource's column goes with the last node that has it. */
+  #replace(slot: number, node: NodeInfo | undefined): void {
+    const earlier = this.nodes[slot];
+    this.nodes[slot] = node;
+    for (const resource of earlier?.free.keys() ?? [])
+      if (!node?.free.has(resource) && !this.nodes.some((each) => each?.free.has(resource)))
+        this.#free.delete(resource);
+  }
+
+  /** Takes in what the node now has free of these resources. Any pod may name a resource, so only a node's get a column. */
   refresh(node: NodeInfo, changed: Resources): void {
     const slot = this.#slots.get(node.name);
     if (slot === undefined) return;
     for (const resource of changed.keys()) {
+      const free = node.free.get(resource);
+      if (free === undefined) continue;
       let column = this.#free.get(resource);
       if (!column || slot >= column.length) {
         const grown = new Float64Array(this.nodes.length * 2);
         grown.set(column ?? []);
         this.#free.set(resource, (column = grown));
       }
-      column[slot] = Number(node.free.get(resource) ?? 0n);
+      column[slot] = Number(free);
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { LabelSelector } from '../../api/objects.ts';
-import { labelOf } from '../../matching/selectors.ts';
+import { labelOf, selectorKeysOf } from '../../matching/selectors.ts';
 import type { Footprint } from './pod-info.ts';
 
 const MOST_INDEXES = 8;
@@ -41,9 +41,9 @@ export class Groups<Group extends Footprint & { signature: string }> {
 
   /** Every group that matches the selector, and possibly some that do not. */
   thatMayMatch(selector: LabelSelector | undefined): Iterable<Group> {
-    const [label] = Object.entries(selector?.matchLabels ?? {});
-    if (!label) return this.#bySignature.values();
-    const [key, value] = label;
+    const [key] = selectorKeysOf(selector?.matchLabels);
+    if (key === undefined) return this.#bySignature.values();
+    const value = selector?.matchLabels?.[key];
     let index = this.#byLabel.get(key);
     if (!index) {
       if (this.#byLabel.size >= MOST_INDEXES) return this.#bySignature.values();

@@ -1,6 +1,6 @@
-import { Memo } from '../../api/memo.ts';
+import { boundedKey, Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
-import { addTo, type Resources } from '../../matching/requests.ts';
+import type { Resources } from '../../matching/requests.ts';
 import { isTimeToYield, type Sliced } from '../slices.ts';
 import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
@@ -25,6 +25,7 @@ export interface Occupant {
 }
 
 export interface NodeInfo extends NodeFacts {
+  /** It has only the resources that the node has, whatever others its pods ask for. */
   free: Resources;
   occupants: Set<Occupant>;
   /** How many of them are of each revision, once any has had one. */
@@ -48,7 +49,10 @@ export const emptyNode = (facts: NodeFacts, template?: number): NodeInfo => ({
 });
 
 function charge(node: NodeInfo, { requests, revision }: Footprint, pods: 1 | -1): void {
-  addTo(node.free, requests, BigInt(-pods));
+  for (const [resource, amount] of requests) {
+    const free = node.free.get(resource);
+    if (free !== undefined) node.free.set(resource, pods > 0 ? free - amount : free + amount);
+  }
   if (!revision) return;
   node.replicas ??= new Map();
   const replicas = (node.replicas.get(revision) ?? 0) + pods;
@@ -170,7 +174,7 @@ export class Inventory {
     const signature =
       'signature' in footprint
         ? footprint.signature
-        : JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity, claims]);
+        : boundedKey(JSON.stringify([labels, [...requests].join(), hostPorts, antiAffinity, claims]));
     let groups = this.groups.get(namespace);
     if (!groups) this.groups.set(namespace, (groups = new Groups()));
     let group = groups.get(signature);

@@ -1,5 +1,5 @@
+import { boundedKey } from '../../api/memo.ts';
 import {
-  containersOf,
   namespaceOf,
   type Labels,
   type NodeSelectorTerm,
@@ -80,7 +80,7 @@ function claimNamesOf({ spec: { volumes } }: Pod): readonly string[] {
 }
 
 function hostPortsOf({ spec }: Pod): HostPort[] {
-  const lasting = containersOf(spec).filter((container) => isSidecar(container) || spec.containers.includes(container));
+  const lasting = [...(spec.initContainers?.filter(isSidecar) ?? []), ...spec.containers];
   return lasting
     .flatMap((container) => container.ports ?? [])
     .map(({ hostIP, protocol, hostPort, containerPort }) => ({
@@ -108,8 +108,7 @@ function demandsOf(pod: Pod): Pick<Footprint, 'requests' | 'hostPorts'> {
   return demands;
 }
 
-export function footprintOf(pod: Pod): Footprint {
-  const { requests, hostPorts } = demandsOf(pod);
+export function footprintOf(pod: Pod, { requests, hostPorts } = demandsOf(pod)): Footprint {
   const labels = pod.metadata.labels ?? {};
   return {
     namespace: namespaceOf(pod),
@@ -133,7 +132,7 @@ function nodeConstraintsOf(tolerations: Toleration[], { nodeSelector, affinity }
   const same = (first: unknown[], second: unknown[]) =>
     first.length === second.length && first.every((item, at) => item === second[at]);
   if (!latest || !same(latest.tolerations, tolerations) || !same(latest.parts, parts)) {
-    latest = { tolerations, parts, text: JSON.stringify([tolerations, parts]) };
+    latest = { tolerations, parts, text: boundedKey(JSON.stringify([tolerations, parts])) };
   }
   return latest.text;
 }
@@ -157,7 +156,7 @@ export function podInfoOf(pod: Pod, volumes?: VolumeNeeds): PodInfo {
     requiredTerms: requiredTermsOf(pod.spec.affinity),
     nodeConstraints:
       features || volumes?.topologies.length
-        ? constraints + JSON.stringify([features, volumes?.topologies])
+        ? constraints + boundedKey(JSON.stringify([features, volumes?.topologies]))
         : constraints,
     volumes,
     features,

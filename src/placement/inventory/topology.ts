@@ -1,3 +1,4 @@
+import { boundedKey } from '../../api/memo.ts';
 import type { PodAffinityTerm } from '../../api/objects.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
 import type { Refusal } from '../filters/refusal.ts';
@@ -45,17 +46,23 @@ export function groupsSelected(term: PodAffinityTerm, from: string, inventory: I
   return selected;
 }
 
+/** Like `tallySelected`, for several topology labels. The pods are selected only once. */
+export function prepareTallies(
+  terms: PodAffinityTerm[],
+  from: string,
+  inventory: Inventory,
+): (topologyKey: string) => ReadonlyMap<string, number> {
+  const covers = (group: Group) => terms.every((term) => selects(term, from, group, inventory));
+  const termsKey = boundedKey(terms.map((term) => termKeyOf(term, from)).join());
+  let selected: Group[] | undefined;
+  const groups = () => (selected ??= groupsSelected(terms[0] as PodAffinityTerm, from, inventory).filter(covers));
+  return (topologyKey) => inventory.tallies.get(`${topologyKey} ${termsKey}`, { topologyKey, groups, covers });
+}
+
 /** How many pods that all of the terms select run in each domain: each value of the topology label. */
-export function tallySelected(
+export const tallySelected = (
   terms: PodAffinityTerm[],
   topologyKey: string,
   from: string,
   inventory: Inventory,
-): ReadonlyMap<string, number> {
-  const covers = (group: Group) => terms.every((term) => selects(term, from, group, inventory));
-  return inventory.tallies.get(`${topologyKey} ${terms.map((term) => termKeyOf(term, from)).join()}`, {
-    topologyKey,
-    groups: () => groupsSelected(terms[0] as PodAffinityTerm, from, inventory).filter(covers),
-    covers,
-  });
-}
+): ReadonlyMap<string, number> => prepareTallies(terms, from, inventory)(topologyKey);

@@ -5,7 +5,7 @@ import { checkNeighbours, checkNode, prepareNeighbourRules } from '../filters/no
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { nodePreference, prepareNeighbourPreference } from './preferences.ts';
-import type { Refusal } from '../filters/refusal.ts';
+import { describeRefusal, type Refusal } from '../filters/refusal.ts';
 import { checkHostPorts } from '../filters/host-ports.ts';
 import { checkResources } from '../filters/resources.ts';
 import type { DomainRule } from '../inventory/topology.ts';
@@ -32,7 +32,7 @@ function screenFor(pod: PodInfo, columns: Columns): Screen {
     if ((columns.changedAt[slot] ?? 0) <= screen.version) continue;
     const node = columns.nodes[slot];
     const refusal = node && checkNode(pod, node);
-    screen.refusals[slot] = refusal && screen.distinct.get(JSON.stringify(refusal), () => refusal);
+    screen.refusals[slot] = refusal && screen.distinct.get(describeRefusal(refusal), () => refusal);
     screen.preferences[slot] = node && !refusal ? nodePreference(pod, node) : NaN;
   }
   screen.version = columns.version;

@@ -1,9 +1,10 @@
-import { perObject } from '../../api/memo.ts';
+import { boundedKey, perObject } from '../../api/memo.ts';
 import { isHealthy, timeMs, type Pod } from '../../api/objects.ts';
+import { isOversized } from '../../api/pod-limits.ts';
 import { healthyAtHome } from '../../cache/healthy-pods.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
-import { matchesSelector } from '../../matching/selectors.ts';
+import { matchesSelector, selectorKeysOf } from '../../matching/selectors.ts';
 import type { Ledger } from '../../placement/ledger.ts';
 import type { PodSetInfo } from '../../placement/packing/pod-sets.ts';
 import type { Allowance, Victim } from '../../placement/preemption/victims.ts';
@@ -40,6 +41,9 @@ export interface SurveyParts extends SchedulerParts {
 
 /** Judging more kinds of Pending pod than this would cost more than it could tell. */
 const MOST_RIVAL_SHAPES = 64;
+
+/** Each requirement of a namespace's disruption budgets is matched against each of its pods. */
+const MOST_BUDGET_REQUIREMENTS = 512;
 
 const deletedAtMs = ({ metadata }: Pod): number =>
   timeMs(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
@@ -112,9 +116,10 @@ export const idOf = perObject(({ key, decision = '' }: Pick<Victim, 'key' | 'dec
 export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
   const byShape = new Map<string, PodSetInfo>();
   for (const { pending: info, copy } of cache.pending.values()) {
+    if (!info || isOversized(info.pod)) continue;
     // A copy that has a node reserved is counted there already.
-    if (!info || (copy && ledger.get(copy.homeUid)?.occupant)) continue;
-    const shape = `${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()}`;
+    if (copy && ledger.get(copy.homeUid)?.occupant) continue;
+    const shape = boundedKey(`${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()}`);
     byShape.set(shape, { info, count: (byShape.get(shape)?.count ?? 0) + 1 });
   }
   return [...byShape.values()]
@@ -125,20 +130,30 @@ export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
 
 /** A budget's status lags behind the pods, and knows nothing of the victims that have been chosen and not deleted yet. */
 export function allowancesIn(home: HomeCache, namespace: string, isDoomed: (pod: Pod) => boolean): Allowance[] {
-  return home.disruptionBudgets.inNamespace(namespace).map((budget) => {
+  const budgets = home.disruptionBudgets.inNamespace(namespace);
+  const requirements = budgets.reduce(
+    (total, { spec }) =>
+      total +
+      (selectorKeysOf(spec?.selector?.matchLabels).length + (spec?.selector?.matchExpressions?.length ?? 0) || 1),
+    0,
+  );
+  // Every pod then counts as protected, which gives the tenant no more than one strict budget would.
+  if (requirements > MOST_BUDGET_REQUIREMENTS) return [{ selector: {}, disruptionsAllowed: 0 }];
+  const offloaded = (budgets.length > 0 ? [...home.fleetPods.among([namespace], false)] : [])
+    .filter((pod) => isWanted(pod) && home.remoteOf(pod.spec.nodeName) !== undefined)
+    .map((pod) => ({ labels: pod.metadata.labels, doomed: isDoomed(pod), healthy: isHealthy(pod) }));
+  return budgets.map((budget) => {
     const { disruptionsAllowed = 0, desiredHealthy = -Infinity } = budget.status ?? {};
     const selector = budget.spec?.selector;
-    const offloaded = [...home.fleetPods.among([namespace], false)].filter(
-      (pod) =>
-        isWanted(pod) &&
-        home.remoteOf(pod.spec.nodeName) !== undefined &&
-        matchesSelector(pod.metadata.labels, selector),
-    );
-    const staying = offloaded.filter((pod) => !isDoomed(pod));
-    const healthy = healthyAtHome(home, budget) + staying.filter(isHealthy).length;
+    let [doomed, healthy] = [0, healthyAtHome(home, budget)];
+    for (const pod of offloaded) {
+      if (!matchesSelector(pod.labels, selector)) continue;
+      if (pod.doomed) doomed++;
+      else if (pod.healthy) healthy++;
+    }
     return {
       selector,
-      disruptionsAllowed: Math.min(disruptionsAllowed - (offloaded.length - staying.length), healthy - desiredHealthy),
+      disruptionsAllowed: Math.min(disruptionsAllowed - doomed, healthy - desiredHealthy),
     };
   });
 }

@@ -35,7 +35,7 @@ export const PAST_FAULTS = [
   },
   {
     name: "one preemptor's victims do not count against a disruption budget for the next",
-    edits: [['scheduler/preemption/survey.ts', 'offloaded.filter((pod) => !isDoomed(pod))', 'offloaded']],
+    edits: [['scheduler/preemption/survey.ts', 'doomed: isDoomed(pod)', 'doomed: false']],
     caughtBy: ['disruption-budget-broken'],
     seed: 600,
   },
