@@ -1,8 +1,10 @@
 import { SOURCE_ANNOTATION } from '../api/names.ts';
 import { keyOf, type KubeObject } from '../api/objects.ts';
 import type { Remote, RemoteClient } from '../cache/remote.ts';
+import type { Clock } from '../kube/clock.ts';
 import { ApiError, hasCode } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
+import { SLICE_MS } from '../kube/work-queue.ts';
 import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
 
 /** How long to wait before offering a remote an object that it has refused. */
@@ -13,6 +15,27 @@ const sourceOf = ({ metadata }: KubeObject) => metadata.annotations?.[SOURCE_ANN
 /** The home namespaces that these remote objects were mirrored from. */
 export const ownersAmong = (objects: Iterable<KubeObject | undefined>, homeId: string): string[] =>
   [...objects].flatMap((each) => (each && ownerOf(each, homeId)) ?? []);
+
+/**
+ * Like `flatMap`, but it lets the event loop run between slices. A tenant chooses both how many objects its namespace
+ * has and how many pods each is matched against. Whatever changes meanwhile brings the namespace's key round again.
+ */
+export async function flatMapInSlices<T, Result>(
+  items: T[],
+  clock: Clock,
+  map: (item: T) => Result[],
+): Promise<Result[]> {
+  const results: Result[] = [];
+  let elapsedMs = clock.stopwatch();
+  for (const item of items) {
+    if (elapsedMs() > SLICE_MS) {
+      await new Promise<void>((resolve) => clock.soon(resolve));
+      elapsedMs = clock.stopwatch();
+    }
+    results.push(...map(item));
+  }
+  return results;
+}
 
 /**
  * Makes one home namespace's mirrors of one kind the wanted ones, and returns the remote's refusals by name. The cache

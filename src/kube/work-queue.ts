@@ -16,6 +16,9 @@ export interface QueueOptions {
   onRetry?: (error: unknown, key: string) => void;
 }
 
+/** Reconcilers that do no I/O follow each other as microtasks, and would keep the event loop until the queue is empty. */
+export const SLICE_MS = 10;
+
 /** Runs one reconciler over keys: never twice at once for a key, and again after each failure, for ever. */
 export class WorkQueue {
   readonly #options: QueueOptions;
@@ -26,6 +29,7 @@ export class WorkQueue {
   readonly #failures = new Map<string, number>();
   #running = false;
   #scheduled = false;
+  #sliceMs = () => 0;
 
   constructor(options: QueueOptions) {
     this.#options = options;
@@ -38,13 +42,8 @@ export class WorkQueue {
   add(key: string): void {
     if (this.#active.has(key)) this.#changedMeanwhile.add(key);
     else this.#waiting.add(key);
-    if (this.#scheduled) return;
-    this.#scheduled = true;
     // Deferred, so that every listener of a change has run before a reconciler looks at the caches.
-    this.#options.clock.soon(() => {
-      this.#scheduled = false;
-      this.#fill();
-    });
+    this.#startSliceSoon();
   }
 
   addAll(keys: Iterable<string>): void {
@@ -54,12 +53,26 @@ export class WorkQueue {
   /** Works until the signal aborts, then waits for the reconcilers under way. */
   async run(signal: AbortSignal): Promise<void> {
     this.#running = !signal.aborted;
-    this.#fill();
+    this.#startSlice();
     await whenAborted(signal);
     this.#running = false;
     await Promise.all(this.#active.values());
     for (const cancel of this.#timers.values()) cancel();
     this.#timers.clear();
+  }
+
+  #startSliceSoon(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    this.#options.clock.soon(() => {
+      this.#scheduled = false;
+      this.#startSlice();
+    });
+  }
+
+  #startSlice(): void {
+    this.#sliceMs = this.#options.clock.stopwatch();
+    this.#fill();
   }
 
   #fill(): void {
@@ -95,6 +108,7 @@ export class WorkQueue {
         key,
         clock.after(againMs, () => this.add(key)),
       );
-    this.#fill();
+    if (this.#waiting.size > 0 && this.#sliceMs() > SLICE_MS) this.#startSliceSoon();
+    else this.#fill();
   }
 }

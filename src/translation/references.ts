@@ -60,13 +60,17 @@ export function referencesOf(spec: PodSpec): Reference[] {
   return [...found.values()];
 }
 
-/** The keys of the Secret or ConfigMap that the pod cannot start without. */
-export function requiredKeysOf(spec: PodSpec, reference: Reference): string[] {
-  return [...sitesIn(spec)].flatMap(([kind, holder, nameField = 'name']) => {
+/** Returns a function that lists the keys of a Secret or ConfigMap that the pod cannot start without. */
+export function requiredKeysIn(spec: PodSpec): (reference: Pick<Reference, 'kind' | 'name'>) => string[] {
+  const found = new Map<string, string[][]>();
+  for (const [kind, holder, nameField = 'name'] of sitesIn(spec)) {
     const site = (holder ?? {}) as { [field: string]: unknown; key?: string; items?: { key: string }[] };
-    if (kind !== reference.kind || site[nameField] !== reference.name || site['optional'] === true) return [];
-    return site.key ?? site.items?.map(({ key }) => key) ?? [];
-  });
+    const name = site[nameField];
+    if (typeof name !== 'string' || site['optional'] === true) continue;
+    const keys = site.key === undefined ? (site.items?.map(({ key }) => key) ?? []) : [site.key];
+    if (!found.get(`${kind}/${name}`)?.push(keys)) found.set(`${kind}/${name}`, [keys]);
+  }
+  return ({ kind, name }) => found.get(`${kind}/${name}`)?.flat() ?? [];
 }
 
 /** The name that the Secret or ConfigMap has in the remote namespace. */

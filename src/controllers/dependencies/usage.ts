@@ -20,7 +20,8 @@ export class Usage<Need extends { key: string }> {
       if (!this.#byKey.has(need.key)) changed.push(need.key);
       this.#byKey.set(need.key, (this.#byKey.get(need.key) ?? new Map<string, Need>()).set(user, need));
     }
-    for (const { key } of earlier.filter((old) => !needs.some((need) => need.key === old.key))) {
+    const kept = new Set(needs.map(({ key }) => key));
+    for (const { key } of earlier.filter((old) => !kept.has(old.key))) {
       const users = this.#byKey.get(key);
       users?.delete(user);
       if (users?.size === 0 && this.#byKey.delete(key)) changed.push(key);

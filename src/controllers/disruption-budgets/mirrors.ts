@@ -10,12 +10,13 @@ import {
 } from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets } from '../../kube/kinds.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
 import { budgetMirror, strandedLabelOf } from '../../translation/disruption-budgets.ts';
-import { converge, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
+import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
 import { censusOf } from './census.ts';
 
 interface Parts {
@@ -23,13 +24,17 @@ interface Parts {
   remote: Remote;
   remoteClient: RemoteClient;
   events: Pick<EventRecorder, 'record'>;
+  clock: Clock;
 }
+
+/** Each is matched against every pod, in one step that cannot be paused. */
+const MOST_EXPRESSIONS = 256;
 
 const standingOf = (pod: Pod | undefined) => pod && [isHealthy(pod), isFinished(pod), pod.metadata.labels];
 
 /** Keeps on one remote a mirror of each disruption budget that selects a pod there. Its keys are home namespaces. */
 export function budgetMirrorController(parts: Parts): Controller {
-  const { home, remote, events } = parts;
+  const { home, remote, events, clock } = parts;
   const { name, cache, connection } = remote;
   const ifBudgeted = (namespace = '') => home.disruptionBudgets.inNamespace(namespace).length > 0 && namespace;
 
@@ -46,6 +51,10 @@ export function budgetMirrorController(parts: Parts): Controller {
   }
 
   function mirrorFor(budget: DisruptionBudget, pods: Pod[]): DisruptionBudget[] {
+    if (pods.length > 0 && (budget.spec?.selector?.matchExpressions?.length ?? 0) > MOST_EXPRESSIONS) {
+      warn(budget, `its selector has more than ${MOST_EXPRESSIONS} matchExpressions. Select the pods with fewer`);
+      return [];
+    }
     const selected = pods.filter(({ metadata }) => matchesSelector(metadata.labels, budget.spec?.selector));
     const copy = selected.flatMap((pod) => cache.copies.of(uidOf(pod))).find(({ pod }) => !isFinished(pod));
     if (!copy) return [];
@@ -60,7 +69,7 @@ export function budgetMirrorController(parts: Parts): Controller {
     const budgets = home.disruptionBudgets.inNamespace(homeNamespace);
     const pods = budgets.length > 0 ? home.podsIn(homeNamespace) : [];
     const offloaded = pods.filter(({ spec }) => home.remoteOf(spec.nodeName) !== undefined);
-    const wanted = budgets.flatMap((budget) => mirrorFor(budget, offloaded));
+    const wanted = await flatMapInSlices(budgets, clock, (budget) => mirrorFor(budget, offloaded));
     if (connection.isDenied(DisruptionBudgets)) return undefined;
     const refusals = await converge(parts, cache.disruptionBudgets, { homeId: home.id, homeNamespace }, wanted);
     for (const budget of budgets) {

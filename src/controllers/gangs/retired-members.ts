@@ -35,7 +35,9 @@ function endMsOf(job: Job): number | undefined {
 
 /** How many of the gang's members its Jobs will never make again. `live` are the members that exist now. */
 export function retiredAmong(jobs: Job[], live: Pod[]): number {
-  const liveOf = (job: Job) => live.filter((pod) => jobUidOf(pod) === uidOf(job)).length;
+  const counts = new Map<string | undefined, number>();
+  for (const uid of live.map(jobUidOf)) counts.set(uid, (counts.get(uid) ?? 0) + 1);
+  const liveOf = (job: Job) => counts.get(uidOf(job)) ?? 0;
   const newestMs = Math.max(...jobs.filter(liveOf).map(({ metadata }) => timeMs(metadata.creationTimestamp)));
   let retired = 0;
   for (const job of jobs) {
@@ -56,8 +58,8 @@ export function retiredMembersController({ homeClient, scheduler, clock }: Parts
 
   function noteStart(gang: GangView): void {
     const uids = liveMembersOf(gang).map((pod) => jobUidOf(pod) ?? OTHER_OWNER);
-    const known = [...(startedJobs.get(gang.key) ?? [])];
-    const isSameRun = known.some((uid) => uid !== OTHER_OWNER && uids.includes(uid));
+    const known = startedJobs.get(gang.key) ?? new Set<string>();
+    const isSameRun = uids.some((uid) => uid !== OTHER_OWNER && known.has(uid));
     if (uids.length > 0) startedJobs.set(gang.key, new Set(isSameRun ? [...known, ...uids] : uids));
   }
 
@@ -100,8 +102,9 @@ export function retiredMembersController({ homeClient, scheduler, clock }: Parts
       readMs.set(gang, nowMs);
       const jobs = await jobsOf(gang, live[0]);
       const jobUids = new Set(live.flatMap((pod) => jobUidOf(pod) ?? []));
+      const existing = new Set(jobs.map(uidOf));
       // A member whose own Job has gone is about to be deleted.
-      if (![...jobUids].every((uid) => jobs.some((job) => uidOf(job) === uid))) return pollMs;
+      if (![...jobUids].every((uid) => existing.has(uid))) return pollMs;
       const count = Math.max(retiredAmong(jobs, live), lostWithDeletedJobs(key, jobs, live));
       const coming = jobs.filter((job) => endMsOf(job) === undefined).map(uidOf);
       scheduler.retireMembers(key, { count, jobUids: new Set([...jobUids, ...coming]) });

@@ -19,11 +19,19 @@ const servingNodesOf = perObject(({ endpoints }: EndpointSlice) => [
 const isReachable = (home: HomeCache, nodeName: string | undefined): boolean =>
   conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
 
+/** The cache gives the same list until one of the namespace's slices changes. */
+const byServiceName = perObject((slices: EndpointSlice[]) => {
+  const found = new Map<string | undefined, EndpointSlice[]>();
+  for (const slice of slices) {
+    const name = slice.metadata.labels?.[SERVICE_NAME_LABEL];
+    if (!found.get(name)?.push(slice)) found.set(name, [slice]);
+  }
+  return found;
+});
+
 function hasOtherEndpoints(home: HomeCache, service: Service): boolean {
-  return home.endpointSlices
-    .inNamespace(namespaceOf(service))
-    .filter(({ metadata }) => metadata.labels?.[SERVICE_NAME_LABEL] === service.metadata.name)
-    .some((slice) => servingNodesOf(slice).some((nodeName) => isReachable(home, nodeName)));
+  const slices = byServiceName(home.endpointSlices.inNamespace(namespaceOf(service))).get(service.metadata.name) ?? [];
+  return slices.some((slice) => servingNodesOf(slice).some((nodeName) => isReachable(home, nodeName)));
 }
 
 /** Whether a Service sends traffic to this pod of an unreachable remote, and has nowhere better to send it. */

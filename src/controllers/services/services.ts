@@ -1,6 +1,7 @@
 import { isFinished, namespaceOf, refOf, type KubeObject, type Service } from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
+import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Services } from '../../kube/kinds.ts';
@@ -14,7 +15,7 @@ import {
   SERVICE_NAME_LABEL,
   sliceCopy,
 } from '../../translation/services.ts';
-import { converge, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
+import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
 
 interface ServiceParts {
   home: HomeCache;
@@ -22,6 +23,7 @@ interface ServiceParts {
   remoteClient: RemoteClient;
   info: RemoteInfo;
   events: Pick<EventRecorder, 'record'>;
+  clock: Clock;
 }
 
 /** Keeps on one remote the Services that its network calls for. Its keys are home namespaces. */
@@ -70,8 +72,8 @@ class ServiceMirror {
     return this.#remote.cluster.spec.network === 'Routed';
   }
 
-  #wantedServices(homeNamespace: string): { place: Place; services: Service[] } | undefined {
-    const { home, info } = this.#parts;
+  async #wantedServices(homeNamespace: string): Promise<{ place: Place; services: Service[] } | undefined> {
+    const { home, info, clock } = this.#parts;
     const { cache, name, cluster } = this.#remote;
     const policy = home.policyFor(homeNamespace, cluster);
     const relevant = home.services
@@ -91,27 +93,30 @@ class ServiceMirror {
     if (!namespace) return undefined;
     const place = { homeId: home.id, remote: name, namespace };
     if (this.#isRouted) return { place, services: relevant.map((service) => routedCopy(service, place)) };
-    const used = relevant.filter((service) => running.some(({ pod }) => selectsPod(service, pod.metadata.labels)));
-    return { place, services: used.map((service) => headlessCopy(service, place)) };
+    const isUsed = (service: Service) => running.some(({ pod }) => selectsPod(service, pod.metadata.labels));
+    const services = await flatMapInSlices(relevant, clock, (service) =>
+      isUsed(service) ? [headlessCopy(service, place)] : [],
+    );
+    return { place, services };
   }
 
   async reconcile(homeNamespace: string): Promise<number | undefined> {
     const { home, events } = this.#parts;
     const { cache, name, connection } = this.#remote;
     if (connection.unavailable) return undefined;
-    const { place, services = [] } = this.#wantedServices(homeNamespace) ?? {};
+    const { place, services = [] } = (await this.#wantedServices(homeNamespace)) ?? {};
     const owner = { homeId: home.id, homeNamespace };
     const refusals = await converge(this.#parts, cache.services, owner, services);
 
-    const placed = services.map(({ metadata }) => metadata.name).filter((service) => !refusals.has(service));
+    const placed = new Set(services.map(({ metadata }) => metadata.name).filter((service) => !refusals.has(service)));
     const slices =
       place && this.#isRouted
         ? home.endpointSlices.inNamespace(homeNamespace).map((slice) => sliceCopy(slice, place))
         : [];
     const serviceOf = (slice: KubeObject | undefined) => slice?.metadata.labels?.[SERVICE_NAME_LABEL] ?? '';
-    const wantedSlices = slices.filter((slice) => placed.includes(serviceOf(slice)));
+    const wantedSlices = slices.filter((slice) => placed.has(serviceOf(slice)));
     for (const [slice, message] of await converge(this.#parts, cache.endpointSlices, owner, wantedSlices)) {
-      refusals.set(serviceOf(slices.find(({ metadata }) => metadata.name === slice)), message);
+      refusals.set(serviceOf(home.endpointSlices.get(`${homeNamespace}/${slice}`)), message);
     }
 
     for (const [serviceName, message] of refusals) {

@@ -103,6 +103,13 @@ describe('the mirror of a disruption budget', () => {
     expect(clusters.events[0].message).to.include('spillway remote add east');
   });
 
+  it('warns on the budget if its selector has too many expressions to match', async () => {
+    const clusters = aService();
+    const matchExpressions = Array.from({ length: 257 }, () => ({ key: 'app', operator: 'Exists' }));
+    expect(await mirrorsOnEast(clusters, {}, { matchExpressions })).to.deep.equal([]);
+    expect(clusters.events[0].message).to.include('more than 256 matchExpressions');
+  });
+
   it('warns on the budget if it selects by a label that does not travel', async () => {
     const clusters = aService();
     const selector = { matchExpressions: [{ key: 'spillway.dev/gang', operator: 'DoesNotExist' }] };
