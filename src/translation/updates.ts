@@ -11,6 +11,7 @@ import {
   type Pod,
   type PodSpec,
 } from '../api/objects.ts';
+import { parsedWith } from '../api/pod-schema.ts';
 import { containerForCopy } from './containers.ts';
 import { copyAnnotations, ownerReferenceTo, travellingLabels } from './copy-metadata.ts';
 import { withRemoteNames } from './references.ts';
@@ -58,10 +59,26 @@ export const sentAnnotation = (home: Pod, budgets?: DisruptionBudget[]): Labels 
 
 function lastSent(copy: Pod): Sent | undefined {
   try {
-    return sentSchema.parse(JSON.parse(copy.metadata.annotations?.[SENT_ANNOTATION] ?? ''));
+    return parsedWith(sentSchema, JSON.parse(copy.metadata.annotations?.[SENT_ANNOTATION] ?? ''));
   } catch {
     return undefined;
   }
+}
+
+/** Stands in for a note that is missing or damaged. Only what the copy itself shows counts as having been sent. */
+function shownBy(copy: Pod, home: Pod, now: Sent): Sent {
+  const there = new Map(containersOf(copy.spec).map((container) => [container.name, container]));
+  const containers = containersOf(home.spec);
+  // The remote may have added amounts of its own, as a LimitRange does.
+  const isSized = containers.every(({ name, resources }) =>
+    (['requests', 'limits'] as const).every((field) =>
+      Object.entries(resources?.[field] ?? {}).every(
+        ([resource, amount]) => there.get(name)?.resources?.[field]?.[resource] === amount,
+      ),
+    ),
+  );
+  const images = Object.fromEntries(containers.map(({ name, image = '' }) => [name, there.get(name)?.image ?? image]));
+  return { labels: [], annotations: [], metadata: '', images, resources: isSized ? now.resources : '' };
 }
 
 function changesTo(spec: PodSpec, field: 'image' | 'resources', isChanged: (name: string) => boolean): object {
@@ -80,8 +97,9 @@ function newEphemeralContainers(home: Pod, copy: Pod): Update[] {
   const missing = home.spec.ephemeralContainers?.filter(({ name }) => !settled.some((each) => each.name === name));
   if (!missing?.length) return [];
   const volumeNames = ({ spec }: Pod) => spec.volumes?.map(({ name }) => name) ?? [];
+  const travelled = new Set(volumeNames(copy));
   const surroundings = {
-    droppedVolumes: volumeNames(home).filter((name) => !volumeNames(copy).includes(name)),
+    droppedVolumes: volumeNames(home).filter((name) => !travelled.has(name)),
     env: copy.spec.containers[0]?.env?.filter(({ name }) => name.startsWith('KUBERNETES_SERVICE_')) ?? [],
   };
   const translated = missing.map((container) => containerForCopy(container, surroundings));
@@ -97,8 +115,8 @@ function newEphemeralContainers(home: Pod, copy: Pod): Update[] {
 /** Whether the home pod has been resized since its copy was last told. */
 export function awaitsResize(home: Pod, copy: Pod): boolean {
   if (sameResources(home, copy)) return false;
-  const sent = lastSent(copy);
-  return !!sent && sent.resources !== sentFor(home).resources;
+  const now = sentFor(home);
+  return (lastSent(copy) ?? shownBy(copy, home, now)).resources !== now.resources;
 }
 
 /** For a copy that was made without its owner. A ReplicaSet of the remote's may have adopted it meanwhile. */
@@ -111,9 +129,10 @@ function ownerChanges(copy: Pod, owner: KubeObject | undefined): object[] | unde
 /** What has changed on the home pod since its copy was last told. `owner` is the copy's Namespace, if that is known. */
 export function updatesFor(home: Pod, copy: Pod, owner?: KubeObject, budgets?: DisruptionBudget[]): Update[] {
   const now = sentFor(home, budgets);
-  const unknown = { ...now, labels: [], annotations: [], metadata: '' };
   const before =
-    copy.metadata.annotations?.[SENT_ANNOTATION] === JSON.stringify(now) ? now : (lastSent(copy) ?? unknown);
+    copy.metadata.annotations?.[SENT_ANNOTATION] === JSON.stringify(now)
+      ? now
+      : (lastSent(copy) ?? shownBy(copy, home, now));
   const updates: Update[] = [];
 
   const images = changesTo(home.spec, 'image', (name) => before.images[name] !== now.images[name]);

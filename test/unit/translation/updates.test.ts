@@ -1,0 +1,30 @@
+import { expect } from 'chai';
+import { SENT_ANNOTATION } from '../../../src/api/names.ts';
+import { awaitsResize, updatesFor } from '../../../src/translation/updates.ts';
+import { aPod } from '../../support/builders.ts';
+
+const sized = (image, requests, annotations?) => aPod({ annotations, container: { image, resources: { requests } } });
+
+for (const [state, annotations] of Object.entries({ missing: undefined, damaged: { [SENT_ANNOTATION]: '{' } })) {
+  describe(`a copy whose last-sent annotation is ${state}`, () => {
+    const copy = sized('app:1', { cpu: '1', memory: '1Gi' }, annotations);
+
+    it('is sent the image and the size that it lacks, and the resize waits for the budgets', () => {
+      const home = sized('app:2', { cpu: '2' });
+      const [{ patch }, resize] = updatesFor(home, copy);
+      expect(patch.spec.containers).to.deep.equal([{ name: 'main', image: 'app:2' }]);
+      expect(resize.subresource).to.equal('resize');
+      expect(awaitsResize(home, copy)).to.equal(true);
+
+      const noted = sized('app:2', { cpu: '1' }, patch.metadata.annotations);
+      expect(updatesFor(home, noted).map(({ subresource }) => subresource)).to.deep.equal(['resize']);
+      expect(awaitsResize(home, noted)).to.equal(true);
+    });
+
+    it('is not resized for what the remote has added', () => {
+      const home = sized('app:1', { cpu: '1' });
+      expect(updatesFor(home, copy).map(({ patch }) => patch.spec)).to.deep.equal([{}]);
+      expect(awaitsResize(home, copy)).to.equal(false);
+    });
+  });
+}
