@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { benchDistance, benchGang } from './bursts.ts';
 import { benchHandover } from './handover.ts';
+import { benchHostile } from './hostile.ts';
 import { benchFleet, benchLatency, benchRelist } from './latency.ts';
 import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
 import { benchPacking } from './packing.ts';
@@ -29,6 +30,7 @@ const BENCHMARKS = new Map(
     packing: benchPacking,
     growth: benchGrowth,
     slices: benchSlices,
+    hostile: benchHostile,
   }),
 );
 
