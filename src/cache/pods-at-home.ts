@@ -1,8 +1,7 @@
-import { perObject } from '../api/memo.ts';
 import type { Pod } from '../api/objects.ts';
-import { isOversized } from '../api/pod-limits.ts';
+
 import { infoAtHome } from '../placement/home-fit.ts';
-import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
+import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import { claimKeyOf } from '../translation/claims.ts';
 import type { HomeCache } from './home-cache.ts';
 
@@ -17,12 +16,3 @@ export function replacementOf(home: HomeCache, stored: Pod): PodInfo {
   const needs = { topologies, claimNames: new Map<string, string>(), exclusive: [], newClaims: [] };
   return infoAtHome(home.eligibilityOf(stored).pod, needs);
 }
-
-/** What a waiting pod needs. One that is past a limit, or whose requests cannot be read, is left out, and so holds up no other pod. */
-export const readableInfoOf = perObject((pod: Pod): PodInfo | undefined => {
-  try {
-    return isOversized(pod) ? undefined : podInfoOf(pod);
-  } catch {
-    return undefined;
-  }
-});

@@ -1,10 +1,12 @@
 // Home and the remotes keep the same compact records of their nodes and pods, and feed an inventory from them.
+import { perObject } from '../api/memo.ts';
 import { VIRTUAL_NODE } from '../api/names.ts';
 import { isFinished, type KubeObject, type Node, type Pod } from '../api/objects.ts';
+import { isOversized } from '../api/pod-limits.ts';
 import type { Source } from '../kube/store.ts';
 import type { Inventory, Occupant } from '../placement/inventory/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/inventory/node-facts.ts';
-import { footprintOf, type Footprint } from '../placement/inventory/pod-info.ts';
+import { footprintOf, podInfoOf, type Footprint, type PodInfo } from '../placement/inventory/pod-info.ts';
 
 /** A virtual node has no room of its own, so it has no facts. After a mere heartbeat, the previous facts are returned. */
 export function realNodeFacts(node: Node, previous: NodeFacts | undefined): NodeFacts | undefined {
@@ -49,3 +51,12 @@ export function trackNamespaceLabels(inventory: Inventory, namespaces: Source<Ku
     inventory.tallies.clear();
   });
 }
+
+/** What a waiting pod needs. One that is past a limit, or whose requests cannot be read, is left out, and so holds up no other pod. */
+export const readableInfoOf = perObject((pod: Pod): PodInfo | undefined => {
+  try {
+    return isOversized(pod) ? undefined : podInfoOf(pod);
+  } catch {
+    return undefined;
+  }
+});

@@ -29,12 +29,12 @@ import { SingleRead } from '../kube/single-read.ts';
 import type { Change } from '../kube/store.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
-import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
+import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
-import { occupy, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
+import { occupy, readableInfoOf, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
 /** Of a pod that is not a copy, only its place in the inventory is kept, or else what it waits for. */
@@ -134,7 +134,7 @@ export class RemoteCache {
       ...scoped,
       keep: (pod, previous) => {
         const copy = asCopy(pod, homeId, previous?.copy);
-        if (awaitsScheduler(pod)) return { occupant: undefined, copy, pending: podInfoOf(essenceOf(pod)) };
+        if (awaitsScheduler(pod)) return { occupant: undefined, copy, pending: readableInfoOf(essenceOf(pod)) };
         const occupant = occupy(inventory, pod);
         if (!occupant || copy || previous?.copy || !samePlace(occupant, previous?.occupant))
           return (occupant ?? copy) && { occupant, copy };

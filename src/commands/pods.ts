@@ -3,12 +3,13 @@ import { COPY_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } fro
 import { conditionOf, isFinished, namespaceOf, uidOf, type Event, type Pod, type Quantities } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-import { readableInfoOf } from '../cache/pods-at-home.ts';
+
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { Events, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
 
+import { readableRequestsOf } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { requireInstalled } from './installation.ts';
@@ -41,8 +42,8 @@ function pricesByRemote(policies: Iterable<Policy>, clusters: Iterable<RemoteClu
 
 /** The price of a pod whose requests cannot be read is not a number, and nor is any sum that includes it. */
 function priceOf(pod: Pod, prices: Quantities): number {
-  const info = readableInfoOf(pod);
-  return info ? hourlyPriceOf(info.requests, prices) : NaN;
+  const requests = readableRequestsOf(pod);
+  return requests ? hourlyPriceOf(requests, prices) : NaN;
 }
 
 function whereaboutsOf(pod: Pod, remotes: Map<string, Quantities | undefined>): Partial<PodRow> {

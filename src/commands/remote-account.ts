@@ -19,11 +19,13 @@ import {
   ClusterRoles,
   kindOf,
   Namespaces,
+  Pods,
   RoleBindings,
   ServiceAccounts,
   type Kind,
 } from '../kube/kinds.ts';
 import { bindingIn, enforcesBaseline, namespacedRoleNameOf, ownedBy, type Level } from '../translation/grant.ts';
+import { creatorOf } from '../translation/remote-namespace.ts';
 import { lacking, permissionsOf } from './access-reviews.ts';
 import { admissionSpecsOf } from './remote-admission.ts';
 import {
@@ -162,22 +164,29 @@ export async function namespacesOf(remote: KubeClient, homeId: string): Promise<
   return labelled.filter(({ metadata }) => !metadata.deletionTimestamp);
 }
 
-/** A pod in a namespace with no Pod Security level could take over a node. Spillway mends the level of those that it made. */
-function requireBaseline(namespaces: KubeObject[], { remoteName }: Account): void {
-  const names = namespaces
-    .filter((each) => each.metadata.labels?.[CLUSTER_LABEL] !== remoteName && !enforcesBaseline(each))
-    .map(({ metadata }) => metadata.name);
-  if (names.length === 0) return;
-  throw new Error(
-    `Spillway has been given namespaces that enforce no Pod Security level (${names.join(', ')}): label them ${ENFORCE_LABEL}=baseline, or give --pod-security Privileged`,
-  );
+/**
+ * A pod in a namespace with no Pod Security level could take over a node, so the account is bound in none. Spillway
+ * mends the level of those that it made. Copies that run in another would be left with nobody to look after them.
+ */
+async function withoutUnguarded(remote: KubeClient, namespaces: KubeObject[], account: Account, { report }: Patience) {
+  const isGuarded = (each: KubeObject) => creatorOf(each) === account.remoteName || enforcesBaseline(each);
+  for (const { name: namespace } of namespaces.filter((each) => !isGuarded(each)).map(({ metadata }) => metadata)) {
+    const cause = `the namespace ${namespace} is labelled for Spillway, and enforces no Pod Security level`;
+    const remedy = `label it ${ENFORCE_LABEL}=baseline, or give --pod-security Privileged`;
+    const labelSelector = `${HOME_LABEL}=${account.homeId},${CLUSTER_LABEL}=${account.remoteName}`;
+    const copies = await remote.list(Pods, { namespace, labelSelector, metadataOnly: true });
+    if (copies.length > 0) throw new Error(`${cause}, but holds copies: ${remedy}`);
+    report(`warning: ${cause}, so the account may not use it: ${remedy}`);
+  }
+  return namespaces.filter(isGuarded);
 }
 
 /** An account that is at work gets its bindings before its role is narrowed, so that it is never refused in between. */
 export async function ensureAccount(remote: KubeClient, account: Account, terms: Terms, patience: Patience) {
   const { name, scope, roles, labels } = account;
-  const namespaces = scope ? [] : await namespacesOf(remote, account.homeId);
-  if (terms.level === 'baseline') requireBaseline(namespaces, account);
+  const labelled = scope ? [] : await namespacesOf(remote, account.homeId);
+  const namespaces =
+    terms.level === 'baseline' ? await withoutUnguarded(remote, labelled, account, patience) : labelled;
   if (!scope) await ensureAccountNamespace(remote, patience);
   const without = scope ? await ungrantable(remote, scope, patience) : [];
   const { confinement, role, identity } = accountManifests(account, terms, without);

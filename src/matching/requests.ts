@@ -100,6 +100,16 @@ export function podRequests(pod: Pod): Resources {
   return total.set('pods', 1n);
 }
 
+/** The pod's requests, unless one of them cannot be read. The caller must not take that for none. */
+export function readableRequestsOf(pod: Pod): Resources | undefined {
+  try {
+    return podRequests(pod);
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}
+
 /** What a ResourceQuota counts as the pod's limits. */
 export function podLimits(pod: Pod): Resources {
   const total = peakOf(pod, (container) => exact(container.resources?.limits));

@@ -1,4 +1,3 @@
-import { ENFORCE_LABEL } from '../api/names.ts';
 import {
   namespaceOf,
   type KubeObject,
@@ -11,7 +10,7 @@ import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
-import { enforcesBaseline, type Level } from '../translation/grant.ts';
+import type { Level } from '../translation/grant.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
@@ -79,9 +78,7 @@ export function namespaceProblem(homeNamespace: string, namespace: string, remot
     return `its one namespace belongs to another home namespace: an admin can choose this one with the RemoteCluster's namespaceSelector`;
   }
   const existing = remote.namespace(namespace);
-  const problem = existing && ownershipProblem(existing, remote.homeId, homeNamespace);
-  if (problem || !existing || remote.grantedLevel !== 'baseline' || enforcesBaseline(existing)) return problem;
-  return `the remote namespace ${namespace} enforces no Pod Security level: have its admin label it ${ENFORCE_LABEL}=baseline`;
+  return existing && ownershipProblem(existing, remote.homeId, homeNamespace, remote.grantedLevel === 'baseline');
 }
 
 /** The policy's namespace on the remote, once it exists and is that policy's to use. */

@@ -56,7 +56,7 @@ export class HomeRoom {
   /** Whether a pod that is about to spill may still wait for terminating pods at all. */
   mayAwait(eligibility: Eligibility): boolean {
     const spillsAtMs = this.#spillsAtMs.get(uidOf(eligibility.pod)) ?? Infinity;
-    return prefersHome(eligibility) && this.#parts.clock.nowMs() < spillsAtMs;
+    return prefersHome(eligibility) && !eligibility.unplaceable && this.#parts.clock.nowMs() < spillsAtMs;
   }
 
   /** Has the pod wait if terminating pods are about to free enough room for it, and returns whether it does. */

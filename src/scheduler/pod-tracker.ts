@@ -3,6 +3,7 @@ import { sameJson } from '../api/equality.ts';
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
 import type { Remote } from '../cache/remote.ts';
+import { readableRequestsOf } from '../matching/requests.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
 import { shapeOf } from '../placement/shape.ts';
@@ -146,7 +147,8 @@ export class PodTracker {
     const running = copies.find(
       (copy) => !isFinished(copy.pod) && (pod ?? remote.cache.copies.isInPolicyNamespace(copy)),
     );
-    if (running && !unavailable) {
+    // A copy whose requests cannot be read is charged as its home pod would be, further down.
+    if (running && !unavailable && readableRequestsOf(running.pod)) {
       followCopy(ledger, running, pod, remote, infoOf(remote));
       // A copy that outlives its grace period is most likely on a dead node, and its replacement needs its share.
       const deadlineMs = timeMs(running.pod.metadata.deletionTimestamp);

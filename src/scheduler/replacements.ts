@@ -1,6 +1,7 @@
 import { HOME, virtualNodeName, type ClusterId } from '../api/names.ts';
 import { controllerKeyOf, timestamp, uidOf, type Pod } from '../api/objects.ts';
-import { readableInfoOf, replacementOf } from '../cache/pods-at-home.ts';
+import { replacementOf } from '../cache/pods-at-home.ts';
+import { readableInfoOf } from '../cache/records.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { obstacleAtHome } from '../placement/home-fit.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';

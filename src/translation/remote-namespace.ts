@@ -1,7 +1,8 @@
-import { CLUSTER_LABEL, HOME_LABEL, HOME_NAMESPACE, shortened } from '../api/names.ts';
+import { CLUSTER_LABEL, ENFORCE_LABEL, HOME_LABEL, HOME_NAMESPACE, shortened } from '../api/names.ts';
 import { namespaceOf, type KubeObject, type Labels } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { enforcesBaseline } from './grant.ts';
 
 export function remoteNamespaceName(policy: Policy, homeId: string): string {
   const { namespaceMappingStrategy, remoteNamespaceName: selected } = policy.spec;
@@ -27,13 +28,20 @@ export function ownerOf({ metadata }: KubeObject, homeId: string): string | unde
 /** The RemoteCluster through which Spillway created the object. A namespace that an admin labelled has none. */
 export const creatorOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[CLUSTER_LABEL];
 
-/** Why this home namespace may not use the remote one. */
-export function ownershipProblem(remote: KubeObject, homeId: string, homeNamespace: string): string | undefined {
+/** Why this home namespace may not use the remote one. A confined account may use none that enforces no Pod Security level. */
+export function ownershipProblem(
+  remote: KubeObject,
+  homeId: string,
+  homeNamespace: string,
+  needsLevel: boolean,
+): string | undefined {
   const { name, labels } = remote.metadata;
+  const level = needsLevel && !enforcesBaseline(remote) ? `${ENFORCE_LABEL}=baseline` : undefined;
   const owner = ownerOf(remote, homeId);
-  if (owner === homeNamespace) return undefined;
+  if (owner === homeNamespace)
+    return level && `the remote namespace ${name} enforces no Pod Security level: have its admin label it ${level}`;
   if (owner) return `the remote namespace ${name} belongs to another home namespace: choose another name`;
   if (labels?.[HOME_LABEL]) return `the remote namespace ${name} belongs to another home cluster: choose another name`;
   const needed = Object.entries(ownerLabels(homeId, homeNamespace)).map((label) => label.join('='));
-  return `the remote namespace ${name} belongs to someone else: choose another name, or have its admin label it ${needed.join(' ')}`;
+  return `the remote namespace ${name} belongs to someone else: choose another name, or have its admin label it ${[...needed, level ?? []].flat().join(' ')}`;
 }

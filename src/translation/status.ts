@@ -79,10 +79,12 @@ function eachContainer(home: Pod, map: (status: ContainerStatus) => ContainerSta
   const statusesOf = (
     containers: { name: string; image?: string }[] | undefined,
     known: ContainerStatus[] | undefined,
-  ) =>
-    containers?.map(({ name, image = '' }) =>
-      map(known?.find((status) => status.name === name) ?? { name, image, imageID: '', ready: false, restartCount: 0 }),
+  ) => {
+    const byName = new Map(known?.map((status) => [status.name, status]));
+    return containers?.map(({ name, image = '' }) =>
+      map(byName.get(name) ?? { name, image, imageID: '', ready: false, restartCount: 0 }),
     );
+  };
   return {
     ...home.status,
     initContainerStatuses: statusesOf(home.spec.initContainers, home.status?.initContainerStatuses),
@@ -216,8 +218,10 @@ export interface Mirror {
 export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus {
   const { isRouted, unready, isCurrent, now } = mirror;
   const from = copy.status ?? {};
-  const isAmong = (containers: { name: string }[] | undefined) => (status: ContainerStatus) =>
-    containers?.some(({ name }) => name === status.name);
+  const isAmong = (containers: { name: string }[] | undefined) => {
+    const names = new Set(containers?.map(({ name }) => name));
+    return (status: ContainerStatus) => names.has(status.name);
+  };
   const own = (containers: { name: string }[] | undefined, field: 'initContainerStatuses' | 'containerStatuses') =>
     unlessEmpty(from[field]?.filter(isAmong(containers))) ?? home.status?.[field];
   // A remote that reports no generation has seen an edit as soon as it has accepted it.

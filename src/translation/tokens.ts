@@ -49,8 +49,8 @@ export function isGranted({ audience }: Token, policy: PolicySpec): boolean {
 
 /** What the policy granted when the pod was sent. It stands for the pod's life, and nothing on a remote can widen it. */
 export function grantedTokens(home: Pod): Token[] {
-  const keys = conditionOf(home, TOKENS_CONDITION)?.message?.split(',');
-  return keys ? tokensIn(home.spec.volumes).filter((token) => keys.includes(token.key)) : [];
+  const keys = new Set(conditionOf(home, TOKENS_CONDITION)?.message?.split(','));
+  return keys.size > 0 ? tokensIn(home.spec.volumes).filter((token) => keys.has(token.key)) : [];
 }
 
 /** The remote's kubelet would issue its own cluster's token, so the volume reads home's from a Secret instead. */

@@ -11,7 +11,7 @@ const Definitions = kindOf('apiextensions.k8s.io/v1', 'CustomResourceDefinition'
 const Readings = kindOf('quantities.test/v1', 'Reading');
 const PodTemplates = kindOf('v1', 'PodTemplate');
 
-const digits = (maxLength) => fc.string({ unit: fc.constantFrom(...'0000123456789'), maxLength });
+const digits = (maxLength) => fc.string({ unit: fc.constantFrom(...'0000123456789'.split('')), maxLength });
 const sign = fc.constantFrom('', '', '+', '-');
 const joined = (...parts) => fc.tuple(...parts).map((texts) => texts.join(''));
 const someDigits = fc.oneof({ arbitrary: digits(4), weight: 4 }, digits(22), digits(130));
@@ -27,13 +27,13 @@ const exponent = fc.oneof(
   ),
 );
 const suffix = fc.oneof(
-  fc.constantFrom('', ...'numkMGTPE'),
+  fc.constantFrom('', ...'numkMGTPE'.split('')),
   fc.constantFrom('Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'),
   joined(fc.constantFrom('e', 'E'), exponent),
 );
 const wellFormed = joined(sign, someDigits, fc.oneof(fc.constant(''), joined(fc.constant('.'), someDigits)), suffix);
 const scrambled = fc
-  .string({ unit: fc.constantFrom(...'0012.+-eEinumkKMGTPBx_,'), maxLength: 6 })
+  .string({ unit: fc.constantFrom(...'0012.+-eEinumkKMGTPBx_,'.split('')), maxLength: 6 })
   .filter((text) => !/\d{4}/.test(text));
 const anyText = fc.oneof({ arbitrary: wellFormed, weight: 3 }, scrambled);
 

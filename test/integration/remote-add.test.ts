@@ -1,9 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'chai';
-import { ACCOUNT_NAMESPACE, accountOf, listTokens } from '../../src/commands/remote-account.ts';
+import { accountTokenOf } from '../../src/cache/account-token.ts';
+import { accountOf } from '../../src/commands/remote-account.ts';
 import { addRemote } from '../../src/commands/remote-add.ts';
-import { DEFAULT_NAMESPACE as namespace } from '../../src/api/names.ts';
+import { listAnchors } from '../../src/commands/remote-token.ts';
+import { ACCOUNT_NAMESPACE, DEFAULT_NAMESPACE as namespace } from '../../src/api/names.ts';
 import { identify } from '../../src/cache/credential.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Nodes, Pods, RemoteClusters, Secrets, ServiceAccounts } from '../../src/kube/kinds.ts';
@@ -23,7 +25,7 @@ describe('remote add', () => {
   const add = (name, given = {}, remote = east) =>
     addRemote(home, remote, { name, namespace, labels: {}, ...given }, { timeoutMs: 20_000, report() {} });
   const tokensOf = async (name) =>
-    (await listTokens(east, accountOf(homeId, name))).map(({ metadata }) => metadata.uid);
+    (await listAnchors(east, accountOf(homeId, name))).map(({ metadata }) => metadata.uid);
   const accountExists = async (name) =>
     Boolean(await east.get(ServiceAccounts, { name: accountOf(homeId, name).name, namespace: ACCOUNT_NAMESPACE }));
 
@@ -46,8 +48,8 @@ describe('remote add', () => {
     expect(access.cluster).to.deep.equal(cluster);
     expect(Object.keys(access.user).filter((field) => access.user[field])).to.deep.equal(['token']);
     const client = new KubeClient(access);
-    for (const kind of [Nodes, Pods, Secrets]) expect(await client.list(kind)).to.be.an('array');
-    expect(await failureOf(client.list(ServiceAccounts))).to.include({ code: 403 });
+    for (const kind of [Nodes, Pods]) expect(await client.list(kind)).to.be.an('array');
+    for (const kind of [Secrets, ServiceAccounts]) expect(await failureOf(client.list(kind))).to.include({ code: 403 });
     expect(await failureOf(client.delete(Nodes, { name: 'any' }))).to.include({ code: 403 });
   });
 
@@ -115,9 +117,8 @@ describe('remote add', () => {
   it('leaves the stored token valid when rotations race', async () => {
     await add('raced');
     await Promise.allSettled([add('raced'), add('raced'), add('raced')]);
-    const secrets = await east.list(Secrets, { labelSelector: 'spillway.dev/cluster=raced' });
-    const valid = secrets.map(({ data }) => Buffer.from(data.token, 'base64').toString());
-    expect(valid).to.deep.equal([(await stored('raced')).user.token]);
+    const { anchor } = accountTokenOf(await stored('raced'), accountOf(homeId, 'raced').name);
+    expect(await tokensOf('raced')).to.deep.equal([anchor.uid]);
   });
 
   it('refuses a kubeconfig that leads to another cluster than before', async () => {

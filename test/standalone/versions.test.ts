@@ -30,6 +30,7 @@ for (const [home, remote] of [
       });
       expect(await readVersion(lab.home.client)).to.include(`v${home}.`);
       expect(await readVersion(lab.east.client)).to.include(`v${remote}.`);
+      await lab.confine(lab.east);
       tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
     });
     after(() => lab?.stop());

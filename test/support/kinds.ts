@@ -7,7 +7,6 @@ export const Deployments = kindOf('apps/v1', 'Deployment');
 export const DaemonSets = kindOf('apps/v1', 'DaemonSet');
 export const PriorityClasses = kindOf('scheduling.k8s.io/v1', 'PriorityClass');
 export const Roles = kindOf(RBAC, 'Role');
-export const RoleBindings = kindOf(RBAC, 'RoleBinding');
-export const ClusterRoles = kindOf(RBAC, 'ClusterRole');
+
 export const ClusterRoleBindings = kindOf(RBAC, 'ClusterRoleBinding');
 export const ValidatingWebhooks = kindOf('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration');

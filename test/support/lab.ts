@@ -3,8 +3,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
-import { DEFAULT_NAMESPACE, virtualNodeName } from '../../src/api/names.ts';
+import { accountNameOf, DEFAULT_NAMESPACE, virtualNodeName } from '../../src/api/names.ts';
 import { conditionOf, type KubeObject, type Labels, type Node, type Taint } from '../../src/api/objects.ts';
+import { accountTokenOf } from '../../src/cache/account-token.ts';
+import { identify } from '../../src/cache/credential.ts';
+import { addRemote } from '../../src/commands/remote-add.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { ignoring } from '../../src/kube/errors.ts';
 import * as kinds from '../../src/kube/kinds.ts';
@@ -13,6 +16,7 @@ import { isSchedulable, SIMULATED_LABEL, simulatedNode } from '../../src/lab/kub
 import type { LabInfo } from '../../src/lab/lab.ts';
 import { inParallel } from './in-parallel.ts';
 import { hasExited, run, spawnLab, spillway, stopLab, type LabProcess, type RunOptions } from './lab-process.ts';
+import { storedClient } from './remotes.ts';
 import { eventually, fetchText } from './waiting.ts';
 
 const CONTROLLERS = [
@@ -134,7 +138,7 @@ export class Lab {
     return name;
   }
 
-  /** Removes workloads, pods, policies, simulated nodes and added RemoteClusters, and restores the lab's own. */
+  /** Removes workloads, pods, policies, simulated nodes and added RemoteClusters, and restores the lab's own, with confined accounts. */
   async reset(): Promise<void> {
     const remotes = Object.values(this.clusters).filter((cluster) => cluster !== this.home);
     // Home first, or Spillway would answer the loss of each copy.
@@ -176,10 +180,26 @@ export class Lab {
     if (!hasExited(this.process)) await stopLab();
   }
 
-  async #restore({ name, kubeconfig }: LabCluster): Promise<void> {
+  /** Replaces the lab's admin credential with the account that `remote add` makes. Only west's may be privileged. */
+  async confine({ name, client: admin }: LabCluster, given = {}): Promise<void> {
+    const podSecurity = name === 'west' ? 'Privileged' : undefined;
+    const registration = { name, namespace: DEFAULT_NAMESPACE, labels: {}, podSecurity, ...given };
+    await addRemote(this.home.client, admin, registration, { timeoutMs: 20_000, report() {} });
+  }
+
+  async #isConfined({ name, client: admin }: LabCluster): Promise<boolean> {
+    const stored = await storedClient(this, name);
+    const token = accountTokenOf(stored.transport.access, accountNameOf(await identify(this.home.client), name));
+    const anchor = token && (await admin.get(kinds.Secrets, { ...token.account, name: token.anchor.name }));
+    return (
+      !!anchor && (await identify(stored).finally(() => stored.transport.disconnect())) === (await identify(admin))
+    );
+  }
+
+  async #restore(cluster: LabCluster): Promise<void> {
     const { client } = this.home;
-    const data = { kubeconfig: readFileSync(kubeconfig, 'base64') };
-    await client.apply(kinds.Secrets, { metadata: { name, namespace: DEFAULT_NAMESPACE }, data });
+    const { name } = cluster;
+    if (!(await this.#isConfined(cluster).catch(() => false))) await this.confine(cluster);
     const spec = { kubeconfigSecretRef: { name, key: 'kubeconfig' } };
     const found = await client.get(kinds.RemoteClusters, { name });
     const metadata = { ...found?.metadata, name, labels: undefined, annotations: undefined };

@@ -3,10 +3,10 @@ import type { Role, Rule } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { ClusterRoles } from '../../kube/kinds.ts';
+import { ClusterRoles, RoleBindings } from '../../kube/kinds.ts';
 import { grantedLevelOf, levelFor } from '../../translation/grant.ts';
 import { lacking, permissionsOf } from '../access-reviews.ts';
-import { namespacesOf } from '../remote-account.ts';
+
 import {
   CLUSTER_RULES,
   confinedRulesOf,
@@ -32,17 +32,17 @@ type Expectation = [rules: Rule[], namespace: string | undefined];
 async function expectationsOf(
   remote: KubeClient,
   { spec }: RemoteCluster,
-  homeId: string,
   grant: Role | undefined,
 ): Promise<Expectation[]> {
   if (spec.namespace) return [[ONE_NAMESPACE_RULES, spec.namespace]];
   if (!grant) return [[[...CLUSTER_RULES, ...Object.values(OPTIONAL_CLUSTER_RULES), ...NAMESPACE_RULES], undefined]];
   const { name } = grant.metadata;
-  // All its namespaces are bound to one role, so one of them stands for the rest.
-  const samples = (await namespacesOf(remote, homeId)).slice(0, 1);
+  // All its bindings are to one role, so one of them stands for the rest.
+  const bindings = await remote.list(RoleBindings, { fieldSelector: `metadata.name=${name}` }).catch(ignoring(403));
+  const samples = bindings?.slice(0, 1) ?? [];
   return [
     [[...confinedRulesOf(name), ...ownRulesOf(name, 'clusterroles')], undefined],
-    ...samples.map(({ metadata }): Expectation => [NAMESPACE_RULES, metadata.name]),
+    ...samples.map(({ metadata }): Expectation => [NAMESPACE_RULES, metadata.namespace]),
   ];
 }
 
@@ -115,7 +115,7 @@ export async function checkRemotePermissions(
     .catch(ignoring(403));
   const grant = grantedLevelOf(role) && role;
   return [
-    ...(await checkLacking(remote, cluster, await expectationsOf(remote, cluster, homeId, grant))),
+    ...(await checkLacking(remote, cluster, await expectationsOf(remote, cluster, grant))),
     ...(await checkExcess(remote, cluster, grant)),
   ];
 }

@@ -68,7 +68,9 @@ export class Dependencies {
     const needs = needsOf(pod, remoteNamespace);
     if (needs.length === 0) return undefined;
     this.#sending.set(uidOf(pod), remoteNamespace);
-    for (const need of needs) {
+    // An object that seems to be missing is looked for first, so that nothing leaves home for a pod that cannot start.
+    const doubtful = needs.filter((need) => this.#seemsMissing(need));
+    for (const need of new Set([...doubtful, ...needs])) {
       const cause = await this.#exclusively(need.key, () => this.#transfer.bringUpToDate(need));
       if (cause && !(need.optional && cause.reason === MISSING_DEPENDENCY)) return cause;
     }
@@ -77,10 +79,12 @@ export class Dependencies {
 
   /** The first object that the pod needs and home's cache lacks. That may only be behind, so this proves nothing new. */
   firstMissing(pod: Pod): Cause | undefined {
-    const lacks = ({ kind, name, optional, tokensOf }: Need) =>
-      !optional && !tokensOf && !this.#home.data[kind].get(`${namespaceOf(pod)}/${name}`);
-    const need = needsOf(pod, '').find(lacks);
+    const need = needsOf(pod, '').find((each) => this.#seemsMissing(each));
     return need && missing(need);
+  }
+
+  #seemsMissing({ kind, homeNamespace, name, optional, tokensOf }: Need): boolean {
+    return !optional && !tokensOf && !this.#home.data[kind].get(`${homeNamespace}/${name}`);
   }
 
   /** The pod is not to get a copy after all. */

@@ -9,7 +9,7 @@ import { ApiError } from '../../kube/errors.ts';
 import { Claims, Namespaces, Pods, RoleBindings } from '../../kube/kinds.ts';
 import { Store } from '../../kube/store.ts';
 import type { Logger } from '../../telemetry/logger.ts';
-import { bindingIn, levelFor } from '../../translation/grant.ts';
+import { bindingIn, enforcesBaseline, grantedLevelOf, levelFor } from '../../translation/grant.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../../translation/remote-namespace.ts';
 import { ownersAmong } from '../mirroring.ts';
 
@@ -54,8 +54,11 @@ async function ensure(
 }
 
 /** A namespace that no policy wants any more needs its binding too, for as long as it may hold copies. */
-async function bind({ remote: { cache }, remoteClient }: NamespaceParts, { metadata }: Namespace): Promise<void> {
+async function bind({ remote: { cache }, remoteClient }: NamespaceParts, namespace: Namespace): Promise<void> {
+  const { metadata } = namespace;
   if (!cache.grant || !cache.lacksBindingIn(metadata.name) || metadata.deletionTimestamp) return;
+  // The remote would refuse. A policy that wants this namespace says which label it lacks.
+  if (grantedLevelOf(cache.grant) === 'baseline' && !enforcesBaseline(namespace)) return;
   cache.bindings.assume(await remoteClient().create(RoleBindings, bindingIn(metadata.name, cache.grant)));
 }
 

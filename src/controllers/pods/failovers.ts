@@ -1,6 +1,6 @@
 import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { readableInfoOf } from '../../cache/pods-at-home.ts';
+import { readableInfoOf } from '../../cache/records.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { seeksOwnKind } from '../../placement/filters/across-clusters.ts';
 import { compareRanks, rankOf } from '../../scheduler/order.ts';

@@ -1,7 +1,7 @@
 import { perObject } from '../../api/memo.ts';
 import type { Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { readableInfoOf } from '../../cache/pods-at-home.ts';
+import { readableInfoOf } from '../../cache/records.ts';
 import { checkNode } from '../../placement/filters/node-filters.ts';
 import { checkResources } from '../../placement/filters/resources.ts';
 import { emptyNode, type NodeInfo } from '../../placement/inventory/inventory.ts';

@@ -1,6 +1,6 @@
 // What must hold after every write. Each check runs only on the change that could break it.
 import { HOME_NAMESPACE } from '../../../src/api/names.ts';
-import { conditionOf, timeMs, isFinished, isReplaceable } from '../../../src/api/objects.ts';
+import { conditionOf, isFinished, isReplaceable, timeMs } from '../../../src/api/objects.ts';
 import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
 import { add, amountsOf, exceeded, lacking, requestsOf, storageOf, sum } from '../amounts.ts';
 import { toMs } from '../builders.ts';

@@ -1,11 +1,11 @@
 import { delimiter, dirname } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
-import { REMOTE_RULES } from '../../../src/commands/remote-rules.ts';
+import { CLUSTER_RULES, NAMESPACE_RULES, OPTIONAL_CLUSTER_RULES } from '../../../src/commands/remote-rules.ts';
 import * as kinds from '../../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
 import { aDaemonSet } from '../../support/builders.ts';
-import { ClusterRoleBindings, ClusterRoles, DaemonSets, Roles } from '../../support/kinds.ts';
+import { ClusterRoleBindings, DaemonSets, Roles } from '../../support/kinds.ts';
 import { run } from '../../support/lab-process.ts';
 import { create, labWith } from '../../support/offloading.ts';
 import { aTerm, oneOf, requiring } from '../../support/objects.ts';
@@ -32,8 +32,9 @@ describe('doctor', () => {
     const metadata = { name: namespace };
     const account = { name: namespace, namespace: 'default' };
     await client.create(kinds.ServiceAccounts, { metadata: account });
-    const rules = REMOTE_RULES.filter(({ resources }) => !resources.includes('pods/log'));
-    await client.create(ClusterRoles, { metadata, rules });
+    const all = [...CLUSTER_RULES, ...NAMESPACE_RULES, ...Object.values(OPTIONAL_CLUSTER_RULES)];
+    const rules = all.filter(({ resources }) => !resources.includes('pods/log'));
+    await client.create(kinds.ClusterRoles, { metadata, rules });
     const subjects = [{ kind: 'ServiceAccount', ...account }];
     await client.create(ClusterRoleBindings, { metadata, roleRef: { kind: 'ClusterRole', ...metadata }, subjects });
     const path = kinds.pathOf(kinds.ServiceAccounts, account, 'token');

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { ORIGINALS_ANNOTATION, VIRTUAL_NODE } from '../../../src/api/names.ts';
 import { POD_LIMITS, whyOversized } from '../../../src/api/pod-limits.ts';
 import { podSchema, problemWith } from '../../../src/api/pod-schema.ts';
-import { readableInfoOf } from '../../../src/cache/pods-at-home.ts';
+import { readableInfoOf } from '../../../src/cache/records.ts';
 import { alsoRequiring, NODE_KINDS, requiredTermsOf, termForNode } from '../../../src/matching/node-affinity.ts';
 import { fitAtHome } from '../../../src/placement/home-fit.ts';
 import { unlimitedTolerations } from '../../../src/translation/eviction-tolerations.ts';

@@ -1,0 +1,319 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { parseAllDocuments } from 'yaml';
+import { ACCOUNT_NAMESPACE, accountNameOf, ENFORCE_LABEL } from '../../src/api/names.ts';
+import { conditionOf } from '../../src/api/objects.ts';
+import { accountTokenOf, issueToken } from '../../src/cache/account-token.ts';
+import { identify, readVersion } from '../../src/cache/credential.ts';
+import * as kinds from '../../src/kube/kinds.ts';
+import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { bindingIn } from '../../src/translation/grant.ts';
+import { aPod } from '../support/builders.ts';
+import { concurrently } from '../support/concurrently.ts';
+import { failureOf } from '../support/failures.ts';
+import { ClusterRoleBindings } from '../support/kinds.ts';
+import { succeeds } from '../support/lab-process.ts';
+import { aTenant, ownLabWith } from '../support/offloading.ts';
+import { onlyOn } from '../support/policies.ts';
+import { expectRunsVia, storedClient } from '../support/remotes.ts';
+import { eventually } from '../support/waiting.ts';
+
+const { Namespaces, Pods, RoleBindings, Secrets } = kinds;
+const THEIRS = 'theirs';
+const ACCOUNT_KINDS = [
+  kinds.ClusterRoles,
+  ClusterRoleBindings,
+  kinds.ServiceAccounts,
+  kinds.AdmissionPolicies,
+  kinds.AdmissionPolicyBindings,
+];
+
+for (const version of ['1.30', '1.34']) {
+  describe(`the account that a remote of Kubernetes ${version} lends`, function () {
+    this.timeout(120_000);
+    let lab, tenant, account, client, own, role;
+    const add = (name, ...flags) => lab.cli(['remote', 'add', name, ...flags]);
+    const asAdmin = () => ['--remote-kubeconfig', lab.east.kubeconfig];
+
+    before(async () => {
+      lab = await ownLabWith(
+        { east: {} },
+        {
+          labArgs: [`--home-version=${version}`, `--remote-version=${version}`],
+          spillwayArgs: ['--token-renewal=2s', '--lease-duration=4s'],
+        },
+      );
+      expect(await readVersion(lab.east.client)).to.include(`v${version}.`);
+      await succeeds(add('east', ...asAdmin(), '--token-lifetime=10m'));
+      account = accountNameOf(await identify(lab.home.client), 'east');
+      client = await storedClient(lab, 'east');
+      role = await lab.east.client.get(kinds.ClusterRoles, { name: account });
+
+      tenant = await aTenant(lab, { ...onlyOn('east'), apiAccess: 'Home' });
+      own = await tenant.remoteNamespace();
+      await lab.home.client.create(Secrets, { metadata: tenant.ref('key'), stringData: { key: 'hunter2' } });
+      await tenant.createPod('work', { container: { envFrom: [{ secretRef: { name: 'key' } }] } });
+      await tenant.expectRunsIn('work', 'east');
+
+      await lab.east.client.create(Namespaces, { metadata: { name: THEIRS, labels: { [ENFORCE_LABEL]: 'baseline' } } });
+      await lab.east.client.create(Secrets, { metadata: { namespace: THEIRS, name: 'secret' } });
+      await eventually(() => lab.east.client.create(Pods, aPod({ namespace: THEIRS, name: 'pod' })));
+    });
+    after(() => lab?.stop());
+
+    const label = (name, labels) => client.patch(Namespaces, { name }, { metadata: { labels } });
+    const labelsOfOwn = async () => {
+      const { 'kubernetes.io/metadata.name': _, ...labels } = (await client.get(Namespaces, { name: own })).metadata
+        .labels;
+      return labels;
+    };
+    const createNamespace = async (name, labels) =>
+      client.create(Namespaces, { metadata: { name, labels: { ...(await labelsOfOwn()), ...labels } } });
+    const pod = { namespace: THEIRS, name: 'pod' };
+    const token = (changes) => issueToken(client, { ...accountTokenOf(client.transport.access, account), ...changes });
+    const service = (spec) =>
+      client.create(kinds.Services, {
+        metadata: { namespace: own, name: 'web' },
+        spec: { ports: [{ port: 80 }], ...spec },
+      });
+    const RBAC_REFUSES = /is forbidden: User .* cannot/;
+
+    /** Each attempt, with the words in which the remote refuses it. */
+    const ATTEMPTS = {
+      'read a Secret': [() => client.get(Secrets, { namespace: THEIRS, name: 'secret' }), RBAC_REFUSES],
+      "list a namespace's Secrets": [() => client.list(Secrets, { namespace: THEIRS }), RBAC_REFUSES],
+      'list every Secret': [() => client.list(Secrets), RBAC_REFUSES],
+      'list the Secrets of the accounts': [() => client.list(Secrets, { namespace: ACCOUNT_NAMESPACE }), RBAC_REFUSES],
+      'list every ConfigMap': [() => client.list(kinds.ConfigMaps), RBAC_REFUSES],
+      'create a pod': [() => client.create(Pods, aPod({ ...pod, name: 'mine' })), RBAC_REFUSES],
+      'change a pod': [() => client.patch(Pods, pod, { metadata: { labels: { a: 'b' } } }), RBAC_REFUSES],
+      'delete a pod': [() => client.delete(Pods, pod), RBAC_REFUSES],
+      'exec in a pod': [
+        () =>
+          client.call({
+            method: 'POST',
+            path: kinds.pathOf(Pods, pod, 'exec'),
+            query: { command: 'id', stdout: true },
+          }),
+        RBAC_REFUSES,
+      ],
+      "read a pod's log": [() => client.call({ path: kinds.pathOf(Pods, pod, 'log') }), RBAC_REFUSES],
+      'label a namespace': [() => label(THEIRS, { a: 'b' }), /only the namespaces that it created/],
+      'label a namespace as its own': [
+        async () => label(THEIRS, await labelsOfOwn()),
+        /only the namespaces that it created/,
+      ],
+      'delete a namespace': [() => client.delete(Namespaces, { name: THEIRS }), /only the namespaces that it created/],
+      'bind itself in a namespace': [
+        () => client.create(RoleBindings, bindingIn(THEIRS, role)),
+        /labelled as its home's/,
+      ],
+      'bind someone else in its own': [
+        () =>
+          client.create(RoleBindings, {
+            ...bindingIn(own, role),
+            metadata: { namespace: own, name: 'more' },
+            subjects: [{ kind: 'Group', name: 'system:authenticated' }],
+          }),
+        /only its own account/,
+      ],
+      'bind itself to cluster-admin in its own': [
+        () =>
+          client.create(RoleBindings, {
+            ...bindingIn(own, role),
+            metadata: { namespace: own, name: 'more' },
+            roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
+          }),
+        /not currently held/,
+      ],
+      'make its own namespace privileged': [() => label(own, { [ENFORCE_LABEL]: 'privileged' }), /may not loosen/],
+      'take the level off its own': [() => label(own, { [ENFORCE_LABEL]: null }), /may not loosen/],
+      'pin its own to an old version of the level': [
+        () => label(own, { [`${ENFORCE_LABEL}-version`]: 'v1.0' }),
+        /no label or annotation/,
+      ],
+      'annotate its own': [
+        () => client.patch(Namespaces, { name: own }, { metadata: { annotations: { a: 'b' } } }),
+        /no label or annotation/,
+      ],
+      'loosen its own after the admin has made it restricted': [
+        async () => {
+          const setLevel = (level) =>
+            lab.east.client.patch(Namespaces, { name: own }, { metadata: { labels: { [ENFORCE_LABEL]: level } } });
+          await setLevel('restricted');
+          return label(own, { [ENFORCE_LABEL]: 'baseline' }).finally(() => setLevel('baseline'));
+        },
+        /may not loosen/,
+      ],
+      'create a privileged namespace': [
+        () => createNamespace('loose', { [ENFORCE_LABEL]: 'privileged' }),
+        /must enforce/,
+      ],
+      'create a namespace with no level': [
+        () => createNamespace('loose', { [ENFORCE_LABEL]: undefined }),
+        /must enforce/,
+      ],
+      'create a namespace with a reserved name': [() => createNamespace('kube-extra'), /reserved name/],
+      'run a privileged pod in its own': [
+        () => client.create(Pods, aPod({ namespace: own, name: 'root', hostPID: true })),
+        /violates PodSecurity/,
+      ],
+      'run a pod of a system priority': [
+        () => client.create(Pods, aPod({ namespace: own, name: 'vip', priorityClassName: 'system-node-critical' })),
+        /no system priority/,
+      ],
+      "take another's address with a Service": [() => service({ externalIPs: ['192.0.2.1'] }), /no address or port/],
+      "open a node's port with a Service": [() => service({ type: 'NodePort' }), /no address or port/],
+      'get a token that lasts longer': [() => token({ lifetimeMs: 3_600_000 }), /within 600 seconds/],
+      'get a token that cannot be revoked': [
+        () =>
+          client.call({
+            method: 'POST',
+            path: kinds.pathOf(kinds.ServiceAccounts, { namespace: ACCOUNT_NAMESPACE, name: account }, 'token'),
+            body: { spec: { expirationSeconds: 600 } },
+          }),
+        /be bound to a Secret/,
+      ],
+      'delete its admission policy': [() => client.delete(kinds.AdmissionPolicies, { name: account }), RBAC_REFUSES],
+      'have its admission policy collected before its role': [
+        () =>
+          client.call({
+            method: 'DELETE',
+            path: kinds.pathOf(kinds.ClusterRoles, { name: account }),
+            query: { propagationPolicy: 'Foreground' },
+          }),
+        /only in the background/,
+      ],
+    };
+
+    describe('is refused by the remote when it tries to', () => {
+      for (const [what, [attempt, words]] of Object.entries(ATTEMPTS)) {
+        it(what, async () => {
+          const { code, message } = await failureOf(attempt());
+          expect(message).to.match(words);
+          expect(code).to.equal(403);
+        });
+      }
+    });
+
+    const logged = () =>
+      lab
+        .log('spillway')
+        .split('\n')
+        .filter((line) => line.startsWith('{'))
+        .map((line) => JSON.parse(line));
+
+    it('stays Ready through several renewals and a change of leader', async () => {
+      const ready = async () => conditionOf(await lab.home.client.get(kinds.RemoteClusters, { name: 'east' }), 'Ready');
+      const before = await ready();
+      const awaitRenewals = async () => {
+        const tokens = new Set();
+        await eventually(
+          async () =>
+            expect(tokens.add((await storedClient(lab, 'east')).transport.access.user.token).size).to.be.above(3),
+          { timeoutMs: 40_000 },
+        );
+      };
+      await awaitRenewals();
+      process.kill(lab.info().spillway.pid, 'SIGKILL');
+      await awaitRenewals();
+      await tenant.createPod('later');
+      await tenant.expectRunsIn('later', 'east');
+      expect(await ready())
+        .to.deep.equal(before)
+        .and.include({ status: 'True' });
+      expect(accountTokenOf((await storedClient(lab, 'east')).transport.access, account).lifetimeMs).to.equal(600_000);
+      expect(lab.log('spillway')).not.to.include(client.transport.access.user.token.split('.')[0]);
+    });
+
+    concurrently({
+      'passes doctor, and its policy has no warning': async () => {
+        const { stdout } = await succeeds(lab.cli(['doctor']));
+        expect(stdout)
+          .to.match(/^ok +credential +east +it renews itself/m)
+          .and.to.match(/^ok +permissions +east /m);
+        const { status } = await lab.east.client.get(kinds.AdmissionPolicies, { name: account });
+        expect(status.typeChecking).to.deep.equal({});
+      },
+
+      'is on record for each pod, Secret and token that it has been sent': async () => {
+        const { uid } = (await tenant.pod('work')).metadata;
+        await eventually(async () => {
+          const { stdout } = await succeeds(lab.cli(['status', '-n', tenant.namespace]));
+          for (const row of ['Pod +2 +later,work', 'Secret +1 +key', `Token +2 +.*spillway-token-${uid}`])
+            expect(stdout).to.match(new RegExp(`^east +${row}`, 'm'));
+        });
+        await lab.home.client.delete(Pods, tenant.ref('work'));
+        const names = { Pod: 'work', Secret: 'key', Token: `spillway-token-${uid}` };
+        await eventually(() => {
+          for (const [kind, name] of Object.entries(names)) {
+            const lines = logged().filter((line) => line.kind === kind && line.name === name);
+            expect([lines[0]?.action, lines.at(-1)?.action], kind).to.deep.equal(['sent', 'removed']);
+            expect(lines[0]).to.include({
+              level: 'info',
+              remote: 'east',
+              namespace: tenant.namespace,
+              remoteNamespace: own,
+            });
+          }
+        });
+        expect(lab.log('spillway')).not.to.match(new RegExp(`hunter2|${btoa('hunter2')}`));
+      },
+
+      "can be made by the remote's owner alone, from what -o yaml prints": async () => {
+        const { stdout } = await succeeds(add('lent', '--output=yaml', '--only=remote'));
+        const manifests = parseAllDocuments(stdout).map((document) => document.toJS());
+        const { name } = manifests.find(({ kind }) => kind === 'ServiceAccount').metadata;
+        const owner = (args, input?) => succeeds(lab.east.kubectl(['-n', ACCOUNT_NAMESPACE, ...args], { input }));
+        await owner(['apply', '-f-'], stdout);
+        await owner(['create', 'secret', 'generic', `${name}-x7`]);
+        const issued = await owner([
+          'create',
+          'token',
+          name,
+          '--duration=720h',
+          '--bound-object-kind=Secret',
+          `--bound-object-name=${name}-x7`,
+        ]);
+        const kubeconfig = join(lab.dir, 'lent.kubeconfig');
+        const access = { cluster: lab.east.client.transport.access.cluster, user: { token: issued.stdout.trim() } };
+        writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(access, 'lent')));
+        await eventually(() => succeeds(add('lent', '--remote-kubeconfig', kubeconfig)));
+
+        const borrower = await aTenant(lab, onlyOn('lent'));
+        await borrower.createPod('work');
+        await expectRunsVia(borrower, 'work', 'lent', 'east');
+        await eventually(async () =>
+          expect((await storedClient(lab, 'lent')).transport.access.user).not.to.include(access.user),
+        );
+
+        // What an admin's `remote add` makes for the same account is nothing more than what was printed.
+        await succeeds(add('lent', ...asAdmin()));
+        await owner(['diff', '-f-'], stdout);
+        const listMade = async () => {
+          const lists = ACCOUNT_KINDS.map((kind) =>
+            lab.east.client.list(kind, { labelSelector: 'spillway.dev/cluster=lent' }),
+          );
+          return (await Promise.all(lists)).flatMap((list, index) =>
+            list.map(({ metadata }) => `${ACCOUNT_KINDS[index].kind} ${metadata.name}`),
+          );
+        };
+        expect(await listMade()).to.have.members(
+          manifests.slice(1).map(({ kind, metadata }) => `${kind} ${metadata.name}`),
+        );
+        await succeeds(lab.cli(['remote', 'remove', 'lent', '--drain']));
+        await eventually(async () => expect(await listMade()).to.deep.equal([]));
+      },
+    });
+
+    describe('once its admission policy has been removed', () => {
+      it('is named by doctor', async () => {
+        await lab.east.client.delete(kinds.AdmissionPolicyBindings, { name: account });
+        await eventually(async () =>
+          expect((await lab.cli(['doctor'])).stdout).to.match(/^problem +permissions +east .* admission policy/m),
+        );
+      });
+    });
+  });
+}
