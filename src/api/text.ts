@@ -1,7 +1,7 @@
 // Tenants and remotes write text that admins read in a terminal. None of it may move the cursor, or reorder a line.
 
 /** JSON and YAML escape the other control characters by themselves. */
-const LEFT_RAW = /[\u007f-\u009f\u2028\u2029\p{Bidi_Control}]/gu;
+const LEFT_RAW = /[\t\u007f-\u009f\u2028\u2029\p{Bidi_Control}]/gu;
 const STEERING = /[\p{Cc}\u2028\u2029\p{Bidi_Control}]+/gu;
 
 export const needsEscaping = (text: string): boolean => text.search(LEFT_RAW) >= 0;

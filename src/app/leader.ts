@@ -92,7 +92,9 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     const log = parts.log.child({ remote: remote.name });
     const remoteClient = () => clientOf(remote);
     const here = { ...parts, remote, remoteClient, log };
-    const dependencies = new Dependencies({ ...here, tokenRenewalMs });
+    // These parts are started again if one fails, and must not then run twice: two meters would count each second twice.
+    const attempt = childOf(life);
+    const dependencies = new Dependencies({ ...here, tokenRenewalMs }, attempt.signal);
     const kubeletApi = kubelet && kubeletController({ ...here, kubeletPorts }, kubelet, life);
     const controllers = [
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
@@ -102,6 +104,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       remoteNamespaceController({ ...here, namespaceOutcomes }),
       holdingsController({ ...here, namespaceOutcomes }),
       dependencies.controller,
+      dependencies.dataWatches.controller,
       serviceController({ ...here, info: infoOf(remote) }),
       unreachablePodController(here),
       budgetMirrorController(here),
@@ -113,11 +116,10 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       volumeController(here),
       claimEventsController(here),
     ];
-    // These parts are started again if one fails, and two meters would count each second twice.
-    const metering = childOf(life);
-    meterSpend({ ...here, leadingMs }, metering.signal);
-    logTransfers(here, metering.signal);
-    return runner.run(kubeletApi ? [...controllers, kubeletApi] : controllers, life).finally(() => metering.abort());
+
+    meterSpend({ ...here, leadingMs }, attempt.signal);
+    logTransfers(here, attempt.signal);
+    return runner.run(kubeletApi ? [...controllers, kubeletApi] : controllers, life).finally(() => attempt.abort());
   }
 
   const decisions = { ...parts, hasExtender, clientOf, jobRetries };

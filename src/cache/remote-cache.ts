@@ -1,7 +1,6 @@
 import { accountNameOf, GROUP, HOME_LABEL } from '../api/names.ts';
 import {
   isFinished,
-  namespaceOf,
   type Claim,
   type Container,
   type DisruptionBudget,
@@ -26,7 +25,7 @@ import * as kinds from '../kube/kinds.ts';
 import { Listeners } from '../kube/listeners.ts';
 import { NamespacedInformer } from '../kube/namespaced-informer.ts';
 import { SingleRead } from '../kube/single-read.ts';
-import type { Change } from '../kube/store.ts';
+import { Store, type Change } from '../kube/store.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
@@ -88,8 +87,10 @@ export class RemoteCache {
   readonly quotas: Informer<ResourceQuota>;
   readonly limitRanges: Informer<LimitRange>;
   readonly runtimeClasses: Informer<RuntimeClass>;
-  /** These are watched in this home's namespaces alone. Only their versions are kept, and never their content. */
+  /** The leader has these watched in the namespaces that use them. Only their versions are kept, and never their content. */
   readonly data: Record<'Secret' | 'ConfigMap', NamespacedInformer<KubeObject, RemoteStamp>>;
+  /** The namespaces that are not watched for those, because Spillway has none there. */
+  readonly namespacesWithoutData = new Store<true>();
   /** These two hold nothing but the ClusterRole and the RoleBindings that are named after Spillway's account. */
   readonly roles: Informer<Role>;
   readonly bindings: Informer<RoleBinding>;
@@ -112,12 +113,14 @@ export class RemoteCache {
 
   readonly #homeId: string;
   readonly #account: string;
+  readonly #scope: string | undefined;
   /** It is set if the credential covers one namespace. */
   readonly #oneNamespace: SingleRead<Namespace> | undefined;
 
   constructor({ remote, homeId, namespace, home, log, onFault }: RemoteCacheOptions) {
     const { inventory } = this;
     this.#homeId = homeId;
+    this.#scope = namespace;
     this.#account = accountNameOf(homeId, remote);
     this.#oneNamespace = namespace ? new SingleRead(kinds.Namespaces, namespace) : undefined;
     this.copies = new Copies({ ...home, owns: (homeNamespace, there) => this.owns(homeNamespace, there) });
@@ -186,12 +189,6 @@ export class RemoteCache {
     });
     this.nodes.changes.on((facts, _, name) => setNode(inventory, name, facts));
     trackNamespaceLabels(inventory, this.namespaces);
-
-    if (namespace) for (const each of Object.values(this.data)) each.setWatched(namespace, true);
-    this.namespaces.changes.on((_, __, name) => this.#watchDataIn(name));
-    this.bindings.changes.on((next, previous) => this.#watchDataIn(namespaceOf((next ?? previous) as RoleBinding)));
-    const watchEverywhere = () => [...this.namespaces.keys()].forEach((name) => this.#watchDataIn(name));
-    this.roles.changes.on(watchEverywhere);
   }
 
   /** The ClusterRole of a confined account. Any other credential needs no binding in the namespaces that it uses. */
@@ -205,15 +202,20 @@ export class RemoteCache {
     return !!this.grant && !this.bindings.get(`${namespace}/${this.#account}`);
   }
 
-  /** Whether it is known which Secrets and ConfigMaps this remote namespace has. */
-  knowsDataIn(namespace: string): boolean {
-    return Object.values(this.data).every(({ listed }) => listed.get(namespace));
+  /** Whether the remote namespace is one of this home's. */
+  isOwn(name: string): boolean {
+    const found = this.namespaces.get(name);
+    return name === this.#scope || (!!found && !!ownerOf(found, this.#homeId));
   }
 
-  #watchDataIn(name: string): void {
-    const namespace = this.namespaces.get(name);
-    const isWatched = !!namespace && !!ownerOf(namespace, this.#homeId) && !this.lacksBindingIn(name);
-    for (const each of Object.values(this.data)) each.setWatched(name, isWatched);
+  ownNamespaces(): string[] {
+    return this.#scope ? [this.#scope] : [...this.namespaces.keys()].filter((name) => this.isOwn(name));
+  }
+
+  /** Whether it is known which Secrets and ConfigMaps Spillway has in this remote namespace, or it can have none. */
+  knowsDataIn(namespace: string): boolean {
+    if (this.namespacesWithoutData.get(namespace) || this.lacksBindingIn(namespace)) return true;
+    return Object.values(this.data).every(({ listed }) => listed.get(namespace));
   }
 
   /** The remote's Namespace of this name, if it exists and the credential may read it. */

@@ -38,11 +38,6 @@ export class NamespacedInformer<T extends KubeObject, Kept> implements Source<Ke
     return this.#informers.get(namespace)?.entries() ?? [];
   }
 
-  /** The namespaces that are watched, and have not been listed yet. */
-  unlisted(): string[] {
-    return [...this.#informers.keys()].filter((namespace) => !this.listed.get(namespace));
-  }
-
   hasEverListed(namespace: string): boolean {
     return this.#informers.get(namespace)?.hasEverListed ?? false;
   }
@@ -56,31 +51,31 @@ export class NamespacedInformer<T extends KubeObject, Kept> implements Source<Ke
     this.#informers.get(namespaceOf(object))?.assume(object);
   }
 
-  /** Starts or stops watching the namespace. Its objects then leave the cache, whether they still exist or not. */
-  setWatched(namespace: string, isWatched: boolean): void {
-    const earlier = this.#informers.get(namespace);
-    if (isWatched === !!earlier) return;
-    if (earlier) {
-      this.#watches.get(namespace)?.abort();
-      this.#informers.delete(namespace);
-      for (const [key, kept] of earlier.entries()) this.changes.emit(undefined, kept, key);
-      return;
-    }
+  watch(namespace: string): void {
+    if (this.#informers.has(namespace)) return;
     const informer = new Informer(this.kind, { ...this.#options, namespace });
     const isCurrent = () => this.#informers.get(namespace) === informer;
     informer.changes.on((...change) => isCurrent() && this.changes.emit(...change));
     this.#informers.set(namespace, informer);
-    this.#watch(namespace, informer);
+    this.#run(namespace, informer);
+  }
+
+  /** The namespace's objects leave the cache. Listeners hear of that only if they have gone from the cluster too. */
+  unwatch(namespace: string, areGone: boolean): void {
+    const left = [...this.inNamespace(namespace)];
+    this.#informers.delete(namespace);
+    this.#watches.get(namespace)?.abort();
+    if (areGone) for (const [key, kept] of left) this.changes.emit(undefined, kept, key);
   }
 
   async run(client: KubeClient, signal: AbortSignal): Promise<void> {
     const session = (this.#session = { client, signal, tasks: new Set<Promise<void>>() });
-    for (const [namespace, informer] of this.#informers) this.#watch(namespace, informer);
+    for (const [namespace, informer] of this.#informers) this.#run(namespace, informer);
     await whenAborted(signal);
     await Promise.all(session.tasks);
   }
 
-  #watch(namespace: string, informer: Informer<T, Kept>): void {
+  #run(namespace: string, informer: Informer<T, Kept>): void {
     if (!this.#session || this.#session.signal.aborted) return;
     const { client, signal, tasks } = this.#session;
     const life = childOf(signal);

@@ -28,15 +28,18 @@ describe('Secrets and ConfigMaps', () => {
 
   concurrently({
     'takes back what it sent for a pod that never got its copy, once the policy has gone': async () => {
-      const { team, names } = await setUp();
+      const { team, namespace, names } = await setUp();
       // This one keeps the remote namespace in use.
       await team.createPod('other');
       await team.expectRunsIn('other', 'east');
-      await home.create(Secrets, { metadata: team.ref('first'), data });
-      await team.createPod('pod', {
-        container: { envFrom: ['first', 'missing'].map((name) => ({ secretRef: { name } })) },
-      });
-      await eventually(async () => expect((await team.pod('pod'))?.status?.reason).to.equal('MissingDependency'));
+      for (const name of ['first', 'second']) await home.create(Secrets, { metadata: team.ref(name), data });
+      await east.create(ConfigMaps, { metadata: { namespace, name: 'taken' } });
+      await home.create(ConfigMaps, { metadata: team.ref('taken') });
+      const envFrom = (name, last) => ({ container: { envFrom: [{ secretRef: { name } }, last] } });
+      await team.createPod('pod', envFrom('first', { configMapRef: { name: 'taken' } }));
+      await team.createPod('lacking', envFrom('second', { secretRef: { name: 'missing' } }));
+      for (const [name, reason] of Object.entries({ pod: 'DependencyConflict', lacking: 'MissingDependency' }))
+        await eventually(async () => expect((await team.pod(name))?.status?.reason).to.equal(reason));
       expect(await names(Secrets)).to.deep.equal(['first']);
       await home.delete(Policies, team.ref('offloading'));
       await eventually(async () => expect(await names(Secrets)).to.deep.equal([]));

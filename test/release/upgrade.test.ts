@@ -7,6 +7,7 @@ import { DisruptionBudgets, Pods, RemoteClusters, Secrets } from '../../src/kube
 import { gatesOf } from '../support/budgets.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { addDiskClasses, remoteClaims, runWithClaim } from '../support/claims.ts';
+import { failureOf } from '../support/failures.ts';
 import { memberOf } from '../support/gangs.ts';
 import { run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
@@ -183,11 +184,39 @@ function storedObjects(release) {
 function credentialWithFewerRights() {
   it('says which features the released credential cannot serve, until the remote is added again', async () => {
     expect((await succeeds(lab.cli(['status']))).stdout).to.match(/poddisruptionbudgets.*remote add east/);
-    expect((await lab.cli(['doctor'])).stdout).to.match(/disruption budgets in its drains will not work/);
+    expect((await lab.cli(['doctor'])).stdout)
+      .to.match(/disruption budgets in its drains will not work/)
+      .and.to.match(/its token never expires/);
     await succeeds(lab.cli(['remote', 'add', 'east', '--remote-kubeconfig', lab.east.kubeconfig]));
     await eventually(async () =>
       expect((await succeeds(lab.cli(['status']))).stdout).to.not.include('remote add east'),
     );
+  });
+}
+
+function credentialWithTooManyRights() {
+  it('has doctor say to replace the released credential, which is revoked by that, and no pod notices', async () => {
+    const team = await aTenant(lab, { podOffloadingStrategy: 'Remote' });
+    await lab.home.client.create(Secrets, { metadata: team.ref('key'), stringData: { key: 'old' } });
+    const keyed = { container: { envFrom: [{ secretRef: { name: 'key' } }] } };
+    await team.createPod('before', keyed);
+    await team.expectRunsIn('before', 'east');
+    const [released, lives] = [await storedClient(lab, 'east'), await livesOf(team)];
+    const { stdout } = await lab.cli(['doctor']);
+    expect(stdout)
+      .to.match(/^warning +credential +east +its token never expires/m)
+      .and.to.match(/can become the remote's admin/);
+    expect(stdout).to.include('replace it: run "spillway remote add east" again');
+
+    await succeeds(lab.cli(['remote', 'add', 'east', '--remote-kubeconfig', lab.east.kubeconfig]));
+    expect((await lab.cli(['doctor'])).stdout).not.to.include('remote add east');
+    await eventually(async () => expect(await failureOf(released.list(Secrets))).to.include({ code: 401 }));
+    await expectUntouched(team, lives);
+    await lab.home.client.patch(Secrets, team.ref('key'), { stringData: { key: 'new' } });
+    const there = { namespace: await team.remoteNamespace(), name: 'key' };
+    await eventually(async () => expect((await lab.east.client.get(Secrets, there)).data.key).to.equal(btoa('new')));
+    await team.createPod('after', keyed);
+    await team.expectRunsIn('after', 'east');
   });
 }
 
@@ -350,6 +379,13 @@ describe('upgrading', function () {
     if (!prebuilt) rmSync(buildsDir, { recursive: true, force: true });
   });
 
-  describeUpgradeFrom(LAST_RELEASE, storedObjects, podsWithConstraints, gangAndVolume, copiesMarkedSafeToEvict);
+  describeUpgradeFrom(
+    LAST_RELEASE,
+    storedObjects,
+    podsWithConstraints,
+    gangAndVolume,
+    copiesMarkedSafeToEvict,
+    credentialWithTooManyRights,
+  );
   describeUpgradeFrom('0.1.0', storedObjects, credentialWithFewerRights);
 });

@@ -96,6 +96,10 @@ describe("Spillway's requests, by the API servers' audit logs", () => {
         String(PODS * 2),
       ),
     );
+    await eventually(async () => {
+      const counts = (await lab.home.client.list(Policies)).map(({ status }) => status.holdings?.[0].count);
+      expect(counts).to.deep.equal([PODS, PODS]);
+    });
     // It is idle only once each copy's Scheduled event is on its home pod.
     await eventually(async () => {
       const reflected = await lab.home.client.list(Events, { fieldSelector: 'source=spillway,reason=Scheduled' });

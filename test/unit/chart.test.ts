@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse, parseAllDocuments } from 'yaml';
 import { CHART, findHelm, renderChart } from '../../scripts/helm.ts';
+import { OFFLOADING_LABEL } from '../../src/api/names.ts';
 import { shippedManifests, withoutSecondScheduler } from '../../src/lab/install.ts';
+import { matchesSelector } from '../../src/matching/selectors.ts';
 
 async function render(...flags) {
   const objects = parseAllDocuments(await renderChart(...flags), { version: '1.1' }).map((document) => document.toJS());
@@ -18,6 +20,26 @@ describe('the chart', () => {
   it("has the package's version", () => {
     const { version } = yamlIn('../../package.json');
     expect(yamlIn('Chart.yaml')).to.include({ version, appVersion: version });
+  });
+
+  it('closes the metrics port, and no other, to the pods of offloaded namespaces', async () => {
+    const { all, pod } = await render('--set=networkPolicy.metricsFrom[0].ipBlock.cidr=192.0.2.0/24');
+    const [{ spec }] = all('NetworkPolicy');
+    expect(matchesSelector(pod.metadata.labels, spec.podSelector)).to.equal(true);
+    const admits = (wanted, labels, knowsRanges = true) =>
+      spec.ingress.some(
+        ({ ports, from }) =>
+          ports.some(({ port, endPort }) => port <= wanted && wanted <= ((knowsRanges && endPort) || port)) &&
+          (!from ||
+            from.some(({ namespaceSelector }) => namespaceSelector && matchesSelector(labels, namespaceSelector))),
+      );
+    const offloaded = { [OFFLOADING_LABEL]: 'true' };
+    const metrics = pod.spec.containers[0].ports.find(({ name }) => name === 'metrics').containerPort;
+    expect([admits(metrics, offloaded), admits(metrics, {})]).to.deep.equal([false, true]);
+    expect([metrics - 1, metrics + 1, 10_400].filter((port) => !admits(port, offloaded))).to.deep.equal([]);
+    expect([9443, 8888, 10_250, 10_281].filter((port) => !admits(port, offloaded, false))).to.deep.equal([]);
+    expect(spec.ingress.at(-1).from).to.deep.include({ ipBlock: { cidr: '192.0.2.0/24' } });
+    expect((await render('--set=networkPolicy.enabled=false')).all('NetworkPolicy')).to.deep.equal([]);
   });
 
   it('makes pods that workload partitioning does not skip', async () => {

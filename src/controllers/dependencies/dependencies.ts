@@ -8,6 +8,7 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { referencesOf, remoteNameFor } from '../../translation/references.ts';
 import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
+import { DataWatches } from './data-watches.ts';
 import { needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
 import { missing, Transfer, type TransferParts } from './transfer.ts';
 import { Usage } from './usage.ts';
@@ -16,6 +17,7 @@ const KINDS = ['Secret', 'ConfigMap'] as const;
 
 /** Keeps on one remote the Secrets and ConfigMaps that its pods use, and no others. */
 export class Dependencies {
+  readonly dataWatches: DataWatches;
   readonly #home: HomeCache;
   readonly #remote: Remote;
   readonly #clock: Clock;
@@ -30,7 +32,10 @@ export class Dependencies {
   readonly #namespaces = new Map<string, Set<string>>();
   readonly #busy = new Map<string, Mutex>();
 
-  constructor(parts: TransferParts) {
+  constructor(parts: TransferParts, signal: AbortSignal) {
+    const isNeededIn = (namespace: string) =>
+      [...this.#needed.keys()].some((key) => parseNeedKey(key).namespace === namespace);
+    this.dataWatches = new DataWatches(parts, isNeededIn, signal);
     this.#home = parts.home;
     this.#remote = parts.remote;
     this.#clock = parts.clock;
@@ -67,6 +72,8 @@ export class Dependencies {
   async provide(pod: Pod, remoteNamespace: string): Promise<Cause | undefined> {
     const needs = needsOf(pod, remoteNamespace);
     if (needs.length === 0) return undefined;
+    const unlisted = await this.dataWatches.whyUnlisted(remoteNamespace);
+    if (unlisted) return { reason: 'NoRemoteNamespace', message: unlisted };
     this.#sending.set(uidOf(pod), remoteNamespace);
     // An object that seems to be missing is looked for first, so that nothing leaves home for a pod that cannot start.
     const doubtful = needs.filter((need) => this.#seemsMissing(need));
@@ -140,8 +147,11 @@ export class Dependencies {
   async #reconcile(key: string): Promise<number | undefined> {
     const { connection, cache } = this.#remote;
     const { kind, namespace } = parseNeedKey(key);
-    if (connection.unavailable || !cache.data[kind].listed.get(namespace)) return undefined;
+    if (connection.unavailable) return undefined;
     const need = this.#needed.get(key);
+    if (need) this.dataWatches.use(namespace);
+    // The list brings the key round again.
+    if (!cache.data[kind].listed.get(namespace)) return undefined;
     if (!need) {
       const isOurs = this.#transfer.stampOf(key)?.creator === this.#remote.name;
       if (isOurs && !this.#mounted.get(key)) await this.#transfer.remove(key);

@@ -34,8 +34,7 @@ function holdingsOf({ home, remote }: HoldingParts, homeNamespace: string): Hold
   const confined = remote.cluster.spec.namespace;
   const owned = [...cache.namespaces.values()].filter((each) => ownerOf(each, home.id) === homeNamespace);
   const places = confined ? [confined] : owned.map(({ metadata }) => metadata.name);
-  if (connection.unavailable || places.some((place) => !cache.knowsDataIn(place) && !cache.lacksBindingIn(place)))
-    return undefined;
+  if (connection.unavailable || places.some((place) => !cache.knowsDataIn(place))) return undefined;
 
   const copies = places.flatMap((place) => cache.pods.inNamespace(place)).flatMap(({ copy }) => copy ?? []);
   const pods = copies.filter((copy) => copy.remote === cluster && copy.homeRef.namespace === homeNamespace);
@@ -96,6 +95,7 @@ export function holdingsController(parts: HoldingParts): Controller {
         watch(data, (next, previous) => next?.homeNamespace ?? previous?.homeNamespace),
         watch(data.listed, (_, __, name) => usersOf(name)),
       ]),
+      watch(cache.namespacesWithoutData, (_, __, name) => usersOf(name)),
       ...mirrors.map((source) => watch(source, (next, previous) => ownersAmong([next, previous], home.id))),
       ...watchRemote(home, remote, offloaded),
     ],

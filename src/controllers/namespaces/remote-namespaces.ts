@@ -43,7 +43,9 @@ async function ensure(
   const security = { [ENFORCE_LABEL]: levelFor(cluster, cache.grant) };
   if (!existing) {
     const labels = { ...ownerLabels(home.id, homeNamespace), [CLUSTER_LABEL]: remote.name, ...security };
-    cache.namespaces.assume(await remoteClient().create(Namespaces, { metadata: { name, labels } }));
+    const created = await remoteClient().create(Namespaces, { metadata: { name, labels } });
+    if (!cache.namespaces.get(name)) cache.namespacesWithoutData.set(name, true);
+    cache.namespaces.assume(created);
   } else if (ownerOf(existing, home.id) === homeNamespace && creatorOf(existing) === remote.name) {
     const { labels, resourceVersion, deletionTimestamp } = existing.metadata;
     // Only the remote's admin can have made it restricted, and that stands.

@@ -9,7 +9,7 @@ import { withNodeHint } from '../../placement/node-hint.ts';
 import { withRemedy } from '../../placement/reasons.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
 import type { Obstacle } from '../../scheduler/scheduler.ts';
-import { messageOf } from '../../telemetry/logger.ts';
+
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import {
@@ -30,7 +30,12 @@ import { isDueForReplacement, isStray, STRAY_ADVICE } from './strays.ts';
 import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
 
 const RECHECK_MS = 2000;
-const NAMESPACE_WAIT_MS = 1500;
+const NAMESPACE_WAIT_MS = 3000;
+
+const OBSTACLES_OF_DEPENDENCIES: Record<string, Obstacle> = {
+  [MISSING_DEPENDENCY]: 'data',
+  NoRemoteNamespace: 'passing',
+};
 
 export interface SendingParts extends StatusParts, TimeoutParts {
   remote: Remote;
@@ -72,15 +77,14 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
   return undefined;
 }
 
-function whyUnusable({ cluster, cache }: Remote, namespace: string): string {
-  if (!cluster.spec.namespace && !cache.namespaces.get(namespace))
-    return `the namespace ${namespace} does not exist: see the policy's status`;
-  const error = Object.values(cache.data)
-    .map((each) => each.errorIn(namespace))
-    .find(Boolean);
-  return error
-    ? `Spillway cannot list the Secrets and ConfigMaps in the namespace ${namespace}: ${messageOf(error)}. An admin can run "spillway doctor"`
-    : `Spillway has no access to the namespace ${namespace} yet: see the policy's status`;
+/** A namespace that is being set up is given a moment, since its first pod often comes with its policy. */
+async function whyUnusable({ remote: { cache }, clock }: SendingParts, namespace: string): Promise<string | undefined> {
+  const exists = () => cache.namespaces.get(namespace) !== undefined;
+  const isBound = () => !cache.lacksBindingIn(namespace);
+  if (!exists()) await cache.namespaces.changes.untilOrAfter(exists, clock, NAMESPACE_WAIT_MS);
+  if (!exists()) return `the namespace ${namespace} does not exist`;
+  if (!isBound()) await cache.bindings.changes.untilOrAfter(isBound, clock, NAMESPACE_WAIT_MS);
+  return isBound() ? undefined : `Spillway has no access to the namespace ${namespace}`;
 }
 
 /** Creates the pod's copy, or says on the pod why not. Returns after how long to look again. */
@@ -104,11 +108,12 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
   if (assignment.kind === 'wait')
     return assignment.refusal ? reportRefusal(parts, pod, assignment.refusal) : RECHECK_MS;
   const { eligibility, destination, nodeName } = assignment;
-  const { namespace } = destination;
-  if (!cache.knowsDataIn(namespace)) {
-    for (const { listed } of Object.values(cache.data))
-      await listed.changes.untilOrAfter(() => !!listed.get(namespace), parts.clock, NAMESPACE_WAIT_MS);
-    return cache.knowsDataIn(namespace) ? 0 : wait('NoRemoteNamespace', whyUnusable(remote, namespace));
+  if (
+    !remote.cluster.spec.namespace &&
+    (!cache.namespaces.get(destination.namespace) || cache.lacksBindingIn(destination.namespace))
+  ) {
+    const cause = await whyUnusable(parts, destination.namespace);
+    return cause ? wait('NoRemoteNamespace', `${cause}: see the policy's status`) : 0;
   }
 
   const unbound = eligibility.claims?.find(({ isBound }) => !isBound)?.claim.metadata.name;
@@ -133,7 +138,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
     }
     const lacking = await dependencies.provide(pod, destination.namespace);
     if (lacking)
-      return await wait(lacking.reason, lacking.message, lacking.reason === MISSING_DEPENDENCY ? 'data' : 'lasting');
+      return await wait(lacking.reason, lacking.message, OBSTACLES_OF_DEPENDENCIES[lacking.reason] ?? 'lasting');
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
 import { RemoteClusters, RoleBindings, Secrets } from '../../../src/kube/kinds.ts';
-import { aNode, aPod } from '../builders.ts';
+import { aNode, aPod, aSecret } from '../builders.ts';
 import { isTrue } from '../pods.ts';
 import { aWorld } from '../world.ts';
 
@@ -21,7 +21,7 @@ describe("a remote's token that lasts ten minutes", () => {
     const lists = [];
     const answer = world.east.rest.answer.bind(world.east.rest);
     world.east.rest.answer = (request, target) => (
-      target.query.limit && lists.push(request.path),
+      target.query.limit && !target.namespace && lists.push(request.path),
       answer(request, target)
     );
     await world.advance('30m');
@@ -69,6 +69,23 @@ describe('a confined account', () => {
     world.east.delete(binding);
     await world.run(aPod());
     expect(world.east.list(RoleBindings)).to.have.length(1);
+  });
+
+  it("watches a namespace's Secrets only while it has some there, and finds those that an earlier leader left", async () => {
+    const world = await withShortTokens(2);
+    const watchers = () => world.east.server.table(Secrets).watches.size;
+    await world.run(aPod());
+    expect(watchers()).to.equal(0);
+    world.home.create(aSecret({ name: 'key' }));
+    const pod = await world.run(aPod({ secret: 'key' }));
+    await world.advance('5m');
+    expect(watchers()).to.equal(1);
+
+    world.crashLeader();
+    world.home.delete(pod, 0);
+    await world.advance('3m');
+    expect(world.east.list(Secrets)).to.deep.equal([]);
+    expect(watchers()).to.equal(0);
   });
 
   it('keeps home a privileged pod, if only the RemoteCluster allows that', async () => {

@@ -8,6 +8,8 @@ describe('the usage of two virtual nodes that share a real one', () => {
     podRef: { name, namespace: 'far', uid: `copy-${name}` },
     containers: [{ name: 'main', memory: { workingSetBytes } }],
   }));
+  const garbled = { podRef: pods[0].podRef, containers: [{ name: 'main', cpu: { usageCoreNanoSeconds: 'x' } }] };
+  pods.push({}, garbled);
   const names = ['east', 'west'];
   const home = {
     nodes: new Map(),

@@ -4,7 +4,7 @@ import { attempt, isHealthy, ok, problem, shellCommand, warning } from '../../..
 import { judgeProxyFailure } from '../../../../src/commands/doctor/kubelet.ts';
 import { describePermissions, shippedPermissions } from '../../../../src/commands/doctor/permissions.ts';
 import { judgeReplicas } from '../../../../src/commands/doctor/processes.ts';
-import { judgeCondition, judgeExpiry } from '../../../../src/commands/doctor/remotes.ts';
+import { judgeCondition, judgeExpiry, judgeRenewal } from '../../../../src/commands/doctor/remotes.ts';
 import { judgeHomeClasses, judgeRemoteClasses } from '../../../../src/commands/doctor/runtime-classes.ts';
 import { judgeInstalled, judgeSkew } from '../../../../src/commands/doctor/versions.ts';
 import { formatFindings } from '../../../../src/cli/doctor.ts';
@@ -68,6 +68,12 @@ describe('doctor', () => {
     const results = [undefined, 31, 29, 6, -1].map((days) => judgeExpiry('east', days && days * 86_400_000, 0));
     expect(statuses(results)).to.equal('ok,ok,warning,problem,problem');
     expect(results[4].message).to.equal('it expired at 1969-12-31T00:00:00Z');
+  });
+
+  it('finds no fault with a token that renews itself until half of its life has passed', () => {
+    const token = { issuedMs: 0, renewalMs: 200_000, lifetimeMs: 600_000 };
+    const results = [0, 299_000, 301_000, 600_000].map((nowMs) => judgeRenewal('east', token, nowMs));
+    expect(statuses(results)).to.equal('ok,ok,problem,problem');
   });
 
   it("gives each of a remote's conditions its own remedy", () => {
