@@ -84,8 +84,15 @@ export class Verbs {
   async mayPreemptOn(pod: Pod): Promise<(node: string) => boolean> {
     const eligibility = this.#eligibilityOf(pod);
     const mayRunAtHome = typeof eligibility === 'object' && !eligibility.homeRefusalNow;
-    const mayPreempt = mayRunAtHome && !(await this.#willSpill(pod, eligibility));
+    const mayPreempt = mayRunAtHome && !(await this.#mayFollowPeers(pod)) && !(await this.#willSpill(pod, eligibility));
     return (node) => mayPreempt && this.#home.remoteOf(node) === undefined;
+  }
+
+  /** Only the leader knows that another pod of the Job has been promised a remote, and is about to be bound there. */
+  async #mayFollowPeers(pod: Pod): Promise<boolean> {
+    if (!jobToKeepTogether(pod)) return false;
+    const answer = await this.#leader.filter({ pod, remotes: [], hasRoomAtHome: false });
+    return !answer || !!answer.homeRefusal;
   }
 
   /** If kube-scheduler rules out the virtual nodes by itself, it would evict pods at home for a pod that can leave. */

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { placementGateController } from '../../../src/controllers/binding/gates.ts';
+import { LeaderLink } from '../../../src/extender/forwarding.ts';
 import { Verbs } from '../../../src/extender/verbs.ts';
 import { requiredTermsOf } from '../../../src/matching/node-affinity.ts';
 import { ONE_SCHEDULER } from '../../support/clusters.ts';
@@ -127,6 +128,17 @@ describe('a Job that sets subdomain, on a full home', () => {
     fleet.run('first', { ...ofJob, ...urgent });
     expect((await verbs.mayPreemptOn(fleet.create('second', { ...ofJob, ...urgent })))('home-0')).to.equal(false);
     expect((await verbs.mayPreemptOn(fleet.create('alone', urgent)))('home-0')).to.equal(true);
+  });
+
+  it('lets it preempt nothing either while the first pod has its room on a remote, and is not bound yet', async () => {
+    const fleet = aFullHome({ remotes: { east: [{ cpu: '1' }] }, install: ONE_SCHEDULER });
+    const verbs = new Verbs(fleet.home, new LeaderLink({ scheduler: () => fleet.scheduler }));
+    const [first, second] = ['first', 'second'].map((name) => fleet.create(name, { ...ofJob, ...urgent }));
+    expect(fleet.filter(first.metadata.name).ranked).to.deep.equal(['east']);
+    expect((await verbs.mayPreemptOn(second))('home-0')).to.equal(false);
+    fleet.delete('first');
+    fleet.run('filler', { cpu: '1' });
+    expect((await verbs.mayPreemptOn(second))('home-0')).to.equal(true);
   });
 
   for (const cluster of ['home', 'east']) {
