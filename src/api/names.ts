@@ -58,6 +58,8 @@ export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-t
 
 /** The pod condition that records which copy may run. Tenants can edit a pod's annotations, but not its status. */
 export const COPY_CONDITION = `${GROUP}/Copied`;
+/** The pod condition that says that a bound pod has given up its room, and so has no claim to go first. */
+export const REQUEUED_CONDITION = `${GROUP}/Requeued`;
 export const TOKENS_CONDITION = `${GROUP}/TokensGranted`;
 export const BUDGET_GATE = `${GROUP}/budget`;
 /** Keeps a remote-only pod from a scheduler that has no extender, until room has been reserved for it. */
@@ -129,4 +131,6 @@ export const ACCOUNT_NAMESPACE = 'spillway-access';
 
 /** On an account's ClusterRole: the loosest Pod Security level that the remote lets its namespaces have. */
 export const GRANTED_LEVEL_ANNOTATION = `${GROUP}/pod-security`;
+/** On an account's role: the longest life of its tokens, in seconds. */
+export const TOKEN_LIFETIME_ANNOTATION = `${GROUP}/token-lifetime`;
 export const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';

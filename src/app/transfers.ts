@@ -20,9 +20,12 @@ export function logTransfers({ remote, log }: { remote: Remote; log: Logger }, s
   const tell = (action: 'sent' | 'removed', transfer: Transfer) =>
     log.info({ action, ...transfer }, action === 'sent' ? 'sent to the remote' : 'removed from the remote');
 
+  // Anyone on the remote can label a pod as a copy, so only one in its home namespace's own namespace counts.
   cache.pods.changes.on((next, previous) => {
     const [copy, earlier] = [next?.copy, previous?.copy].map((each) =>
-      each?.remote === remote.name ? each : undefined,
+      each?.remote === remote.name && cache.owns(each.homeRef.namespace, each.pod.metadata.namespace)
+        ? each
+        : undefined,
     );
     if ((copy && uidOf(copy.pod)) === (earlier && uidOf(earlier.pod))) return;
     if (earlier) tell('removed', { kind: 'Pod', ...earlier.homeRef, remoteNamespace: earlier.pod.metadata.namespace });

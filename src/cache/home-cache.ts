@@ -42,6 +42,8 @@ import type { Logger } from '../telemetry/logger.ts';
 import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { intactOriginalsOf, originalsOf, restore, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
+import { referencesOf, type Reference } from '../translation/references.ts';
+import { isApiAccessVolume } from '../translation/tokens.ts';
 import { fleetOf, FleetPods } from './fleet-pods.ts';
 import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
@@ -100,6 +102,13 @@ function restoreAndCount(stored: Pod): { restored: Pod; oversize: string | undef
 const restoreCached = perObject(restoreAndCount);
 // A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
 const restoreRequested = perLatest(restoreAndCount);
+
+/** The volume with the API token is left out, since a copy seldom has it. So are the names that no object can have. */
+const requiredReferencesOf = perObject(({ spec }: Pod) =>
+  referencesOf({ ...spec, volumes: spec.volumes?.filter((volume) => !isApiAccessVolume(volume)) }).filter(
+    ({ name, optional }) => !optional && !name.includes('/'),
+  ),
+);
 
 const withoutNode = (pod: Pod): Pod => ({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
 
@@ -244,6 +253,11 @@ export class HomeCache {
 
   podsIn(namespace: string): Pod[] {
     return [...this.fleetPods.among([namespace], true)];
+  }
+
+  /** The first Secret or ConfigMap that the pod cannot start without, and that this cache lacks. The cache may be behind. */
+  firstMissingOf(pod: Pod): Reference | undefined {
+    return requiredReferencesOf(pod).find(({ kind, name }) => !this.data[kind].get(`${namespaceOf(pod)}/${name}`));
   }
 
   /** Whether Spillway could have any say about the pod. This is cheap, and rules out most of home's pods. */

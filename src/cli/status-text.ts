@@ -18,7 +18,7 @@ function missingRightsOf({ name, missingRights = [] }: RemoteSummary, programNam
     ...(unread.length > 0 ? [`read ${unread.join(', ')}`] : []),
     ...(missingRights.includes(PRIVILEGED_PODS) ? [`create ${PRIVILEGED_PODS}`] : []),
   ];
-  const remedy = `run "${programName} remote add ${name}" again`;
+  const remedy = `run "${programName} remote add ${name}" again${missingRights.includes(PRIVILEGED_PODS) ? ', with --pod-security Privileged' : ''}`;
   return lacks.length > 0
     ? `some features are off, as the credential may not ${lacks.join(', or ')}: ${remedy}`
     : undefined;

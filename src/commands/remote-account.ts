@@ -9,6 +9,7 @@ import {
   GROUP,
   HOME_LABEL,
   RBAC,
+  TOKEN_LIFETIME_ANNOTATION,
 } from '../api/names.ts';
 import type { KubeObject, Labels, Role, Rule } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -24,7 +25,14 @@ import {
   ServiceAccounts,
   type Kind,
 } from '../kube/kinds.ts';
-import { bindingIn, enforcesBaseline, namespacedRoleNameOf, ownedBy, type Level } from '../translation/grant.ts';
+import {
+  bindingIn,
+  enforcesBaseline,
+  grantedLifetimeMsOf,
+  namespacedRoleNameOf,
+  ownedBy,
+  type Level,
+} from '../translation/grant.ts';
 import { creatorOf } from '../translation/remote-namespace.ts';
 import { lacking, permissionsOf } from './access-reviews.ts';
 import { admissionSpecsOf } from './remote-admission.ts';
@@ -44,8 +52,8 @@ export const KEEP_ANNOTATION = `${GROUP}/keep`;
 /** Holds home's ID. The usual label would make the account's Secret look like one that Spillway copied, and may sweep. */
 const ACCOUNT_LABEL = `${GROUP}/account-of`;
 
-/** On the account's role, in seconds, so that a rotation keeps it. */
-const LIFETIME_ANNOTATION = `${GROUP}/token-lifetime`;
+/** On the account's role, if that owns the rest. Objects that were applied from printed manifests have no owner. */
+export const OWNER_ANNOTATION = `${GROUP}/owns-account`;
 export const DEFAULT_TOKEN_LIFETIME_MS = 30 * DAY_MS;
 
 /** The ServiceAccount that one RemoteCluster of one home acts as. Its role and binding share the name. */
@@ -94,7 +102,7 @@ export const manifestOf = <T extends KubeObject>({ apiVersion, kind }: Kind, bod
 export function termsIn(role: Role | undefined): Omit<Terms, 'level'> {
   return {
     stats: role?.rules?.some((rule) => isDeepStrictEqual(rule, STATS_RULE)) ?? false,
-    tokenLifetimeMs: Number(role?.metadata.annotations?.[LIFETIME_ANNOTATION]) * 1000 || DEFAULT_TOKEN_LIFETIME_MS,
+    tokenLifetimeMs: grantedLifetimeMsOf(role) ?? DEFAULT_TOKEN_LIFETIME_MS,
   };
 }
 
@@ -102,9 +110,9 @@ export function termsIn(role: Role | undefined): Omit<Terms, 'level'> {
 function confinementOf({ name, labels, homeId, remoteName }: Account, terms: Terms) {
   const { policy, binding } = admissionSpecsOf({ account: name, homeId, remoteName, ...terms });
   return [
+    manifestOf(ClusterRoles, { metadata: { name: namespacedRoleNameOf(name), labels }, rules: NAMESPACE_RULES }),
     manifestOf(AdmissionPolicies, { metadata: { name, labels }, spec: policy }),
     manifestOf(AdmissionPolicyBindings, { metadata: { name, labels }, spec: binding }),
-    manifestOf(ClusterRoles, { metadata: { name: namespacedRoleNameOf(name), labels }, rules: NAMESPACE_RULES }),
   ];
 }
 
@@ -113,7 +121,7 @@ export function accountManifests(account: Account, terms: Terms, without: Rule[]
   const { name, namespace, scope, labels, roles, bindings } = account;
   const metadata = { name, namespace: scope, labels };
   const annotations = {
-    [LIFETIME_ANNOTATION]: String(Math.floor(terms.tokenLifetimeMs / 1000)),
+    [TOKEN_LIFETIME_ANNOTATION]: String(Math.floor(terms.tokenLifetimeMs / 1000)),
     ...(!scope && { [GRANTED_LEVEL_ANNOTATION]: terms.level }),
   };
   const rules = [
@@ -192,14 +200,20 @@ export async function ensureAccount(remote: KubeClient, account: Account, terms:
   const { confinement, role, identity } = accountManifests(account, terms, without);
   const metadata = { name, namespace: scope, labels };
   const owner = (await remote.get(roles, metadata)) ?? (await remote.apply(roles, { metadata }));
-  const applyOwned = (manifest: KubeObject & Pick<Kind, 'apiVersion' | 'kind'>) =>
+  const applyOwned = (manifest: KubeObject & Pick<Kind, 'apiVersion' | 'kind'>, by = owner) =>
     remote.apply(kindOf(manifest.apiVersion, manifest.kind), {
       ...manifest,
-      metadata: { ...manifest.metadata, ...ownedBy(owner, roles.kind) },
+      metadata: { ...manifest.metadata, ...ownedBy(by, roles.kind) },
     });
-  for (const manifest of confinement) await applyOwned(manifest);
+  // The second role owns the admission policy, which is therefore collected only once both roles have gone.
+  let secondRole: Role | undefined;
+  for (const manifest of confinement) {
+    const applied = await applyOwned(manifest, secondRole);
+    secondRole ??= applied;
+  }
   for (const namespace of namespaces)
     await applyOwned(manifestOf(RoleBindings, bindingIn(namespace.metadata.name, owner)));
-  await remote.apply(roles, role);
+  const annotations = { ...role.metadata.annotations, [OWNER_ANNOTATION]: 'true' };
+  await remote.apply(roles, { ...role, metadata: { ...role.metadata, annotations } });
   for (const manifest of identity) await applyOwned(manifest);
 }

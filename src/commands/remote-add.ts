@@ -1,13 +1,14 @@
 import { ACCOUNT_NAMESPACE, CLUSTER_LABEL, GROUP } from '../api/names.ts';
 import type { KubeObject, Labels, Role, Secret } from '../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../api/remote-cluster.ts';
-import { accountTokenOf, isRenewalOf } from '../cache/account-token.ts';
+import { accountTokenOf, isRenewalOf, issueToken, type AccountToken } from '../cache/account-token.ts';
 import { credentialIn, encodeCredential, identify } from '../cache/credential.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts';
 import { Namespaces, pathOf, RemoteClusters, Secrets, ServiceAccounts } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
+import { grantedLevelOf } from '../translation/grant.ts';
 import { requireInstalled } from './installation.ts';
 import {
   accountManifests,
@@ -162,8 +163,10 @@ async function accountFor(home: KubeClient, { name, remoteNamespace, stats }: Re
 /** What was given, and otherwise what the account had, so that rotating a token changes nothing else. */
 function termsFor({ podSecurity, stats, tokenLifetimeMs }: Registration, existing?: RemoteCluster, role?: Role): Terms {
   const earlier = termsIn(role);
+  // The RemoteCluster is the borrower's word, so it counts only for an account that has no level yet.
+  const asked = (podSecurity ?? existing?.spec.podSecurity) === 'Privileged' ? 'privileged' : 'baseline';
   return {
-    level: (podSecurity ?? existing?.spec.podSecurity) === 'Privileged' ? 'privileged' : 'baseline',
+    level: (podSecurity ? undefined : grantedLevelOf(role)) ?? asked,
     stats: stats ?? earlier.stats,
     tokenLifetimeMs: tokenLifetimeMs ?? earlier.tokenLifetimeMs,
   };
@@ -212,6 +215,10 @@ async function storeNewToken({
   const hadAccount = await remote.get(ServiceAccounts, account).catch(refused);
   const role = await remote.get(account.roles, { name: account.name, namespace: account.scope }).catch(refused);
   const terms = termsFor(registration, existing, role);
+  if (!account.scope && (terms.level === 'privileged' || terms.stats))
+    patience.report(
+      `warning: with ${terms.stats ? '--stats' : '--pod-security Privileged'}, the account can become the remote's admin`,
+    );
   await ensureAccount(remote, account, terms, patience).catch(refused);
   const oldAnchors = await listAnchors(remote, account).catch(refused);
   const anchor = await createAnchor(remote, account).catch(refused);
@@ -240,21 +247,24 @@ async function storeNewToken({
 }
 
 /** Stores a token that the remote's owner has issued for the account, after applying its manifests. */
-async function storeGivenToken({
-  home,
-  remote,
-  registration,
-  existing,
-  account,
-  slot,
-  patience,
-}: Addition): Promise<Secret[]> {
+async function storeGivenToken(
+  { home, remote, registration, existing, account, slot, patience }: Addition,
+  token: AccountToken,
+): Promise<Secret[]> {
   const { stats, tokenLifetimeMs, server } = registration;
   if ((stats ?? tokenLifetimeMs ?? server) !== undefined)
     throw new Error("the account's own token cannot change --stats, --token-lifetime or --server: leave those out");
   const given = remote.transport.access;
-  const access = { ...given, cluster: portableCluster(given), user: { token: given.user.token } };
-  if (!account.scope) await requireConfinement(access, account, patience);
+  if (!account.scope) await requireConfinement(given, account, patience);
+  // The token is renewed at once, so that one which cannot be is refused now, and not when it falls due.
+  const renew = async () => {
+    const role = await remote.get(account.roles, { name: account.name, namespace: account.scope });
+    return issueToken(remote, { ...token, lifetimeMs: termsIn(role).tokenLifetimeMs });
+  };
+  const renewed = await renew().catch((error: unknown) => {
+    throw new Error(`the remote does not renew this token: ${messageOf(error)}. Ask its owner for another`);
+  });
+  const access = { ...given, cluster: portableCluster(given), user: { token: renewed } };
   await store(home, slot, { access, account }, existing);
   return [];
 }
@@ -276,8 +286,8 @@ export async function addRemote(
   await checkIdentity(home, remote, account.scope, existing);
 
   const addition = { home, remote, registration, existing, account, slot, patience };
-  const isOwnToken = accountTokenOf(remote.transport.access, account.name)?.account.namespace === account.namespace;
-  const oldAnchors = await (isOwnToken ? storeGivenToken(addition) : storeNewToken(addition));
+  const ownToken = accountTokenOf(remote.transport.access, account.name);
+  const oldAnchors = await (ownToken ? storeGivenToken(addition, ownToken) : storeNewToken(addition));
   const cluster = await writeRemoteCluster(home, registration, Boolean(existing));
 
   for (const old of oldAnchors)

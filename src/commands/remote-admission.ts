@@ -90,6 +90,9 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
       message: "Spillway may bind only its own account, to its own role, in a namespace that is labelled as its home's",
       holds: [
         `${label('namespaceLabels', HOME_LABEL)} == ${text(homeId)}`,
+        // Under another name, or with a finalizer, a binding would outlast the owner's taking a namespace back.
+        `variables.new.metadata.name == ${text(account)}`,
+        'variables.new.metadata.?finalizers.orValue([]).size() == 0',
         'variables.new.roleRef.kind == "ClusterRole"',
         `variables.new.roleRef.name == ${text(namespacedRoleNameOf(account))}`,
         `variables.new.?subjects.orValue([]).all(subject, ${subject})`,
@@ -102,6 +105,11 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
         'variables.new.spec.type in ["ClusterIP", "ExternalName"] && variables.new.spec.?externalIPs.orValue([]).size() == 0',
     },
     {
+      on: ['secrets', 'CREATE'],
+      message: "Spillway may not have a ServiceAccount's token written into a Secret, where it would never expire",
+      holds: 'variables.new.?type.orValue("") != "kubernetes.io/service-account-token"',
+    },
+    {
       on: ['serviceaccounts/token', 'CREATE'],
       message: `Spillway's token must expire within ${Math.floor(tokenLifetimeMs / 1000)} seconds, and be bound to a Secret of its account`,
       holds: [
@@ -112,10 +120,11 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
       ].join(' && '),
     },
     {
-      // In the foreground, this policy could be collected before the role that it restrains.
+      // In the foreground, this policy could be collected before the role. With orphans, the account would outlast it.
       on: ['clusterroles', 'DELETE'],
       message: 'Spillway may delete its own role only in the background',
-      holds: 'dyn(request).options.?propagationPolicy.orValue("Background") == "Background"',
+      holds:
+        'dyn(request).options.?propagationPolicy.orValue("Background") == "Background" && !dyn(request).options.?orphanDependents.orValue(false)',
     },
   ];
 }

@@ -13,9 +13,9 @@ import {
   ServiceAccounts,
   Services,
 } from '../kube/kinds.ts';
-import { ownedBy } from '../translation/grant.ts';
-import { KEEP_ANNOTATION, namespacesOf, type Account } from './remote-account.ts';
-import { listAnchors, revokeTokens } from './remote-token.ts';
+import { grantedLifetimeMsOf, ownedBy } from '../translation/grant.ts';
+import { KEEP_ANNOTATION, namespacesOf, OWNER_ANNOTATION, type Account } from './remote-account.ts';
+import { isAnchorOf, listAnchors, revokeTokens } from './remote-token.ts';
 
 /** Kubernetes puts it in every namespace. */
 const ROOT_CA = 'kube-root-ca.crt';
@@ -46,8 +46,10 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
     const isReadEverywhere = kind !== Secrets && kind !== ConfigMaps;
     for (const namespace of isReadEverywhere ? [scope] : owned) {
       const listing = remote.list<KubeObject>(kind, { namespace, labelSelector, metadataOnly: true });
-      // A credential that may not read them there has made none.
+      // A credential that may not read disruption budgets has made none.
       const objects = await (kind === DisruptionBudgets || !isReadEverywhere ? listing.catch(ignoring(403)) : listing);
+      if (!objects && kind === Secrets)
+        lines.push(`any Secrets and ConfigMaps in ${namespace}, which the account may not list`);
       for (const { metadata } of objects ?? [])
         if (!metadata.deletionTimestamp) lines.push(`${kind.kind} ${keyOf(metadata)}`);
     }
@@ -59,8 +61,7 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
 async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> {
   if ((await remote.get(Namespaces, { name: ACCOUNT_NAMESPACE }))?.metadata.annotations?.[KEEP_ANNOTATION])
     return false;
-  const isOurs = ({ metadata }: KubeObject) =>
-    Object.entries(account.labels).every(([key, value]) => metadata.labels?.[key] === value);
+  const isOurs = ({ metadata }: KubeObject) => isAnchorOf(account, { metadata });
   for (const kind of [Secrets, ConfigMaps, Services, Pods, Claims]) {
     const objects = await remote.list<KubeObject>(kind, { namespace: ACCOUNT_NAMESPACE, metadataOnly: true });
     if (objects.some((object) => !isOurs(object) && object.metadata.name !== ROOT_CA)) return false;
@@ -70,7 +71,7 @@ async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> 
 
 /**
  * The account's own credential ends with its role, so that goes last, and the garbage collector does the rest. Returns a
- * line for the accounts' namespace, if only an admin can tell whether that is still needed.
+ * line for each thing that stays.
  */
 export async function deleteAccount(remote: KubeClient, account: Account, asAdmin: boolean): Promise<string[]> {
   const { name, namespace, scope, roles, bindings } = account;
@@ -84,5 +85,11 @@ export async function deleteAccount(remote: KubeClient, account: Account, asAdmi
     await remote.delete(bindings, { name, namespace: scope });
   }
   if (role) await remote.delete(roles, role.metadata);
-  return isLast === undefined ? [`Namespace ${namespace}, which other accounts may share`] : [];
+  // The roles of earlier releases have neither annotation, and own their accounts.
+  const isFromManifests = !!grantedLifetimeMsOf(role) && !role?.metadata.annotations?.[OWNER_ANNOTATION];
+  const rest = `the rest of the manifests of the account ${name}${asAdmin ? '' : ', and the Secret that keeps its token valid'}`;
+  return [
+    ...(isFromManifests ? [`${rest}, which the remote's owner has to delete`] : []),
+    ...(isLast === undefined ? [`Namespace ${namespace}, which other accounts may share`] : []),
+  ];
 }

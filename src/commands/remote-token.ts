@@ -1,12 +1,13 @@
 // The first token of an account. Spillway itself asks for the later ones.
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { ACCOUNT_NAMESPACE } from '../api/names.ts';
 import { uidOf, type ConfigMap, type Secret } from '../api/objects.ts';
 import { issueToken } from '../cache/account-token.ts';
 import { identify } from '../cache/credential.ts';
 import { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
-import { ConfigMaps, Namespaces, pathOf, Secrets, ServiceAccounts } from '../kube/kinds.ts';
+import { ConfigMaps, pathOf, Secrets, ServiceAccounts } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import type { Account } from './remote-account.ts';
@@ -16,12 +17,13 @@ import { waitFor, type Patience } from './waiting.ts';
 const ACCEPTANCE_MS = 10_000;
 
 /** The Secrets on which the account's tokens depend. One of an earlier release holds its token itself. */
-export function listAnchors(remote: KubeClient, { namespace, labels }: Account): Promise<Secret[]> {
-  const labelSelector = Object.entries(labels)
-    .map((pair) => pair.join('='))
-    .join(',');
-  return remote.list(Secrets, { namespace, labelSelector, metadataOnly: true });
+export async function listAnchors(remote: KubeClient, account: Account): Promise<Secret[]> {
+  const secrets = await remote.list(Secrets, { namespace: account.namespace, metadataOnly: true });
+  return secrets.filter((secret) => isAnchorOf(account, secret));
 }
+
+/** One that the remote's owner has made by hand has no labels, so only its name tells. */
+export const isAnchorOf = ({ name }: Account, { metadata }: Secret): boolean => metadata.name.startsWith(`${name}-`);
 
 /**
  * An empty Secret to bind tokens to. Deleting it revokes them all. The holder of an old token cannot guess the name of
@@ -102,16 +104,15 @@ export async function workingAccess(
   return access;
 }
 
-/** Whether the remote refuses the account, in a dry run, a namespace that is not labelled as its own. */
-export async function isConfined(client: KubeClient): Promise<boolean> {
-  const body = { metadata: { generateName: 'spillway-probe-' } };
+/** Whether the account's own admission policy refuses it, in a dry run, a token that is bound to nothing. */
+export async function isConfined(client: KubeClient, name: string): Promise<boolean> {
+  const path = pathOf(ServiceAccounts, { namespace: ACCOUNT_NAMESPACE, name }, 'token');
   try {
-    await client.call({ method: 'POST', path: pathOf(Namespaces), query: { dryRun: 'All' }, body });
+    await client.call({ method: 'POST', path, query: { dryRun: 'All' }, body: { spec: { expirationSeconds: 600 } } });
     return false;
   } catch (error) {
-    if (!hasCode(error, 400, 403, 422)) throw error;
-    // A refusal by RBAC says nothing about admission.
-    return !error.message.includes('cannot create resource');
+    if (!hasCode(error, 403, 422)) throw error;
+    return error.message.includes(`ValidatingAdmissionPolicy '${name}'`);
   }
 }
 
@@ -120,6 +121,6 @@ export async function requireConfinement(access: Access, { name }: Account, pati
   const client = new KubeClient(access, { timeoutMs: patience.timeoutMs });
   const obstacle = `the ValidatingAdmissionPolicy ${name} has no effect yet`;
   await waitFor('the remote to confine the account', patience, async () =>
-    (await isConfined(client)) ? { value: true } : { obstacle },
+    (await isConfined(client, name)) ? { value: true } : { obstacle },
   );
 }

@@ -2,10 +2,14 @@ import type { RemoteRefusal } from '../placement/workload.ts';
 import type { Deadlines } from './deadlines.ts';
 import { compareRanks, type Rank } from './order.ts';
 
-/** How one namespace has been waiting for the others to free a resource of a remote's budget. */
+/** How one namespace has been waiting for the others to free some of a remote's budget. */
 interface Wait {
-  leastUsedByOthers: bigint;
+  remote: string;
+  /** By the budget's key for each resource. */
+  leastUsedByOthers: Map<string, bigint>;
   lastCycle: number;
+  /** The pod or gang that has last held the others up. */
+  head: string;
 }
 
 const ownKeyOf = (budgetKey: string, namespace: string): string => `${budgetKey} ${namespace}`;
@@ -40,12 +44,22 @@ export class BudgetHeads {
     this.#cycle++;
   }
 
+  /** A wait is remembered for a while after its pod has left, or a tenant could start it anew with another. */
   endCycle(): void {
-    for (const [key, { lastCycle }] of this.#waits) {
-      if (lastCycle === this.#cycle) continue;
-      this.#waits.delete(key);
-      this.#deadlines.clear(`budget ${key}`);
+    for (const [key, { remote, lastCycle }] of this.#waits) {
+      if (lastCycle < this.#cycle && !this.#deadlines.has(`budget-memory ${key}`))
+        this.#deadlines.after(`budget-memory ${key}`, this.#patienceMsOn(remote), () => this.#forget(key));
     }
+  }
+
+  /** The wait has been worth it, so the namespace's next pod begins one of its own. */
+  notePlaced(uid: string): void {
+    for (const [key, { head }] of this.#waits) if (head === uid) this.#forget(key);
+  }
+
+  #forget(key: string): void {
+    this.#waits.delete(key);
+    for (const name of ['budget', 'budget-memory']) this.#deadlines.clear(`${name} ${key}`);
   }
 
   /** Whether some pod that has had its turn in this cycle holds up that namespace's pods. */
@@ -67,14 +81,27 @@ export class BudgetHeads {
       if (this.#heads.has(ownKey)) continue;
       this.#heads.set(ownKey, rank);
       const used = usedByOthers?.get(budgetKey);
-      const wait = this.#waits.get(ownKey);
-      if (wait) wait.lastCycle = this.#cycle;
-      if (used === undefined) continue;
-      if (!wait || used < wait.leastUsedByOthers) {
-        this.#waits.set(ownKey, { leastUsedByOthers: used, lastCycle: this.#cycle });
-        this.#deadlines.after(`budget ${ownKey}`, this.#patienceMsOn(remote), this.#requestCycle);
-      }
-      if (this.#deadlines.has(`budget ${ownKey}`) && !this.#heads.has(budgetKey)) this.#heads.set(budgetKey, rank);
+      const holdsUpOthers =
+        used !== undefined &&
+        this.#isWorthWaiting(`${remote}/${namespace}`, { remote, head: rank.uid }, budgetKey, used);
+      if (holdsUpOthers && !this.#heads.has(budgetKey)) this.#heads.set(budgetKey, rank);
     }
+  }
+
+  #isWorthWaiting(
+    key: string,
+    { remote, head }: Pick<Wait, 'remote' | 'head'>,
+    budgetKey: string,
+    used: bigint,
+  ): boolean {
+    const earlier = this.#waits.get(key);
+    const leastUsedByOthers = earlier?.leastUsedByOthers ?? new Map<string, bigint>();
+    const least = leastUsedByOthers.get(budgetKey) ?? used;
+    if (!earlier || used < least)
+      this.#deadlines.after(`budget ${key}`, this.#patienceMsOn(remote), this.#requestCycle);
+    leastUsedByOthers.set(budgetKey, used < least ? used : least);
+    this.#waits.set(key, { remote, leastUsedByOthers, lastCycle: this.#cycle, head });
+    this.#deadlines.clear(`budget-memory ${key}`);
+    return this.#deadlines.has(`budget ${key}`);
   }
 }

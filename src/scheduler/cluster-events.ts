@@ -25,6 +25,8 @@ export interface SchedulerEvents {
   rulesChanged(namespace?: string): void;
   /** A pod of a Job that stays in one cluster has been bound, or has ended. */
   peersChanged(namespace: string): void;
+  /** A Secret or ConfigMap has been created in this home namespace. */
+  dataCreated(namespace: string): void;
 }
 
 const rulesOf = (node: Node | undefined) => node && [node.metadata.labels, node.spec];
@@ -75,6 +77,8 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   home.data.Secret.changes.on((next, previous, key) => {
     if (!!next?.isAccountToken !== !!previous?.isAccountToken) ifOffloaded(refOf(key).namespace);
   }, signal);
+  for (const { changes } of Object.values(home.data))
+    changes.on((_, previous, key) => previous ?? events.dataCreated(refOf(key).namespace ?? ''), signal);
   home.nodes.changes.on((node, previous, name) => {
     if (sameJson(rulesOf(node), rulesOf(previous))) return;
     events.rulesChanged();

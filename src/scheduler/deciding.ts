@@ -159,6 +159,7 @@ export function reserve(
     transaction.commit();
   });
   nominations.drop(key);
+  state.queue.budgetHeads.notePlaced(key);
   if (vacancy) gangs.vacancies.close(vacancy);
   if (gang) gangs.place(gang, decision.kind === 'remote' ? decision.placement.remote : HOME);
   else gangs.unsettle(gangs.of(key));

@@ -1,11 +1,10 @@
-import { parseDurationMs } from '../api/duration.ts';
 import { sameJson } from '../api/equality.ts';
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
-import type { Remote } from '../cache/remote.ts';
+
 import { readableRequestsOf } from '../matching/requests.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
-import { prepareFit } from '../placement/filters/node-filters.ts';
+
 import { shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { UntranslatableError, wasRewritten } from '../translation/originals.ts';
@@ -14,7 +13,7 @@ import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, recordOf, REMOTE_UNAVAILABLE, VOLUME_L
 import { rankOf } from './order.ts';
 import type { SchedulerParts } from './parts.ts';
 import type { Traits } from './queue.ts';
-import { chargeBudgets, followCopy, nodeOf } from './reservations.ts';
+import { chargeBudgets, followCopy } from './reservations.ts';
 import { SpillDelays } from './spill-delays.ts';
 import {
   committedRemoteOf,
@@ -50,8 +49,6 @@ const REASONS_WITHOUT_ROOM = new Set([NO_REMOTE_ROOM, REMOTE_UNAVAILABLE, NOT_OF
 
 const mayHaveHadRoom = ({ status }: Pod): boolean =>
   status?.phase === 'Pending' && !REASONS_WITHOUT_ROOM.has(status.reason ?? '');
-
-const IDLE_CHECK_MS = 60_000;
 
 /** Works out from the caches alone whether a pod should have a reservation, wait in the queue, or neither. */
 export class PodTracker {
@@ -98,7 +95,7 @@ export class PodTracker {
       pod && committedTo === undefined
         ? this.#syncUncommitted(pod)
         : this.#syncOnRemote(uid, pod, committedTo ?? ledger.get(uid)?.cluster ?? seenOn);
-    const traits = pod && mayWait && !setbacks.isHeldBack(uid) && this.#traitsIfQueued(pod, committedTo);
+    const traits = pod && mayWait && !setbacks.isHeldBack(pod) && this.#traitsIfQueued(pod, committedTo);
     if (!traits) return queue.delete(uid);
     const place = setbacks.placeOf(pod);
     const isPromised = !!traits.isNominated || this.#parts.replacesMember(pod);
@@ -130,7 +127,7 @@ export class PodTracker {
     const reserved = ledger.get(uidOf(pod));
     const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'nominated';
     if (needsRoom && isPromised && sameDemands(reserved.pod ?? pod, pod)) return reserved.phase === 'nominated';
-    if (needsRoom && isPromised && !sameResources(reserved.pod ?? pod, pod)) this.#parts.setbacks.demote(uidOf(pod));
+    if (needsRoom && isPromised && !sameResources(reserved.pod ?? pod, pod)) this.#parts.setbacks.demote(pod);
     ledger.release(uidOf(pod));
     return needsRoom;
   }
@@ -154,7 +151,7 @@ export class PodTracker {
       const deadlineMs = timeMs(running.pod.metadata.deletionTimestamp);
       if (deadlineMs <= this.#parts.clock.nowMs()) this.#stopCharging(uid);
       else if (deadlineMs) this.#syncAgainAt(uid, deadlineMs);
-      else if (!running.pod.spec.nodeName) this.#limitIdleRoom(uid, running.pod, remote);
+
       return false;
     }
     if (!pod || isFinished(pod)) {
@@ -166,34 +163,13 @@ export class PodTracker {
     const reserved = ledger.get(uid);
     const isPromised = reserved?.phase === 'assumed' || reserved?.phase === 'confirmed';
     const isResized = isPromised && !sameResources(reserved.pod ?? pod, pod);
-    if (isResized && awaitsCopy) this.#parts.setbacks.demote(uid);
+    if (isResized && awaitsCopy) this.#parts.setbacks.demote(pod);
     if (awaitsCopy && isPromised && !isResized) this.#confirm(uid);
     else if (awaitsCopy && !unavailable) ledger.release(uid);
     // Without this, a remote that has connected sooner would give away the pod's share of its namespace's budget.
     else if (unavailable || recordOf(pod) || copies.length > 0) chargeBudgets(ledger, pod, infoOf(remote));
     else ledger.release(uid);
     return awaitsCopy && !ledger.get(uid);
-  }
-
-  /**
-   * A copy may outlast its `pendingTimeout`, for its Job's sake. If the remote leaves it unscheduled although its node has
-   * room for it, it is never going to use that room, and others may.
-   */
-  #limitIdleRoom(uid: string, copy: Pod, { cluster }: Remote): void {
-    const { ledger, clock, deadlines } = this.#parts;
-    const dueMs = timeMs(copy.metadata.creationTimestamp) + parseDurationMs(cluster.spec.pendingTimeout);
-    const look = (hadRoom: boolean) => {
-      const reservation = ledger.get(uid);
-      const node = reservation && nodeOf(reservation);
-      if (!node) return;
-      const hasRoom = ledger.trial((transaction) => {
-        transaction.release(uid);
-        return !prepareFit(reservation.info, reservation.inventory)(node);
-      });
-      if (hasRoom && hadRoom) ledger.commit((transaction) => transaction.place(uid, reservation, undefined));
-      else deadlines.after(`pod ${uid}`, IDLE_CHECK_MS, () => look(hasRoom));
-    };
-    if (!cluster.spec.namespace) deadlines.set(`pod ${uid}`, Math.max(dueMs, clock.nowMs()) + 1000, () => look(false));
   }
 
   /** The pod keeps its place on its node, but no longer counts against any budget. */
@@ -210,7 +186,7 @@ export class PodTracker {
   }
 
   #traitsIfQueued(pod: Pod, committedTo: string | undefined): (Traits & { isNominated?: boolean }) | undefined {
-    const { home, hasExtender, isHeldBack, remoteToJoin, nominatedRemoteOf } = this.#parts;
+    const { home, remotes, setbacks, hasExtender, isHeldBack, remoteToJoin, nominatedRemoteOf } = this.#parts;
     const isCommitted = committedTo !== undefined;
     // Any other member of a gang waits as part of the gang's own entry.
     const gangKey = gangKeyOf(pod);
@@ -252,7 +228,9 @@ export class PodTracker {
     const shape =
       isNominated || this.#parts.isRefused(uidOf(pod)) ? uidOf(pod) : `${gangKey ?? ''}${shapeOf(eligibility)}`;
     const mayGoHome = hasGate(pod, PLACEMENT_GATE);
-    const key = `${committedTo ?? ''}/${onlyOn ?? ''}/${queuesForBudgets}/${mayGoHome}/${shape}`;
+    // Pods of one shape may differ in what makes them like a stuck pod.
+    const barredFrom = [...remotes.keys()].filter((remote) => setbacks.refusalOf(remote, pod)).join();
+    const key = `${committedTo ?? ''}/${onlyOn ?? ''}/${queuesForBudgets}/${mayGoHome}/${barredFrom}/${shape}`;
     return {
       key,
       committedTo,

@@ -5,7 +5,7 @@ import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
-import type { ReadOnlyStore } from '../kube/store.ts';
+
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
 import { checkHomeClaims } from '../placement/filters/home-claims.ts';
@@ -17,7 +17,6 @@ import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { RemoteStorage } from '../placement/volumes.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
-import { refusalKeyOf, type CreationRefusal } from './refusals.ts';
 
 const factsOnce = perObject(factsOf);
 
@@ -79,7 +78,7 @@ export function remoteInfoOf(
   remote: Remote,
   home: HomeCache,
   ledger: Ledger,
-  refusals: ReadOnlyStore<CreationRefusal>,
+  refusalOf: RemoteInfo['refusalOf'],
 ): RemoteInfo {
   const { name, cache, connection } = remote;
   const nodeName = virtualNodeName(name);
@@ -120,7 +119,7 @@ export function remoteInfoOf(
     podsOf: (controllerKey) => ledger.podsOf(name, controllerKey),
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
     usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
-    refusalOf: (pod) => refusals.get(refusalKeyOf(name, uidOf(pod)))?.message,
+    refusalOf,
     checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, ledger),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.
     tenant() {

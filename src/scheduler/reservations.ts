@@ -106,7 +106,8 @@ export function followCopy(
     occupantOfCopy: () => cache.pods.get(copyKey)?.occupant,
   };
   const reserved = earlier?.inventory === remote.inventory ? nodeOf(earlier) : undefined;
-  const node = isCounted ? undefined : (reserved ?? anyNodeFor(info, remote));
+  // A copy that has lost its node for not using it does not get one back by a resize.
+  const node = isCounted || (isFollowed && !earlier.occupant) ? undefined : (reserved ?? anyNodeFor(info, remote));
   ledger.commit((transaction) => transaction.place(homeUid, copied, node));
 }
 

@@ -1,41 +1,70 @@
-import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
+import { perObject } from '../api/memo.ts';
+import { digestOf } from '../api/names.ts';
+import { controllerKeyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import type { Clock } from '../kube/clock.ts';
-import { isHeldUpByObstacle, MISSING_DEPENDENCY, recordOf } from '../translation/status.ts';
+import { describeMissing } from '../translation/references.ts';
+import { hasGivenUpRoom, recordOf } from '../translation/status.ts';
 import type { Deadlines } from './deadlines.ts';
-import { hasFailedScheduling, isWanted, worksWithSpillway, type HasExtender } from './standing.ts';
+import { committedRemoteOf, hasFailedScheduling, isWanted, worksWithSpillway, type HasExtender } from './standing.ts';
 
-/**
- * Why a pod that has room does not use it.
- *
- * - `data`: a Secret or ConfigMap does not exist. The pod does not queue again until it does.
- * - `lasting`: someone has to change something first. Only another try tells whether they have.
- * - `passing`: it usually ends by itself within moments.
- */
-export type Obstacle = 'data' | 'lasting' | 'passing';
+/** Why a pod that has room does not use it. */
+export interface Obstacle {
+  /**
+   * - `data`: a Secret or ConfigMap does not exist. The pod does not queue again until it does.
+   * - `lasting`: someone has to change something first. Only another try tells whether they have.
+   * - `passing`: it usually ends by itself within moments.
+   * - `unbound`: the pod has not been bound in all the time that it was given.
+   */
+  kind: 'data' | 'lasting' | 'passing' | 'unbound';
+  /** The pods that would meet it too, and so are not sent after this one. The default is none. */
+  sharedBy?: 'similar' | 'namespace';
+}
 
 /** How long a pod keeps its room through a passing obstacle. */
 const PATIENCE_MS = 30_000;
 const RETRY_BOUNDS_MS = [2000, 60_000] as const;
+/** Each try takes room for a moment. So many of a namespace's pods keep their place for that, and the rest go last. */
+const MOST_TRIED_IN_TURN = 16;
 
 interface Setback {
+  namespace: string;
   /** When the pod first met an obstacle, if it has. */
   sinceMs?: number;
   /** It queues by its priority and age like any other pod, or else behind them all. */
   place?: 'ordinary' | 'last';
-  awaitsData?: boolean;
-  /** The namespace of a pod that its own scheduler has not tried. It needs no room until that has. */
-  ignoredIn?: string;
+  /** Its own scheduler has not tried it, and it needs no room until that has. */
+  isIgnored?: boolean;
+  /** It is set while the last try has failed. `likeness` is that of the pods which share the obstacle, or empty for all. */
+  stuck?: { remote: string; name: string; likeness?: string };
+}
+
+/** What follows from one namespace's setbacks for its other pods. */
+interface Summary {
+  /** The stuck pods that keep their place in the queue. */
+  inTurn: Set<string>;
+  isAnyDemoted: boolean;
+  isAnyIgnored: boolean;
+  /** A stuck pod's name, by `remote/likeness`. */
+  examples: Map<string, string>;
 }
 
 interface SetbackParts {
+  home: HomeCache;
   clock: Clock;
   deadlines: Deadlines;
+  hasExtender: HasExtender;
   /** Releases the pod's room, if it has any, and works out again where it stands. */
   reconsider: (uid: string) => void;
-  /** Has the namespace's waiting pods ranked again. */
+  /** Has the namespace's waiting pods ranked and decided again. */
   rulesChanged: (namespace: string) => void;
-  hasExtender: HasExtender;
 }
+
+const likenessOf = perObject((pod: Pod) =>
+  digestOf(
+    JSON.stringify([controllerKeyOf(pod), pod.spec.containers.map(({ image, resources }) => [image, resources])]),
+  ),
+);
 
 /**
  * The pods that have had room, and could not use it or have asked for more. A pod that is bound to a virtual node goes
@@ -44,32 +73,48 @@ interface SetbackParts {
 export class Setbacks {
   readonly #parts: SetbackParts;
   readonly #byUid = new Map<string, Setback>();
-  /** How many ignored pods each namespace has. */
-  readonly #ignoredByNamespace = new Map<string, number>();
+  readonly #byNamespace = new Map<string, { uids: Set<string>; summary?: Summary }>();
 
   /** What earlier leaders found is on the pods. */
-  constructor(parts: SetbackParts, pods: Iterable<Pod>) {
+  constructor(parts: SetbackParts) {
     this.#parts = parts;
-    for (const pod of pods) {
-      if (isHeldUpByObstacle(pod))
-        this.#byUid.set(uidOf(pod), { place: 'ordinary', awaitsData: pod.status?.reason === MISSING_DEPENDENCY });
-    }
+    for (const pod of parts.home.podsByUid.values())
+      if (hasGivenUpRoom(pod) && isWanted(pod) && !recordOf(pod)) this.demote(pod);
   }
 
   /** Each pod for a scheduler that does not exist would hold room in its turn, so the first sends all the rest to the back. */
   placeOf(pod: Pod): Setback['place'] {
     const isSuspect =
-      this.#ignoredByNamespace.has(namespaceOf(pod)) &&
+      this.#summaryOf(namespaceOf(pod))?.isAnyIgnored &&
       !pod.spec.nodeName &&
       !worksWithSpillway(pod, this.#parts.hasExtender);
     return isSuspect ? 'last' : this.#byUid.get(uidOf(pod))?.place;
   }
 
-  /** Whether the pod may not queue just now. */
-  isHeldBack(uid: string): boolean {
-    const setback = this.#byUid.get(uid);
+  /** Whether the pod may not queue just now. One that may no longer use its remote has to hear that from the queue. */
+  isHeldBack(pod: Pod): boolean {
+    const { home, deadlines } = this.#parts;
+    const { place, isIgnored } = this.#byUid.get(uidOf(pod)) ?? {};
+    if (!place) return false;
+    const cluster = home.clusters.get(home.remoteOf(pod.spec.nodeName) ?? '');
+    const awaitsData = !!cluster && !!home.policyFor(namespaceOf(pod), cluster) && !!home.firstMissingOf(pod);
+    return isIgnored || awaitsData || deadlines.has(`retry ${uidOf(pod)}`);
+  }
+
+  /**
+   * Why a pod that could still go anywhere is not sent to this remote. The room that a stuck pod gives up would otherwise
+   * go to the next of its kind, until a whole backlog was bound there.
+   */
+  refusalOf(remote: string, pod: Pod): string | undefined {
+    const { home } = this.#parts;
+    const { examples, isAnyDemoted } = this.#summaryOf(namespaceOf(pod)) ?? {};
+    if (!examples || !isAnyDemoted || committedRemoteOf(pod, home) !== undefined) return undefined;
+    const missing = home.firstMissingOf(pod);
+    if (missing) return describeMissing(missing);
+    const example = examples.get(`${remote}/`) ?? examples.get(`${remote}/${likenessOf(pod)}`);
     return (
-      !!setback && (setback.awaitsData || setback.ignoredIn !== undefined || this.#parts.deadlines.has(`retry ${uid}`))
+      example &&
+      `the pod ${example} cannot start there, and this one would fare no better: see that pod's reason, or delete it`
     );
   }
 
@@ -77,54 +122,100 @@ export class Setbacks {
   note(uid: string, pod: Pod | undefined): void {
     const setback = this.#byUid.get(uid);
     if (!setback) return;
-    const needsRoom = !!pod && isWanted(pod) && !recordOf(pod);
-    if (setback.ignoredIn !== undefined && (!needsRoom || pod.spec.nodeName || hasFailedScheduling(pod))) {
-      this.#countIgnored(setback.ignoredIn, -1);
-      this.#byUid.set(uid, { place: 'ordinary' });
+    const { namespace, isIgnored, stuck } = setback;
+    if (pod && isWanted(pod) && !recordOf(pod)) {
+      if (isIgnored && (pod.spec.nodeName || hasFailedScheduling(pod)))
+        this.#set(uid, { namespace, place: 'ordinary' });
+      return;
     }
-    if (needsRoom) return;
-    this.#byUid.delete(uid);
+    this.#set(uid, undefined);
     this.#parts.deadlines.clear(`retry ${uid}`);
+    if (!stuck || !pod || !recordOf(pod)) return;
+    // The obstacle has gone for this pod, and so probably for the others.
+    for (const other of this.#byNamespace.get(namespace)?.uids ?? []) {
+      const waiting = this.#byUid.get(other);
+      if (waiting?.stuck?.remote === stuck.remote) waiting.place = 'ordinary';
+    }
+  }
+
+  /** A Secret or ConfigMap has been created in the namespace. */
+  noteNewData(namespace: string): void {
+    const { uids } = this.#byNamespace.get(namespace) ?? {};
+    for (const uid of uids ?? []) if (!this.#byUid.get(uid)?.stuck) this.#parts.deadlines.clear(`retry ${uid}`);
+    if (uids) this.#parts.rulesChanged(namespace);
   }
 
   /** The pod needs room that it was never given, and takes its turn for that like any other. */
-  demote(uid: string): void {
-    this.#byUid.set(uid, { place: 'ordinary', ...this.#byUid.get(uid) });
-  }
-
-  noteObstacle(uid: string, obstacle: Obstacle): void {
-    const { clock, deadlines, reconsider } = this.#parts;
-    if (obstacle === 'data' ? this.#byUid.get(uid)?.awaitsData : this.isHeldBack(uid)) return;
-    const { sinceMs = clock.nowMs(), place } = this.#byUid.get(uid) ?? {};
-    const lastedMs = clock.nowMs() - sinceMs;
-    if (obstacle === 'data') this.#byUid.set(uid, { place: 'ordinary', awaitsData: true });
-    else if (obstacle === 'passing' && lastedMs < PATIENCE_MS)
-      return void this.#byUid.set(uid, { sinceMs, ...(place && { place }) });
-    else {
-      // Each try takes the room for a moment, so it gets only room that no other pod wants.
-      this.#byUid.set(uid, { sinceMs, place: 'last' });
-      const [shortestMs, longestMs] = RETRY_BOUNDS_MS;
-      deadlines.after(`retry ${uid}`, Math.min(Math.max(lastedMs / 4, shortestMs), longestMs), () => reconsider(uid));
-    }
-    reconsider(uid);
+  demote(pod: Pod): void {
+    const earlier = this.#byUid.get(uidOf(pod));
+    if (!earlier?.place) this.#set(uidOf(pod), { ...earlier, namespace: namespaceOf(pod), place: 'ordinary' });
   }
 
   noteIgnored(pod: Pod): void {
-    this.#byUid.set(uidOf(pod), { place: 'ordinary', ignoredIn: namespaceOf(pod) });
-    this.#countIgnored(namespaceOf(pod), 1);
+    this.#set(uidOf(pod), { namespace: namespaceOf(pod), place: 'ordinary', isIgnored: true });
     this.#parts.reconsider(uidOf(pod));
   }
 
-  #countIgnored(namespace: string, change: 1 | -1): void {
-    const earlier = this.#ignoredByNamespace.get(namespace) ?? 0;
-    if (earlier + change > 0) this.#ignoredByNamespace.set(namespace, earlier + change);
-    else this.#ignoredByNamespace.delete(namespace);
-    if (earlier === 0 || earlier + change === 0) this.#parts.rulesChanged(namespace);
+  /** Returns whether the pod has given its room up. */
+  noteObstacle(pod: Pod, remote: string, { kind, sharedBy }: Obstacle): boolean {
+    const { clock, deadlines, reconsider } = this.#parts;
+    const [uid, namespace] = [uidOf(pod), namespaceOf(pod)];
+    const earlier = this.#byUid.get(uid);
+    const sinceMs = earlier?.sinceMs ?? clock.nowMs();
+    const lastedMs = clock.nowMs() - sinceMs;
+    if (kind === 'passing' && lastedMs < PATIENCE_MS) {
+      if (earlier?.sinceMs === undefined) this.#set(uid, { ...earlier, namespace, sinceMs });
+      return false;
+    }
+    if (kind === 'data') this.#set(uid, { namespace, place: 'ordinary' });
+    else if (kind === 'unbound') this.#set(uid, { namespace, sinceMs, place: 'last' });
+    else {
+      const inTurn = this.#summaryOf(namespace)?.inTurn;
+      const likeness = sharedBy && (sharedBy === 'similar' ? likenessOf(pod) : '');
+      const isInTurn = !inTurn || inTurn.has(uid) || inTurn.size < MOST_TRIED_IN_TURN;
+      this.#set(uid, {
+        namespace,
+        sinceMs,
+        place: isInTurn ? 'ordinary' : 'last',
+        stuck: { remote, name: pod.metadata.name, likeness },
+      });
+    }
+    const [shortestMs, longestMs] = RETRY_BOUNDS_MS;
+    deadlines.after(`retry ${uid}`, Math.min(Math.max(lastedMs / 4, shortestMs), longestMs), () => reconsider(uid));
+    reconsider(uid);
+    return true;
   }
 
-  endWaitForData(uid: string): void {
-    if (!this.#byUid.get(uid)?.awaitsData) return;
-    this.#byUid.set(uid, { place: 'ordinary' });
-    this.#parts.reconsider(uid);
+  #set(uid: string, next: Setback | undefined): void {
+    const earlier = this.#byUid.get(uid);
+    const { namespace } = (next ?? earlier) as Setback;
+    const entry = this.#byNamespace.get(namespace) ?? { uids: new Set<string>() };
+    const bearingOf = (setback: Setback | undefined) =>
+      JSON.stringify([!!setback?.place, setback?.isIgnored, setback?.stuck?.likeness]);
+    if (next) {
+      this.#byUid.set(uid, next);
+      entry.uids.add(uid);
+    } else {
+      this.#byUid.delete(uid);
+      entry.uids.delete(uid);
+    }
+    if (entry.uids.size > 0) this.#byNamespace.set(namespace, { uids: entry.uids });
+    else this.#byNamespace.delete(namespace);
+    if (bearingOf(next) !== bearingOf(earlier)) this.#parts.rulesChanged(namespace);
+  }
+
+  #summaryOf(namespace: string): Summary | undefined {
+    const entry = this.#byNamespace.get(namespace);
+    if (!entry || entry.summary) return entry?.summary;
+    const summary: Summary = { inTurn: new Set(), isAnyDemoted: false, isAnyIgnored: false, examples: new Map() };
+    for (const uid of entry.uids) {
+      const { place, stuck, isIgnored = false } = this.#byUid.get(uid) as Setback;
+      summary.isAnyDemoted ||= !!place;
+      summary.isAnyIgnored ||= isIgnored;
+      if (stuck && summary.inTurn.size < MOST_TRIED_IN_TURN) summary.inTurn.add(uid);
+      const key = stuck?.likeness === undefined ? undefined : `${stuck.remote}/${stuck.likeness}`;
+      if (stuck && key !== undefined && !summary.examples.has(key)) summary.examples.set(key, stuck.name);
+    }
+    return (entry.summary = summary);
   }
 }

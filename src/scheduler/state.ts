@@ -23,7 +23,7 @@ import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
-import { BINDING_MS, BindingLimits } from './binding-limits.ts';
+
 import { BudgetHeads } from './budget-heads.ts';
 import { watchClusters, type SchedulerEvents } from './cluster-events.ts';
 import { Deadlines } from './deadlines.ts';
@@ -40,6 +40,7 @@ import { remoteInfoOf } from './remote-info.ts';
 import { moveToRealNodes, reservationAtHome, reservationOn } from './reservations.ts';
 import { Setbacks } from './setbacks.ts';
 import { awaitsClaims, hasOwnGate, isWanted, schedulerRefusalOf, type HasExtender } from './standing.ts';
+import { BINDING_MS, TimeLimits } from './time-limits.ts';
 
 /** A pod that was given room and was not bound in time, for some reason of its own, lets others go first. */
 const BACK_OFF_MS = 120_000;
@@ -64,10 +65,12 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly gangs: Gangs;
   readonly nominations: Nominations;
   readonly preemptor: Preemptor;
-  readonly infoOf = perObject((remote: Remote) => remoteInfoOf(remote, this.home, this.ledger, this.refusals));
+  readonly infoOf = perObject((remote: Remote) =>
+    remoteInfoOf(remote, this.home, this.ledger, (pod) => this.#refusalOf(remote.name, pod)),
+  );
   /** It is false until the ledger holds all that has been promised on every usable remote. No room is given out until then. */
   isRestored = false;
-  readonly #bindingLimits: BindingLimits;
+  readonly #timeLimits: TimeLimits;
   readonly #cycle: { request(): void; restart(): void };
   /**
    * The remotes that need no retry request, because no pod outside the queue has been refused since their last one. It
@@ -97,15 +100,13 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
       this.#pendingTimeoutMsOn(remote),
     );
     this.queue = new WaitingQueue(this.deadlines, this.requestCycle, budgetHeads);
-    this.setbacks = new Setbacks(
-      {
-        ...options,
-        deadlines: this.deadlines,
-        reconsider: (uid) => this.reconsider(uid),
-        rulesChanged: (namespace) => this.rulesChanged(namespace),
-      },
-      this.home.podsByUid.values(),
-    );
+    this.setbacks = new Setbacks({
+      ...options,
+      deadlines: this.deadlines,
+      reconsider: (uid) => this.reconsider(uid),
+      // The setbacks that are found at the start need no cycle of their own.
+      rulesChanged: (namespace) => this.setbacks && this.rulesChanged(namespace),
+    });
     const { ledger, queue, deadlines, setbacks, infoOf, resync, requestCycle, blame } = this;
     const nominatedRemoteOf = (key: string, pods: Pod[]) => this.nominations.remoteOf(key, pods);
     const parts = {
@@ -124,7 +125,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.nominations = new Nominations({ ...parts, gangs });
     this.preemptor = new Preemptor({ ...parts, gangs, nominations: this.nominations });
     this.homeRoom = new HomeRoom(parts);
-    this.#bindingLimits = new BindingLimits({ ...parts, gangs });
+    this.#timeLimits = new TimeLimits({ ...parts, gangs });
     this.tracker = new PodTracker({
       ...parts,
       isHeldBack: (uid) => deadlines.has(`back-off ${uid}`) || this.homeRoom.has(uid),
@@ -177,7 +178,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     transaction.commit();
     for (const [pod] of assigned) {
       const uid = reservationKeyOf(pod);
-      // A gang's members may take long to be bound, so only `BindingLimits` ends their reservations.
+      // A gang's members may take long to be bound, so only `TimeLimits` ends their reservations.
       if (!this.gangs.of(uid)) this.renewAssumption(uid);
       if (this.queue.delete(uid)) this.requestCycle();
       // A pod that is on its virtual node already has its reservation confirmed at once.
@@ -281,6 +282,10 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.requestCycle();
   }
 
+  dataCreated(namespace: string): void {
+    this.setbacks.noteNewData(namespace);
+  }
+
   peersChanged(namespace: string): void {
     this.queue.requeue((each) => each === namespace);
     this.requestCycle();
@@ -321,7 +326,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   #applyChangedRules(): void {
     const isChanged = (namespace: string) => this.#changedNamespaces.has('') || this.#changedNamespaces.has(namespace);
     for (const [uid, pod] of this.home.podsByUid.entries()) {
-      const isUnsettled = !pod.spec.nodeName || this.queue.has(uid);
+      const isUnsettled = !pod.spec.nodeName || this.queue.has(uid) || !!this.setbacks.placeOf(pod);
       if (isUnsettled && isChanged(namespaceOf(pod)) && !this.#stalePods.has(uid)) this.#stalePods.set(uid, undefined);
     }
     for (const gang of this.gangs.all()) {
@@ -332,6 +337,10 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.queue.requeue(isChanged);
     this.nominations.unsettle();
     this.#changedNamespaces.clear();
+  }
+
+  #refusalOf(remote: string, pod: Pod): string | undefined {
+    return this.refusals.get(refusalKeyOf(remote, uidOf(pod)))?.message ?? this.setbacks.refusalOf(remote, pod);
   }
 
   #pendingTimeoutMsOn(remote: string): number {
@@ -354,7 +363,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     const gang = this.gangs.of(key) ?? (previous?.copy && this.gangs.withDeparted(key));
     if (next?.phase !== previous?.phase) this.gangs.unsettle(gang);
     if (gang && previous) this.gangs.vacancies.noteRoom(gang, key, previous);
-    this.#bindingLimits.noteReservation(next, previous, key);
+    this.#timeLimits.noteReservation(next, previous, key);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
     if (previous?.leadsJob && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
     this.nominations.unsettleIfWatching(key);

@@ -1,8 +1,10 @@
 import { parseDurationMs } from '../api/duration.ts';
-import type { Pod } from '../api/objects.ts';
+import { timeMs, type Pod } from '../api/objects.ts';
+import { prepareFit } from '../placement/filters/node-filters.ts';
 import type { Reservation } from '../placement/reservation.ts';
 import type { Gangs } from './gangs/gangs.ts';
 import type { SchedulerParts } from './parts.ts';
+import { nodeOf } from './reservations.ts';
 import { hasFailedScheduling, hasOwnGate, worksWithSpillway } from './standing.ts';
 
 /** It is far longer than a binding takes, and short enough that a failed one does not keep room from others. */
@@ -13,8 +15,12 @@ const BEYOND_TIMEOUT_MS = 60_000;
 const isBeforeCopy = (reservation: Reservation | undefined): reservation is Reservation =>
   reservation?.phase === 'assumed' || reservation?.phase === 'confirmed';
 
-/** Whatever excuse a pod has for not being bound, its room on a remote is not kept for ever. */
-export class BindingLimits {
+/** A reservation has a node for as long as its copy has none. */
+const awaitsRemoteScheduler = (reservation: Reservation | undefined): boolean =>
+  reservation?.phase === 'copied' && !!reservation.occupant;
+
+/** Whatever excuse there is for a pod or its copy not being bound, its room on a remote is not kept for ever. */
+export class TimeLimits {
   readonly #parts: SchedulerParts & { gangs: Gangs };
 
   constructor(parts: SchedulerParts & { gangs: Gangs }) {
@@ -22,20 +28,50 @@ export class BindingLimits {
   }
 
   noteReservation(next: Reservation | undefined, previous: Reservation | undefined, uid: string): void {
-    if (isBeforeCopy(next) === isBeforeCopy(previous)) return;
-    if (!isBeforeCopy(next)) this.#parts.deadlines.clear(`binding ${uid}`);
-    else if (this.#parts.remotes.get(next.cluster)) this.#lookAgain(uid, next.cluster, BINDING_MS);
+    const { deadlines, remotes, clock } = this.#parts;
+    if (isBeforeCopy(next) !== isBeforeCopy(previous)) {
+      if (!isBeforeCopy(next)) deadlines.clear(`binding ${uid}`);
+      else if (remotes.get(next.cluster)) this.#awaitBinding(uid, next.cluster, BINDING_MS);
+    }
+    if (awaitsRemoteScheduler(next) === awaitsRemoteScheduler(previous)) return;
+    if (!next?.copy || !awaitsRemoteScheduler(next)) return deadlines.clear(`idle ${uid}`);
+    const dueMs = timeMs(next.copy.metadata.creationTimestamp) + this.#timeoutMsOn(next.cluster);
+    this.#awaitScheduling(uid, Math.max(dueMs - clock.nowMs(), 0) || 0, false);
   }
 
-  #lookAgain(uid: string, remote: string, heldMs: number): void {
-    const { home, remotes, deadlines, setbacks } = this.#parts;
+  #timeoutMsOn(remote: string): number {
+    return parseDurationMs(this.#parts.remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s');
+  }
+
+  #awaitBinding(uid: string, remote: string, heldMs: number): void {
+    const { home, deadlines, setbacks } = this.#parts;
     deadlines.after(`binding ${uid}`, BINDING_MS, () => {
       const pod = home.podsByUid.get(uid);
       if (!pod || pod.spec.nodeName) return;
-      const limitMs = parseDurationMs(remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s') + BEYOND_TIMEOUT_MS;
+      const isOverdue = heldMs >= this.#timeoutMsOn(remote) + BEYOND_TIMEOUT_MS || setbacks.placeOf(pod) === 'last';
       if (this.#isIgnored(uid, pod)) setbacks.noteIgnored(pod);
-      else if (heldMs >= limitMs || setbacks.placeOf(pod) === 'last') setbacks.noteObstacle(uid, 'lasting');
-      else this.#lookAgain(uid, remote, heldMs + BINDING_MS);
+      else if (isOverdue) setbacks.noteObstacle(pod, remote, { kind: 'unbound' });
+      else this.#awaitBinding(uid, remote, heldMs + BINDING_MS);
+    });
+  }
+
+  /**
+   * A copy may outlast its `pendingTimeout`, for its Job's sake. If the remote leaves it unscheduled although its node has
+   * room for it at two looks in a row, it is never going to use that room, and others may.
+   */
+  #awaitScheduling(uid: string, delayMs: number, hadRoom: boolean): void {
+    const { ledger, remotes, deadlines } = this.#parts;
+    deadlines.after(`idle ${uid}`, delayMs, () => {
+      const reservation = ledger.get(uid);
+      const node = reservation && nodeOf(reservation);
+      const { cache, connection } = remotes.get(reservation?.cluster ?? '') ?? {};
+      if (!node || connection?.unavailable || cache?.copies.of(uid).some(({ pod }) => pod.spec.nodeName)) return;
+      const hasRoom = ledger.trial((transaction) => {
+        transaction.release(uid);
+        return !prepareFit(reservation.info, reservation.inventory)(node);
+      });
+      if (hasRoom && hadRoom) ledger.commit((transaction) => transaction.place(uid, reservation, undefined));
+      else this.#awaitScheduling(uid, BEYOND_TIMEOUT_MS, hasRoom);
     });
   }
 

@@ -1,6 +1,12 @@
 // A confined account may read a remote's nodes and pods everywhere. It may write, and read Secrets, only in the
 // namespaces in which it is bound to a second role.
-import { ACCOUNT_NAMESPACE, ENFORCE_LABEL, GRANTED_LEVEL_ANNOTATION, RBAC } from '../api/names.ts';
+import {
+  ACCOUNT_NAMESPACE,
+  ENFORCE_LABEL,
+  GRANTED_LEVEL_ANNOTATION,
+  RBAC,
+  TOKEN_LIFETIME_ANNOTATION,
+} from '../api/names.ts';
 import { uidOf, type KubeObject, type Role, type RoleBinding } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 
@@ -14,6 +20,9 @@ export function grantedLevelOf(role: Role | undefined): Level | undefined {
   const level = role?.metadata.annotations?.[GRANTED_LEVEL_ANNOTATION];
   return level === undefined || level === 'privileged' ? level : 'baseline';
 }
+
+export const grantedLifetimeMsOf = (role: Role | undefined): number | undefined =>
+  Number(role?.metadata.annotations?.[TOKEN_LIFETIME_ANNOTATION]) * 1000 || undefined;
 
 /** The level of the namespaces that Spillway makes: what the RemoteCluster asks for, if the remote allows that. */
 export const levelFor = ({ spec }: RemoteCluster, grant: Role | undefined): Level =>

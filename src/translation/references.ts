@@ -73,6 +73,9 @@ export function requiredKeysIn(spec: PodSpec): (reference: Pick<Reference, 'kind
   return ({ kind, name }) => found.get(`${kind}/${name}`)?.flat() ?? [];
 }
 
+export const describeMissing = ({ kind, name }: Reference): string =>
+  `the ${kind} ${name} does not exist at home: create it, or mark it optional`;
+
 /** The name that the Secret or ConfigMap has in the remote namespace. */
 export function remoteNameFor({ kind, name }: Pick<Reference, 'kind' | 'name'>): string {
   return kind === 'ConfigMap' && PUBLISHED.includes(name) ? `spillway-home-${name}` : name;

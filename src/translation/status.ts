@@ -1,5 +1,5 @@
 import { unlessEmpty } from '../api/equality.ts';
-import { COPY_CONDITION, COPY_GATE, TOKENS_CONDITION } from '../api/names.ts';
+import { COPY_CONDITION, COPY_GATE, REQUEUED_CONDITION, TOKENS_CONDITION } from '../api/names.ts';
 import {
   conditionOf,
   timeMs,
@@ -141,19 +141,24 @@ const OBSTACLES = new Set([
 
 export const isHeldUpByObstacle = ({ status }: Pod): boolean => OBSTACLES.has(status?.reason ?? '');
 
+export const hasGivenUpRoom = (home: Pod): boolean => conditionOf(home, REQUEUED_CONDITION)?.status === 'True';
+
 /** Since when a bound pod has been waiting for room. The time for which an obstacle held it up does not count. */
 export function waitsForRoomSinceMs(home: Pod, nowMs: number): number {
-  if (isHeldUpByObstacle(home)) return nowMs;
+  if (hasGivenUpRoom(home) && home.status?.reason !== NO_REMOTE_ROOM) return nowMs;
   const boundAt = conditionOf(home, 'PodScheduled')?.lastTransitionTime ?? home.metadata.creationTimestamp;
-  return Math.max(timeMs(boundAt), timeMs(conditionOf(home, COPY_CONDITION)?.lastTransitionTime) || 0);
+  return timeMs(hasGivenUpRoom(home) ? conditionOf(home, COPY_CONDITION)?.lastTransitionTime : boundAt);
 }
 
-export function waitingStatus(home: Pod, cause: Cause, now: string): PodStatus {
-  const beginsToWaitForRoom = isHeldUpByObstacle(home) && !OBSTACLES.has(cause.reason);
+export function waitingStatus(home: Pod, cause: Cause, now: string, givesUpRoom = false): PodStatus {
+  const requeued =
+    givesUpRoom && !hasGivenUpRoom(home) ? [{ type: REQUEUED_CONDITION, status: 'True', reason: cause.reason }] : [];
+  const beginsToWaitForRoom =
+    hasGivenUpRoom(home) && home.status?.reason !== cause.reason && cause.reason === NO_REMOTE_ROOM;
   const conditions = home.status?.conditions?.filter(({ type }) => type !== COPY_CONDITION || !beginsToWaitForRoom);
   return withConditions(
     { ...home.status, ...cause, conditions },
-    [{ type: COPY_CONDITION, status: 'False', ...cause }],
+    [{ type: COPY_CONDITION, status: 'False', ...cause }, ...requeued],
     now,
   );
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { Events, Nodes, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
+import { Events, Nodes, Policies, RemoteClusters, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { spawnLab } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';

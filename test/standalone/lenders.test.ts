@@ -109,11 +109,35 @@ for (const version of ['1.30', '1.34']) {
         () => client.create(RoleBindings, bindingIn(THEIRS, role)),
         /labelled as its home's/,
       ],
+      'bind itself a second time in its own': [
+        () => client.create(RoleBindings, { ...bindingIn(own, role), metadata: { namespace: own, name: 'spare' } }),
+        /only its own account/,
+      ],
+      'have a token that never expires written into a Secret': [
+        () =>
+          client.create(Secrets, {
+            metadata: {
+              namespace: own,
+              name: 'forever',
+              annotations: { 'kubernetes.io/service-account.name': 'default' },
+            },
+            type: 'kubernetes.io/service-account-token',
+          }),
+        /would never expire/,
+      ],
+      'delete its role and keep the rest': [
+        () =>
+          client.call({
+            method: 'DELETE',
+            path: kinds.pathOf(kinds.ClusterRoles, { name: account }),
+            query: { orphanDependents: true },
+          }),
+        /only in the background/,
+      ],
       'bind someone else in its own': [
         () =>
           client.create(RoleBindings, {
             ...bindingIn(own, role),
-            metadata: { namespace: own, name: 'more' },
             subjects: [{ kind: 'Group', name: 'system:authenticated' }],
           }),
         /only its own account/,
@@ -204,6 +228,30 @@ for (const version of ['1.30', '1.34']) {
         .filter((line) => line.startsWith('{'))
         .map((line) => JSON.parse(line));
 
+    const owner = (args, input?) => succeeds(lab.east.kubectl(['-n', ACCOUNT_NAMESPACE, ...args], { input }));
+
+    /** Follows docs/lending.md: the remote's owner applies the manifests and issues a token, and the borrower stores it. */
+    async function lend(remoteName) {
+      const { stdout: printed } = await succeeds(add(remoteName, '--output=yaml', '--only=remote'));
+      const manifests = parseAllDocuments(printed).map((document) => document.toJS());
+      const { name } = manifests.find(({ kind }) => kind === 'ServiceAccount').metadata;
+      await owner(['apply', '-f-'], printed);
+      await owner(['create', 'secret', 'generic', `${name}-x7`]);
+      const issued = await owner([
+        'create',
+        'token',
+        name,
+        '--duration=720h',
+        '--bound-object-kind=Secret',
+        `--bound-object-name=${name}-x7`,
+      ]);
+      const kubeconfig = join(lab.dir, `${remoteName}.kubeconfig`);
+      const access = { cluster: lab.east.client.transport.access.cluster, user: { token: issued.stdout.trim() } };
+      writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(access, remoteName)));
+      await succeeds(add(remoteName, '--remote-kubeconfig', kubeconfig));
+      return { printed, manifests };
+    }
+
     it('stays Ready through several renewals and a change of leader', async () => {
       const ready = async () => conditionOf(await lab.home.client.get(kinds.RemoteClusters, { name: 'east' }), 'Ready');
       const before = await ready();
@@ -227,16 +275,16 @@ for (const version of ['1.30', '1.34']) {
       expect(lab.log('spillway')).not.to.include(client.transport.access.user.token.split('.')[0]);
     });
 
-    concurrently({
-      'passes doctor, and its policy has no warning': async () => {
-        const { stdout } = await succeeds(lab.cli(['doctor']));
-        expect(stdout)
-          .to.match(/^ok +credential +east +it renews itself/m)
-          .and.to.match(/^ok +permissions +east /m);
-        const { status } = await lab.east.client.get(kinds.AdmissionPolicies, { name: account });
-        expect(status.typeChecking).to.deep.equal({});
-      },
+    it('passes doctor, and its policy has no warning', async () => {
+      const { stdout } = await succeeds(lab.cli(['doctor']));
+      expect(stdout)
+        .to.match(/^ok +credential +east +it renews itself/m)
+        .and.to.match(/^ok +permissions +east /m);
+      const { status } = await lab.east.client.get(kinds.AdmissionPolicies, { name: account });
+      expect(status.typeChecking).to.deep.equal({});
+    });
 
+    concurrently({
       'is on record for each pod, Secret and token that it has been sent': async () => {
         const { uid } = (await tenant.pod('work')).metadata;
         await eventually(async () => {
@@ -262,49 +310,47 @@ for (const version of ['1.30', '1.34']) {
       },
 
       "can be made by the remote's owner alone, from what -o yaml prints": async () => {
-        const { stdout } = await succeeds(add('lent', '--output=yaml', '--only=remote'));
-        const manifests = parseAllDocuments(stdout).map((document) => document.toJS());
-        const { name } = manifests.find(({ kind }) => kind === 'ServiceAccount').metadata;
-        const owner = (args, input?) => succeeds(lab.east.kubectl(['-n', ACCOUNT_NAMESPACE, ...args], { input }));
-        await owner(['apply', '-f-'], stdout);
-        await owner(['create', 'secret', 'generic', `${name}-x7`]);
-        const issued = await owner([
-          'create',
-          'token',
-          name,
-          '--duration=720h',
-          '--bound-object-kind=Secret',
-          `--bound-object-name=${name}-x7`,
-        ]);
-        const kubeconfig = join(lab.dir, 'lent.kubeconfig');
-        const access = { cluster: lab.east.client.transport.access.cluster, user: { token: issued.stdout.trim() } };
-        writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(access, 'lent')));
-        await eventually(() => succeeds(add('lent', '--remote-kubeconfig', kubeconfig)));
-
+        await lend('lent');
         const borrower = await aTenant(lab, onlyOn('lent'));
         await borrower.createPod('work');
         await expectRunsVia(borrower, 'work', 'lent', 'east');
+        const first = (await storedClient(lab, 'lent')).transport.access.user;
         await eventually(async () =>
-          expect((await storedClient(lab, 'lent')).transport.access.user).not.to.include(access.user),
+          expect((await storedClient(lab, 'lent')).transport.access.user).not.to.deep.equal(first),
         );
-
-        // What an admin's `remote add` makes for the same account is nothing more than what was printed.
-        await succeeds(add('lent', ...asAdmin()));
-        await owner(['diff', '-f-'], stdout);
-        const listMade = async () => {
-          const lists = ACCOUNT_KINDS.map((kind) =>
-            lab.east.client.list(kind, { labelSelector: 'spillway.dev/cluster=lent' }),
-          );
-          return (await Promise.all(lists)).flatMap((list, index) =>
-            list.map(({ metadata }) => `${ACCOUNT_KINDS[index].kind} ${metadata.name}`),
-          );
-        };
-        expect(await listMade()).to.have.members(
-          manifests.slice(1).map(({ kind, metadata }) => `${kind} ${metadata.name}`),
-        );
-        await succeeds(lab.cli(['remote', 'remove', 'lent', '--drain']));
-        await eventually(async () => expect(await listMade()).to.deep.equal([]));
+        const { stdout } = await succeeds(lab.cli(['remote', 'remove', 'lent', '--drain']));
+        expect(stdout).to.match(/the rest of the manifests .* the remote's owner has to delete/);
       },
+
+      "is nothing more than was printed when an admin's remote add makes it, which revokes each earlier token":
+        async () => {
+          const { printed, manifests } = await lend('adopted');
+          const renewed = await storedClient(lab, 'adopted');
+          await lab.home.client.patch(
+            kinds.RemoteClusters,
+            { name: 'adopted' },
+            { spec: { podSecurity: 'Privileged' } },
+          );
+          await succeeds(add('adopted', ...asAdmin()));
+          await owner(['diff', '-f-'], printed);
+          const listMade = async () => {
+            const lists = ACCOUNT_KINDS.map((kind) =>
+              lab.east.client.list(kind, { labelSelector: 'spillway.dev/cluster=adopted' }),
+            );
+            return (await Promise.all(lists)).flatMap((list, index) =>
+              list.map(({ metadata }) => `${ACCOUNT_KINDS[index].kind} ${metadata.name}`),
+            );
+          };
+          expect(await listMade()).to.have.members(
+            manifests.slice(1).map(({ kind, metadata }) => `${kind} ${metadata.name}`),
+          );
+          // The API server remembers a good token for ten seconds.
+          await eventually(async () => expect(await failureOf(renewed.list(kinds.Nodes))).to.include({ code: 401 }), {
+            timeoutMs: 30_000,
+          });
+          await succeeds(lab.cli(['remote', 'remove', 'adopted']));
+          await eventually(async () => expect(await listMade()).to.deep.equal([]));
+        },
     });
 
     describe('once its admission policy has been removed', () => {

@@ -68,7 +68,7 @@ describe('remote remove', () => {
         await expectRunsVia(tenant, 'work', 'busy', 'east');
 
         expect((await succeeds(remove('busy', '--drain'))).stdout).to.equal(
-          'remotecluster.spillway.dev/busy deleted\n',
+          'remotecluster.spillway.dev/busy deleted\nleft on the remote:\n  Namespace spillway-access, which other accounts may share\n',
         );
         await tenant.expectGone('work');
         await expectNamespaceRetired(lab.east, namespace);
@@ -200,10 +200,12 @@ describe('remote remove', () => {
   });
 
   describe('at the end', () => {
-    it('deletes spillway-access with its last account, and no sooner', async () => {
+    it("deletes spillway-access with its last account, and no sooner, given an admin's kubeconfig", async () => {
+      await add('last-but-one', lab.east);
+      await succeeds(remove('last-but-one', '--remote-kubeconfig', lab.east.kubeconfig));
       await consistently(async () => expect(await namespacePhase(lab.east, 'spillway-access')).to.equal('Active'));
       expect(await (await storedClient(lab, 'last')).list(Nodes)).to.have.length(1);
-      await succeeds(remove('last'));
+      await succeeds(remove('last', '--remote-kubeconfig', lab.east.kubeconfig));
       await expectGone('last');
       await expectNamespaceRetired(lab.east, 'spillway-access');
     });

@@ -88,7 +88,7 @@ async function checkExcess(remote: KubeClient, cluster: RemoteCluster, grant: Ro
     return [
       warning(`the stored credential may ${held} in every namespace, and so can become the remote's admin`, replace),
     ];
-  if (grant && !(await isConfined(remote)))
+  if (grant && !(await isConfined(remote, grant.metadata.name)))
     return [
       problem(
         "the remote does not enforce the account's admission policy, so the account can become its admin",

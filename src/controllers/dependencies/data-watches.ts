@@ -4,7 +4,7 @@ import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { messageOf } from '../../telemetry/logger.ts';
+import { messageOf, type Logger } from '../../telemetry/logger.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
 
 /** How long a watch outlasts its last use, so that a stream of short pods does not start it again and again. */
@@ -13,11 +13,12 @@ const LINGER_MS = 60_000;
 const LOOK_AGAIN_MS = 600_000;
 const LIST_WAIT_MS = 3000;
 
-interface WatchParts {
+export interface WatchParts {
   home: HomeCache;
   remote: Remote;
   remoteClient: RemoteClient;
   clock: Clock;
+  log: Logger;
 }
 
 /**
@@ -89,11 +90,20 @@ export class DataWatches {
   }
 
   async #reconcile(namespace: string): Promise<number | undefined> {
-    const { remote, clock } = this.#parts;
+    const { remote, clock, log } = this.#parts;
     const { cache, connection } = remote;
     if (connection.unavailable) return undefined;
     if (!cache.isOwn(namespace)) {
-      this.#stop(namespace, !cache.namespaces.get(namespace));
+      const isGone = !cache.namespaces.get(namespace);
+      const left = Object.values(cache.data).flatMap((data) =>
+        [...data.inNamespace(namespace)].flatMap(([key, { uid }]) => (uid ? refOf(key).name : [])),
+      );
+      if (!isGone && left.length > 0)
+        log.warn(
+          { remoteNamespace: namespace, names: left },
+          "Secrets and ConfigMaps stay in a namespace that is no longer this home's",
+        );
+      this.#stop(namespace, isGone);
       return undefined;
     }
     if (cache.lacksBindingIn(namespace)) return undefined;

@@ -8,9 +8,9 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { referencesOf, remoteNameFor } from '../../translation/references.ts';
 import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
-import { DataWatches } from './data-watches.ts';
+import { DataWatches, type WatchParts } from './data-watches.ts';
 import { needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
-import { missing, Transfer, type TransferParts } from './transfer.ts';
+import { Transfer, type TransferParts } from './transfer.ts';
 import { Usage } from './usage.ts';
 
 const KINDS = ['Secret', 'ConfigMap'] as const;
@@ -32,7 +32,7 @@ export class Dependencies {
   readonly #namespaces = new Map<string, Set<string>>();
   readonly #busy = new Map<string, Mutex>();
 
-  constructor(parts: TransferParts, signal: AbortSignal) {
+  constructor(parts: TransferParts & WatchParts, signal: AbortSignal) {
     const isNeededIn = (namespace: string) =>
       [...this.#needed.keys()].some((key) => parseNeedKey(key).namespace === namespace);
     this.dataWatches = new DataWatches(parts, isNeededIn, signal);
@@ -76,22 +76,13 @@ export class Dependencies {
     if (unlisted) return { reason: 'NoRemoteNamespace', message: unlisted };
     this.#sending.set(uidOf(pod), remoteNamespace);
     // An object that seems to be missing is looked for first, so that nothing leaves home for a pod that cannot start.
-    const doubtful = needs.filter((need) => this.#seemsMissing(need));
+    const missing = this.#home.firstMissingOf(pod);
+    const doubtful = needs.filter(({ kind, name }) => kind === missing?.kind && name === missing.name);
     for (const need of new Set([...doubtful, ...needs])) {
       const cause = await this.#exclusively(need.key, () => this.#transfer.bringUpToDate(need));
       if (cause && !(need.optional && cause.reason === MISSING_DEPENDENCY)) return cause;
     }
     return undefined;
-  }
-
-  /** The first object that the pod needs and home's cache lacks. That may only be behind, so this proves nothing new. */
-  firstMissing(pod: Pod): Cause | undefined {
-    const need = needsOf(pod, '').find((each) => this.#seemsMissing(each));
-    return need && missing(need);
-  }
-
-  #seemsMissing({ kind, homeNamespace, name, optional, tokensOf }: Need): boolean {
-    return !optional && !tokensOf && !this.#home.data[kind].get(`${homeNamespace}/${name}`);
   }
 
   /** The pod is not to get a copy after all. */

@@ -6,6 +6,7 @@ import type { RemoteStamp } from '../../cache/stamps.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { hasCode } from '../../kube/errors.ts';
+import { describeMissing } from '../../translation/references.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
 import { MISSING_DEPENDENCY, NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
 import { MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
@@ -21,11 +22,6 @@ export interface TransferParts {
   /** The longest that a token is used before it is renewed. */
   tokenRenewalMs: number | undefined;
 }
-
-export const missing = ({ kind, name }: Need): Cause => ({
-  reason: MISSING_DEPENDENCY,
-  message: `the ${kind} ${name} does not exist at home: create it, or mark it optional`,
-});
 
 /** Writes and removes single Secrets and ConfigMaps on a remote. */
 export class Transfer {
@@ -77,7 +73,7 @@ export class Transfer {
     const content = await readContent(this.#homeClient, need);
     if (!content) {
       await this.remove(key);
-      return missing(need);
+      return { reason: MISSING_DEPENDENCY, message: describeMissing(need) };
     }
     if (content.isAccountToken && this.#home.policyOf(homeNamespace)?.spec.apiAccess !== 'Home') {
       return {

@@ -46,7 +46,7 @@ export async function writeStatus(
 }
 
 /** Says on a pod that has no copy why that is so. */
-export async function reportWaiting(parts: StatusParts, pod: Pod, cause: Cause): Promise<void> {
-  const status = waitingStatus(pod, cause, timestamp(parts.clock.nowMs()));
+export async function reportWaiting(parts: StatusParts, pod: Pod, cause: Cause, givesUpRoom = false): Promise<void> {
+  const status = waitingStatus(pod, cause, timestamp(parts.clock.nowMs()), givesUpRoom);
   if (!sameJson(status, pod.status)) await writeStatus(parts, pod, status);
 }

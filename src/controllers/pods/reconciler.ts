@@ -15,7 +15,7 @@ import type { Copy } from '../../cache/copies.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { hasCode, UnreachableError } from '../../kube/errors.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal, UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { blockedSelectorOf } from '../../translation/autoscaler.ts';
@@ -233,12 +233,7 @@ class PodReconciler {
   async #apply(step: Step): Promise<number | void> {
     switch (step.kind) {
       case 'create':
-        return send(this.#parts, step.home).catch((error: unknown) => {
-          // Whatever keeps a pod from being sent, it must not hold its room for ever. A remote that is down is no fault of its.
-          if (!(error instanceof UnreachableError) && !hasCode(error, 409, 429))
-            this.#parts.scheduler.noteObstacle(uidOf(step.home), 'passing');
-          throw error;
-        });
+        return send(this.#parts, step.home);
       case 'update':
         return applyUpdates(this.#parts, step);
       case 'tolerateOutages':

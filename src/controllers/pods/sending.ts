@@ -1,20 +1,24 @@
 import { parseDurationMs } from '../../api/duration.ts';
 import { sameJson } from '../../api/equality.ts';
-import { namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import { controllerOf, namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote, RemoteClient } from '../../cache/remote.ts';
-import { ApiError } from '../../kube/errors.ts';
+import { ApiError, UnreachableError } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
-import { withRemedy } from '../../placement/reasons.ts';
+import { preemptionHelps, withRemedy } from '../../placement/reasons.ts';
 import type { RemoteRefusal } from '../../placement/workload.ts';
 import type { Obstacle } from '../../scheduler/scheduler.ts';
 
+import { messageOf } from '../../telemetry/logger.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
+import { describeMissing } from '../../translation/references.ts';
 import {
   failedStatus,
   grantStatus,
+  hasGivenUpRoom,
+  isHeldUpByObstacle,
   MISSING_DEPENDENCY,
   NO_REMOTE_ROOM,
   NOT_OFFLOADABLE,
@@ -32,10 +36,15 @@ import { whyKeptWaiting, type TimeoutParts } from './timeouts.ts';
 const RECHECK_MS = 2000;
 const NAMESPACE_WAIT_MS = 3000;
 
-const OBSTACLES_OF_DEPENDENCIES: Record<string, Obstacle> = {
-  [MISSING_DEPENDENCY]: 'data',
-  NoRemoteNamespace: 'passing',
+/** By the reason that the pod is given. Any other lasts until someone acts, and holds up similar pods too. */
+const OBSTACLES: Record<string, Obstacle> = {
+  [MISSING_DEPENDENCY]: { kind: 'data' },
+  NoRemoteNamespace: { kind: 'passing', sharedBy: 'namespace' },
+  WaitingForVolume: { kind: 'passing' },
+  NameInUse: { kind: 'passing' },
 };
+const LASTING: Obstacle = { kind: 'lasting', sharedBy: 'similar' };
+const PASSING_REFUSAL: Obstacle = { kind: 'passing', sharedBy: 'similar' };
 
 export interface SendingParts extends StatusParts, TimeoutParts {
   remote: Remote;
@@ -43,15 +52,36 @@ export interface SendingParts extends StatusParts, TimeoutParts {
   dependencies: Dependencies;
 }
 
-async function waitWith(parts: SendingParts, pod: Pod, reason: string, message: string): Promise<number> {
-  await reportWaiting(parts, pod, { reason, message: `${parts.remote.name}: ${message}` });
+async function waitWith(
+  parts: SendingParts,
+  pod: Pod,
+  reason: string,
+  message: string,
+  givesUpRoom = false,
+): Promise<number> {
+  await reportWaiting(parts, pod, { reason, message: `${parts.remote.name}: ${message}` }, givesUpRoom);
   return RECHECK_MS;
+}
+
+/** For a pod that has room, and cannot use it. */
+function meetObstacle(
+  parts: SendingParts,
+  pod: Pod,
+  reason: string,
+  message: string,
+  obstacle = OBSTACLES[reason] ?? LASTING,
+): Promise<number> {
+  if (obstacle.kind === 'data') parts.dependencies.withhold(pod);
+  return waitWith(parts, pod, reason, message, parts.scheduler.noteObstacle(pod, obstacle));
 }
 
 /** For a pod that was bound without the extender's say, or whose room has gone since. */
 async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefusal): Promise<number | undefined> {
   const { name, cluster } = parts.remote;
   parts.dependencies.withhold(pod);
+  // Only a try tells whether an obstacle has gone, so it stays the pod's reason while the pod waits for room for the next.
+  const isStuck = isHeldUpByObstacle(pod) && pod.status?.reason !== MISSING_DEPENDENCY && hasGivenUpRoom(pod);
+  if (isStuck && preemptionHelps(refusal)) return RECHECK_MS;
   if (refusal.reason === 'policy' && isStray(pod)) {
     if (!isDueForReplacement(pod, parts.clock.nowMs()))
       return waitWith(parts, pod, NOT_OFFLOADABLE, `${refusal.message}. ${STRAY_ADVICE}`);
@@ -63,7 +93,9 @@ async function reportRefusal(parts: SendingParts, pod: Pod, refusal: RemoteRefus
     return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
-  if (parts.clock.nowMs() < waitsForRoomSinceMs(pod, parts.clock.nowMs()) + parseDurationMs(pendingTimeout))
+  // A pod that gave up its room, and that no controller would replace, gains nothing by failing.
+  const mayFail = !hasGivenUpRoom(pod) || !!controllerOf(pod) || !preemptionHelps(refusal);
+  if (!mayFail || parts.clock.nowMs() < waitsForRoomSinceMs(pod, parts.clock.nowMs()) + parseDurationMs(pendingTimeout))
     return waitWith(parts, pod, NO_REMOTE_ROOM, withRemedy(refusal));
   const keptWaiting = await whyKeptWaiting(parts, pod);
   if (keptWaiting) return waitWith(parts, pod, NO_REMOTE_ROOM, `${withRemedy(refusal)}. ${keptWaiting}`);
@@ -89,20 +121,29 @@ async function whyUnusable({ remote: { cache }, clock }: SendingParts, namespace
 
 /** Creates the pod's copy, or says on the pod why not. Returns after how long to look again. */
 export async function send(parts: SendingParts, pod: Pod): Promise<number | undefined> {
-  const { remote, scheduler, dependencies } = parts;
+  try {
+    return await trySending(parts, pod);
+  } catch (error) {
+    // A remote that does not answer is no fault of the pod's, and may have created the copy.
+    if (error instanceof UnreachableError) throw error;
+    const isRefusal = error instanceof ApiError && ![409, 429].includes(error.code);
+    const message = `${messageOf(error)}. It is tried again: change the pod, or ask the remote's admin`;
+    const isLasting = isRefusal && error.code < 500 && !PASSING.test(error.message);
+    const givesUpRoom = parts.scheduler.noteObstacle(pod, isLasting ? LASTING : PASSING_REFUSAL);
+    if (error instanceof ApiError && (isRefusal || givesUpRoom))
+      await waitWith(parts, pod, 'RemoteRefused', message, givesUpRoom);
+    throw error;
+  }
+}
+
+async function trySending(parts: SendingParts, pod: Pod): Promise<number | undefined> {
+  const { home, remote, scheduler, dependencies } = parts;
   const { cache } = remote;
   const client = parts.remoteClient();
-  /** The pod has room, and cannot use it. */
-  const wait = (reason: string, message: string, obstacle: Obstacle = 'passing') => {
-    if (obstacle === 'data') dependencies.withhold(pod);
-    scheduler.noteObstacle(uidOf(pod), obstacle);
-    return waitWith(parts, pod, reason, message);
-  };
+  const wait = (reason: string, message: string) => meetObstacle(parts, pod, reason, message);
 
-  const mayStart = pod.status?.reason === MISSING_DEPENDENCY && parts.home.policyFor(namespaceOf(pod), remote.cluster);
-  const stillMissing = mayStart && dependencies.firstMissing(pod);
-  if (stillMissing) return wait(stillMissing.reason, stillMissing.message, 'data');
-  scheduler.endWaitForData(uidOf(pod));
+  const missing = hasGivenUpRoom(pod) && home.policyFor(namespaceOf(pod), remote.cluster) && home.firstMissingOf(pod);
+  if (missing) return wait(MISSING_DEPENDENCY, describeMissing(missing));
 
   const assignment = scheduler.assignmentOf(pod, remote);
   if (assignment.kind === 'wait')
@@ -137,8 +178,7 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
       return RECHECK_MS;
     }
     const lacking = await dependencies.provide(pod, destination.namespace);
-    if (lacking)
-      return await wait(lacking.reason, lacking.message, OBSTACLES_OF_DEPENDENCIES[lacking.reason] ?? 'lasting');
+    if (lacking) return await wait(lacking.reason, lacking.message);
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;
@@ -150,14 +190,6 @@ export async function send(parts: SendingParts, pod: Pod): Promise<number | unde
       return wait(
         'NameInUse',
         `another pod named ${copy.metadata.name} is still in the namespace ${destination.namespace}. This one starts when that has gone`,
-      );
-    }
-    if (error instanceof ApiError && ![409, 429].includes(error.code)) {
-      const obstacle = error.code >= 500 || PASSING.test(error.message) ? 'passing' : 'lasting';
-      await wait(
-        'RemoteRefused',
-        `${error.message}. It is tried again: change the pod, or ask the remote's admin`,
-        obstacle,
       );
     }
     throw error;

@@ -11,6 +11,7 @@ import { CredentialError, hasCode } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { RemoteClusters, Secrets } from '../../kube/kinds.ts';
 import { messageOf, type Logger } from '../../telemetry/logger.ts';
+import { grantedLifetimeMsOf } from '../../translation/grant.ts';
 
 /** A remote whose clock is behind issues tokens that seem due at once. They are renewed no more often than this. */
 const SHORTEST_USE_MS = 60_000;
@@ -51,7 +52,9 @@ export function renewalController(parts: RenewalParts): Controller {
     const dueMs = Math.max(notBeforeMs, Math.min(token.renewalMs, token.issuedMs + tokenRenewalMs));
     if (dueMs > clock.nowMs()) return Math.min(dueMs - clock.nowMs(), LONGEST_SLEEP_MS);
 
-    const renewed = { ...stored, user: { ...stored.user, token: await issueToken(remoteClient(), token) } };
+    // The remote's owner may have changed how long a token may last.
+    const terms = { ...token, lifetimeMs: grantedLifetimeMsOf(remote.cache.grant) ?? token.lifetimeMs };
+    const renewed = { ...stored, user: { ...stored.user, token: await issueToken(remoteClient(), terms) } };
     const { issuedMs = 0, lifetimeMs = 0 } = accountTokenOf(renewed, accountName) ?? {};
     if (!isRenewalOf(renewed, stored, accountName) || issuedMs + lifetimeMs <= clock.nowMs())
       throw new CredentialError('the remote has issued a token that has expired, or is not for this account');

@@ -128,7 +128,7 @@ export class Gangs {
       if (previous) this.vacancies.noteDeparture(gang, previous);
     }
     // The decision was not made for a member that has come since.
-    if (pod && !previous && gang.status.placement && !gang.status.isReleased) this.#parts.setbacks.demote(uid);
+    if (pod && !previous && gang.status.placement && !gang.status.isReleased) this.#parts.setbacks.demote(pod);
     if (previous) gang.noteVictims(pod, previous);
     if (previous && !pod && timedOutAfterPreempting(previous)) this.#parts.queue.retry(gang.key);
     if (!pod || !previous || isWanted(pod) !== isWanted(previous)) gang.changedMs = this.#parts.clock.nowMs();
@@ -164,7 +164,7 @@ export class Gangs {
   inNeed(gang: GangView): Pod[] {
     const { obstacle, isReleased, initialMembers } = gang.status;
     const lacking = obstacle ? [] : initialMembers.filter((pod) => !this.hasRoom(gang, pod));
-    const ready = lacking.filter((pod) => !this.#parts.setbacks.isHeldBack(uidOf(pod)));
+    const ready = lacking.filter((pod) => !this.#parts.setbacks.isHeldBack(pod));
     return isReleased || ready.length === lacking.length ? ready : [];
   }
 

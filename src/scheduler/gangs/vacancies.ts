@@ -9,7 +9,7 @@ import type { Reservation } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
 import { gangRecordOf } from '../../translation/gang.ts';
 import { atGrantedSize } from '../../translation/resize.ts';
-import { isHeldUpByObstacle } from '../../translation/status.ts';
+import { hasGivenUpRoom, recordOf } from '../../translation/status.ts';
 import type { SchedulerParts } from '../parts.ts';
 import { reservationOn } from '../reservations.ts';
 import { isWanted } from '../standing.ts';
@@ -175,7 +175,12 @@ export class Vacancies {
       const isReplaced = present.some(({ metadata }) => timeMs(metadata.creationTimestamp) >= endMs);
       const untilMs = endMs + parseDurationMs(remote.cluster.spec.pendingTimeout);
       // A member that had given up its room leaves none to keep.
-      if (untilMs <= nowMs || isHeldUpByObstacle(pod) || (open.size >= needed && (isDeleted || isReplaced))) continue;
+      if (
+        untilMs <= nowMs ||
+        (hasGivenUpRoom(pod) && !recordOf(pod)) ||
+        (open.size >= needed && (isDeleted || isReplaced))
+      )
+        continue;
       const key = `vacancy/${uidOf(pod)}`;
       open.add(key);
       this.source.set(key, { gangKey: gang.key, pod: atGrantedSize(pod, granted.get(uidOf(pod))) });

@@ -19,18 +19,20 @@ describe('room that a pod cannot use', () => {
     expect(await heldCpus(world)).to.equal(0);
     const other = await world.run(aPod({ namespace: 'other', cpu: '8' }));
     world.crashLeader();
+    world.east.disconnect();
+    await world.advance('2m');
+    world.east.reconnect();
     await world.advance('1h');
     expect(statusOf(world, pod)).to.include({ phase: 'Pending', reason: 'MissingDependency' });
 
-    // The hour without its Secret does not count towards its pendingTimeout.
     world.home.create(aSecret({ name: 'late' }));
-    await world.advance('10m');
+    await world.advance('1h');
     expect(statusOf(world, pod)).to.include({ phase: 'Pending', reason: 'NoRemoteRoom' });
     world.home.delete(other);
     await world.until(() => runs(world, pod), '10s');
   });
 
-  it('does not put that pod ahead of an urgent one when its Secret comes', async () => {
+  it('does not put that pod ahead of an urgent one when its Secret comes, under any leader', async () => {
     const world = await twoTenants('8');
     const pod = world.home.create(aPod({ cpu: '8', secret: 'late' }));
     await world.until(() => statusOf(world, pod)?.reason === 'MissingDependency', '5s');
@@ -38,6 +40,8 @@ describe('room that a pod cannot use', () => {
     const urgent = world.home.create(aPod({ namespace: 'other', cpu: '8', priority: 1000 }));
     world.home.create(aSecret({ name: 'late' }));
     await world.advance('10s');
+    world.crashLeader();
+    await world.advance('30s');
     world.home.delete(first);
     await world.advance('10s');
     expect([runs(world, urgent), runs(world, pod)]).to.deep.equal([true, false]);
@@ -76,10 +80,75 @@ describe('room that a pod cannot use', () => {
     const job = world.home.create(aJob({ name: 'stuck', cpu: '8', backoffLimit: 0, ignoresDisruptions: false }));
     await world.advance('10s');
     const other = world.home.create(aPod({ namespace: 'other', cpu: '8' }));
-    await world.advance('14m');
-    expect(runs(world, other)).to.equal(false);
-    await world.until(() => runs(world, other), '3m');
+    // Its tenant keeps editing it, which must not start its time anew.
+    for (let minute = 0; minute < 18; minute += 0.5) {
+      if (minute === 14) expect(runs(world, other)).to.equal(false);
+      world.home.patch(world.home.pods(job)[0], { metadata: { annotations: { minute: String(minute) } } });
+      await world.advance('30s');
+    }
+    expect(runs(world, other)).to.equal(true);
     expect(world.home.pods(job).map(({ status }) => status.phase)).to.deep.equal(['Pending']);
+  });
+});
+
+describe('an honest tenant that meets an obstacle', () => {
+  const phasesOf = (world, pods) => [...new Set(pods.map((pod) => statusOf(world, pod).phase))];
+  const many = (world, count, options) =>
+    Array.from({ length: count }, () => world.home.create(aPod({ cpu: '4', ...options })));
+
+  it('has its whole backlog run, although its Secret comes late', async () => {
+    const world = await twoTenants('8');
+    const job = world.home.create(
+      aJob({ cpu: '4', parallelism: 12, runsFor: '10m', secret: 'late', backoffLimit: 20 }),
+    );
+    await world.advance('10s');
+    expect(world.home.pods(job).filter(({ spec }) => spec.nodeName)).to.have.length(2);
+    world.home.create(aSecret({ name: 'late' }));
+    await world.advance('62m');
+    expect(world.home.pods(job).map(({ status }) => status.phase)).to.deep.equal(Array(12).fill('Succeeded'));
+  });
+
+  it('has no more pods bound to a remote that refuses them than had room there at first', async () => {
+    const options = { policy: REMOTE, rules: { east: { refuses: () => true } } };
+    const world = await aWorld({ east: [aNode()], west: [aNode()] }, options);
+    const pods = many(world, 12, { runsFor: '1m' });
+    await world.advance('10m');
+    expect(pods.filter((pod) => statusOf(world, pod).phase === 'Succeeded')).to.have.length(10);
+  });
+
+  it("keeps its place in the queue after a moment's refusal, and its reason while it waits", async () => {
+    const world = await twoTenants('4', { rules: { east: { refuses: (pod) => pod.metadata.name === 'unlucky' } } });
+    const pod = world.home.create(aPod({ name: 'unlucky', cpu: '4' }));
+    await world.until(() => statusOf(world, pod)?.reason === 'RemoteRefused', '5s');
+    many(world, 16, { namespace: 'other', runsFor: '2m' });
+    const { resourceVersion } = world.home.get(pod).metadata;
+    await world.advance('20m');
+    expect(world.home.get(pod).metadata).to.include({ resourceVersion });
+    world.east.rules.refuses = undefined;
+    await world.until(() => runs(world, pod), '3m');
+  });
+
+  it("keeps its gang's room through a moment's refusal of one member", async () => {
+    let asked = 0;
+    const world = await twoTenants('8', {
+      rules: { east: { refuses: (pod) => pod.metadata.name === 'b' && ++asked === 2 } },
+    });
+    const members = ['a', 'b'].map((name) =>
+      world.home.create(
+        aPod({
+          name,
+          cpu: '4',
+          gang: 'g',
+          gangSize: 2,
+          spec: { containers: [{ name: 'main', image: name, resources: { requests: { cpu: '4' } } }] },
+        }),
+      ),
+    );
+    await world.until(() => members.every((member) => world.clusterOf(member)));
+    many(world, 4, { namespace: 'other' });
+    await world.advance('1m');
+    expect(asked).to.be.above(2);
+    expect(phasesOf(world, members)).to.deep.equal(['Running']);
   });
 });
 
@@ -162,6 +231,19 @@ describe("the queue at a remote's budget", () => {
     const later = world.home.create(aPod({ namespace: 'other' }));
     await world.until(() => runs(world, whole), '31m');
     expect(runs(world, later)).to.equal(false);
+  });
+
+  it('does not start that time anew for a pod that takes the place of a deleted one', async () => {
+    const world = await withBudget();
+    await world.run(aPod({ namespace: 'other' }));
+    const first = world.home.create(aPod({ cpu: '10' }));
+    await world.advance('14m');
+    world.home.delete(first);
+    await world.advance('5s');
+    world.home.create(aPod({ cpu: '10' }));
+    await world.advance('5s');
+    const later = world.home.create(aPod({ namespace: 'other' }));
+    await world.until(() => runs(world, later), '1m');
   });
 
   it('lets other namespaces pass a large pod once nothing has ended for a pendingTimeout', async () => {

@@ -5,20 +5,12 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { expect } from 'chai';
 import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
-import {
-  Namespaces,
-  Nodes,
-  Pods,
-  Policies,
-  RemoteClusters,
-  Secrets,
-  ServiceAccounts,
-} from '../../../src/kube/kinds.ts';
+import { Namespaces, Nodes, Pods, Policies, RemoteClusters, ServiceAccounts } from '../../../src/kube/kinds.ts';
 import { readKubeconfigs } from '../../../src/kube/kubeconfig.ts';
 import { createAuthority, issueCertificate } from '../../../src/serving/certificates.ts';
-import { aPod, aPolicy, aRemoteCluster } from '../../support/builders.ts';
+import { aPod, aPolicy } from '../../support/builders.ts';
 import { failureOf } from '../../support/failures.ts';
-import { ROOT } from '../../support/lab-process.ts';
+import { ROOT, succeeds } from '../../support/lab-process.ts';
 import { expectRunning, expectUntouched, livesOf } from '../../support/lives.ts';
 import { aTenant, create } from '../../support/offloading.ts';
 import { onlyOn } from '../../support/policies.ts';
@@ -152,8 +144,7 @@ describe('several replicas', () => {
     const { namespace } = team;
     expect((await other.kubectl(['create', '-f', join(ROOT, 'manifests/chart/crds')])).code).to.equal(0);
     for (const name of [DEFAULT_NAMESPACE, namespace]) await other.client.create(Namespaces, { metadata: { name } });
-    const { data } = await lab.home.client.get(Secrets, { namespace: DEFAULT_NAMESPACE, name: 'east' });
-    await other.client.create(Secrets, { metadata: { namespace: DEFAULT_NAMESPACE, name: 'east' }, data });
+
     await eventually(() =>
       Promise.all([
         other.client.list(RemoteClusters),
@@ -161,7 +152,8 @@ describe('several replicas', () => {
         other.client.get(ServiceAccounts, team.ref('default')).then((found) => expect(found).to.not.equal(undefined)),
       ]),
     );
-    await create(other, aRemoteCluster());
+    const clusters = ['--kubeconfig', other.kubeconfig, '--remote-kubeconfig', lab.east.kubeconfig];
+    await succeeds(lab.cli(['remote', 'add', 'east', '--no-wait', ...clusters]));
     await create(other, aPolicy({ namespace, ...onlyOn('east') }));
     const before = await livesOf(team);
     await replica(other.kubeconfig);

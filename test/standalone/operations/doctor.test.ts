@@ -127,7 +127,10 @@ describe('doctor', () => {
       const said = (check, subject) => about(findings, check, subject).message;
       expect(said('permissions', 'home')).to.match(/may not patch leases.coordination.k8s.io in kube-node-lease$/);
       expect(said('webhook', 'policies')).to.include('failed calling webhook');
-      expect(said('permissions', 'east')).to.match(/may not get pods\/log$/);
+      const onEast = findings.filter(({ check, subject }) => check === 'permissions' && subject === 'east');
+      expect(onEast.map(({ message }) => message).join('\n')).to.match(
+        /may not get pods\/log\n.*can become the remote's admin$/,
+      );
       expect(said('remote', 'west')).to.include('no answer in 3 s');
     } finally {
       process.kill(apiServerPid, 'SIGCONT');
