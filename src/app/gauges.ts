@@ -18,6 +18,7 @@ import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
+import { MISSING_DEPENDENCY } from '../translation/status.ts';
 import { expireSpendSeries } from './spend.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed', 'Unknown'];
@@ -61,6 +62,8 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
       metrics.count('volume_operations_total', { remote, operation }, 0);
     metrics.zero('gang_wait_seconds', { remote });
     metrics.zero('pod_start_duration_seconds', { remote });
+    for (const reason of [MISSING_DEPENDENCY, 'RemoteRefused'])
+      metrics.count('requeued_pods_total', { remote, reason }, 0);
     for (const reason of DISRUPTIONS) metrics.count('pods_disrupted_total', { remote, reason }, 0);
   };
   for (const name of remotes.keys()) startCounters(name);

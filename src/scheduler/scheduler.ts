@@ -139,13 +139,13 @@ export class Scheduler {
     this.#state.reconsider(uid);
   }
 
-  /** Notes that a pod which has room cannot be copied. Returns whether it gives that room up, at once or after a while. */
-  noteObstacle(pod: Pod, obstacle: Obstacle): boolean {
+  /** Notes that a pod which has room cannot be copied. It gives that room up, at once or if the obstacle lasts. */
+  noteObstacle(pod: Pod, obstacle: Obstacle): void {
     const { ledger, setbacks, gangs } = this.#state;
     const reservation = ledger.get(uidOf(pod));
     // A gang that loses one member's room is lost whole, and that member has passed a dry run only moments ago.
     const kind = obstacle.kind === 'lasting' && gangs.of(uidOf(pod)) ? 'passing' : obstacle.kind;
-    return reservation?.phase === 'confirmed' && setbacks.noteObstacle(pod, reservation.cluster, { ...obstacle, kind });
+    if (reservation?.phase === 'confirmed') setbacks.noteObstacle(pod, reservation.cluster, { ...obstacle, kind });
   }
 
   /** Keeps the pod off a remote that refuses its copy or its claims or, without a message, lets it go there again. */

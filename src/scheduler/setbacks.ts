@@ -156,8 +156,7 @@ export class Setbacks {
     this.#parts.reconsider(uidOf(pod));
   }
 
-  /** Returns whether the pod has given its room up. */
-  noteObstacle(pod: Pod, remote: string, { kind, sharedBy }: Obstacle): boolean {
+  noteObstacle(pod: Pod, remote: string, { kind, sharedBy }: Obstacle): void {
     const { clock, deadlines, reconsider } = this.#parts;
     const [uid, namespace] = [uidOf(pod), namespaceOf(pod)];
     const earlier = this.#byUid.get(uid);
@@ -165,7 +164,7 @@ export class Setbacks {
     const lastedMs = clock.nowMs() - sinceMs;
     if (kind === 'passing' && lastedMs < PATIENCE_MS) {
       if (earlier?.sinceMs === undefined) this.#set(uid, { ...earlier, namespace, sinceMs });
-      return false;
+      return;
     }
     if (kind === 'data') this.#set(uid, { namespace, place: 'ordinary' });
     else if (kind === 'unbound') this.#set(uid, { namespace, sinceMs, place: 'last' });
@@ -183,7 +182,6 @@ export class Setbacks {
     const [shortestMs, longestMs] = RETRY_BOUNDS_MS;
     deadlines.after(`retry ${uid}`, Math.min(Math.max(lastedMs / 4, shortestMs), longestMs), () => reconsider(uid));
     reconsider(uid);
-    return true;
   }
 
   #set(uid: string, next: Setback | undefined): void {

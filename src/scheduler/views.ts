@@ -26,6 +26,8 @@ export function viewsOf(state: SchedulingState) {
       size: () => queue.size,
       shapeCount: () => queue.shapeCount,
       has: (key: string) => queue.has(key),
+      /** Whether the pod has had room and has lost it, along with any claim to go first. */
+      isRequeued: (pod: Pod) => !!state.setbacks.placeOf(pod),
       refusalsOf: (key: string) => queue.refusalsOf(key),
       /** When an unschedulable pod may spill, if it is still waiting for its policy's `spillAfter`. */
       spillTimeMs: (pod: Pod, eligibility: Eligibility) => state.tracker.spillTimeMs(pod, eligibility),

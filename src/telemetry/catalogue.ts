@@ -176,6 +176,11 @@ export const CATALOGUE = {
     help: "When the certificate in use expires: the webhook's, or a virtual node's.",
     labels: ['certificate', 'remote'],
   },
+  requeued_pods_total: {
+    type: 'counter',
+    help: 'Bound pods that gave up their room because they could not use it, by the reason on the pod.',
+    labels: ['remote', 'reason'],
+  },
   orphans_removed_total: {
     type: 'counter',
     help: 'Copies removed because their home pod was gone.',

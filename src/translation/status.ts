@@ -151,8 +151,7 @@ export function waitsForRoomSinceMs(home: Pod, nowMs: number): number {
 }
 
 export function waitingStatus(home: Pod, cause: Cause, now: string, givesUpRoom = false): PodStatus {
-  const requeued =
-    givesUpRoom && !hasGivenUpRoom(home) ? [{ type: REQUEUED_CONDITION, status: 'True', reason: cause.reason }] : [];
+  const requeued = givesUpRoom ? [{ type: REQUEUED_CONDITION, status: 'True', reason: cause.reason }] : [];
   const beginsToWaitForRoom =
     hasGivenUpRoom(home) && home.status?.reason !== cause.reason && cause.reason === NO_REMOTE_ROOM;
   const conditions = home.status?.conditions?.filter(({ type }) => type !== COPY_CONDITION || !beginsToWaitForRoom);

@@ -97,6 +97,24 @@ export const PAST_FAULTS = [
     seed: 268,
   },
   {
+    name: 'a pod whose Secret is missing, or that the remote refuses, keeps its room',
+    edits: [['scheduler/scheduler.ts', "if (reservation?.phase === 'confirmed') setbacks", 'if (false) setbacks']],
+    caughtBy: ['tenant-starved'],
+    seed: 12,
+  },
+  {
+    name: 'a pod whose scheduler does not exist keeps its room',
+    edits: [['scheduler/time-limits.ts', 'if (this.#isIgnored(uid, pod))', 'if (false)']],
+    caughtBy: ['tenant-starved'],
+    seed: 12,
+  },
+  {
+    name: "a pod that waits for its own namespace's pods holds up every other at a remote's budget",
+    edits: [['placement/filters/budget.ts', 'if (!share || waitsForItself)', 'if (!share)']],
+    caughtBy: ['tenant-starved'],
+    seed: 12,
+  },
+  {
     name: 'a deleted copy that exits with 0 counts as a success',
     edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
     caughtBy: ['lost-copy-succeeded'],

@@ -32,6 +32,21 @@ describe('room that a pod cannot use', () => {
     await world.until(() => runs(world, pod), '10s');
   });
 
+  it('is given up with a reason on the pod, although the first write of that reason fails', async () => {
+    const world = await twoTenants('8');
+    let isFirst = true;
+    world.home.link.onWrite = (_process, { body }) => {
+      const isLost = isFirst && !!body?.includes('MissingDependency');
+      isFirst &&= !isLost;
+      return { isLost };
+    };
+    const pod = world.home.create(aPod({ cpu: '8', secret: 'absent' }));
+    await world.until(() => statusOf(world, pod)?.reason === 'MissingDependency', '10s');
+    await world.advance('1s');
+    expect(isFirst).to.equal(false);
+    expect(await world.metric('requeued_pods_total', { reason: 'MissingDependency' })).to.equal(1);
+  });
+
   it('does not put that pod ahead of an urgent one when its Secret comes, under any leader', async () => {
     const world = await twoTenants('8');
     const pod = world.home.create(aPod({ cpu: '8', secret: 'late' }));
