@@ -24,6 +24,7 @@ import { gateReasonController } from '../controllers/pods/gate-reasons.ts';
 import { JobRetries } from '../controllers/pods/job-retries.ts';
 import { podController } from '../controllers/pods/reconciler.ts';
 import { strandedPodController } from '../controllers/pods/stranded.ts';
+import { untriedPodsController } from '../controllers/pods/untried.ts';
 import { waitingEventsController } from '../controllers/pods/waiting-events.ts';
 import { nominationController, victimController } from '../controllers/preemption/preemption.ts';
 import { removalController } from '../controllers/remotes/removal.ts';
@@ -135,6 +136,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     retryController(decisions),
     returnController(decisions),
     waitingEventsController(decisions),
+    untriedPodsController(decisions),
     gateReasonController(decisions),
     unprovisionableClaimController(home, homeClient, events),
     strandedPodController(parts),

@@ -11,6 +11,7 @@ import type { Access } from '../kube/kubeconfig.ts';
 const SHARE_OF_LIFE_USED = 1 / 3;
 
 const reference = z.object({ name: z.string(), uid: z.string() });
+const accountClaims = z.object({ 'kubernetes.io': z.object({ serviceaccount: reference }) });
 const boundClaims = z.object({
   iat: z.number(),
   exp: z.number(),
@@ -38,6 +39,10 @@ export function claimsOf(token: Access['user']['token']): unknown {
     return undefined;
   }
 }
+
+/** Whether the credential is a token that was requested for this account, be it bound to a Secret or not. */
+export const actsAs = ({ user }: Pick<Access, 'user'>, accountName: string): boolean =>
+  accountClaims.safeParse(claimsOf(user.token)).data?.['kubernetes.io'].serviceaccount.name === accountName;
 
 /** The credential's token, if it is one that this account can renew. */
 export function accountTokenOf({ user }: Pick<Access, 'user'>, accountName: string): AccountToken | undefined {

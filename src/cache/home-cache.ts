@@ -103,10 +103,10 @@ const restoreCached = perObject(restoreAndCount);
 // A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
 const restoreRequested = perLatest(restoreAndCount);
 
-/** The volume with the API token is left out, since a copy seldom has it. So are the names that no object can have. */
+/** The volume with the API token is left out, since a copy seldom has it. */
 const requiredReferencesOf = perObject(({ spec }: Pod) =>
   referencesOf({ ...spec, volumes: spec.volumes?.filter((volume) => !isApiAccessVolume(volume)) }).filter(
-    ({ name, optional }) => !optional && !name.includes('/'),
+    ({ optional }) => !optional,
   ),
 );
 

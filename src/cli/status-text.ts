@@ -3,6 +3,7 @@ import type { Quantities } from '../api/objects.ts';
 import { PRIVILEGED_PODS } from '../api/remote-cluster.ts';
 import type { NamespaceStatus } from '../commands/namespace-status.ts';
 import type { Overview, PolicySummary, RemoteSummary } from '../commands/status.ts';
+import { privilegeRemedy } from '../translation/grant.ts';
 import { cell, price, table } from './output.ts';
 
 const PHASES = ['Pending', 'Running', 'Succeeded', 'Failed'];
@@ -18,7 +19,9 @@ function missingRightsOf({ name, missingRights = [] }: RemoteSummary, programNam
     ...(unread.length > 0 ? [`read ${unread.join(', ')}`] : []),
     ...(missingRights.includes(PRIVILEGED_PODS) ? [`create ${PRIVILEGED_PODS}`] : []),
   ];
-  const remedy = `run "${programName} remote add ${name}" again${missingRights.includes(PRIVILEGED_PODS) ? ', with --pod-security Privileged' : ''}`;
+  const remedy = missingRights.includes(PRIVILEGED_PODS)
+    ? privilegeRemedy(name)
+    : `run "${programName} remote add ${name}" again`;
   return lacks.length > 0
     ? `some features are off, as the credential may not ${lacks.join(', or ')}: ${remedy}`
     : undefined;

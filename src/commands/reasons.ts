@@ -6,10 +6,12 @@ import { eligibilityFor } from '../placement/eligibility.ts';
 import { compareRanks, rankOf } from '../scheduler/order.ts';
 import { UPDATE_REFUSED } from '../kube/refusals.ts';
 import {
+  describeUntried,
   gateReasonOf,
   hasOtherGate,
   hasOwnGate,
   isOwnGate,
+  isUntriedSinceGates,
   isWanted,
   schedulerRefusalOf,
 } from '../scheduler/standing.ts';
@@ -83,7 +85,7 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
     unmet(GANG_CONDITION),
     causeOfGates(pod, events),
     causeBeyondScheduler(pod, events),
-    unmet('PodScheduled'),
+    isUntriedSinceGates(pod) ? undefined : unmet('PodScheduled'),
     unmet(COPY_CONDITION),
     { reason, message },
     ...[...initContainerStatuses, ...containerStatuses].map((status) => status.state?.waiting),
@@ -92,7 +94,7 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
   if (cause) return { reason: cause.reason, message: cause.message };
   return pod.spec.nodeName
     ? { reason: 'Starting', message: 'its kubelet has not reported on it yet' }
-    : { reason: 'NotScheduled', message: `${pod.spec.schedulerName ?? 'the scheduler'} has not looked at it yet` };
+    : { reason: 'NotScheduled', message: describeUntried(pod) };
 }
 
 /** An event counts only in its pod's own namespace, since a tenant can write one that names any UID. */

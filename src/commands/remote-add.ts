@@ -1,14 +1,14 @@
 import { ACCOUNT_NAMESPACE, CLUSTER_LABEL, GROUP } from '../api/names.ts';
 import type { KubeObject, Labels, Role, Secret } from '../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../api/remote-cluster.ts';
-import { accountTokenOf, isRenewalOf, issueToken, type AccountToken } from '../cache/account-token.ts';
+import { accountTokenOf, actsAs, isRenewalOf, issueToken, type AccountToken } from '../cache/account-token.ts';
 import { credentialIn, encodeCredential, identify } from '../cache/credential.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts';
 import { Namespaces, pathOf, RemoteClusters, Secrets, ServiceAccounts } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
-import { grantedLevelOf } from '../translation/grant.ts';
+import { grantedLevelOf, privilegeRemedy } from '../translation/grant.ts';
 import { requireInstalled } from './installation.ts';
 import {
   accountManifests,
@@ -36,6 +36,13 @@ export const SCOPE_ANNOTATION = `${GROUP}/remote-namespace`;
 
 /** On the stored Secret: what `--server` gave, so that a rotation goes to the same address. */
 const SERVER_ANNOTATION = `${GROUP}/server`;
+
+/** All of a remote's accounts share one namespace, which Argo CD and Flux must therefore not prune with one of them. */
+const SHARED_ANNOTATIONS = {
+  [KEEP_ANNOTATION]: 'true',
+  'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+  'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+};
 
 export interface Registration {
   name: string;
@@ -75,8 +82,11 @@ async function findSlot(home: KubeClient, { name, namespace }: Registration, exi
   return { ...ref, secret };
 }
 
-async function checkIdentity(home: KubeClient, remote: KubeClient, scope?: string, existing?: RemoteCluster) {
-  const remoteId = await identify(remote, scope).catch((error: unknown) => onRemote(error, scope));
+async function checkIdentity(home: KubeClient, remote: KubeClient, { name, scope }: Account, existing?: RemoteCluster) {
+  const remoteId = await identify(remote, scope).catch((error: unknown) => {
+    if (!hasCode(error, 401) || !actsAs(remote.transport.access, name)) return onRemote(error, scope);
+    throw new Error("this token has expired, or has been revoked. Ask the remote's owner for another");
+  });
   const homeId = await identify(home, scope).catch((error: unknown) =>
     error instanceof CredentialError ? undefined : ignoring(403)(error),
   );
@@ -182,7 +192,7 @@ export async function remoteManifests(
   const account = await accountFor(home, { ...registration, remoteNamespace });
   const namespaces = account.scope
     ? []
-    : [manifestOf(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE, annotations: { [KEEP_ANNOTATION]: 'true' } } })];
+    : [manifestOf(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE, annotations: SHARED_ANNOTATIONS } })];
   const { confinement, role, identity } = accountManifests(account, termsFor(registration, existing));
   return {
     remote: [...namespaces, ...confinement, role, ...identity],
@@ -256,14 +266,14 @@ async function storeGivenToken(
     throw new Error("the account's own token cannot change --stats, --token-lifetime or --server: leave those out");
   const given = remote.transport.access;
   if (!account.scope) await requireConfinement(given, account, patience);
-  // The token is renewed at once, so that one which cannot be is refused now, and not when it falls due.
-  const renew = async () => {
-    const role = await remote.get(account.roles, { name: account.name, namespace: account.scope });
-    return issueToken(remote, { ...token, lifetimeMs: termsIn(role).tokenLifetimeMs });
-  };
-  const renewed = await renew().catch((error: unknown) => {
+  const unusable = (error: unknown): never => {
     throw new Error(`the remote does not renew this token: ${messageOf(error)}. Ask its owner for another`);
-  });
+  };
+  const role = await remote.get(account.roles, { name: account.name, namespace: account.scope }).catch(unusable);
+  if (registration.podSecurity === 'Privileged' && grantedLevelOf(role) === 'baseline')
+    throw new Error(`the remote allows this account only Baseline pods: ${privilegeRemedy(account.remoteName)}`);
+  // The token is renewed at once, so that one which cannot be is refused now, and not when it falls due.
+  const renewed = await issueToken(remote, { ...token, lifetimeMs: termsIn(role).tokenLifetimeMs }).catch(unusable);
   const access = { ...given, cluster: portableCluster(given), user: { token: renewed } };
   await store(home, slot, { access, account }, existing);
   return [];
@@ -283,10 +293,14 @@ export async function addRemote(
   await writeRemoteCluster(home, registration, Boolean(existing), 'All');
   const slot = await findSlot(home, registration, existing);
   const account = await accountFor(home, registration, existing);
-  await checkIdentity(home, remote, account.scope, existing);
+  const ownToken = accountTokenOf(remote.transport.access, account.name);
+  if (!ownToken && actsAs(remote.transport.access, account.name))
+    throw new Error(
+      `this token is bound to no Secret, so it could not be revoked. Ask the remote's owner for one that was issued with --bound-object-kind Secret`,
+    );
+  await checkIdentity(home, remote, account, existing);
 
   const addition = { home, remote, registration, existing, account, slot, patience };
-  const ownToken = accountTokenOf(remote.transport.access, account.name);
   const oldAnchors = await (ownToken ? storeGivenToken(addition, ownToken) : storeNewToken(addition));
   const cluster = await writeRemoteCluster(home, registration, Boolean(existing));
 

@@ -87,7 +87,7 @@ export async function deleteAccount(remote: KubeClient, account: Account, asAdmi
   if (role) await remote.delete(roles, role.metadata);
   // The roles of earlier releases have neither annotation, and own their accounts.
   const isFromManifests = !!grantedLifetimeMsOf(role) && !role?.metadata.annotations?.[OWNER_ANNOTATION];
-  const rest = `the rest of the manifests of the account ${name}${asAdmin ? '' : ', and the Secret that keeps its token valid'}`;
+  const rest = `the rest of the manifests of the account ${name}${scope ? '' : ' but for the shared namespace'}${asAdmin ? '' : ', and the Secret that keeps its token valid'}`;
   return [
     ...(isFromManifests ? [`${rest}, which the remote's owner has to delete`] : []),
     ...(isLast === undefined ? [`Namespace ${namespace}, which other accounts may share`] : []),

@@ -1,8 +1,8 @@
 import { namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMaps, Secrets } from '../kube/kinds.ts';
-import { requiredKeysIn } from '../translation/references.ts';
-import { needsOf, type Need } from './dependencies/needs.ts';
+import { describeMissing, requiredKeysIn } from '../translation/references.ts';
+import { impossibleReferenceOf, needsOf, type Need } from './dependencies/needs.ts';
 
 type Data = KubeObject & { data?: object; binaryData?: object };
 
@@ -26,6 +26,8 @@ export async function missingDataAmong(
 ): Promise<{ pod: Pod; cause: string } | undefined> {
   const known = new Map<string, Set<string>>();
   for (const pod of pods) {
+    const impossible = impossibleReferenceOf(pod);
+    if (impossible) return { pod, cause: describeMissing(impossible) };
     const requiredKeysOf = requiredKeysIn(pod.spec);
     for (const need of needsOf(pod, '').filter(({ optional, tokensOf }) => !optional && !tokensOf)) {
       const { kind, name } = need;

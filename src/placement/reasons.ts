@@ -82,7 +82,7 @@ export const REASONS = {
   allowedTopologies: fixed('Use another StorageClass, or have nodes added where this one allows'),
   resources: occupied('Wait for room, request less, or have nodes added'),
   /** Even the empty node is too small. This is only ever a cause, and the refusal's reason is then `resources`. */
-  nodeSize: fixed(),
+  nodeSize: fixed('Request less, or have larger nodes added'),
   hostPort: occupied(`${WAIT_FOR_PODS}, or drop the hostPort`),
   claimInUse: occupied('It starts when that pod has ended'),
   podAntiAffinity: occupied(`${WAIT_FOR_PODS}, or relax the anti-affinity`),
@@ -151,6 +151,8 @@ export function eventReasonOf(refusals: Unschedulable[]): Consequences['eventRea
 
 /** Most nodes may be ruled out by the pod's own choice. What would help is then to get one of the others. */
 export function remedyOf({ reason, causes = [] }: Unschedulable): string | undefined {
+  if (reason === 'resources' && causes.length > 0 && causes.every((cause) => !REASONS[cause].preemptionHelps))
+    return REASONS.nodeSize.remedy;
   const isByChoice = reason === 'nodeAffinity' || reason === 'taint';
   const passing = isByChoice
     ? causes.find((cause) => cause !== 'nodeTemplates' && REASONS[cause].preemptionHelps)

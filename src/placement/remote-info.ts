@@ -10,7 +10,7 @@ import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
-import type { Level } from '../translation/grant.ts';
+import { privilegeRemedy, type Level } from '../translation/grant.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
@@ -109,7 +109,7 @@ export function destinationOf(
   const privileged =
     cluster.spec.podSecurity === 'Privileged' && remote.grantedLevel === 'baseline' && beyondBaseline(pod);
   if (privileged) {
-    const message = `${privileged} is more than the remote allows Spillway's account: remove it, or ask an admin to run "spillway remote add ${cluster.metadata.name} --pod-security Privileged"`;
+    const message = `${privileged} is more than the remote allows Spillway's account: remove it. To allow it, an admin has to ${privilegeRemedy(cluster.metadata.name)}`;
     return { reason: 'policy', message };
   }
   const outdated = checkVersion(pod, remote);

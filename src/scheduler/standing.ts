@@ -55,6 +55,15 @@ export function hasFailedScheduling(pod: Pod | undefined): boolean {
 export const worksWithSpillway = (pod: Pod, hasExtender: HasExtender): boolean =>
   (pod.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER || hasExtender(pod);
 
+/** Kubernetes goes on saying that a pod is gated, after its last gate has been lifted, until a scheduler has tried it. */
+export const isUntriedSinceGates = (pod: Pod): boolean =>
+  !pod.spec.nodeName &&
+  !pod.spec.schedulingGates?.length &&
+  conditionOf(pod, 'PodScheduled')?.reason === 'SchedulingGated';
+
+export const describeUntried = ({ spec }: Pod): string =>
+  `${spec.schedulerName ?? 'the scheduler'} has not looked at it yet. If that lasts, check that a scheduler of this name runs`;
+
 export const mayPreempt = ({ spec }: Pod): boolean => (spec.priority ?? 0) > 0 && spec.preemptionPolicy !== 'Never';
 
 export const toleratesVirtualNodes = ({ spec }: Pod): boolean =>

@@ -45,3 +45,7 @@ export function bindingIn(namespace: string, grant: Role): RoleBinding {
     subjects: [{ kind: 'ServiceAccount', name, namespace: ACCOUNT_NAMESPACE }],
   };
 }
+
+/** Only the remote's admin can raise the account's level, be it with their kubeconfig or by applying its manifests. */
+export const privilegeRemedy = (remoteName: string): string =>
+  `run "spillway remote add ${remoteName} --pod-security Privileged" with the kubeconfig of the remote's admin, or have that admin apply what it prints with -o yaml`;

@@ -74,7 +74,9 @@ export function requiredKeysIn(spec: PodSpec): (reference: Pick<Reference, 'kind
 }
 
 export const describeMissing = ({ kind, name }: Reference): string =>
-  `the ${kind} ${name} does not exist at home: create it, or mark it optional`;
+  name.includes('/')
+    ? `no ${kind} can have the name ${name}: create the pod again, and name a ${kind} of its own namespace`
+    : `the ${kind} ${name} does not exist at home: create it, or mark it optional`;
 
 /** The name that the Secret or ConfigMap has in the remote namespace. */
 export function remoteNameFor({ kind, name }: Pick<Reference, 'kind' | 'name'>): string {

@@ -230,6 +230,13 @@ for (const version of ['1.30', '1.34']) {
 
     const owner = (args, input?) => succeeds(lab.east.kubectl(['-n', ACCOUNT_NAMESPACE, ...args], { input }));
 
+    function kubeconfigWith(remoteName, { stdout: token }) {
+      const kubeconfig = join(lab.dir, `${remoteName}.kubeconfig`);
+      const access = { cluster: lab.east.client.transport.access.cluster, user: { token: token.trim() } };
+      writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(access, remoteName)));
+      return kubeconfig;
+    }
+
     /** Follows docs/lending.md: the remote's owner applies the manifests and issues a token, and the borrower stores it. */
     async function lend(remoteName) {
       const { stdout: printed } = await succeeds(add(remoteName, '--output=yaml', '--only=remote'));
@@ -245,11 +252,9 @@ for (const version of ['1.30', '1.34']) {
         '--bound-object-kind=Secret',
         `--bound-object-name=${name}-x7`,
       ]);
-      const kubeconfig = join(lab.dir, `${remoteName}.kubeconfig`);
-      const access = { cluster: lab.east.client.transport.access.cluster, user: { token: issued.stdout.trim() } };
-      writeFileSync(kubeconfig, JSON.stringify(kubeconfigOf(access, remoteName)));
+      const kubeconfig = kubeconfigWith(remoteName, issued);
       await succeeds(add(remoteName, '--remote-kubeconfig', kubeconfig));
-      return { printed, manifests };
+      return { printed, manifests, name, kubeconfig };
     }
 
     it('stays Ready through several renewals and a change of leader', async () => {
@@ -320,6 +325,32 @@ for (const version of ['1.30', '1.34']) {
         );
         const { stdout } = await succeeds(lab.cli(['remote', 'remove', 'lent', '--drain']));
         expect(stdout).to.match(/the rest of the manifests .* the remote's owner has to delete/);
+      },
+
+      'says what to ask its owner for, and is ended without harm to another borrower': async () => {
+        const { printed, manifests, name, kubeconfig } = await lend('ended');
+        const refusalOf = async (file, ...flags) => {
+          const { code, stderr } = await add('ended', '--remote-kubeconfig', file, ...flags);
+          expect(code).to.equal(1);
+          return stderr;
+        };
+        expect(await refusalOf(kubeconfig, '--pod-security=Privileged')).to.include('have that admin apply');
+        const unbound = kubeconfigWith('unbound', await owner(['create', 'token', name]));
+        expect(await refusalOf(unbound)).to.include('bound to no Secret');
+
+        await owner(['delete', 'secret', `${name}-x7`]);
+        const { stdout: deleted } = await owner(['delete', '-f-', '-l', 'spillway.dev/account-of'], printed);
+        expect(deleted.trim().split('\n')).to.have.length(manifests.length - 1);
+        const shared = await lab.east.client.get(kinds.Namespaces, { name: ACCOUNT_NAMESPACE });
+        expect(shared.metadata.deletionTimestamp).to.equal(undefined);
+        await eventually(async () => expect(await refusalOf(kubeconfig)).to.include('has been revoked'), {
+          timeoutMs: 30_000,
+        });
+        const { stdout } = await lab.cli(['doctor']);
+        expect(stdout)
+          .to.match(/^problem +remote +ended /m)
+          .and.not.to.match(/^ok +credential +ended /m);
+        await succeeds(lab.cli(['remote', 'remove', 'ended', '--abandon']));
       },
 
       "is nothing more than was printed when an admin's remote add makes it, which revokes each earlier token":

@@ -4,7 +4,7 @@ import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { ClusterRoles, RoleBindings } from '../../kube/kinds.ts';
-import { grantedLevelOf, levelFor } from '../../translation/grant.ts';
+import { grantedLevelOf, levelFor, privilegeRemedy } from '../../translation/grant.ts';
 import { lacking, permissionsOf } from '../access-reviews.ts';
 
 import {
@@ -96,12 +96,7 @@ async function checkExcess(remote: KubeClient, cluster: RemoteCluster, grant: Ro
       ),
     ];
   if (cluster.spec.podSecurity === 'Baseline' || levelFor(cluster, grant) === 'privileged') return [];
-  return [
-    warning(
-      'podSecurity is Privileged, but the remote allows the account only Baseline',
-      `run "spillway remote add ${name} --pod-security Privileged"`,
-    ),
-  ];
+  return [warning('podSecurity is Privileged, but the remote allows the account only Baseline', privilegeRemedy(name))];
 }
 
 /** Whether the stored credential may do all that Spillway needs, and no more. */

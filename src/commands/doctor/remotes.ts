@@ -105,11 +105,17 @@ async function checkConnection(remote: KubeClient, cluster: RemoteCluster): Prom
   }
 }
 
-async function examineThere({ home }: Patient, remote: KubeClient, cluster: RemoteCluster): Promise<Finding[]> {
+async function examineThere(
+  { home }: Patient,
+  remote: KubeClient,
+  cluster: RemoteCluster,
+  expiry: Finding,
+): Promise<Finding[]> {
   const subject = cluster.metadata.name;
   const { isFinal, ...connection } = await checkConnection(remote, cluster);
   const first: Finding = { check: 'remote', subject, ...connection };
-  if (isFinal) return [first];
+  // A credential that has been revoked is not in order, whatever it says of its own expiry.
+  if (isFinal) return first.status === 'problem' && expiry.status === 'ok' ? [first] : [expiry, first];
   const rest = await Promise.all([
     attempt('permissions', subject, async () => checkRemotePermissions(remote, cluster, await identify(home))),
     attempt('version', subject, async () => judgeSkew(await readVersion(home), await readVersion(remote))),
@@ -121,7 +127,7 @@ async function examineThere({ home }: Patient, remote: KubeClient, cluster: Remo
           judgeRemoteClasses(await home.list(RuntimeClasses), await remote.list(RuntimeClasses), cluster),
         ),
   ]);
-  return [first, ...rest.flat()];
+  return [expiry, first, ...rest.flat()];
 }
 
 /** Everything that takes the stored credential. */
@@ -132,7 +138,7 @@ export async function examineRemote(patient: Patient, cluster: RemoteCluster): P
   const expiry = judgeCredential(subject, access, await identify(patient.home));
   const remote = new KubeClient(access, { timeoutMs: patient.timeoutMs });
   try {
-    return [{ check: 'credential', subject, ...expiry }, ...(await examineThere(patient, remote, cluster))];
+    return await examineThere(patient, remote, cluster, { check: 'credential', subject, ...expiry });
   } finally {
     remote.transport.disconnect();
   }

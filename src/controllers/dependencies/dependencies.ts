@@ -6,10 +6,10 @@ import { watchRemote, type Remote } from '../../cache/remote.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
-import { referencesOf, remoteNameFor } from '../../translation/references.ts';
+import { describeMissing, referencesOf, remoteNameFor } from '../../translation/references.ts';
 import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
 import { DataWatches, type WatchParts } from './data-watches.ts';
-import { needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
+import { impossibleReferenceOf, needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
 import { Transfer, type TransferParts } from './transfer.ts';
 import { Usage } from './usage.ts';
 
@@ -70,6 +70,8 @@ export class Dependencies {
 
   /** Puts in place all that the pod needs, or says what is lacking. */
   async provide(pod: Pod, remoteNamespace: string): Promise<Cause | undefined> {
+    const impossible = impossibleReferenceOf(pod);
+    if (impossible) return { reason: MISSING_DEPENDENCY, message: describeMissing(impossible) };
     const needs = needsOf(pod, remoteNamespace);
     if (needs.length === 0) return undefined;
     const unlisted = await this.dataWatches.whyUnlisted(remoteNamespace);

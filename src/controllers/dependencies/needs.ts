@@ -19,6 +19,13 @@ export function parseNeedKey(key: string): { kind: Reference['kind']; namespace:
   return { kind: kind as Reference['kind'], namespace, name };
 }
 
+/** The API server does not check the names in some volumes, and no object has one like this. It is never looked up. */
+const isImpossible = ({ name }: Reference): boolean => name.includes('/');
+
+/** A Secret or ConfigMap that the pod cannot start without, and that can never exist. */
+export const impossibleReferenceOf = ({ spec }: Pod): Reference | undefined =>
+  referencesOf(spec).find((reference) => !reference.optional && isImpossible(reference));
+
 /** They are read from the home pod and never from its copy, so that a remote cannot ask for more. */
 export function needsOf(pod: Pod, remoteNamespace: string): Need[] {
   const homeNamespace = namespaceOf(pod);
@@ -27,8 +34,7 @@ export function needsOf(pod: Pod, remoteNamespace: string): Need[] {
     (volume) => !isApiAccessVolume(volume) || tokens.some((token) => token.volume === volume.name),
   );
   const needs: Need[] = referencesOf({ ...pod.spec, volumes })
-    // The API server does not check some of these names, and no object has one like this.
-    .filter(({ name }) => !name.includes('/'))
+    .filter((reference) => !isImpossible(reference))
     .map((reference) => ({
       ...reference,
       homeNamespace,

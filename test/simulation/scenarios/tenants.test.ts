@@ -32,6 +32,32 @@ describe('room that a pod cannot use', () => {
     await world.until(() => runs(world, pod), '10s');
   });
 
+  it('is given up by a pod whose scheduler does not exist, which is told so', async () => {
+    const world = await twoTenants('8');
+    const first = await world.run(aPod({ cpu: '8' }));
+    const mistyped = aPod({ cpu: '8' });
+    const pod = world.home.create({ ...mistyped, spec: { ...mistyped.spec, schedulerName: 'defualt' } });
+    await world.advance('10s');
+    world.home.delete(first);
+    await world.advance('2m');
+    expect(await heldCpus(world)).to.equal(0);
+    const event = world.home.events(pod).find(({ reason }) => reason === 'NotScheduled');
+    expect(event.message).to.include('defualt has not looked at it yet');
+  });
+
+  it('is not held by a pod, or a gang, that names a Secret with a slash, which no Secret has', async () => {
+    const world = await twoTenants('8');
+    world.home.create(aSecret({ name: 'real' }));
+    const pod = world.home.create(aPod({ cpu: '4', secret: 'real/tls.crt' }));
+    for (const secret of [undefined, 'other/db'])
+      world.home.create(aPod({ namespace: 'other', cpu: '1', gang: 'g', gangSize: 2, secret }));
+    await world.advance('1m');
+    expect(statusOf(world, pod).reason).to.equal('MissingDependency');
+    expect(statusOf(world, pod).message).to.include('no Secret can have the name real/tls.crt');
+    expect(world.east.pods()).to.deep.equal([]);
+    expect(await heldCpus(world)).to.equal(0);
+  });
+
   it('is given up with a reason on the pod, although the first write of that reason fails', async () => {
     const world = await twoTenants('8');
     let isFirst = true;

@@ -105,3 +105,12 @@ describe('the places in the queue', () => {
     expect(Object.fromEntries(places)).to.deep.equal({ b: 1, a: 2 });
   });
 });
+
+describe('a pod whose gate was lifted, and that no scheduler has tried', () => {
+  it('is not said to be gated, and names its scheduler', () => {
+    const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'SchedulingGated', message: 'it has gates' }];
+    const { reason, message } = causeOfWaiting({ spec: { schedulerName: 'defualt' }, status: { conditions } });
+    expect(reason).to.equal('NotScheduled');
+    expect(message).to.include('defualt has not looked');
+  });
+});

@@ -38,3 +38,12 @@ describe('the remedy for a pod whose selector rules out most nodes', () => {
     expect(remedyWith()).to.include('Select labels');
   });
 });
+
+describe('the remedy for a pod that lacks room', () => {
+  const remedyWith = (...causes) => remedyOf({ reason: 'resources', message: '', causes });
+
+  it('is to wait only if some node is large enough', () => {
+    expect(remedyWith('nodeSize', 'resources')).to.include('Wait for room');
+    expect(remedyWith('nodeSize', 'taint')).to.equal('Request less, or have larger nodes added');
+  });
+});
