@@ -346,10 +346,16 @@ for (const version of ['1.30', '1.34']) {
         await eventually(async () => expect(await refusalOf(kubeconfig)).to.include('has been revoked'), {
           timeoutMs: 30_000,
         });
-        const { stdout } = await lab.cli(['doctor']);
-        expect(stdout)
-          .to.match(/^problem +remote +ended /m)
-          .and.not.to.match(/^ok +credential +ended /m);
+        // The stored token is another, which the API server may remember for a little longer.
+        await eventually(
+          async () => {
+            const { stdout } = await lab.cli(['doctor']);
+            expect(stdout)
+              .to.match(/^problem +remote +ended .* does not work/m)
+              .and.not.to.match(/^ok +credential +ended /m);
+          },
+          { timeoutMs: 30_000 },
+        );
         await succeeds(lab.cli(['remote', 'remove', 'ended', '--abandon']));
       },
 
