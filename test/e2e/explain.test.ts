@@ -41,7 +41,7 @@ describe('explain', () => {
     expect(pods.map(ranking)).to.deep.equal([['home', 'east', 'west'], ['east'], [], ['home']]);
     expect(pods.map(({ destination }) => destination)).to.deep.equal(['home', 'east', null, 'home']);
     expect(verdict(pods[1], 'west').message).to.equal('0/1 nodes fit: 1 has less than 6 cpu free (most: 4)');
-    expect(verdict(pods[1], 'west').remedy).to.include('request less');
+    expect(verdict(pods[1], 'west').remedy).to.equal('Request less, or have larger nodes added');
     expect(pods[3].copy).to.equal(undefined);
     await consistently(async () => expect([await tenant.pods(), await tenant.copies()]).to.deep.equal([[], []]));
   });

@@ -23,6 +23,7 @@ import { concurrently } from '../support/concurrently.ts';
 import { GpuTeam, sized } from '../support/devices.ts';
 import { expectEvent } from '../support/events.ts';
 import { succeeds } from '../support/lab-process.ts';
+import { CAN_LOWER_CLAIMS } from '../support/lab-process.ts';
 import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
 import { expectRunsVia } from '../support/remotes.ts';
@@ -148,34 +149,36 @@ describe('provisioned volumes', function () {
         await expectKept(keeper, [kept]);
       },
 
-    'a request that is lowered after a failed expansion is lowered on the remote and in the budget': async () => {
-      const tenant = await aTenant(lab, { budget: { storage: '200Ti' } });
-      await lab.east.client.apply(StorageClasses, {
-        metadata: { name: 'never-grows' },
-        provisioner: 'example.com/absent',
-        volumeBindingMode: 'WaitForFirstConsumer',
-        allowVolumeExpansion: true,
-      });
-      await home.apply(StorageClasses, aHomeClass('never-grows', 'never-grows'));
-      await lab.east.client.create(PersistentVolumes, {
-        metadata: { name: 'never-grows' },
-        spec: {
-          storageClassName: 'never-grows',
-          accessModes: ['ReadWriteOnce'],
-          capacity: { storage: '1Gi' },
-          hostPath: { path: '/none' },
-        },
-      });
-      const { metadata } = await runWithClaim(tenant, 'east', { storageClassName: 'never-grows' });
-      for (const storage of ['100Ti', '2Gi']) {
-        await resize(tenant, storage);
-        await eventually(async () => {
-          const { spec, status } = await lab.east.client.get(Claims, metadata);
-          expect([spec.resources.requests.storage, status.capacity.storage]).to.deep.equal([storage, '1Gi']);
-          expect((await tenant.policy()).status.usage.storage).to.equal(storage);
+    ...(CAN_LOWER_CLAIMS && {
+      'a request that is lowered after a failed expansion is lowered on the remote and in the budget': async () => {
+        const tenant = await aTenant(lab, { budget: { storage: '200Ti' } });
+        await lab.east.client.apply(StorageClasses, {
+          metadata: { name: 'never-grows' },
+          provisioner: 'example.com/absent',
+          volumeBindingMode: 'WaitForFirstConsumer',
+          allowVolumeExpansion: true,
         });
-      }
-    },
+        await home.apply(StorageClasses, aHomeClass('never-grows', 'never-grows'));
+        await lab.east.client.create(PersistentVolumes, {
+          metadata: { name: 'never-grows' },
+          spec: {
+            storageClassName: 'never-grows',
+            accessModes: ['ReadWriteOnce'],
+            capacity: { storage: '1Gi' },
+            hostPath: { path: '/none' },
+          },
+        });
+        const { metadata } = await runWithClaim(tenant, 'east', { storageClassName: 'never-grows' });
+        for (const storage of ['100Ti', '2Gi']) {
+          await resize(tenant, storage);
+          await eventually(async () => {
+            const { spec, status } = await lab.east.client.get(Claims, metadata);
+            expect([spec.resources.requests.storage, status.capacity.storage]).to.deep.equal([storage, '1Gi']);
+            expect((await tenant.policy()).status.usage.storage).to.equal(storage);
+          });
+        }
+      },
+    }),
 
     'a VolumeAttributesClass on a bound claim is refused until it is removed': async () => {
       const tenant = await aTenant(lab, {});

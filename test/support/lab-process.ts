@@ -82,8 +82,13 @@ function versionFlags(): string[] {
   return home ? [`--home-version=${home}`, `--remote-version=${remote}`] : [];
 }
 
+const areAllAtLeast = (minor) =>
+  (process.env.LAB_VERSIONS?.split(',') ?? []).every((version) => minorOf(version) >= minor);
+
 /** Resizing a running pod needs Kubernetes 1.33 on both sides, so its cases do not exist for a lab with an older one. */
-export const CAN_RESIZE = (process.env.LAB_VERSIONS?.split(',') ?? []).every((version) => minorOf(version) >= 33);
+export const CAN_RESIZE = areAllAtLeast(33);
+/** Before 1.32, Kubernetes itself refuses to lower a claim's request. */
+export const CAN_LOWER_CLAIMS = areAllAtLeast(32);
 
 /** One lab at a time, so any other is stopped first. */
 export async function spawnLab(args: string[], givenDir?: string, main = MAIN): Promise<LabProcess> {

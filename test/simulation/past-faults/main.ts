@@ -1,4 +1,4 @@
-// npm run simulate:past-faults
+// npm run simulate:past-faults [-- PART-OF-A-NAME...]
 // Puts each past fault back into a bundle of the source, and plays generated seeds until an invariant catches it.
 import { availableParallelism } from 'node:os';
 import { bundleWorker, startWorker } from '../workers.ts';
@@ -24,7 +24,8 @@ async function hunt(fault) {
   return `NOT CAUGHT in ${MOST_SEEDS} seeds: ${fault.name}`;
 }
 
-const left = [...PAST_FAULTS];
+const wanted = process.argv.slice(2);
+const left = PAST_FAULTS.filter(({ name }) => wanted.length === 0 || wanted.some((part) => name.includes(part)));
 async function work() {
   for (let fault = left.shift(); fault; fault = left.shift()) console.log(await hunt(fault));
 }
