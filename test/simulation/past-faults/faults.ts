@@ -10,9 +10,11 @@ export const PAST_FAULTS = [
         '(committedRemoteOf(pod, home) ?? scheduler.reservations.get(uid)?.cluster)',
         'home.remoteOf(pod.spec.nodeName)',
       ],
+      // Otherwise the victim gives up its room by itself, which hides the fault.
+      ['scheduler/time-limits.ts', 'else if (remotes.get(next.cluster))', 'else if (false)'],
     ],
     caughtBy: ['nomination-stalls'],
-    seed: 480,
+    seed: 120,
   },
   {
     name: 'pods are evicted for a pod that the remote refuses',
@@ -100,17 +102,17 @@ export const PAST_FAULTS = [
     name: 'a pod whose Secret is missing, or that the remote refuses, keeps its room',
     edits: [['scheduler/scheduler.ts', "if (reservation?.phase === 'confirmed') setbacks", 'if (false) setbacks']],
     caughtBy: ['tenant-starved'],
-    seed: 12,
+    seed: 48,
   },
   {
     name: 'a pod whose scheduler does not exist keeps its room',
     edits: [['scheduler/time-limits.ts', 'if (this.#isIgnored(uid, pod))', 'if (false)']],
     caughtBy: ['tenant-starved'],
-    seed: 12,
+    seed: 36,
   },
   {
     name: "a pod that waits for its own namespace's pods holds up every other at a remote's budget",
-    edits: [['placement/filters/budget.ts', 'if (!share || waitsForItself)', 'if (!share)']],
+    edits: [['scheduler/budget-heads.ts', 'if (holdsUpOthers && ', 'if (']],
     caughtBy: ['tenant-starved'],
     seed: 12,
   },
