@@ -129,7 +129,8 @@ export class EventRecorder {
         reason: plain(reason),
         firstTimestamp: timestamp(series.firstMs),
         ...latest,
-        message: plain(message.slice(0, MAX_MESSAGE)),
+        // A probe's output keeps its lines and tabs, as it does in a kubelet's own event.
+        message: message.slice(0, MAX_MESSAGE).replace(/[^\n\t]+/g, (part) => plain(part)),
         source: { component: 'spillway' },
         reportingComponent: 'spillway',
       };

@@ -75,7 +75,7 @@ describe("the lab's real node", function () {
     writeFileSync(join(temp, 'notes.tar'), 'not an image');
     const { code, stderr } = await spillway(['lab', '--dir', temp, ...BARE_HOME, '--image', join(temp, 'notes.tar')]);
     expect(code).to.equal(1);
-    expect(stderr).to.match(/Importing .*notes\.tar\nctr: /);
+    expect(stderr).to.match(/Importing .*notes\.tar\n {2}ctr: /);
     expect(await hostState()).to.equal(original);
   });
 
