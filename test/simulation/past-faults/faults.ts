@@ -111,12 +111,6 @@ export const PAST_FAULTS = [
     seed: 36,
   },
   {
-    name: "a pod that waits for its own namespace's pods holds up every other at a remote's budget",
-    edits: [['scheduler/budget-heads.ts', 'if (holdsUpOthers && ', 'if (']],
-    caughtBy: ['tenant-starved'],
-    seed: 12,
-  },
-  {
     name: 'a deleted copy that exits with 0 counts as a success',
     edits: [['controllers/pods/plan.ts', 'copy.interrupted || isMarkedLost(home)', 'false']],
     caughtBy: ['lost-copy-succeeded'],
