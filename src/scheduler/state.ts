@@ -1,4 +1,3 @@
-import { parseDurationMs } from '../api/duration.ts';
 import { perObject } from '../api/memo.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
@@ -40,7 +39,7 @@ import { remoteInfoOf } from './remote-info.ts';
 import { moveToRealNodes, reservationAtHome, reservationOn } from './reservations.ts';
 import { Setbacks } from './setbacks.ts';
 import { awaitsClaims, hasOwnGate, isWanted, schedulerRefusalOf, type HasExtender } from './standing.ts';
-import { BINDING_MS, TimeLimits } from './time-limits.ts';
+import { BINDING_MS, pendingTimeoutMsOn, TimeLimits } from './time-limits.ts';
 
 /** A pod that was given room and was not bound in time, for some reason of its own, lets others go first. */
 const BACK_OFF_MS = 120_000;
@@ -97,7 +96,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
       this.blame(error, this.home.podsByUid.get(key.split(' ')[1] ?? '')),
     );
     const budgetHeads = new BudgetHeads(this.deadlines, this.requestCycle, (remote) =>
-      this.#pendingTimeoutMsOn(remote),
+      pendingTimeoutMsOn(this.remotes, remote),
     );
     this.queue = new WaitingQueue(this.deadlines, this.requestCycle, budgetHeads);
     this.setbacks = new Setbacks({
@@ -341,10 +340,6 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
 
   #refusalOf(remote: string, pod: Pod): string | undefined {
     return this.refusals.get(refusalKeyOf(remote, uidOf(pod)))?.message ?? this.setbacks.refusalOf(remote, pod);
-  }
-
-  #pendingTimeoutMsOn(remote: string): number {
-    return parseDurationMs(this.remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s');
   }
 
   #awaitsClaimsOn(pod: Pod, name: string): boolean {

@@ -12,6 +12,9 @@ export const BINDING_MS = 30_000;
 /** A gang that can be withdrawn at its `pendingTimeout` has been by then. */
 const BEYOND_TIMEOUT_MS = 60_000;
 
+export const pendingTimeoutMsOn = (remotes: SchedulerParts['remotes'], remote: string): number =>
+  parseDurationMs(remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s');
+
 const isBeforeCopy = (reservation: Reservation | undefined): reservation is Reservation =>
   reservation?.phase === 'assumed' || reservation?.phase === 'confirmed';
 
@@ -35,20 +38,17 @@ export class TimeLimits {
     }
     if (awaitsRemoteScheduler(next) === awaitsRemoteScheduler(previous)) return;
     if (!next?.copy || !awaitsRemoteScheduler(next)) return deadlines.clear(`idle ${uid}`);
-    const dueMs = timeMs(next.copy.metadata.creationTimestamp) + this.#timeoutMsOn(next.cluster);
+    const dueMs = timeMs(next.copy.metadata.creationTimestamp) + pendingTimeoutMsOn(remotes, next.cluster);
     this.#awaitScheduling(uid, Math.max(dueMs - clock.nowMs(), 0) || 0, false);
   }
 
-  #timeoutMsOn(remote: string): number {
-    return parseDurationMs(this.#parts.remotes.get(remote)?.cluster.spec.pendingTimeout ?? '0s');
-  }
-
   #awaitBinding(uid: string, remote: string, heldMs: number): void {
-    const { home, deadlines, setbacks } = this.#parts;
+    const { home, remotes, deadlines, setbacks } = this.#parts;
     deadlines.after(`binding ${uid}`, BINDING_MS, () => {
       const pod = home.podsByUid.get(uid);
       if (!pod || pod.spec.nodeName) return;
-      const isOverdue = heldMs >= this.#timeoutMsOn(remote) + BEYOND_TIMEOUT_MS || setbacks.placeOf(pod) === 'last';
+      const isOverdue =
+        heldMs >= pendingTimeoutMsOn(remotes, remote) + BEYOND_TIMEOUT_MS || setbacks.placeOf(pod) === 'last';
       if (this.#isIgnored(uid, pod)) setbacks.noteIgnored(pod);
       else if (isOverdue) setbacks.noteObstacle(pod, remote, { kind: 'unbound' });
       else this.#awaitBinding(uid, remote, heldMs + BINDING_MS);

@@ -73,8 +73,11 @@ export function requiredKeysIn(spec: PodSpec): (reference: Pick<Reference, 'kind
   return ({ kind, name }) => found.get(`${kind}/${name}`)?.flat() ?? [];
 }
 
+/** The API server does not check the names in some volumes, and no object has one like this. It is never looked up. */
+export const isImpossible = ({ name }: Pick<Reference, 'name'>): boolean => name.includes('/');
+
 export const describeMissing = ({ kind, name }: Reference): string =>
-  name.includes('/')
+  isImpossible({ name })
     ? `no ${kind} can have the name ${name}: create the pod again, and name a ${kind} of its own namespace`
     : `the ${kind} ${name} does not exist at home: create it, or mark it optional`;
 

@@ -109,6 +109,7 @@ async function examineThere(
   { home }: Patient,
   remote: KubeClient,
   cluster: RemoteCluster,
+  homeId: string,
   expiry: Finding,
 ): Promise<Finding[]> {
   const subject = cluster.metadata.name;
@@ -117,7 +118,7 @@ async function examineThere(
   // A credential that has been revoked is not in order, whatever it says of its own expiry.
   if (isFinal) return first.status === 'problem' && expiry.status === 'ok' ? [first] : [expiry, first];
   const rest = await Promise.all([
-    attempt('permissions', subject, async () => checkRemotePermissions(remote, cluster, await identify(home))),
+    attempt('permissions', subject, () => checkRemotePermissions(remote, cluster, homeId)),
     attempt('version', subject, async () => judgeSkew(await readVersion(home), await readVersion(remote))),
     attempt('volumes', subject, () => checkVolumes(home, remote, cluster)),
     // A credential for one namespace cannot list them.
@@ -135,10 +136,11 @@ export async function examineRemote(patient: Patient, cluster: RemoteCluster): P
   const subject = cluster.metadata.name;
   const access = await storedAccess(patient, cluster);
   if ('status' in access) return [{ check: 'credential', subject, ...access }];
-  const expiry = judgeCredential(subject, access, await identify(patient.home));
+  const homeId = await identify(patient.home);
+  const expiry = judgeCredential(subject, access, homeId);
   const remote = new KubeClient(access, { timeoutMs: patient.timeoutMs });
   try {
-    return await examineThere(patient, remote, cluster, { check: 'credential', subject, ...expiry });
+    return await examineThere(patient, remote, cluster, homeId, { check: 'credential', subject, ...expiry });
   } finally {
     remote.transport.disconnect();
   }

@@ -1,5 +1,5 @@
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
-import { referencesOf, remoteNameFor, type Reference } from '../../translation/references.ts';
+import { isImpossible, referencesOf, remoteNameFor, type Reference } from '../../translation/references.ts';
 import { grantedTokens, isApiAccessVolume, tokenSecretName } from '../../translation/tokens.ts';
 
 /** A Secret or ConfigMap that a pod needs on the remote. */
@@ -18,9 +18,6 @@ export function parseNeedKey(key: string): { kind: Reference['kind']; namespace:
   const [kind, namespace = '', name = ''] = key.split('/');
   return { kind: kind as Reference['kind'], namespace, name };
 }
-
-/** The API server does not check the names in some volumes, and no object has one like this. It is never looked up. */
-const isImpossible = ({ name }: Reference): boolean => name.includes('/');
 
 /** A Secret or ConfigMap that the pod cannot start without, and that can never exist. */
 export const impossibleReferenceOf = ({ spec }: Pod): Reference | undefined =>

@@ -4,6 +4,7 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { describeUntried, isUntriedSinceGates, worksWithSpillway, type HasExtender } from '../../scheduler/standing.ts';
+import { REPEAT_MS } from './waiting-events.ts';
 
 interface Parts {
   home: HomeCache;
@@ -13,8 +14,6 @@ interface Parts {
 }
 
 const PATIENCE_MS = 30_000;
-/** An API server keeps an event for an hour. */
-const REPEAT_MS = 45 * 60_000;
 
 /**
  * A pod whose gate has been lifted keeps the gate's reason until a scheduler tries it. If its scheduler does not exist,

@@ -37,7 +37,7 @@ interface Parts {
 const DECISION_MS = 2000;
 
 /** An API server keeps an event for an hour, and a pod that waits for longer must still say why. */
-const REPEAT_MS = 45 * 60_000;
+export const REPEAT_MS = 45 * 60_000;
 
 /** For a pod that kube-scheduler has not seen, because it is gated. */
 function noticeOfWaiting(refusals: RemoteRefusal[]): Notice {
