@@ -57,7 +57,7 @@ function namespaceValidations(confinement: Confinement): Validation[] {
 }
 
 function podSecurityValidations({ remoteName }: Confinement): Validation[] {
-  const remedy = `For more, run "spillway remote add ${remoteName} --pod-security Privileged"`;
+  const remedy = `For more, this cluster's admin has to agree to "spillway remote add ${remoteName} --pod-security Privileged"`;
   return [
     {
       on: ['namespaces', 'CREATE'],

@@ -74,13 +74,13 @@ export class Dependencies {
     if (impossible) return { reason: MISSING_DEPENDENCY, message: describeMissing(impossible) };
     const needs = needsOf(pod, remoteNamespace);
     if (needs.length === 0) return undefined;
+    // From the moment that the pod counts as being sent, the controller writes what it needs. So this check comes first.
+    const missing = await this.#transfer.firstMissingAmong(needs);
+    if (missing) return { reason: MISSING_DEPENDENCY, message: describeMissing(missing) };
     const unlisted = await this.dataWatches.whyUnlisted(remoteNamespace);
     if (unlisted) return { reason: 'NoRemoteNamespace', message: unlisted };
     this.#sending.set(uidOf(pod), remoteNamespace);
-    // An object that seems to be missing is looked for first, so that nothing leaves home for a pod that cannot start.
-    const missing = this.#home.firstMissingOf(pod);
-    const doubtful = needs.filter(({ kind, name }) => kind === missing?.kind && name === missing.name);
-    for (const need of new Set([...doubtful, ...needs])) {
+    for (const need of needs) {
       const cause = await this.#exclusively(need.key, () => this.#transfer.bringUpToDate(need));
       if (cause && !(need.optional && cause.reason === MISSING_DEPENDENCY)) return cause;
     }

@@ -51,6 +51,16 @@ export class Transfer {
     return stamp;
   }
 
+  /** The first required object that home lacks. The cache may be behind, so home is asked about each that it lacks. */
+  async firstMissingAmong(needs: Need[]): Promise<Need | undefined> {
+    for (const need of needs) {
+      const { kind, name, homeNamespace, optional, tokensOf } = need;
+      if (optional || tokensOf || this.#home.data[kind].get(`${homeNamespace}/${name}`)) continue;
+      if (!(await readContent(this.#homeClient, need))) return need;
+    }
+    return undefined;
+  }
+
   /** Makes the remote object current, or says why a pod cannot start with it. */
   async bringUpToDate(need: Need): Promise<Cause | undefined> {
     const { kind, name, homeNamespace, key, tokensOf } = need;

@@ -58,6 +58,26 @@ describe('room that a pod cannot use', () => {
     expect(await heldCpus(world)).to.equal(0);
   });
 
+  it("is given up before any of the pod's other Secrets is sent, however far the cache is behind", async () => {
+    const world = await twoTenants('8');
+    await world.run(aPod({ cpu: '1' }));
+    const sent = [];
+    world.east.link.onWrite = (_process, { path }) => {
+      if (path.includes('/secrets')) sent.push(path);
+    };
+    world.home.link.weather = { ...world.home.link.weather, longLag: 0.3 };
+    for (let round = 0; round < 20; round++) {
+      const pod = aPod({ cpu: '1', secret: `fresh-${round}` });
+      pod.spec.containers[0].envFrom.push({ secretRef: { name: 'absent' } });
+      world.home.create(aSecret({ name: `fresh-${round}` }));
+      const created = world.home.create(pod);
+      await world.until(() => statusOf(world, created)?.message?.includes('absent'), '1m');
+      world.home.delete(created);
+      await world.advance('2m');
+    }
+    expect(sent).to.deep.equal([]);
+  });
+
   it('is given up with a reason on the pod, although the first write of that reason fails', async () => {
     const world = await twoTenants('8');
     let isFirst = true;
