@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { perObject } from './memo.ts';
-import { isQuantity } from './quantity.ts';
+import { isAmount, isQuantity } from './quantity.ts';
 
 // Only the fields that Spillway reads are checked. Go writes an absent list or map as null.
 const text = z.string().nullish();
@@ -10,7 +10,7 @@ const part = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).null
 export const labels = z.record(z.string(), z.string()).nullish();
 const amount = z
   .custom(isQuantity, 'is not a quantity such as 500m, 2 or 1.5Gi')
-  .refine((value) => !/^\s*-[0.]*[1-9]/.test(String(value)), 'must not be negative');
+  .refine(isAmount, 'must not be negative');
 export const quantities = z.record(z.string(), amount).nullish();
 
 const requirement = z.object({

@@ -15,6 +15,9 @@ export const QUANTITY_PATTERN = /^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1
 export const isQuantity = (value: unknown): boolean =>
   (typeof value === 'string' || typeof value === 'number') && nanosIn(String(value).trim()) !== undefined;
 
+/** Whether the value is a quantity that is not negative, as every request, limit and size has to be. */
+export const isAmount = (value: unknown): boolean => (nanosIn(String(value).trim()) ?? -1n) >= 0n;
+
 /** Kubernetes reads an exponent as 64 bits, and keeps the lower 32. */
 function exponentOf(sign: string, digits: string): number | undefined {
   const significant = digits.replace(/^0+/, '');

@@ -17,7 +17,6 @@ import { withStorage } from '../placement/filters/storage.ts';
 import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-
 import { MISSING_DEPENDENCY } from '../translation/status.ts';
 import { expireSpendSeries } from './spend.ts';
 

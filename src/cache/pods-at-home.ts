@@ -1,5 +1,4 @@
 import type { Pod } from '../api/objects.ts';
-
 import { infoAtHome } from '../placement/home-fit.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import { claimKeyOf } from '../translation/claims.ts';

@@ -3,12 +3,10 @@ import { COPY_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } fro
 import { conditionOf, isFinished, namespaceOf, uidOf, type Event, type Pod, type Quantities } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { Events, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
-
 import { readableRequestsOf } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import { createLogger } from '../telemetry/logger.ts';

@@ -1,4 +1,5 @@
 // Why a pod waits, from what Spillway and the schedulers have recorded on it. A tenant may read all of that.
+import { groupedBy } from '../api/grouping.ts';
 import { COPY_CONDITION, GANG_CONDITION } from '../api/names.ts';
 import { conditionOf, namespaceOf, timeMs, uidOf, type Event, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
@@ -99,11 +100,7 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
 
 /** An event counts only in its pod's own namespace, since a tenant can write one that names any UID. */
 export function eventsByPod(events: Iterable<Event>): (pod: Pod) => Event[] {
-  const byPod = new Map<string, Event[]>();
-  for (const event of events) {
-    const key = `${namespaceOf(event)}/${event.involvedObject.uid}`;
-    if (!byPod.get(key)?.push(event)) byPod.set(key, [event]);
-  }
+  const byPod = groupedBy(events, (event) => `${namespaceOf(event)}/${event.involvedObject.uid}`);
   return (pod) => byPod.get(`${namespaceOf(pod)}/${uidOf(pod)}`) ?? [];
 }
 

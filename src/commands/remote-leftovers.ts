@@ -61,10 +61,9 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
 async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> {
   if ((await remote.get(Namespaces, { name: ACCOUNT_NAMESPACE }))?.metadata.annotations?.[KEEP_ANNOTATION])
     return false;
-  const isOurs = ({ metadata }: KubeObject) => isAnchorOf(account, { metadata });
   for (const kind of [Secrets, ConfigMaps, Services, Pods, Claims]) {
     const objects = await remote.list<KubeObject>(kind, { namespace: ACCOUNT_NAMESPACE, metadataOnly: true });
-    if (objects.some((object) => !isOurs(object) && object.metadata.name !== ROOT_CA)) return false;
+    if (objects.some((object) => !isAnchorOf(account, object) && object.metadata.name !== ROOT_CA)) return false;
   }
   return true;
 }

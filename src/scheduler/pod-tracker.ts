@@ -1,10 +1,8 @@
 import { sameJson } from '../api/equality.ts';
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, isFinished, timeMs, uidOf, type Pod } from '../api/objects.ts';
-
 import { readableRequestsOf } from '../matching/requests.ts';
 import { seeksRemote, spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
-
 import { shapeOf } from '../placement/shape.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { UntranslatableError, wasRewritten } from '../translation/originals.ts';

@@ -22,7 +22,6 @@ import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
-
 import { BudgetHeads } from './budget-heads.ts';
 import { watchClusters, type SchedulerEvents } from './cluster-events.ts';
 import { Deadlines } from './deadlines.ts';

@@ -2,6 +2,7 @@
 // tolerations without a time limit. Adding one is not enough: the limit must come off the one that the pod has.
 import { z } from 'zod';
 import { unlessEmpty } from '../api/equality.ts';
+import { groupedBy } from '../api/grouping.ts';
 import { boundedKey } from '../api/memo.ts';
 import { LIMITED_TOLERATIONS_ANNOTATION } from '../api/names.ts';
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Labels, type Pod, type Toleration } from '../api/objects.ts';
@@ -42,11 +43,7 @@ export function withLimits(
   limited: Toleration[] = [],
 ): Toleration[] | undefined {
   if (limited.length === 0) return tolerations;
-  const unused = new Map<string, Toleration[]>();
-  for (const saved of limited.toReversed()) {
-    const key = keyApartFromLimit(saved);
-    if (!unused.get(key)?.push(saved)) unused.set(key, [saved]);
-  }
+  const unused = groupedBy(limited.toReversed(), keyApartFromLimit);
   return tolerations?.map((each) =>
     typeof each.tolerationSeconds === 'number' ? each : (unused.get(keyApartFromLimit(each))?.pop() ?? each),
   );

@@ -126,7 +126,6 @@ export function refusedDebugStatus(home: Pod, name: string, message: string, now
   return { ...home.status, ephemeralContainerStatuses: [...others, refused] };
 }
 
-/** For a pod that has no copy yet. */
 export const MISSING_DEPENDENCY = 'MissingDependency';
 
 /** Under these reasons a pod has been given room, and something else keeps it from getting a copy. */
@@ -150,6 +149,7 @@ export function waitsForRoomSinceMs(home: Pod, nowMs: number): number {
   return timeMs(hasGivenUpRoom(home) ? conditionOf(home, COPY_CONDITION)?.lastTransitionTime : boundAt);
 }
 
+/** For a pod that has no copy yet. */
 export function waitingStatus(home: Pod, cause: Cause, now: string, givesUpRoom = false): PodStatus {
   const requeued = givesUpRoom ? [{ type: REQUEUED_CONDITION, status: 'True', reason: cause.reason }] : [];
   const beginsToWaitForRoom =

@@ -11,7 +11,7 @@ import {
   shortened,
 } from '../api/names.ts';
 import { namespaceOf, uidOf, type Claim, type PersistentVolume, type StorageClass } from '../api/objects.ts';
-import { isQuantity, MAX_UNITS, parseNanos, toUnits } from '../api/quantity.ts';
+import { isAmount, MAX_UNITS, parseNanos, toUnits } from '../api/quantity.ts';
 import type { Place } from './mirrored.ts';
 import { ownerLabels } from './remote-namespace.ts';
 
@@ -38,12 +38,10 @@ export type VolumeRecord = z.infer<typeof attributesSchema> & {
   bytes: bigint;
 };
 
-const isSize = (quantity: string): boolean => isQuantity(quantity) && parseNanos(quantity) >= 0n;
-
 /** A size that cannot be read counts as more than any budget or quota holds, and never as nothing. */
 export function bytesOf(quantity: string | undefined): bigint {
   if (quantity === undefined) return 0n;
-  return isSize(quantity) ? toUnits('storage', parseNanos(quantity)) : MAX_UNITS;
+  return isAmount(quantity) ? toUnits('storage', parseNanos(quantity)) : MAX_UNITS;
 }
 
 export const requestOf = ({ spec }: Claim): string | undefined => spec?.resources?.requests?.storage;
@@ -73,7 +71,7 @@ export function whyUnprovisionable({ spec }: Claim, storageClass: StorageClass):
   const fields = ['dataSource', 'dataSourceRef', 'selector', 'volumeAttributesClassName'] as const;
   const field = fields.find((name) => spec?.[name]);
   if (field) return `its spec.${field} cannot be honoured on a remote: create it again without that field`;
-  if (!isSize(spec?.resources?.requests?.storage ?? '0'))
+  if (!isAmount(spec?.resources?.requests?.storage ?? '0'))
     return 'its size cannot be read: create it again with one such as 10Gi';
   const { metadata, volumeBindingMode, parameters = {}, mountOptions } = storageClass;
   const ofClass = `its StorageClass ${metadata.name}`;

@@ -6,7 +6,6 @@ import { ignoring } from '../../kube/errors.ts';
 import { ClusterRoles, RoleBindings } from '../../kube/kinds.ts';
 import { grantedLevelOf, levelFor, privilegeRemedy } from '../../translation/grant.ts';
 import { lacking, permissionsOf } from '../access-reviews.ts';
-
 import {
   CLUSTER_RULES,
   confinedRulesOf,

@@ -3,7 +3,6 @@ import { API_VERSION, POLICY_NAME } from '../../api/names.ts';
 import { containersOf, type Claim, type Metadata, type Pod } from '../../api/objects.ts';
 import { podSchema } from '../../api/pod-schema.ts';
 import { policySpec, type Policy } from '../../api/policy.ts';
-import { isQuantity, parseNanos } from '../../api/quantity.ts';
 import { dnsLabelOrEmpty } from '../../api/schema-parts.ts';
 import { check, valueAt, type Manifest } from '../manifests.ts';
 import { asWritten, claimsOfFirstPod, claimSpec, claimTemplates } from './claims.ts';
@@ -56,8 +55,7 @@ const scaleSchema = z.object({
 });
 
 // What an API server would have refused, had the pod come through one.
-const amount = z.custom((value) => isQuantity(value) && parseNanos(String(value)) >= 0n, 'must not be negative');
-const amounts = z.record(z.string(), amount).optional();
+const amounts = z.record(z.string(), z.unknown()).optional();
 const container = z.object({
   name: z.string(),
   image: text,

@@ -1,3 +1,4 @@
+import { groupedBy } from '../../api/grouping.ts';
 import { controllerKeyOf, isReplaceable, uidOf, type Pod } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { readableInfoOf } from '../../cache/records.ts';
@@ -21,14 +22,10 @@ interface Parts {
 
 /** Each gang together, each ReplicaSet together whose pods require affinity to each other, and each other pod alone. */
 function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
-  const byKey = new Map<string, Pod[]>();
-  for (const pod of pods) {
+  const byKey = groupedBy(pods, (pod) => {
     const movesWithPeers = !!readableInfoOf(pod) && seeksOwnKind(pod, inventory);
-    const key = gangKeyOf(pod) ?? (movesWithPeers ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
-    const members = byKey.get(key);
-    if (members) members.push(pod);
-    else byKey.set(key, [pod]);
-  }
+    return gangKeyOf(pod) ?? (movesWithPeers ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
+  });
   return [...byKey.values()];
 }
 

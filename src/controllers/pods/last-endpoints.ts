@@ -1,3 +1,4 @@
+import { groupedBy } from '../../api/grouping.ts';
 import { perObject } from '../../api/memo.ts';
 import { conditionOf, namespaceOf, type EndpointSlice, type Pod, type Service } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
@@ -20,14 +21,9 @@ const isReachable = (home: HomeCache, nodeName: string | undefined): boolean =>
   conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
 
 /** The cache gives the same list until one of the namespace's slices changes. */
-const byServiceName = perObject((slices: EndpointSlice[]) => {
-  const found = new Map<string | undefined, EndpointSlice[]>();
-  for (const slice of slices) {
-    const name = slice.metadata.labels?.[SERVICE_NAME_LABEL];
-    if (!found.get(name)?.push(slice)) found.set(name, [slice]);
-  }
-  return found;
-});
+const byServiceName = perObject((slices: EndpointSlice[]) =>
+  groupedBy(slices, ({ metadata }) => metadata.labels?.[SERVICE_NAME_LABEL]),
+);
 
 function hasOtherEndpoints(home: HomeCache, service: Service): boolean {
   const slices = byServiceName(home.endpointSlices.inNamespace(namespaceOf(service))).get(service.metadata.name) ?? [];

@@ -1,6 +1,5 @@
 import { boundedKey, perObject } from '../../api/memo.ts';
 import { isHealthy, timeMs, type Pod } from '../../api/objects.ts';
-import { isOversized } from '../../api/pod-limits.ts';
 import { healthyAtHome } from '../../cache/healthy-pods.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -116,9 +115,8 @@ export const idOf = perObject(({ key, decision = '' }: Pick<Victim, 'key' | 'dec
 export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
   const byShape = new Map<string, PodSetInfo>();
   for (const { pending: info, copy } of cache.pending.values()) {
-    if (!info || isOversized(info.pod)) continue;
     // A copy that has a node reserved is counted there already.
-    if (copy && ledger.get(copy.homeUid)?.occupant) continue;
+    if (!info || (copy && ledger.get(copy.homeUid)?.occupant)) continue;
     const shape = boundedKey(`${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()}`);
     byShape.set(shape, { info, count: (byShape.get(shape)?.count ?? 0) + 1 });
   }
