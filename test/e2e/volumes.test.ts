@@ -22,8 +22,7 @@ import {
 import { concurrently } from '../support/concurrently.ts';
 import { GpuTeam, sized } from '../support/devices.ts';
 import { expectEvent } from '../support/events.ts';
-import { succeeds } from '../support/lab-process.ts';
-import { CAN_LOWER_CLAIMS } from '../support/lab-process.ts';
+import { CAN_LOWER_CLAIMS, succeeds } from '../support/lab-process.ts';
 import { aTenant, changeRemote, create, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
 import { expectRunsVia } from '../support/remotes.ts';

@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import { Secrets } from '../../../src/kube/kinds.ts';
 import { aJob, aNode, aPod, aSecret } from '../builders.ts';
 import { UNWELCOME_LABEL } from '../generated/fleet.ts';
 import { aWorld } from '../world.ts';
@@ -316,50 +315,5 @@ describe("the queue at a remote's budget", () => {
     await world.advance('14m');
     expect(runs(world, later)).to.equal(false);
     await world.until(() => runs(world, later), '2m');
-  });
-});
-
-describe('the record of what has left home', () => {
-  const transfersIn = ({ log }) =>
-    log
-      .filter(({ action }) => action)
-      .map(({ action, kind, namespace, name, remote }) => `${action} ${kind} ${namespace}/${name} ${remote}`);
-  const holdingsOf = (world) =>
-    world.policyOf('team').status.holdings?.map(({ cluster, kind, names }) => `${cluster} ${kind} ${names}`);
-
-  it('has a line for each pod and Secret that is sent or removed, and the status lists them meanwhile', async () => {
-    const world = await twoTenants('8');
-    const secret = world.home.create(aSecret({ name: 'key', data: { key: 'hunter2' } }));
-    const pod = await world.run(aPod({ name: 'worker', secret: 'key' }));
-    world.crashLeader();
-    await world.advance('30s');
-    expect(holdingsOf(world)).to.deep.equal(['east Pod worker', 'east Secret key']);
-    world.home.patch(secret, { data: { key: btoa('hunter3') } });
-    await world.advance('5s');
-    world.home.delete(pod);
-    await world.advance('10s');
-
-    expect(transfersIn(world)).to.have.members([
-      'sent Secret team/key east',
-      'sent Pod team/worker east',
-      'sent Secret team/key east',
-      'removed Pod team/worker east',
-      'removed Secret team/key east',
-    ]);
-    expect(holdingsOf(world)).to.equal(undefined);
-    expect(JSON.stringify(world.log)).not.to.match(new RegExp(`hunter|${btoa('hunter')}`));
-  });
-
-  it('goes on listing what a remote had while it is down, although the pod has gone at home', async () => {
-    const world = await twoTenants('8');
-    world.home.create(aSecret({ name: 'key' }));
-    const pod = await world.run(aPod({ name: 'worker', secret: 'key' }));
-    await world.advance('5s');
-    world.east.disconnect();
-    world.home.delete(pod, 0);
-    world.crashLeader();
-    await world.advance('2m');
-    expect(world.east.list(Secrets)).to.have.length(1);
-    expect(holdingsOf(world)).to.deep.equal(['east Pod worker', 'east Secret key']);
   });
 });

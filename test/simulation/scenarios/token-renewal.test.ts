@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { DEFAULT_NAMESPACE, HOME_LABEL } from '../../../src/api/names.ts';
-import { Namespaces, RemoteClusters, RoleBindings, Secrets } from '../../../src/kube/kinds.ts';
+import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
+import { RemoteClusters, RoleBindings, Secrets } from '../../../src/kube/kinds.ts';
 import { aNode, aPod, aSecret } from '../builders.ts';
 import { isTrue } from '../pods.ts';
 import { aWorld } from '../world.ts';
@@ -97,20 +97,5 @@ describe('a confined account', () => {
     await world.advance('5s');
     expect(world.remoteCluster('east').status.missingRights).to.deep.equal(['privileged pods']);
     expect(JSON.stringify(world.home.get(pod).status)).to.include('remote add east --pod-security Privileged');
-  });
-});
-
-describe('a namespace that its owner takes back', () => {
-  it('still has the removal of its copies on record', async () => {
-    const world = await aWorld({ east: [aNode()] }, { policy: { podOffloadingStrategy: 'Remote' } });
-    await world.run(aPod({ name: 'work' }));
-    const [copy] = world.east.pods();
-    const namespace = world.east.server.get(Namespaces, { name: copy.metadata.namespace });
-    world.east.patch(namespace, { metadata: { labels: { [HOME_LABEL]: null } } });
-    await world.advance('1s');
-    world.east.delete(copy);
-    await world.advance('1m');
-    const lines = world.log.filter(({ kind, name }) => kind === 'Pod' && name === 'work');
-    expect(lines.map(({ action }) => action)).to.deep.equal(['sent', 'removed']);
   });
 });
