@@ -7,6 +7,7 @@ const STOP_FOR_ANNOTATION = 'lab.spillway.dev/stop-for';
 const EXIT_CODE_ANNOTATION = 'lab.spillway.dev/exit-code';
 
 const MAX_RESTART_INTERVAL_MS = 300_000;
+const DELETION_MS = 1000;
 const SIGTERM_EXIT_CODE = 143;
 const SIGKILL_EXIT_CODE = 137;
 
@@ -90,6 +91,14 @@ function planStopping(pod: Pod, { nowMs, stoppingMs = nowMs }: Moment): Step {
   );
 }
 
+/** An API server marks a pod and then removes it. If the request is cut off in between, a kubelet completes the deletion. */
+function planRemoval({ metadata }: Pod, { nowMs, stoppingMs = nowMs }: Moment): Step | undefined {
+  if (metadata.deletionGracePeriodSeconds) return { kind: 'delete' };
+  if (metadata.finalizers?.length) return undefined;
+  const ms = stoppingMs + DELETION_MS - nowMs;
+  return ms > 0 ? { kind: 'wait', ms } : { kind: 'delete' };
+}
+
 /** The next thing that a kubelet would do for a pod on its node. */
 export function planPod(pod: Pod, moment: Moment): Step | undefined {
   const step = nextStep(pod, moment);
@@ -98,9 +107,8 @@ export function planPod(pod: Pod, moment: Moment): Step | undefined {
 }
 
 function nextStep(pod: Pod, moment: Moment): Step | undefined {
-  const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
-  // With no grace left, only a finalizer still holds the pod.
-  if (isFinished(pod)) return deletionTimestamp && deletionGracePeriodSeconds ? { kind: 'delete' } : undefined;
+  const { deletionTimestamp } = pod.metadata;
+  if (isFinished(pod)) return deletionTimestamp ? planRemoval(pod, moment) : undefined;
   const isRunning = pod.status?.phase === 'Running';
   if (deletionTimestamp) return isRunning ? planStopping(pod, moment) : write(finished(pod, 'Failed', 0, moment.nowMs));
 
