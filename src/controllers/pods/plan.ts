@@ -65,7 +65,7 @@ export type Step =
   | { kind: 'update'; home: Pod; copy: Pod; updates: Update[] }
   | { kind: 'confirmLost'; home: Pod }
   | { kind: 'withdraw'; home: Pod; copy: Pod; cause: Cause }
-  | { kind: 'deleteCopy'; copy: Pod; graceSeconds?: number }
+  | { kind: 'deleteCopy'; copy: Pod; graceSeconds?: number; ifUnchanged?: boolean }
   | { kind: 'removeOrphan'; copy: Copy; graceSeconds?: number }
   | { kind: 'stopHome'; home: Pod; cause: Cause; graceSeconds?: number }
   | { kind: 'deleteHome'; home: Pod };
@@ -189,7 +189,11 @@ export function isSpent(home: Pod): boolean {
 
 function planFinished(home: Pod, copy: Copy | undefined): Step | undefined {
   // A finished copy stays as long as its home pod does, for the logs.
-  if (copy && !isFinished(copy.pod)) return deleteCopy(home, copy.pod);
+  if (copy && !isFinished(copy.pod)) {
+    if (isDeleted(home) || isDeleted(copy.pod)) return deleteCopy(home, copy.pod);
+    // Another leader may have seen the copy finish, and this one's cache of the remote may not show that yet.
+    return { kind: 'deleteCopy', copy: copy.pod, ifUnchanged: true };
+  }
   return isSpent(home) ? { kind: 'deleteHome', home } : undefined;
 }
 

@@ -247,7 +247,9 @@ class PodReconciler {
       case 'withdraw':
         return this.#timeOut(step);
       case 'deleteCopy':
-        return this.#parts.remoteClient().delete(Pods, step.copy.metadata, step.graceSeconds);
+        return step.ifUnchanged
+          ? this.#parts.remoteClient().deleteUnchanged(Pods, step.copy)
+          : this.#parts.remoteClient().delete(Pods, step.copy.metadata, step.graceSeconds);
       case 'removeOrphan':
         return removeOrphan(this.#parts, step.copy, step.graceSeconds);
       case 'stopHome':
