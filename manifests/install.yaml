@@ -1051,7 +1051,7 @@ spec:
                         description: The RemoteCluster.
                       kind:
                         type: string
-                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.
+                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim, PodDisruptionBudget or NetworkPolicy.
                       count:
                         type: integer
                         description: How many of them are there.
@@ -2507,7 +2507,13 @@ rules:
     resources: [events]
     verbs: [create, patch]
   - apiGroups: ['']
-    resources: [services]
+    resources: [services, serviceaccounts]
+    verbs: [list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, clusterrolebindings]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list, watch]
   - apiGroups: ['']
     resources: [persistentvolumeclaims]
@@ -2818,6 +2824,7 @@ webhooks:
           ((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
           'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
           'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.metadata.?labels[?'spillway.dev/group'].orValue('') != '' ||
           object.spec.?nodeName.orValue('').startsWith('spillway-')) ||
           'spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})
   - name: forced.spillway.dev
@@ -2856,6 +2863,7 @@ webhooks:
           !((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
           'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
           'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.metadata.?labels[?'spillway.dev/group'].orValue('') != '' ||
           object.spec.?nodeName.orValue('').startsWith('spillway-'))
       # A controller's ordinary pod needs no change, and nobody would read its warnings.
       - name: may-need-a-change
@@ -2863,7 +2871,10 @@ webhooks:
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
           (object.spec.?priority.orValue(0) > 0 && object.spec.?preemptionPolicy.orValue('') != 'Never') ||
           object.spec.?schedulerName.orValue('default-scheduler') != 'default-scheduler' ||
-          (has(object.spec.subdomain) && object.metadata.ownerReferences.exists(owner, owner.kind == 'Job')) ||
+          ['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', 'leaderworkerset.sigs.k8s.io/group-key',
+          'training.kubeflow.org/job-name', 'ray.io/cluster', 'dask.org/cluster-name', 'gateway.dask.org/cluster',
+          'spark-app-selector'].exists(key, key in object.metadata.?labels.orValue({})) ||
+          object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain))) ||
           object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
           object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
           object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
@@ -2887,6 +2898,7 @@ webhooks:
           !((has(object.spec.runtimeClassName) && (object.spec.runtimeClassName == 'spillway' ||
           'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({}))) ||
           'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+          object.metadata.?labels[?'spillway.dev/group'].orValue('') != '' ||
           object.spec.?nodeName.orValue('').startsWith('spillway-'))
   - name: guard.spillway.dev
     admissionReviewVersions: [v1]

@@ -153,6 +153,11 @@ const overview = dashboard('spillway-overview', 'Spillway / Overview', {
       graph('Volumes', 'short', { '{{remote}}': gauge('volumes', { by }) }),
       graph('Volume storage', 'bytes', { '{{remote}}': gauge('volume_bytes', { by }) }),
     ],
+    [
+      graph('Pods kept home', 'short', { '{{need}}': gauge('pods_kept_home', { by: 'need' }) }),
+      graph('Pods with unmet needs', 'short', { '{{remote}}': gauge('pods_with_unmet_needs', { by }) }),
+      graph('Misplaced pods evicted', 'short', { '{{reason}}': increase('misplaced_pods_total', { by: 'reason' }) }),
+    ],
   ],
   Internals: [
     [

@@ -54,6 +54,12 @@ export const OWN_COST_ANNOTATION = `${GROUP}/deletion-cost`;
 export const REMOTE_NODE_ANNOTATION = `${GROUP}/remote-node`;
 /** On a Service, with the value "true": it need not reach offloaded pods. */
 export const IGNORE_ANNOTATION = `${GROUP}/ignore`;
+/** On a pod, with the value "true": its author vouches that it needs nothing at home. */
+export const SELF_CONTAINED_ANNOTATION = `${GROUP}/self-contained`;
+/** The pods of a namespace that share a value of this label run in one cluster. */
+export const GROUP_LABEL = `${GROUP}/group`;
+/** The pod condition that says what an offloaded pod needs, and lacks where it runs. */
+export const NEEDS_CONDITION = `${GROUP}/NeedsMet`;
 export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 
 /** The pod condition that records which copy may run. Tenants can edit a pod's annotations, but not its status. */

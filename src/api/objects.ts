@@ -57,6 +57,22 @@ export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 export type LimitRange = KubeObject & {
   spec?: { limits?: { type: string; default?: Labels; defaultRequest?: Labels }[] };
 };
+export type CsiDriver = Stored<k8s.V1CSIDriver>;
+export type NetworkPeer = Wire<k8s.V1NetworkPolicyPeer>;
+export interface NetworkPort {
+  protocol?: string;
+  port?: number | string;
+  endPort?: number;
+}
+// client-node's model calls a field of an ingress rule `_from`.
+export type NetworkPolicy = KubeObject & {
+  spec?: {
+    podSelector?: LabelSelector;
+    policyTypes?: string[];
+    ingress?: { from?: NetworkPeer[]; ports?: NetworkPort[] }[];
+    egress?: { to?: NetworkPeer[]; ports?: NetworkPort[] }[];
+  };
+};
 export type RuntimeClass = Stored<k8s.V1RuntimeClass>;
 export type CertificateRequest = Stored<k8s.V1CertificateSigningRequest>;
 export type WebhookConfiguration = Stored<k8s.V1MutatingWebhookConfiguration>;

@@ -106,7 +106,9 @@ const returnBackOff = z.object({
 
 const holding = z.object({
   cluster: z.string().describe('The RemoteCluster.'),
-  kind: z.string().describe('Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.'),
+  kind: z
+    .string()
+    .describe('Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim, PodDisruptionBudget or NetworkPolicy.'),
   count: z.int().describe('How many of them are there.'),
   names: z.array(z.string()).describe('Their names over there, as many as fit in 8,000 characters.'),
 });

@@ -1,5 +1,5 @@
-import { accountNameOf, BUDGET_GATE, HOME, ROOM_GATE, storedNameOf } from '../api/names.ts';
-import { hasGate, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
+import { accountNameOf, BUDGET_GATE, HOME, NEEDS_CONDITION, ROOM_GATE, storedNameOf } from '../api/names.ts';
+import { conditionOf, hasGate, isFinished, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
 import { toBaseUnits } from '../api/quantity.ts';
 import { accountTokenOf } from '../cache/account-token.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
@@ -7,6 +7,7 @@ import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import { causeOfWaiting, GANG_REASONS } from '../controllers/gangs/reasons.ts';
+import { ownersAmong } from '../controllers/mirroring.ts';
 import type { Clock } from '../kube/clock.ts';
 import { Informer } from '../kube/informer.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
@@ -14,6 +15,7 @@ import { matchesSelector } from '../matching/selectors.ts';
 import { seeksRemote } from '../placement/eligibility.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
+import { NEED_KINDS } from '../placement/needs/need.ts';
 import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -56,6 +58,7 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
     metrics.count('gangs_withdrawn_total', { remote }, 0);
     metrics.count('preemptions_total', { remote }, 0);
     metrics.count('preempted_pods_total', { remote }, 0);
+    for (const reason of ['UnmetNeed', 'GroupSplit']) metrics.count('misplaced_pods_total', { remote, reason }, 0);
     for (const result of ['home', 'failed']) metrics.count('returns_total', { remote, result }, 0);
     for (const operation of ['provision', 'expand', 'delete'])
       metrics.count('volume_operations_total', { remote, operation }, 0);
@@ -74,6 +77,9 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
   );
   metrics.gauge('mirrored_disruption_budgets', () =>
     all().map(({ name, cache }) => [{ remote: name }, [...cache.disruptionBudgets.keys()].length]),
+  );
+  metrics.gauge('mirrored_network_policies', () =>
+    all().map(({ name, cache }) => [{ remote: name }, ownersAmong(cache.networkPolicies.values(), home.id).length]),
   );
   metrics.gauge('volumes', () => {
     const records = [...home.storage.provisioned.values()];
@@ -116,6 +122,10 @@ function reportPods(home: HomeCache, remotes: Remotes, metrics: Metrics): void {
       for (const phase of PHASES) yield [{ remote, phase }, phases.filter((each) => each === phase).length];
     }
   });
+  const lacksSomething = (pod: Pod) => !isFinished(pod) && conditionOf(pod, NEEDS_CONDITION)?.status === 'False';
+  metrics.gauge('pods_with_unmet_needs', () =>
+    [...remotes.keys()].map((remote) => [{ remote }, home.podsOn(remote).filter(lacksSomething).length]),
+  );
   const unbound = () => [...home.podsByUid.values()].filter((pod) => !pod.spec.nodeName);
   const awaitsNode = (pod: Pod) => !pod.spec.schedulingGates?.length || hasGate(pod, ROOM_GATE);
   const mayLeave = (pod: Pod) => {
@@ -175,6 +185,16 @@ export function reportScheduling(
     const reasons = gangs.all().map((gang) => causeOfWaiting(gang, scheduler)?.reason);
     return GANG_REASONS.map((reason) => [{ reason }, reasons.filter((each) => each === reason).length] as const);
   };
+  const keptHome = () => {
+    const counts = new Map<string, number>([...NEED_KINDS, 'Group'].map((kind) => [kind, 0]));
+    for (const [, { shape, refusals }] of queue.parked.entries()) {
+      const kind =
+        refusals.find(({ need }) => need)?.need ?? (refusals.some(({ reason }) => reason === 'group') && 'Group');
+      if (kind) counts.set(kind, (counts.get(kind) ?? 0) + shape.pods.length);
+    }
+    return Array.from(counts, ([need, count]) => [{ need }, count] as const);
+  };
+  metrics.gauge('pods_kept_home', keptHome, signal);
   metrics.gauge('gangs_waiting', waitingGangs, signal);
   metrics.gauge('remote_free', () => totalsOverNodes(remotes, 'free'), signal);
   metrics.gauge(

@@ -13,6 +13,9 @@ import { vacancyController } from '../controllers/gangs/vacancies.ts';
 import { holdingsController } from '../controllers/namespaces/holdings.ts';
 import { policyController } from '../controllers/namespaces/policies.ts';
 import { NamespaceOutcomes, remoteNamespaceController } from '../controllers/namespaces/remote-namespaces.ts';
+import { splitGroupController } from '../controllers/needs/split-groups.ts';
+import { unmetNeedsController } from '../controllers/needs/unmet-needs.ts';
+import { NetworkPolicyMirrors } from '../controllers/network-policies/mirrors.ts';
 import {
   nodeLeaseController,
   orphanedNodeController,
@@ -32,7 +35,7 @@ import { renewalController } from '../controllers/remotes/renewal.ts';
 import { remoteStatusController } from '../controllers/remotes/status.ts';
 import { returnController } from '../controllers/returns/returns.ts';
 import { serviceController } from '../controllers/services/services.ts';
-import { unreachablePodController } from '../controllers/services/unreachable.ts';
+
 import { unprovisionableClaimController } from '../controllers/volumes/claims.ts';
 import { claimEventsController } from '../controllers/volumes/events.ts';
 import { provisionalClaimController } from '../controllers/volumes/provisional.ts';
@@ -96,6 +99,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     // These parts are started again if one fails, and must not then run twice: two meters would count each second twice.
     const attempt = childOf(life);
     const dependencies = new Dependencies({ ...here, tokenRenewalMs }, attempt.signal);
+    const networkPolicies = new NetworkPolicyMirrors(here);
     const kubeletApi = kubelet && kubeletController({ ...here, kubeletPorts }, kubelet, life);
     const controllers = [
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
@@ -107,9 +111,10 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       dependencies.controller,
       dependencies.dataWatches.controller,
       serviceController({ ...here, info: infoOf(remote) }),
-      unreachablePodController(here),
+      networkPolicies.controller,
+      unmetNeedsController({ ...here, jobRetries }),
       budgetMirrorController(here),
-      podController({ ...here, dependencies, failovers, jobRetries }),
+      podController({ ...here, dependencies, networkPolicies, failovers, jobRetries }),
       copyEventsController(here),
       refusalController({ ...here, clientOf }),
       provisioningController(here),
@@ -135,6 +140,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     victimController(decisions),
     retryController(decisions),
     returnController(decisions),
+    splitGroupController(decisions),
     waitingEventsController(decisions),
     untriedPodsController(decisions),
     gateReasonController(decisions),

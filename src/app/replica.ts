@@ -1,4 +1,5 @@
 import { LEADER_LEASE } from '../api/names.ts';
+import type { Pod } from '../api/objects.ts';
 import { identify, outsideUrlOf, readVersion } from '../cache/credential.ts';
 import { HomeCache } from '../cache/home-cache.ts';
 import { createRemote } from '../cache/remote.ts';
@@ -124,17 +125,15 @@ export async function buildReplica(
   async function lead(term: AbortSignal): Promise<void> {
     if (term.aborted) return;
     const onAnswer = (remote: string, reason: string) => metrics.count('decisions_total', { remote, reason });
-    const starting = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer });
+    const termClient = homeClient.with({ signal: term });
+    const readVariables = (pod: Pod) => home.evidence.variables.readFor(pod, termClient);
+    const starting = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer, readVariables });
     term.addEventListener('abort', () => (scheduler = undefined));
     await starting.start(term);
     if (term.aborted) return;
     scheduler = starting;
     reportScheduling({ home, remotes, metrics }, scheduler, term);
-    await runControllers(
-      { ...common, homeClient: homeClient.with({ signal: term }), remotes, scheduler },
-      settings,
-      term,
-    );
+    await runControllers({ ...common, homeClient: termClient, remotes, scheduler }, settings, term);
   }
 
   function run(identity: string, url: string) {

@@ -1,12 +1,9 @@
 import { perLatest, perObject } from '../api/memo.ts';
 import {
-  HOME,
   CLUSTER_LABEL,
   FORCING_CLASS,
   MANAGEMENT_CORES,
-  ORIGINALS_ANNOTATION,
   POLICY_NAME,
-  REMOTE_PROFILE,
   remoteNameOf,
   virtualNodeName,
 } from '../api/names.ts';
@@ -38,16 +35,20 @@ import { overlookedPartnersOf } from '../placement/filters/across-clusters.ts';
 import { hasBudget } from '../placement/filters/budget.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
+import type { Need } from '../placement/needs/need.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
-import { intactOriginalsOf, originalsOf, restore, wasRewritten } from '../translation/originals.ts';
+import { groupKeyOf } from '../translation/groups.ts';
+import { intactOriginalsOf, originalsOf, restore, wasRemoteOnly, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { referencesOf, type Reference } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
 import { fleetOf, FleetPods } from './fleet-pods.ts';
+import { GroupPlaces, memberOutlineOf } from './group-places.ts';
+import { groupStandingOf } from './group-standing.ts';
 import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
-import { JobPlaces, jobToKeepTogether } from './job-places.ts';
+import { NeedEvidence } from './need-evidence.ts';
 import { occupy, realNodeFacts, setNode, trackNamespaceLabels } from './records.ts';
 import { homeStamp, type HomeStamp } from './stamps.ts';
 
@@ -68,6 +69,8 @@ interface PodRecord {
   pod: Pod | undefined;
   /** Any pod that has no node yet. */
   unbound: Pod | undefined;
+  /** Any pod of a group. It is a mere outline unless the whole pod is kept. */
+  member: Pod | undefined;
 }
 
 /** The whole node is kept only if it is named like a virtual node. */
@@ -81,7 +84,7 @@ interface NodeRecord {
 export interface Overrides {
   policy?: Policy;
   requester?: Requester;
-  /** Where the other pods of its Job have been promised a place, although none is bound yet. */
+  /** Where another pod of its group has been promised a place, although none is bound yet. */
   peersAt?: string;
   /** Judge a bound pod as its replacement would be judged, and not as one that must stay on its node. */
   isUnbound?: boolean;
@@ -112,16 +115,11 @@ const requiredReferencesOf = perObject(({ spec }: Pod) =>
 
 const withoutNode = (pod: Pod): Pod => ({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
 
-/** The remote profile runs none of the filters that keep a pod off a full node, so its pods may never use home's. */
-const wasRemoteOnly = ({ spec, metadata }: Pod): boolean =>
-  spec.schedulerName === REMOTE_PROFILE ||
-  !!metadata.annotations?.[ORIGINALS_ANNOTATION]?.includes('"requires":"Virtual"');
-
 function concernsSpillway(pod: Pod): boolean {
   const { nodeName } = pod.spec;
   // A pod that was created before its namespace's policy may spill too, so every pod that waits is kept.
   if (!nodeName) return wasRewritten(pod) || !isFinished(pod);
-  return (remoteNameOf(nodeName) ?? jobToKeepTogether(pod) ?? gangRecordOf(pod)) !== undefined;
+  return (remoteNameOf(nodeName) ?? gangRecordOf(pod)) !== undefined;
 }
 
 /** The watched view of the home cluster. */
@@ -137,6 +135,7 @@ export class HomeCache {
   readonly services: Informer<Service>;
   readonly endpointSlices: Informer<EndpointSlice>;
   readonly storage: HomeStorage;
+  readonly evidence: NeedEvidence;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
   readonly nodeRecords: Informer<Node, NodeRecord>;
   readonly podRecords: Informer<Pod, PodRecord>;
@@ -147,19 +146,21 @@ export class HomeCache {
   /** The nodes that are named like a virtual node, by name. */
   readonly nodes = new Store<Node>();
   /**
-   * The pods that are on a virtual node or have no node yet, and those that the rest of a Job or gang must stay with.
+   * The pods that are on a virtual node or have no node yet, and the members of gangs.
    * Any other pod leaves this store when it is bound to a physical node.
    */
   readonly podsByUid = new Store<Pod>();
   /** The same pods, by namespace. A trial may change this, if it undoes that before it yields. */
   readonly fleetPods = new FleetPods();
+  /** The pods of groups, wherever they run. A trial may change this too. */
+  readonly groups = new GroupPlaces();
   /** Every pod that has no node yet, whether it may be offloaded or not, by `namespace/name`. */
   readonly unboundPods = new Store<Pod>();
   /** Home's nodes have OpenShift's management cores, and then every new node must. */
   isPartitioned = false;
 
   readonly #url: string | undefined;
-  readonly #jobPlaces = new JobPlaces();
+
   /** The nodes that were virtual when their pods were last counted. */
   readonly #countedAsVirtual = new Set<string>();
 
@@ -184,6 +185,7 @@ export class HomeCache {
     this.services = new Informer(kinds.Services, options);
     this.endpointSlices = new Informer(kinds.EndpointSlices, options);
     this.storage = new HomeStorage(options);
+    this.evidence = new NeedEvidence(this, options);
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, options);
     this.nodeRecords = new Informer<Node, NodeRecord>(kinds.Nodes, { ...options, keep: nodeRecordOf });
     this.podRecords = new Informer(kinds.Pods, { ...options, keep: (pod) => this.#podRecordOf(pod) });
@@ -200,6 +202,8 @@ export class HomeCache {
         this.inventory.remove(previous.occupant);
         this.occupants.delete(previous.occupant);
       }
+      if (previous?.member) this.groups.delete(previous.member);
+      if (record?.member) this.groups.add(record.member);
       this.unboundPods.set(key, record?.unbound);
       this.#replacePod(record?.pod, previous?.pod);
     });
@@ -213,8 +217,15 @@ export class HomeCache {
   }
 
   get caches(): Cache[] {
-    const { data, endpointSlices, storage, disruptionBudgets } = this;
-    return [...this.placementCaches, ...Object.values(data), endpointSlices, ...storage.caches, disruptionBudgets];
+    const { data, endpointSlices, storage, evidence, disruptionBudgets } = this;
+    return [
+      ...this.placementCaches,
+      ...Object.values(data),
+      endpointSlices,
+      ...storage.caches,
+      ...evidence.caches,
+      disruptionBudgets,
+    ];
   }
 
   async run(client: KubeClient, signal: AbortSignal): Promise<void> {
@@ -282,7 +293,8 @@ export class HomeCache {
       this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
     // Without saved originals, the node of a bound pod is its scheduler's choice or the leader's, and not its author's.
     const pod = overrides.isUnbound && restored === stored ? withoutNode(stored) : restored;
-    const peersAt = this.#jobPlaces.placeOfPeers(stored) ?? overrides.peersAt;
+    const policy = overrides.policy ?? this.policyOf(namespace);
+    let needs: Need[] | undefined;
     const isInGang = asksForGang(stored) || gangOf(stored) !== undefined;
     const unplaceable = oversize ?? overrides.unreadable;
     const partnersOn =
@@ -291,7 +303,7 @@ export class HomeCache {
     const nodeName = (!overrides.isUnbound && stored.spec.nodeName) || pod.spec.nodeName;
     return eligibilityFor({
       pod,
-      policy: overrides.policy ?? this.policyOf(namespace),
+      policy,
       namespace: this.namespaces.get(namespace),
       forced: this.#isForced(pod),
       unplaceable,
@@ -303,9 +315,9 @@ export class HomeCache {
       isAccountToken: (name) => this.data.Secret.get(`${namespace}/${name}`)?.isAccountToken ?? false,
       homeUrl: this.#url,
       claims: this.storage.remoteClaimsOf(pod, overrides.claims),
-      services: this.services.inNamespace(namespace),
-      peersAt: peersAt === undefined ? undefined : (this.clusters.get(peersAt) ?? 'home'),
-      parallelism: jobToKeepTogether(stored) ? intactOriginalsOf(stored)?.parallelism : undefined,
+      needs: () => (needs ??= unplaceable ? [] : this.evidence.needsOf(pod)),
+      group: groupStandingOf(this, stored, policy, overrides.peersAt),
+      parallelism: groupKeyOf(stored) ? intactOriginalsOf(stored)?.parallelism : undefined,
       gangAt: gangRecordOf(stored)?.cluster,
       nominatedOn: stored.spec.nodeName ? undefined : nominationOf(stored)?.remote,
       pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
@@ -334,26 +346,21 @@ export class HomeCache {
     const kept = concernsSpillway(pod) ? pod : undefined;
     const unbound = pod.spec.nodeName || isFinished(pod) ? undefined : pod;
     if (occupant) this.occupants.add(occupant, pod);
-    return (occupant ?? kept ?? unbound) && { occupant, pod: kept, unbound };
+    const member = isFinished(pod) || !groupKeyOf(pod) ? undefined : (kept ?? memberOutlineOf(pod));
+    return (occupant ?? kept ?? unbound) && { occupant, pod: kept, unbound, member };
   }
 
   #replacePod(pod: Pod | undefined, previous: Pod | undefined): void {
+    if (pod ?? previous) this.evidence.backends.notePod(pod, previous);
     try {
-      // A pod can lose its owner, and is then no longer found under its Job.
-      if (previous) this.#jobPlaces.note(previous, undefined);
       if (previous) this.fleetPods.delete(previous);
       if (previous && !(pod && uidOf(pod) === uidOf(previous))) this.podsByUid.set(uidOf(previous), undefined);
     } finally {
       // A listener's error about the old pod must not hide its namesake.
-      if (pod) this.#notePlace(pod);
+
       if (pod) this.fleetPods.add(pod);
       if (pod) this.podsByUid.set(uidOf(pod), pod);
     }
-  }
-
-  #notePlace(pod: Pod): void {
-    const place = pod.status?.phase === 'Failed' ? undefined : (this.remoteOf(pod.spec.nodeName) ?? HOME);
-    if (pod.spec.nodeName) this.#jobPlaces.note(pod, place);
   }
 }
 

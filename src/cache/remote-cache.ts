@@ -3,12 +3,14 @@ import {
   isFinished,
   type Claim,
   type Container,
+  type CsiDriver,
   type DisruptionBudget,
   type EndpointSlice,
   type Event,
   type KubeObject,
   type LimitRange,
   type Namespace,
+  type NetworkPolicy,
   type Node,
   type NodeSelectorTerm,
   type PersistentVolume,
@@ -26,6 +28,7 @@ import { Listeners } from '../kube/listeners.ts';
 import { NamespacedInformer } from '../kube/namespaced-informer.ts';
 import { SingleRead } from '../kube/single-read.ts';
 import { Store, type Change } from '../kube/store.ts';
+import { directionsOf } from '../matching/network-policies.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
@@ -65,6 +68,11 @@ function essenceOf({ metadata: { name, namespace, labels }, spec }: Pod): Pod {
   };
 }
 
+const outlineOf = (policy: NetworkPolicy): NetworkPolicy => ({
+  metadata: { name: policy.metadata.name, namespace: policy.metadata.namespace },
+  spec: { policyTypes: directionsOf(policy) },
+});
+
 const eventSource = () => ({ changes: new Listeners<Change<Event>>(), entries: () => [] });
 
 /** kube-scheduler matches a volume against a node's labels alone, so a term on the node's name holds everywhere. */
@@ -98,6 +106,9 @@ export class RemoteCache {
   readonly services: Informer<Service>;
   readonly endpointSlices: Informer<EndpointSlice>;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
+  /** Of a policy that is not this home's, only the directions that it regulates are kept. */
+  readonly networkPolicies: Informer<NetworkPolicy>;
+  readonly csiDrivers: Informer<CsiDriver>;
   readonly claims: Informer<Claim>;
   /** Only the node affinity of a volume is kept, and nothing of one that has none. */
   readonly volumes: Informer<PersistentVolume, NodeSelectorTerm[]>;
@@ -150,12 +161,19 @@ export class RemoteCache {
     this.claims = new Informer(kinds.Claims, { ...scoped, isOptional: true });
     this.volumes = new Informer(kinds.PersistentVolumes, { ...clusterWide, isOptional: true, keep: termsOf });
     this.storageClasses = new Informer(kinds.StorageClasses, { ...clusterWide, isOptional: true });
-    const storage = [this.claims, ...(namespace ? [] : [this.volumes, this.storageClasses])];
+    this.csiDrivers = new Informer(kinds.CsiDrivers, { ...clusterWide, isOptional: true });
+    const storage = [this.claims, ...(namespace ? [] : [this.volumes, this.storageClasses, this.csiDrivers])];
+    this.networkPolicies = new Informer<NetworkPolicy>(kinds.NetworkPolicies, {
+      ...scoped,
+      isOptional: true,
+      keep: (policy) => (ownerOf(policy, homeId) ? policy : outlineOf(policy)),
+    });
     const named = { ...clusterWide, isOptional: true, fieldSelector: `metadata.name=${this.#account}` };
     this.roles = new Informer(kinds.ClusterRoles, named);
     this.bindings = new Informer(kinds.RoleBindings, named);
     const account = namespace ? [] : [this.roles, this.bindings];
-    this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...storage, ...account];
+    const optional = [...storage, ...account, this.networkPolicies];
+    this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...optional];
 
     const stamps = { ...clusterWide, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
     this.data = {
@@ -176,7 +194,7 @@ export class RemoteCache {
     this.endpointSlices = new Informer(kinds.EndpointSlices, { ...ours, labelSelector });
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, { ...ours, isOptional: true });
     const forDrains = [this.disruptionBudgets, ...(this.#oneNamespace ? [this.#oneNamespace] : [])];
-    this.optionalCaches = [...forDrains, ...storage, ...account];
+    this.optionalCaches = [...forDrains, ...optional];
     const mirrors = [this.services, this.endpointSlices];
     this.caches = [...this.placementCaches, ...mirrors, ...events, ...forDrains];
 

@@ -1,5 +1,7 @@
+import { plain } from '../api/text.ts';
 import type { Change } from '../commands/explain/changes.ts';
 import type { Current, Departure, Explanation } from '../commands/explain/explanation.ts';
+import type { NeedVerdict } from '../commands/explain/needs.ts';
 import { asYaml, cell, table } from './output.ts';
 
 const MAX_VALUE_LENGTH = 100;
@@ -54,11 +56,38 @@ function describeDeparture({ remote, pod, changes, secrets, configMaps }: Depart
   ];
 }
 
+function describeNeeds(needs: NeedVerdict[]): string {
+  if (needs.length === 0) return 'Needs besides room: none were found';
+  const lines = needs.flatMap(({ kind, evidence, remotes }) => [
+    `  ${kind}: ${evidence}`,
+    ...remotes.map(
+      ({ name, met, cause, remedy }) =>
+        `    ${name}: ${met ? 'met' : `not met: ...${cause}`}${remedy ? `. To meet it, ${remedy}` : ''}`,
+    ),
+  ]);
+  return ['Needs besides room:', ...lines.map((line) => plain(line))].join('\n');
+}
+
 export function formatExplanation(explanation: Explanation): string {
-  const { kind, namespace, name, current, summary, together, clusters, copy, notes, recorded } = explanation;
+  const {
+    kind,
+    namespace,
+    name,
+    template,
+    current,
+    summary,
+    together,
+    group,
+    clusters,
+    needs = [],
+    copy,
+    notes,
+    recorded,
+  } = explanation;
   const verdict = current?.cluster ? 'If it were placed again' : 'Verdict';
   const heading = [
-    `${kind} ${namespace}/${name}`,
+    `${kind} ${namespace}/${name}${template ? `, ${template}` : ''}`,
+    ...(group ? [`Group: it stays in one cluster with ${group}`] : []),
     ...(together ? [describeTogether(together)] : []),
     ...(current ? [describeCurrent(current)] : []),
     `${recorded ? 'Pods' : verdict}: ${summary}`,
@@ -79,6 +108,7 @@ export function formatExplanation(explanation: Explanation): string {
       ['CLUSTER', 'VERDICT', 'RANK', ...(together ? ['ROOM'] : []), 'REASON'],
       rows.map((row) => row.map(cell)),
     ),
+    describeNeeds(needs),
     ...(copy ? describeDeparture(copy, goesRemote) : ['No copy would be sent, and no Secret would leave.']),
   ].join('\n\n');
 }

@@ -1,9 +1,9 @@
-import { createReadStream } from 'node:fs';
 import { InvalidArgumentError, type Command } from 'commander';
-import { explainInput, explainPod, explainWorkload, type Report } from '../commands/explain/explanation.ts';
+import { explainInput, explainPod, explainWorkload } from '../commands/explain/explain.ts';
+import { type Report } from '../commands/explain/explanation.ts';
 import { inputOf } from '../commands/explain/subjects.ts';
 import { parseReference } from '../commands/explain/workloads.ts';
-import { readManifests } from '../commands/manifests.ts';
+import { readManifests, readPath } from '../commands/manifests.ts';
 import { KubeClient } from '../kube/client.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { formatExplanation } from './explain-text.ts';
@@ -12,6 +12,7 @@ import { cell, examples, printAs, progress, type Format } from './output.ts';
 
 interface Options {
   filename?: string;
+  recursive?: boolean;
   namespace?: string;
   allowKubeconfigExec?: boolean;
   timeout: number;
@@ -19,7 +20,8 @@ interface Options {
 }
 
 function onlyOnce(value: string, earlier: string | undefined): string {
-  if (earlier !== undefined) throw new InvalidArgumentError('Give one file, which may hold several documents.');
+  if (earlier !== undefined)
+    throw new InvalidArgumentError('Give one file, which may hold several documents, or one folder.');
   return value;
 }
 
@@ -28,7 +30,8 @@ async function explain(pod: string | undefined, options: Options, command: Comma
   if (!pod === !filename) command.error('error: give either the name of a pod, or a file with -f');
   const origin = filename === '-' ? 'standard input' : (filename ?? '');
   const manifests =
-    filename && (await readManifests(filename === '-' ? process.stdin : createReadStream(filename), origin));
+    filename &&
+    (await (filename === '-' ? readManifests(process.stdin, origin) : readPath(filename, !!options.recursive)));
 
   const access = homeAccess(command);
   const client = new KubeClient(access, { timeoutMs: options.timeout });
@@ -45,7 +48,12 @@ export function addExplainCommand(program: Command): void {
     .command('explain')
     .description('show where a pod or a whole workload would go and why, and what would be sent; changes nothing')
     .argument('[pod]', 'the name of a pod at home, or a workload such as job/NAME')
-    .option('-f, --filename <file>', 'a YAML or JSON file of pods or workloads; - for standard input', onlyOnce)
+    .option(
+      '-f, --filename <file>',
+      'a YAML or JSON file of pods or workloads, or a folder of such files; - for standard input',
+      onlyOnce,
+    )
+    .option('-R, --recursive', 'read the subfolders of that folder too')
     .option('-n, --namespace <name>', "the namespace (default: the file's, then the context's)")
     .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
     .addOption(timeoutOption("how long to wait for home's API server", '30s'))
@@ -56,6 +64,7 @@ export function addExplainCommand(program: Command): void {
         `${program.name()} explain trainer-x7k2p -n ml`,
         `${program.name()} explain job/trainer -n ml`,
         `${program.name()} explain -f job.yaml`,
+        `${program.name()} explain -f manifests/ -R`,
         `kubectl get deployment web -o yaml | ${program.name()} explain -f - -o json`,
       ),
     )

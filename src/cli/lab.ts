@@ -53,13 +53,14 @@ interface LabFlags {
   containers?: boolean;
   containersOn?: string;
   kubeProxy?: boolean;
+  dns?: boolean;
   linkNodes?: boolean;
   image?: string[];
   nodeGrace: number;
 }
 
 function realNodesOf(flags: LabFlags): LabOptions['realNodes'] {
-  const { remotes, containers, containersOn = '', kubeProxy, linkNodes, image } = flags;
+  const { remotes, containers, containersOn = '', dns, kubeProxy = dns, linkNodes, image } = flags;
   const first = nameList(remotes).slice(0, 1);
   if (containers && first.length === 0) {
     throw new Error(
@@ -67,9 +68,9 @@ function realNodesOf(flags: LabFlags): LabOptions['realNodes'] {
     );
   }
   const clusters = [...(containers ? first : []), ...nameList(containersOn)];
-  if (clusters.length > 0 || linkNodes) return { clusters, kubeProxy, areLinked: linkNodes, images: image };
+  if (clusters.length > 0 || linkNodes) return { clusters, kubeProxy, dns, areLinked: linkNodes, images: image };
   if (kubeProxy || image)
-    throw new Error('--kube-proxy and --image need a real node: add --containers or --containers-on');
+    throw new Error('--dns, --kube-proxy and --image need a real node: add --containers or --containers-on');
   return undefined;
 }
 
@@ -97,6 +98,7 @@ export function addLabCommand(program: Command): void {
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
     .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
     .option('--kube-proxy', 'serve ClusterIPs on each real node')
+    .option('--dns', "resolve Services' names on each real node, with CoreDNS; implies --kube-proxy")
     .option('--link-nodes', "let the real nodes' pods reach each other, to try network: Routed")
     .option('--image <tar>', 'an image archive to import on each real node; repeatable', (path, paths?: string[]) => [
       ...(paths ?? []),

@@ -1,5 +1,13 @@
 import { Option, type Command } from 'commander';
-import { drainNamespace, NEW_POLICY_RETURN_AFTER, offload, policyManifest, unoffload } from '../commands/offload.ts';
+import { forecast } from '../commands/explain/forecast.ts';
+import {
+  drainNamespace,
+  NEW_POLICY_RETURN_AFTER,
+  offload,
+  policyAfter,
+  policyManifest,
+  unoffload,
+} from '../commands/offload.ts';
 import { parseSelector, termsOf } from '../commands/selector-syntax.ts';
 import { whenReady } from '../commands/waiting.ts';
 import { GROUP, POLICY_NAME } from '../api/names.ts';
@@ -7,9 +15,10 @@ import type { Requirement } from '../api/objects.ts';
 import { MAPPINGS, policySpec, PREFERENCES, STRATEGIES, type Policy, type PolicySpec } from '../api/policy.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Policies } from '../kube/kinds.ts';
-import { homeAccess } from './connection.ts';
+import { homeAccess, installNamespace } from './connection.ts';
 import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
-import { examples, printAs, progress, type Format } from './output.ts';
+import { formatForecast } from './forecast-text.ts';
+import { cell, examples, printAs, progress, type Format } from './output.ts';
 
 const RESOURCE = `namespaceoffloading.${GROUP}/${POLICY_NAME}`;
 const USAGE = '[namespace] <name> [options]';
@@ -17,6 +26,8 @@ const USAGE = '[namespace] <name> [options]';
 interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
   selector?: Requirement[][];
   wait: boolean;
+  dryRun?: boolean;
+  allowKubeconfigExec?: boolean;
   timeout: number;
   output?: Format;
 }
@@ -57,9 +68,26 @@ function describeReady(namespace: string, { status }: Policy): string {
     : `namespace "${namespace}" has a policy, but it selects no remote yet`;
 }
 
+async function runDryRun(
+  namespace: string,
+  given: Partial<PolicySpec>,
+  options: OffloadOptions,
+  command: Command,
+): Promise<void> {
+  const home = new KubeClient(homeAccess(command), { timeoutMs: options.timeout });
+  const rules = { namespace: installNamespace(command), allowLocalAccess: options.allowKubeconfigExec ?? false };
+  if (namespace === rules.namespace)
+    throw new Error(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
+  const report = await forecast(home, await policyAfter(home, namespace, given), rules);
+  if (options.output) return printAs(options.output, report);
+  for (const note of report.notes) progress(cell(note));
+  console.log(formatForecast(namespace, report.workloads));
+}
+
 async function runOffload(words: string[], options: OffloadOptions, command: Command): Promise<void> {
   const namespace = targetOf(words, command);
   const given = givenSpec(options, command);
+  if (options.dryRun) return runDryRun(namespace, given, options, command);
   if (options.output) return printAs(options.output, policyManifest(namespace, given));
   const timeoutMs = options.timeout;
   const home = new KubeClient(homeAccess(command), { timeoutMs });
@@ -110,12 +138,23 @@ export function addOffloadCommand(program: Command): void {
       `how long a ReplicaSet pod runs remotely before it returns home, once there is room, or Never (at first: ${NEW_POLICY_RETURN_AFTER} under LocalFirst)`,
       parsedBy(policyField('returnAfter')),
     )
+    .option(
+      '--dry-run',
+      "change nothing, and say which of the namespace's workloads could leave, and what keeps the others",
+    )
+    .option(
+      '--allow-kubeconfig-exec',
+      "with --dry-run, let a remote's stored kubeconfig run commands and read local files",
+    )
     .option('--no-wait', 'do not wait for the policy to be Ready')
     .addOption(timeoutOption('how long to wait', '1m'))
-    .addOption(outputOption('print the policy instead of applying it; needs no cluster'))
+    .addOption(
+      outputOption('print the policy instead of applying it, which needs no cluster; with --dry-run, print the report'),
+    )
     .addHelpText(
       'after',
       examples(
+        `${program.name()} offload batch --dry-run`,
         `${program.name()} offload batch`,
         `${program.name()} offload namespace batch --pod-offloading-strategy Remote -l 'region in (eu,us),!spot'`,
         `${program.name()} offload web --spill-after 90s --return-after 30m`,

@@ -30,7 +30,7 @@ export function formatPods(rows: PodRow[], hasNamespaces: boolean): string {
     row.node,
     price(row.hourlyPrice),
     row.queuePosition?.toString(),
-    [row.reason, row.message].filter(Boolean).join(': '),
+    [[row.reason, row.message].filter(Boolean).join(': '), row.note && `Note: ${row.note}`].filter(Boolean).join('. '),
   ];
   return table(
     hasNamespaces ? ['NAMESPACE', ...HEADER] : HEADER,

@@ -1,3 +1,6 @@
+import { createReadStream } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { isNode, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml';
 import { z } from 'zod';
 import { isMap } from '../api/equality.ts';
@@ -7,7 +10,7 @@ import { messageOf } from '../telemetry/logger.ts';
 
 const MAX_MANIFEST_BYTES = 4 * 2 ** 20;
 
-type Path = PropertyKey[];
+export type Path = PropertyKey[];
 
 /** One object of a file. */
 export interface Manifest {
@@ -15,7 +18,7 @@ export interface Manifest {
   kind: string;
   object: Record<string, unknown>;
   /** The file and the line of a field, or of the nearest field around it that the file has. */
-  locate(path?: Path): string;
+  locate: (path?: Path) => string;
 }
 
 const OCTAL: ScalarTag = {
@@ -41,7 +44,7 @@ export function valueAt(value: unknown, path: Path): unknown {
 }
 
 /** Throws the first thing wrong with a part of the object, by its line and field. */
-export function check(manifest: Pick<Manifest, 'object' | 'locate'>, schema: z.ZodType, root: string[] = []): void {
+export function check(manifest: Pick<Manifest, 'object' | 'locate'>, schema: z.ZodType, root: Path = []): void {
   const value = valueAt(manifest.object, root);
   const issue = schema.safeParse(value).error?.issues[0];
   if (!issue) return;
@@ -78,7 +81,14 @@ function objectsIn(value: unknown, locate: Manifest['locate'], defaults = {}): M
 export function parseManifests(text: string, origin: string): Manifest[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => `${origin}:${lineCounter.linePos(offset).line}`;
-  const options = { version: '1.1', schema: 'yaml-1.1', prettyErrors: false, logLevel: 'error' } as const;
+  // Of a key that is repeated, kubectl takes the last.
+  const options = {
+    version: '1.1',
+    schema: 'yaml-1.1',
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: 'error',
+  } as const;
   // YAML counts a lone carriage return as a line break, and the parser does not.
   const lines = text.replace(/\r\n?/g, '\n');
   return parseAllDocuments(lines, { ...options, customTags: kubernetesTags, lineCounter }).flatMap((document) => {
@@ -115,4 +125,40 @@ export async function readManifests(stream: AsyncIterable<Buffer>, origin: strin
     throw new Error(`cannot read ${origin}: ${messageOf(cause)}`, { cause });
   }
   return parseManifests(content, origin);
+}
+
+const MANIFEST_NAME = /\.(json|ya?ml)$/;
+
+/** The paths of a folder's manifests, in the order in which kubectl applies them. A link to a folder is not followed. */
+async function* manifestsIn(folder: string, isRecursive: boolean): AsyncIterable<string> {
+  const entries = await readdir(folder, { withFileTypes: true });
+  for (const entry of entries.toSorted((first, second) => (first.name < second.name ? -1 : 1))) {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory() && MANIFEST_NAME.test(entry.name)) yield path;
+    else if (entry.isDirectory() && isRecursive) yield* manifestsIn(path, true);
+  }
+}
+
+/** Every object of a file or of a folder. The size limit is for all of a folder's manifests together. */
+export async function readPath(path: string, isRecursive: boolean): Promise<Manifest[]> {
+  const paths: string[] = [];
+  try {
+    if (!(await stat(path)).isDirectory()) return readManifests(createReadStream(path), path);
+    let bytes = 0;
+    for await (const file of manifestsIn(path, isRecursive)) {
+      const found = await stat(file);
+      if ((bytes += found.size) > MAX_MANIFEST_BYTES)
+        throw new Error(`its manifests are over the limit of ${MAX_MANIFEST_BYTES / 2 ** 20} MiB`);
+      if (found.isFile()) paths.push(file);
+    }
+  } catch (cause) {
+    throw new Error(`cannot read ${path}: ${messageOf(cause)}`, { cause });
+  }
+  if (paths.length === 0)
+    throw new Error(
+      `${path} holds no .yaml, .yml or .json file${isRecursive ? '' : ': to search its subfolders too, give -R'}`,
+    );
+  const manifests: Manifest[][] = [];
+  for (const file of paths) manifests.push(await readManifests(createReadStream(file), file));
+  return manifests.flat();
 }

@@ -2,7 +2,7 @@
 import { POLICY_NAME, remoteNameOf } from '../api/names.ts';
 import { isFinished, type Labels, type Pod, type Quantities } from '../api/objects.ts';
 import type { Holding, PolicyStatus } from '../api/policy.ts';
-import { needsOf } from '../controllers/dependencies/needs.ts';
+import { dependenciesOf } from '../controllers/dependencies/dependency.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { recordOf } from '../translation/status.ts';
 import { PodListing, type PodRow } from './pods.ts';
@@ -53,7 +53,7 @@ function holdingsNamedBy(pods: Pod[]): Holding[] {
   for (const pod of pods.filter(recordOf)) {
     const used = isFinished(pod)
       ? []
-      : needsOf(pod, '').map(({ kind, name, tokensOf }) => ({ kind: tokensOf ? 'Token' : kind, name }));
+      : dependenciesOf(pod, '').map(({ kind, name, tokensOf }) => ({ kind: tokensOf ? 'Token' : kind, name }));
     for (const { kind, name } of [{ kind: 'Pod', name: pod.metadata.name }, ...used]) {
       const key = `${remoteNameOf(pod.spec.nodeName)}/${kind}`;
       found.set(key, (found.get(key) ?? new Set<string>()).add(name));

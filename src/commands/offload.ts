@@ -1,3 +1,4 @@
+import { pickKeys } from '../api/equality.ts';
 import { OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
 import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -29,6 +30,19 @@ async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: 
     throw new Error(`there is no namespace "${namespace}": ${adviceIfMissing}`);
   }
   return policy;
+}
+
+/** The policy that `offload` would leave the namespace with. */
+export async function policyAfter(home: KubeClient, namespace: string, given: Partial<PolicySpec>): Promise<Policy> {
+  const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
+  if (!existing) return policyManifest(namespace, given);
+  const spec = { ...existing.spec, ...pickKeys(given, (_, value) => value !== undefined) };
+  const isRenamed =
+    spec.namespaceMappingStrategy !== existing.spec.namespaceMappingStrategy ||
+    spec.remoteNamespaceName !== existing.spec.remoteNamespaceName;
+  if (isRenamed)
+    throw new Error(`the name of the remote namespace cannot change: run "spillway unoffload ${namespace}" first`);
+  return { ...existing, spec };
 }
 
 /** Creates the namespace's policy, or changes the given fields of it. */

@@ -1,5 +1,5 @@
 // Where pods run, what they cost and why they wait. It needs no more than the built-in view role in their namespace.
-import { COPY_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } from '../api/names.ts';
+import { COPY_CONDITION, NEEDS_CONDITION, POLICY_NAME, REMOTE_NODE_ANNOTATION, remoteNameOf } from '../api/names.ts';
 import { conditionOf, isFinished, namespaceOf, uidOf, type Event, type Pod, type Quantities } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
@@ -28,6 +28,8 @@ export interface PodRow extends Cause {
   hourlyPrice?: number;
   /** Its place among the waiting pods of its namespace, from 1. */
   queuePosition?: number;
+  /** What an offloaded pod needs, and lacks where it runs. */
+  note?: string;
 }
 
 /** The known remotes, each with its prices. A tenant learns of them from the policy. */
@@ -106,6 +108,7 @@ export class PodListing {
     const places = placesInQueue(pods, (namespace) => this.policies.get(`${namespace}/${POLICY_NAME}`));
     const rowOf = (pod: Pod): PodRow => {
       const { phase = 'Pending', reason, message } = pod.status ?? {};
+      const needs = conditionOf(pod, NEEDS_CONDITION);
       return {
         namespace: namespaceOf(pod),
         name: pod.metadata.name,
@@ -113,6 +116,7 @@ export class PodListing {
         ...whereaboutsOf(pod, remotes),
         queuePosition: places.get(uidOf(pod)),
         ...(phase === 'Pending' ? causeOfWaiting(pod, eventsOf(pod)) : { reason, message }),
+        note: isFinished(pod) || needs?.status !== 'False' ? undefined : needs.message,
       };
     };
     return new Map(pods.map((pod) => [uidOf(pod), rowOf(pod)]));

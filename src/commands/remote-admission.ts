@@ -17,6 +17,12 @@ interface Validation {
   holds: string;
 }
 
+const API_GROUPS: Record<string, string> = {
+  rolebindings: RBAC,
+  clusterroles: RBAC,
+  networkpolicies: 'networking.k8s.io',
+};
+
 /** A JSON string is a CEL string too. */
 const text = (value: string): string => JSON.stringify(value);
 const label = (labels: string, key: string): string => `variables.${labels}[?${text(key)}].orValue("")`;
@@ -105,6 +111,11 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
         'variables.new.spec.type in ["ClusterIP", "ExternalName"] && variables.new.spec.?externalIPs.orValue([]).size() == 0',
     },
     {
+      on: ['networkpolicies', 'UPDATE', 'DELETE'],
+      message: 'Spillway may change or delete only the NetworkPolicies that it created',
+      holds: `${label('oldLabels', HOME_LABEL)} == ${text(homeId)}`,
+    },
+    {
       on: ['secrets', 'CREATE'],
       message: "Spillway may not have a ServiceAccount's token written into a Secret, where it would never expire",
       holds: 'variables.new.?type.orValue("") != "kubernetes.io/service-account-token"',
@@ -143,7 +154,7 @@ export function admissionSpecsOf(confinement: Confinement): { policy: object; bi
   } of validations)
     operations.set(resource, new Set([...(operations.get(resource) ?? []), ...each]));
   const resourceRules = Array.from(operations, ([resource, each]) => ({
-    apiGroups: [resource.includes('role') ? RBAC : ''],
+    apiGroups: [API_GROUPS[resource] ?? ''],
     apiVersions: ['v1'],
     resources: [resource],
     operations: [...each],

@@ -7,11 +7,13 @@ import {
   ConfigMaps,
   DisruptionBudgets,
   Namespaces,
+  NetworkPolicies,
   Pods,
   Policies,
   Secrets,
   ServiceAccounts,
   Services,
+  type Kind,
 } from '../kube/kinds.ts';
 import { grantedLifetimeMsOf, ownedBy } from '../translation/grant.ts';
 import { KEEP_ANNOTATION, namespacesOf, OWNER_ANNOTATION, type Account } from './remote-account.ts';
@@ -19,6 +21,8 @@ import { isAnchorOf, listAnchors, revokeTokens } from './remote-token.ts';
 
 /** Kubernetes puts it in every namespace. */
 const ROOT_CA = 'kube-root-ca.crt';
+
+const OPTIONAL_KINDS: Kind[] = [DisruptionBudgets, NetworkPolicies];
 
 export function describeAccount({ name, namespace, roles, bindings }: Account): string {
   return `ServiceAccount ${namespace}/${name}, its tokens, the ${roles.kind} and ${bindings.kind} of that name, and what those own`;
@@ -42,12 +46,14 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
   const labelSelector = `${HOME_LABEL}=${homeId},${CLUSTER_LABEL}=${remoteName}`;
   const owned = scope ? [scope] : (await namespacesOf(remote, homeId)).map(({ metadata }) => metadata.name);
   const lines: string[] = [];
-  for (const kind of [...(scope ? [] : [Namespaces]), Pods, Secrets, ConfigMaps, Services, DisruptionBudgets]) {
+  for (const kind of [...(scope ? [] : [Namespaces]), Pods, Secrets, ConfigMaps, Services, ...OPTIONAL_KINDS]) {
     const isReadEverywhere = kind !== Secrets && kind !== ConfigMaps;
     for (const namespace of isReadEverywhere ? [scope] : owned) {
       const listing = remote.list<KubeObject>(kind, { namespace, labelSelector, metadataOnly: true });
-      // A credential that may not read disruption budgets has made none.
-      const objects = await (kind === DisruptionBudgets || !isReadEverywhere ? listing.catch(ignoring(403)) : listing);
+      // A credential that may not read these kinds has made none.
+      const objects = await (OPTIONAL_KINDS.includes(kind) || !isReadEverywhere
+        ? listing.catch(ignoring(403))
+        : listing);
       if (!objects && kind === Secrets)
         lines.push(`any Secrets and ConfigMaps in ${namespace}, which the account may not list`);
       for (const { metadata } of objects ?? [])

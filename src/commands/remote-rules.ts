@@ -29,12 +29,18 @@ export const OPTIONAL_RULES: Record<string, Rule> = {
     resources: ['poddisruptionbudgets'],
     verbs: [...WATCH, ...WRITE],
   },
+  'offloading pods that a NetworkPolicy selects': {
+    apiGroups: ['networking.k8s.io'],
+    resources: ['networkpolicies'],
+    verbs: [...WATCH, ...WRITE],
+  },
   'draining its nodes without --force': { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
   'provisioning volumes': { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: MANAGE },
 };
 
 /** The optional rules that only a cluster-wide credential can have, by the feature that needs each. */
 export const OPTIONAL_CLUSTER_RULES: Record<string, Rule> = {
+  'offloading pods with inline CSI volumes': { apiGroups: ['storage.k8s.io'], resources: ['csidrivers'], verbs: WATCH },
   "placing pods by their volumes' nodes": { apiGroups: [''], resources: ['persistentvolumes'], verbs: WATCH },
   'placing pods by their StorageClasses': {
     apiGroups: ['storage.k8s.io'],
@@ -69,6 +75,7 @@ export const confinedRulesOf = (account: string): Rule[] => [
   ...Object.values(OPTIONAL_CLUSTER_RULES),
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: READ },
   { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: WATCH },
+  { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'], verbs: WATCH },
   { apiGroups: [RBAC], resources: ['rolebindings'], verbs: ['create'] },
   { apiGroups: [RBAC], resources: ['clusterroles', 'rolebindings'], resourceNames: [account], verbs: WATCH },
   { apiGroups: [RBAC], resources: ['clusterroles'], resourceNames: [namespacedRoleNameOf(account)], verbs: ['bind'] },

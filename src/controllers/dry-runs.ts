@@ -16,6 +16,7 @@ import { copyOf } from '../translation/copy.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
+import { choiceStands } from './last-look.ts';
 import { missingDataAmong } from './missing-data.ts';
 import { createCopy, PASSING } from './pods/creation.ts';
 
@@ -123,6 +124,7 @@ export async function passDryRuns(parts: DryRunParts, pods: Pod[], remoteName: s
     parts.scheduler.setRefusal(remoteName, uidOf(lacking.pod), lacking.cause);
     return false;
   }
+  if (!(await choiceStands(parts, pods))) return false;
   const tried = onePerTemplate(pods);
   const causes = await Promise.all(
     tried.map((pod) => whyRefused(parts, pod, remote).catch((error: unknown) => refusalAfterFailures(pod, error))),

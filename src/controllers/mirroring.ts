@@ -1,6 +1,7 @@
 import { SOURCE_ANNOTATION } from '../api/names.ts';
 import { keyOf, type KubeObject } from '../api/objects.ts';
 import type { Remote, RemoteClient } from '../cache/remote.ts';
+import { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ApiError, hasCode } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
@@ -37,26 +38,71 @@ export async function flatMapInSlices<T, Result>(
   return results;
 }
 
-/**
- * Makes one home namespace's mirrors of one kind the wanted ones, and returns the remote's refusals by name. The cache
- * has only this home's objects, so a stranger's namesake shows as a refused create.
- */
-export async function converge<T extends KubeObject>(
-  { remote: { name }, remoteClient }: { remote: Remote; remoteClient: RemoteClient },
+interface Target {
+  remote: Remote;
+  remoteClient: RemoteClient;
+}
+
+interface Owner {
+  homeId: string;
+  homeNamespace: string;
+}
+
+/** The mirrors whose deletion has been asked for. The cache goes on showing each until its watch has caught up. */
+const deleted = new WeakSet<KubeObject>();
+
+const isMadeFor = (object: KubeObject, { homeId, homeNamespace }: Owner, { remote }: Target): boolean =>
+  ownerOf(object, homeId) === homeNamespace && creatorOf(object) === remote.name;
+
+export function isCurrentIn<T extends KubeObject>(cache: Informer<T>, mirror: T): boolean {
+  const existing = cache.get(keyOf(mirror.metadata));
+  return !!existing && sourceOf(existing) === sourceOf(mirror);
+}
+
+async function presentIn<T extends KubeObject>(
   cache: Informer<T>,
-  owner: { homeId: string; homeNamespace: string },
+  { metadata }: T,
+  client: KubeClient,
+): Promise<T | undefined> {
+  const cached = cache.get(keyOf(metadata));
+  if (!cached || !deleted.has(cached)) return cached;
+  // The account may list every kind that it mirrors, but may not get them all.
+  const [live] = await client.list(cache.kind, {
+    namespace: metadata.namespace,
+    fieldSelector: `metadata.name=${metadata.name}`,
+  });
+  return live;
+}
+
+/** Deletes one home namespace's mirrors of one kind, but for those with these keys. */
+export async function removeUnwanted<T extends KubeObject>(
+  target: Target,
+  cache: Informer<T>,
+  owner: Owner,
+  wantedKeys: Set<string>,
+): Promise<void> {
+  for (const object of [...cache.values()].filter((each) => isMadeFor(each, owner, target))) {
+    if (wantedKeys.has(keyOf(object.metadata))) continue;
+    deleted.add(object);
+    await target.remoteClient().delete(cache.kind, object.metadata);
+  }
+}
+
+/**
+ * Creates or updates these mirrors, and returns the remote's refusals by name. If the cache has only this home's
+ * objects, a stranger's namesake shows as a refused create.
+ */
+export async function writeMirrors<T extends KubeObject>(
+  target: Target,
+  cache: Informer<T>,
+  owner: Owner,
   wanted: T[],
 ): Promise<Map<string, string>> {
-  const client = remoteClient();
-  const keys = new Set(wanted.map(({ metadata }) => keyOf(metadata)));
-  const isOurs = (object: T) => ownerOf(object, owner.homeId) === owner.homeNamespace && creatorOf(object) === name;
-  for (const object of [...cache.values()].filter(isOurs)) {
-    if (!keys.has(keyOf(object.metadata))) await client.delete(cache.kind, object.metadata);
-  }
+  const client = target.remoteClient();
   const refusals = new Map<string, string>();
   for (const object of wanted) {
-    const existing = cache.get(keyOf(object.metadata));
-    if (existing && (!isOurs(existing) || sourceOf(existing) === sourceOf(object))) continue;
+    const existing = await presentIn(cache, object, client);
+    if (existing && (!isMadeFor(existing, owner, target) || sourceOf(existing) === sourceOf(object))) continue;
     const metadata = { ...object.metadata, resourceVersion: existing?.metadata.resourceVersion };
     try {
       cache.assume(
@@ -70,4 +116,15 @@ export async function converge<T extends KubeObject>(
     }
   }
   return refusals;
+}
+
+/** Makes one home namespace's mirrors of one kind the wanted ones, and returns the remote's refusals by name. */
+export async function converge<T extends KubeObject>(
+  target: Target,
+  cache: Informer<T>,
+  owner: Owner,
+  wanted: T[],
+): Promise<Map<string, string>> {
+  await removeUnwanted(target, cache, owner, new Set(wanted.map(({ metadata }) => keyOf(metadata))));
+  return writeMirrors(target, cache, owner, wanted);
 }

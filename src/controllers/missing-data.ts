@@ -2,14 +2,14 @@ import { namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMaps, Secrets } from '../kube/kinds.ts';
 import { describeMissing, requiredKeysIn } from '../translation/references.ts';
-import { impossibleReferenceOf, needsOf, type Need } from './dependencies/needs.ts';
+import { impossibleReferenceOf, dependenciesOf, type Dependency } from './dependencies/dependency.ts';
 
 type Data = KubeObject & { data?: object; binaryData?: object };
 
 /** No cache holds keys, so the object is read. It has no list of keys if it does not exist. */
 async function keysOf(
   homeClient: KubeClient,
-  { kind, name }: Need,
+  { kind, name }: Dependency,
   namespace: string,
 ): Promise<Set<string> | undefined> {
   const ref = { namespace, name };
@@ -29,7 +29,7 @@ export async function missingDataAmong(
     const impossible = impossibleReferenceOf(pod);
     if (impossible) return { pod, cause: describeMissing(impossible) };
     const requiredKeysOf = requiredKeysIn(pod.spec);
-    for (const need of needsOf(pod, '').filter(({ optional, tokensOf }) => !optional && !tokensOf)) {
+    for (const need of dependenciesOf(pod, '').filter(({ optional, tokensOf }) => !optional && !tokensOf)) {
       const { kind, name } = need;
       const keys = known.get(need.key) ?? (await keysOf(homeClient, need, namespaceOf(pod)));
       if (!keys) {

@@ -1,6 +1,5 @@
 import type { Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { prefersHome } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkNode } from '../placement/filters/node-filters.ts';
@@ -9,6 +8,7 @@ import { factsOf } from '../placement/inventory/node-facts.ts';
 import { podInfoOf } from '../placement/inventory/pod-info.ts';
 import { NO_LEADER, reservationKeyOf, type FilterAnswer, type Leader } from '../scheduler/protocol.ts';
 import { mayRuleOutVirtualNodes, toleratesVirtualNodes } from '../scheduler/standing.ts';
+import { groupKeyOf } from '../translation/groups.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import type { Candidates } from './protocol.ts';
 
@@ -88,9 +88,9 @@ export class Verbs {
     return (node) => mayPreempt && this.#home.remoteOf(node) === undefined;
   }
 
-  /** Only the leader knows that another pod of the Job has been promised a remote, and is about to be bound there. */
+  /** Only the leader knows that another pod of its group has been promised a remote, and is about to be bound there. */
   async #mayFollowPeers(pod: Pod): Promise<boolean> {
-    if (!jobToKeepTogether(pod)) return false;
+    if (!groupKeyOf(pod)) return false;
     const answer = await this.#leader.filter({ pod, remotes: [], hasRoomAtHome: false });
     return !answer || !!answer.homeRefusal;
   }
@@ -114,7 +114,7 @@ export class Verbs {
     // The leader is spared the pods whose answer needs none of its state, which in most clusters is nearly all of them.
     if (hasRoomAtHome && eligibility.remoteRefusal) return refusingAll(remotes, eligibility.remoteRefusal);
     const staysHome = hasRoomAtHome && (remotes.length === 0 || prefersHome(eligibility));
-    if (staysHome && !jobToKeepTogether(pod)) return refusingAll(remotes, STAYS_HOME);
+    if (staysHome && !groupKeyOf(pod)) return refusingAll(remotes, STAYS_HOME);
     return (await this.#leader.filter({ pod, remotes, hasRoomAtHome })) ?? refusingAll(remotes, NO_LEADER);
   }
 

@@ -32,6 +32,8 @@ export const StorageClasses = kindOf<api.StorageClass>('storage.k8s.io/v1', 'Sto
 export const ResourceQuotas = kindOf<api.ResourceQuota>('v1', 'ResourceQuota');
 export const LimitRanges = kindOf<api.LimitRange>('v1', 'LimitRange');
 export const EndpointSlices = kindOf<api.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice');
+export const NetworkPolicies = kindOf<api.NetworkPolicy>('networking.k8s.io/v1', 'NetworkPolicy');
+export const CsiDrivers = kindOf<api.CsiDriver>('storage.k8s.io/v1', 'CSIDriver');
 export const Jobs = kindOf<api.Job>('batch/v1', 'Job');
 export const ReplicaSets = kindOf<api.ReplicaSet>('apps/v1', 'ReplicaSet');
 export const DisruptionBudgets = kindOf<api.DisruptionBudget>('policy/v1', 'PodDisruptionBudget');
@@ -47,6 +49,7 @@ export const CertificateRequests = kindOf<api.CertificateRequest>(
 );
 export const ClusterRoles = kindOf<api.Role>(`${RBAC}/v1`, 'ClusterRole');
 export const RoleBindings = kindOf<api.RoleBinding>(`${RBAC}/v1`, 'RoleBinding');
+export const ClusterRoleBindings = kindOf<api.RoleBinding>(`${RBAC}/v1`, 'ClusterRoleBinding');
 export const AdmissionPolicies = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy');
 export const AdmissionPolicyBindings = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding');
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');

@@ -49,6 +49,15 @@ const clusterTools = (release: string): Toolset => ({
     `or set SPILLWAY_LAB_BIN to a folder that holds ${PROGRAMS.join(', ')}`,
 });
 
+const COREDNS = '1.8.4';
+
+const DNS_TOOLS: Toolset = {
+  title: `CoreDNS ${COREDNS}`,
+  folder: `coredns-${COREDNS}`,
+  packages: [`coredns=${COREDNS}`],
+  programs: ['coredns'],
+};
+
 const missingFrom = (dir: string, programs: string[]) => programs.filter((program) => !existsSync(join(dir, program)));
 
 async function micromambaCreate(tools: Toolset, prefix: string, signal: AbortSignal): Promise<void> {
@@ -78,6 +87,16 @@ export async function findBinaries(
     return resolve(ownDir);
   }
   return installOnce(clusterTools(release ?? KUBERNETES), cacheDir, progress, signal);
+}
+
+/** The path of CoreDNS, which is installed first unless the user's own folder has it. */
+export async function findCoreDns(
+  { ownDir, cacheDir }: BinarySource,
+  progress: (message: string) => void,
+  signal: AbortSignal,
+): Promise<string> {
+  const isOwn = ownDir && missingFrom(ownDir, DNS_TOOLS.programs).length === 0;
+  return resolve(isOwn ? ownDir : await installOnce(DNS_TOOLS, cacheDir, progress, signal), 'coredns');
 }
 
 /** Installs the toolset unless the cache has it, and returns the folder that holds its programs. */

@@ -4,7 +4,7 @@ import { remoteName } from '../api/schema-parts.ts';
 import { StorageClasses } from '../kube/kinds.ts';
 import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
-import { findBinaries, type BinarySource } from './binaries.ts';
+import { findBinaries, findCoreDns, type BinarySource } from './binaries.ts';
 import { startControlPlane, whenControllersRun, type Cluster, type ControlPlaneOptions } from './control-plane.ts';
 import { LabFolder } from './folder.ts';
 import {
@@ -169,6 +169,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   const networks = new Map(options.realNodes?.clusters.map((name) => [name, freeNetwork()]));
   const binDir = await findBinaries(options.binaries, progress, options.signal, options.homeRelease);
   const remoteBinDir = await findBinaries(options.binaries, progress, options.signal, options.remoteRelease);
+  const coreDns = options.realNodes?.dns ? await findCoreDns(options.binaries, progress, options.signal) : undefined;
   const folder = new LabFolder(options.dir);
   folder.claim();
   const life = childOf(options.signal);
@@ -180,7 +181,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   };
   try {
     progress(`Starting real Kubernetes control planes: ${[HOME, ...options.remotes].join(', ')}`);
-    const site = { audit: options.audit, binDir, folder, supervisor, networks };
+    const site = { audit: options.audit, binDir, coreDns, folder, supervisor, networks };
     return { ...(await assemble(site, { ...site, binDir: remoteBinDir }, options)), stop };
   } catch (error) {
     await stop();

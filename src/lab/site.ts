@@ -8,6 +8,8 @@ export interface Site {
   /** Each API server logs the requests of Spillway's service accounts. */
   audit?: boolean;
   binDir: string;
+  /** The path of CoreDNS, if the real nodes are to serve DNS. */
+  coreDns?: string;
   folder: LabFolder;
   supervisor: Supervisor;
   /** By the name of each cluster that gets a real node. */

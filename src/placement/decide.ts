@@ -61,7 +61,7 @@ function* compare(
   return best ? { kind: 'remote', placement: best, placements, refusals } : { kind: 'wait', placements, refusals };
 }
 
-/** The first pod of a Job that stays in one cluster takes the others with it, so it prefers a cluster that fits them all. */
+/** The first pod of a Job that is a group takes the others with it, so it prefers a cluster that fits them all. */
 function* withRoomForPeers(
   decision: Decision,
   { eligibility }: Workload,
@@ -88,8 +88,8 @@ function* withRoomForPeers(
  * It makes its trials in the transaction, and leaves that as it was.
  */
 export function* decide(workload: Workload, clusters: Clusters, transaction: Transaction): Sliced<Decision> {
-  const { parallelism = 1, peersAt } = workload.eligibility;
-  const leadsPeers = parallelism > 1 && !peersAt && !workload.isGang;
+  const { parallelism = 1, group } = workload.eligibility;
+  const leadsPeers = parallelism > 1 && !!group && !group.at && !workload.isGang;
   const decision = yield* compare(workload, clusters, transaction);
   return leadsPeers ? yield* withRoomForPeers(decision, workload, clusters, transaction) : decision;
 }

@@ -1,7 +1,7 @@
 import { parseDurationMs } from '../api/duration.ts';
 import { extended } from '../api/equality.ts';
 import { HOME, POLICY_NAME, virtualNodeName, type ClusterId } from '../api/names.ts';
-import { controllerOf, namespaceOf, type KubeObject, type Pod, type Service } from '../api/objects.ts';
+import { controllerOf, namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { describeRequirement, labelOf, matchesSelector, matchesTerm } from '../matching/selectors.ts';
@@ -10,9 +10,10 @@ import type { MountedClaim } from '../translation/claims.ts';
 import { identityOf, settle } from '../translation/cluster-labels.ts';
 import { affinityFor } from '../translation/defaults.ts';
 import { describeCluster } from '../translation/gang.ts';
-import { servicesThatMustReach } from '../translation/services.ts';
 import { claimObstacleAnywhere, claimObstacleAt, whyClaimNotHome } from './filters/claims.ts';
 import { obstacleAnywhere, obstacleAt } from './filters/obstacles.ts';
+import type { Need } from './needs/need.ts';
+import { reachOf } from './needs/offer.ts';
 
 type Cluster = 'home' | RemoteCluster;
 
@@ -20,6 +21,24 @@ type Cluster = 'home' | RemoteCluster;
 export interface Requester {
   isDaemonSetController: boolean;
   isNode: boolean;
+}
+
+/** Where a pod's group stands, apart from that pod itself. */
+export interface GroupStanding {
+  /** Such as `the Ray cluster demo`. */
+  name: string;
+  /** The cluster that its other pods are in, or have been promised. */
+  at?: Cluster;
+  /** That is no mere promise: a pod is bound there, or can go nowhere else. */
+  isSettled: boolean;
+  /** One of its pods is remote-only. */
+  isForced: boolean;
+  /** The pod's owner, if that is a pod which has no node yet. */
+  awaitedOwner?: string;
+  /** Another of its pods has been let through to home's scheduler, which may bind that at any moment. */
+  isWithHomeScheduler: boolean;
+  /** One of each kind of its other pods that have no cluster yet. */
+  waiting: () => Eligibility[];
 }
 
 /** A pod, with all that home knows which bears on where it may go. */
@@ -48,11 +67,11 @@ export interface Subject {
   homeUrl?: string;
   /** Those of its claims that Spillway provisions. */
   claims?: MountedClaim[];
-  /** The Services of its namespace. */
-  services?: Service[];
-  /** Where the other pods of its Job are, if they find each other by `subdomain`. */
-  peersAt?: Cluster;
-  /** How many pods such a Job runs at once. */
+  /** What it needs besides room. That is worked out only when it is asked for. */
+  needs?: () => Need[];
+  /** It is set if the pod has a group, and a network that the pod may use would cut that group in two. */
+  group?: GroupStanding;
+  /** How many pods its Job runs at once, if they are a group or a gang. */
   parallelism?: number;
   isInGang?: boolean;
   /** Where its gang has been placed. */
@@ -135,19 +154,17 @@ function whyNotHome({ pod, policy, forced, pinnedTo, claims = [] }: Subject): st
   return whyClaimNotHome(claims);
 }
 
-/** Most pods get the token by default and never use it. One that asks for it would crash without it. */
-function whyNeedsApi({ pod, policy }: Subject): string | undefined {
-  if (pod.spec.automountServiceAccountToken !== true || policy?.spec.apiAccess === 'Home') return undefined;
-  return "the pod sets automountServiceAccountToken: true, and a copy would have no token: set the policy's apiAccess to Home, or remove that field";
-}
-
-const isIsolated = (cluster: Cluster): boolean => cluster !== 'home' && cluster.spec.network !== 'Routed';
+const isCutOff = (cluster: Cluster): boolean => cluster !== 'home' && !reachOf(cluster).betweenPods;
 const whereIs = (cluster: Cluster): string => (cluster === 'home' ? 'at home' : `on ${cluster.metadata.name}`);
 
-function whyApartFromPeers({ peersAt, pinnedTo }: Subject, cluster: Cluster): string | undefined {
-  if (!peersAt || pinnedTo || whereIs(peersAt) === whereIs(cluster)) return undefined;
-  if (!isIsolated(cluster) && !isIsolated(peersAt)) return undefined;
-  return `its Job sets spec.subdomain, and its other pods are ${whereIs(peersAt)}`;
+export function whyApartFromGroup({ group, pinnedTo }: Subject, cluster: Cluster): string | undefined {
+  if (!group || pinnedTo) return undefined;
+  const { name, at, awaitedOwner, isForced } = group;
+  if (awaitedOwner) return `it waits for its owner, the pod ${awaitedOwner}, to be scheduled`;
+  // A first pod that stayed at home would leave the remote-only one with nowhere to go.
+  if (!at) return isForced && cluster === 'home' ? `it belongs to ${name}, which has a remote-only pod` : undefined;
+  const isApart = whereIs(at) !== whereIs(cluster) && (isCutOff(cluster) || isCutOff(at));
+  return isApart ? `it belongs to ${name}, and its other pods are ${whereIs(at)}` : undefined;
 }
 
 function whyApartFromGang({ gangAt }: Subject, cluster: ClusterId): string | undefined {
@@ -158,16 +175,7 @@ function whyNotHomeNow(subject: Subject): string | undefined {
   const { wasRemoteOnly, partnersOn } = subject;
   if (wasRemoteOnly) return 'the pod was admitted as remote-only: to run it at home, create it again';
   if (partnersOn !== undefined) return `the pods that its required pod affinity seeks run on ${partnersOn}`;
-  return whyApartFromGang(subject, HOME) ?? whyApartFromPeers(subject, 'home');
-}
-
-function whyCutOff(subject: Subject, cluster: RemoteCluster): string | undefined {
-  const { pod, services = [] } = subject;
-  const mayStay = isIsolated(cluster) && !whyNotHome(subject);
-  const [service] = mayStay ? servicesThatMustReach(services, pod.metadata.labels) : [];
-  if (service)
-    return `the Service ${service.metadata.name} selects the pod, and could not reach it on an Isolated network: use a Routed remote, or annotate the Service with spillway.dev/ignore`;
-  return whyApartFromPeers(subject, cluster);
+  return whyApartFromGang(subject, HOME) ?? whyApartFromGroup(subject, 'home');
 }
 
 function whyNoMatch({ pod, policy }: Subject, cluster: RemoteCluster): string | undefined {
@@ -196,8 +204,7 @@ function whyBarred(subject: Subject, cluster: RemoteCluster): string | undefined
     (isNominatedElsewhere ? `pods have been preempted for it on ${nominatedOn}` : undefined) ??
     whyNoMatch(subject, cluster) ??
     (policy && claimObstacleAt(pod, policy.spec, claims, cluster.metadata.name)) ??
-    (policy && obstacleAt(pod, policy.spec, cluster, homeUrl)) ??
-    whyCutOff(subject, cluster)
+    (policy && obstacleAt(pod, policy.spec, cluster, homeUrl))
   );
 }
 
@@ -205,7 +212,7 @@ function whyBarred(subject: Subject, cluster: RemoteCluster): string | undefined
 export function eligibilityFor(subject: Subject): Eligibility {
   const exemption = whyLeftAlone(subject);
   const homeRefusal = exemption ? undefined : whyNotHome(subject);
-  const remoteRefusal = exemption ?? whyNotRemote(subject) ?? (homeRefusal ? undefined : whyNeedsApi(subject));
+  const remoteRefusal = exemption ?? whyNotRemote(subject);
   return extended(subject, {
     leftAlone: exemption !== undefined,
     homeRefusal,

@@ -1,6 +1,9 @@
+import { namespaceOf } from '../api/objects.ts';
+import type { Eligibility } from './eligibility.ts';
 import { withClaims } from './filters/storage.ts';
 import type { NewClaim } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
+import { shortfallOf } from './needs/verdicts.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
 import { nodesStillFit, packingHint } from './packing/changes.ts';
 import { pack } from './packing/pack.ts';
@@ -102,6 +105,13 @@ function* gangRefusal(attempt: Attempt, refusal: Unschedulable, transaction: Tra
   return { ...refused, fitting: Math.min(placed, countWithinLimits(attempt)) };
 }
 
+function hasAllItNeeds({ needs, policy, pod }: Eligibility, remote: RemoteInfo): boolean {
+  const all = needs?.() ?? [];
+  if (!policy || all.length === 0) return true;
+  const offer = remote.offerUnder(policy);
+  return all.every((need) => !shortfallOf(need, offer, namespaceOf(pod)));
+}
+
 /** The nodes that an earlier decision gave the pods of the set, as far as it gave them any. */
 export const pinsOf = ({ pinnedNodeOf }: Workload, { pods }: PodSet): string[] | undefined =>
   pinnedNodeOf && pods.flatMap((pod) => pinnedNodeOf(pod) || []);
@@ -127,7 +137,9 @@ export function* fitOn(workload: Workload, remote: RemoteInfo, transaction: Tran
   const { info, node } = largest[0] as NodeAssignment;
   const hasRoomNow = packing.nodes.every((nodes) => nodes.every(existsNow));
   const choice = packing.choice ?? { node, preference: 0, room: 0 };
-  const scores = scoreRemote(workload.eligibility, remote, choice, attempt.requests, hasRoomNow);
+  // A pod that must leave goes to any remote, but rather to one where it can work.
+  const canWork = workload.podSets.every(({ eligibility }) => hasAllItNeeds(eligibility, remote));
+  const scores = [Number(canWork), ...scoreRemote(workload.eligibility, remote, choice, attempt.requests, hasRoomNow)];
   return { remote: name, info, node, assignments, scores };
 }
 

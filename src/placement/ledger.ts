@@ -1,6 +1,6 @@
 import type { ClusterId } from '../api/names.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
-import { homeKeyOf, type Reservation, type ReservationChange } from './reservation.ts';
+import { uidOfKey, type Reservation, type ReservationChange } from './reservation.ts';
 import { Transaction, type Books } from './transaction.ts';
 
 const AWAITS_COPY = new Set<Reservation['phase']>(['assumed', 'confirmed', 'nominated']);
@@ -21,7 +21,7 @@ export class Ledger {
   readonly #accounts = new Map<ClusterId, Account>();
   readonly #claiming = new Map<string, Reservation>();
   readonly #usedByNamespace = new Map<string, Resources>();
-  readonly #leadersByJob = new Map<string, Map<string, ClusterId>>();
+  readonly #leadersByGroup = new Map<string, Map<string, ClusterId>>();
   readonly #books: Books;
 
   /** `publish` hears of each change that is committed, and of no trial. */
@@ -96,10 +96,9 @@ export class Ledger {
     return this.#accounts.get(remote)?.podsByController.get(controllerKey) ?? 0;
   }
 
-  /** The cluster that has been promised to another pod of the Job. */
-  clusterOfPeers(job: string, ownUid: string): ClusterId | undefined {
-    for (const [key, cluster] of this.#leadersByJob.get(job) ?? [])
-      if (key !== ownUid && key !== homeKeyOf(ownUid)) return cluster;
+  /** The cluster that has been promised to a pod of the group, other than the caller's own pods. */
+  clusterOfPeers(group: string, isOwn: (uid: string) => boolean): ClusterId | undefined {
+    for (const [key, cluster] of this.#leadersByGroup.get(group) ?? []) if (!isOwn(uidOfKey(key))) return cluster;
     return undefined;
   }
 
@@ -115,7 +114,7 @@ export class Ledger {
   }
 
   #tally(key: string, reservation: Reservation, change: 1 | -1): void {
-    const { cluster, homeNamespace, controllerKey, requests, leadsJob } = reservation;
+    const { cluster, homeNamespace, controllerKey, requests, leadsGroup } = reservation;
     const account: Account = this.#accounts.get(cluster) ?? {
       reservations: new Map(),
       used: new Map(),
@@ -136,10 +135,10 @@ export class Ledger {
       else byNamespace.delete(homeNamespace);
     }
 
-    if (leadsJob) {
-      const leaders = this.#leadersByJob.get(leadsJob) ?? new Map<string, ClusterId>();
-      if (change > 0) this.#leadersByJob.set(leadsJob, leaders.set(key, cluster));
-      else if (leaders.delete(key) && leaders.size === 0) this.#leadersByJob.delete(leadsJob);
+    if (leadsGroup) {
+      const leaders = this.#leadersByGroup.get(leadsGroup) ?? new Map<string, ClusterId>();
+      if (change > 0) this.#leadersByGroup.set(leadsGroup, leaders.set(key, cluster));
+      else if (leaders.delete(key) && leaders.size === 0) this.#leadersByGroup.delete(leadsGroup);
     }
     if (!controllerKey) return;
     const count = (account.podsByController.get(controllerKey) ?? 0) + change;

@@ -1,6 +1,7 @@
 // All that follows from the reason of a refusal is in this file's table.
 import { HOME, type ClusterId } from '../api/names.ts';
 import type { Occupant } from './inventory/inventory.ts';
+import type { Need } from './needs/need.ts';
 
 /**
  * What may lift a refusal, apart from a change to a node, a policy or any other rule, which always may. The first two
@@ -37,6 +38,8 @@ const occupied = (remedy?: string): Consequences => ({
 /** The keys are also the `reason` label of `spillway_decisions_total`, and the `reason` field of `spillway explain`. */
 export const REASONS = {
   policy: fixed(),
+  needs: fixed(),
+  group: fixed(),
   unavailable: fixed('It is tried again when the remote is usable. An admin can run "spillway doctor"'),
   virtualNode: fixed('It can go there once an admin has lifted that'),
   version: fixed(),
@@ -113,6 +116,8 @@ export interface Unschedulable {
   /** Where nodes were tried, it is the rule that refused the most of them. */
   reason: Reason;
   message: string;
+  /** The kind of need that is not met. */
+  need?: Need['kind'];
   /** Every rule that refused a node. */
   causes?: Reason[];
   /** The spent resources of a budget that the workload waits for, each as `budgetKeyOf` gives it. */

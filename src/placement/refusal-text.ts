@@ -12,7 +12,16 @@ export function describeRefusals(refusals: RemoteRefusal[]): string {
   const isBarred = ({ reason }: RemoteRefusal) => Number(reason === 'policy');
   const shown = refusals.toSorted((first, second) => isBarred(first) - isBarred(second)).slice(0, MOST_REMOTES_SHOWN);
   const more = refusals.length > shown.length ? [`and ${refusals.length - shown.length} more cannot take it`] : [];
-  return [...shown.map((refusal) => `${refusal.remote}: ${withRemedy(refusal)}`), ...more].join('; ');
+  // These texts are long, and mostly the same for every remote.
+  const earlierLike = ({ reason, message }: RemoteRefusal, index: number) =>
+    reason === 'needs' || reason === 'group'
+      ? shown.slice(0, index).find((other) => other.message === message)
+      : undefined;
+  const clauses = shown.map((refusal, index) => {
+    const earlier = earlierLike(refusal, index);
+    return `${refusal.remote}: ${earlier ? `the same as for ${earlier.remote}` : withRemedy(refusal)}`;
+  });
+  return [...clauses, ...more].join('; ');
 }
 
 /** One cluster's refusal of a gang, as a clause that names the cluster. */

@@ -14,6 +14,7 @@ import { privilegeRemedy, type Level } from '../translation/grant.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
+import { checkCanWork, withGroupThere } from './filters/groups.ts';
 import { beyondBaseline } from './filters/pod-security.ts';
 import type { Charged } from './filters/quota.ts';
 import { describeRefusal } from './filters/refusal.ts';
@@ -24,6 +25,7 @@ import type { Inventory, NodeInfo } from './inventory/inventory.ts';
 import type { NodeFacts } from './inventory/node-facts.ts';
 import { podInfoOf, type NewClaim, type PodInfo, type VolumeNeeds } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
+import type { Offer } from './needs/offer.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
 import type { Unschedulable } from './reasons.ts';
 import { asAdmitted, withProjectSelector } from './remote-admission.ts';
@@ -66,6 +68,8 @@ export interface RemoteInfo {
   tenant(): string | undefined;
   /** What the remote has said of the pod's copy or claims, if it has refused to create them. */
   refusalOf(pod: Pod): string | undefined;
+  /** What it offers besides room, under this policy. */
+  offerUnder(policy: Policy): Offer;
   /** What home's scheduler would hold against the pod at the virtual node, because of its claims or of other pods. */
   checkAtHome(eligibility: Eligibility): Unschedulable | undefined;
 }
@@ -98,8 +102,10 @@ export function destinationOf(
   const { cluster, homeId } = remote;
   const { policy, pod, forced } = eligibility;
   const barred = eligibility.refusalFor(cluster);
-  if (barred || !policy) return { reason: 'policy', message: barred ?? '' };
+  if (barred || !policy) return withGroupThere({ reason: 'policy', message: barred ?? '' }, eligibility, cluster);
   if (remote.unavailable) return { reason: 'unavailable', message: remote.unavailable };
+  const unfit = checkCanWork(eligibility, cluster, () => remote.offerUnder(policy));
+  if (unfit) return withGroupThere(unfit, eligibility, cluster);
   const namespace = namespaceOn(cluster, policy, homeId);
   const owner = remote.namespace(namespace);
   const problem = owner?.metadata.deletionTimestamp

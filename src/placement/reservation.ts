@@ -19,8 +19,8 @@ export interface Reservation {
   readonly phase: 'assumed' | 'confirmed' | 'copied' | 'charged' | 'nominated' | 'vacated';
   readonly homeNamespace: string;
   readonly controllerKey: string | undefined;
-  /** The Job whose other pods must follow this one to its cluster, for as long as this one is not bound. */
-  readonly leadsJob?: string;
+  /** The group whose other pods must follow this one to its cluster, for as long as this one is not bound. */
+  readonly leadsGroup?: string;
   /** The copy as it is foreseen or, once it exists, as it is. At home it is the pod itself. */
   readonly info: PodInfo;
   /** What counts against the budgets. It exceeds the copy's requests while a resize is on its way there. */
@@ -43,3 +43,5 @@ export type ReservationChange = [next: Reservation | undefined, previous: Reserv
 
 /** A pod's room on a remote has the pod's UID as its key. Its room at home, which it may have too, has this one. */
 export const homeKeyOf = (uid: string): string => `${HOME}/${uid}`;
+
+export const uidOfKey = (key: string): string => (key.startsWith(homeKeyOf('')) ? key.slice(HOME.length + 1) : key);

@@ -1,11 +1,14 @@
 import { pickKeys } from '../api/equality.ts';
 import { boundedKey } from '../api/memo.ts';
-import { controllerKeyOf, controllerOf, namespaceOf, uidOf, type Container, type Pod } from '../api/objects.ts';
+import { namespaceOf, uidOf, type Container, type Pod } from '../api/objects.ts';
+import { groupOf } from '../translation/groups.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { referencesOf } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
 import type { Eligibility } from './eligibility.ts';
 import { beyondBaseline } from './filters/pod-security.ts';
+import { mentionsOf } from './needs/mentions.ts';
+import { isSelfContained } from './needs/needs.ts';
 import { isTimeToYield, type Sliced } from './slices.ts';
 
 /** Controllers give each pod of a workload its own value of these labels. */
@@ -15,7 +18,7 @@ const PER_POD_LABELS = [
   'statefulset.kubernetes.io/pod-name',
 ];
 
-/** What a container runs has no bearing on where it fits. The Secrets that it names are added separately. */
+/** What a container runs has no bearing on where it fits. What it needs, and the Secrets that it names, are added separately. */
 function withoutProgram({ image, command, args, env, envFrom, workingDir, volumeMounts, ...rest }: Container): object {
   return rest;
 }
@@ -24,19 +27,21 @@ function withoutProgram({ image, command, args, env, envFrom, workingDir, volume
  * It is equal for pods that `decide` would give the same answer. The labels and the spec count, less the fields that
  * `withoutProgram` drops. A new rule that reads one of those, or an annotation, must add it here.
  */
-export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, services, claims }: Eligibility): string {
+export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims }: Eligibility): string {
   const { hostname, schedulingGates, containers, initContainers, volumes, ...rest } = pod.spec;
   const constraints = JSON.stringify(rest);
-  const isSelectedOn = (key: string) =>
-    constraints.includes(key) || !!services?.some(({ spec }) => spec?.selector?.[key] !== undefined);
+
   const shape = JSON.stringify([
     namespaceOf(pod),
     pinnedTo,
     leftAlone,
     remoteRefusal,
     recentFieldsOf(pod.spec),
-    pickKeys(pod.metadata.labels, (key) => !PER_POD_LABELS.includes(key) || isSelectedOn(key)),
-    controllerOf(pod)?.kind === 'Job' && pod.spec.subdomain ? controllerKeyOf(pod) : undefined,
+    pickKeys(pod.metadata.labels, (key) => !PER_POD_LABELS.includes(key) || constraints.includes(key)),
+    groupOf(pod),
+    needs?.().map((need) => (need.kind === 'CallsService' ? [need.evidence, need.form, need.member] : need.evidence)),
+    // A need may yet be found in one of these, which would then be that of every pod that takes the same variables.
+    isSelfContained(pod) ? undefined : mentionsOf(pod).sources,
     containers.map(withoutProgram),
     initContainers?.map(withoutProgram),
     volumes?.map((volume) => (isApiAccessVolume(volume) ? volume.projected : volume)),

@@ -1,8 +1,8 @@
 import { sameApartFromUsage, sameJson } from '../api/equality.ts';
 import { HOME, remoteNameOf, type ClusterId } from '../api/names.ts';
-import { isFinished, namespaceOf, refOf, type Claim, type KubeObject, type Node } from '../api/objects.ts';
+import { isFinished, refOf, type Claim, type KubeObject, type Node } from '../api/objects.ts';
+import { bearsOnGroup } from '../cache/group-places.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { samePlace } from '../cache/records.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
@@ -23,7 +23,7 @@ export interface SchedulerEvents {
   remoteChanged(remote: string): void;
   /** Who may go where has changed for one home namespace or, if none is given, for all. */
   rulesChanged(namespace?: string): void;
-  /** A pod of a Job that stays in one cluster has been bound, or has ended. */
+  /** A pod of a group, or one that owns other pods, has been released or bound, or has ended. */
   peersChanged(namespace: string): void;
   /** A Secret or ConfigMap has been created in this home namespace. */
   dataCreated(namespace: string): void;
@@ -47,13 +47,15 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
     source.changes.on((next, previous, key) => sameApartFromUsage(next, previous) || handle(key), signal);
   const ifOffloaded = (namespace = '') => home.policyOf(namespace) && events.rulesChanged(namespace);
 
-  home.podsByUid.changes.on((pod, previous, uid) => {
-    events.podChanged(uid);
-    const hasMoved = !pod || isFinished(pod) || pod.spec.nodeName !== previous?.spec.nodeName;
-    if (previous && hasMoved && jobToKeepTogether(previous)) events.peersChanged(namespaceOf(previous));
-  }, signal);
-  home.podRecords.changes.on((pod, previous) => {
-    noteMove(HOME, pod?.occupant, previous?.occupant, events);
+  home.podsByUid.changes.on((_, __, uid) => events.podChanged(uid), signal);
+  home.podRecords.changes.on((record, previous, key) => {
+    noteMove(HOME, record?.occupant, previous?.occupant, events);
+    const { namespace = '', name } = refOf(key);
+    const hasMoved = !record || !!record.unbound !== !!previous?.unbound || (!!record.pod && isFinished(record.pod));
+    const isNews =
+      (previous?.member && bearsOnGroup(record?.member, previous.member)) ||
+      (hasMoved && home.groups.isOwner(namespace, name));
+    if (isNews) events.peersChanged(namespace);
   }, signal);
   home.nodeRecords.changes.on((node, previous) => {
     if (node?.facts !== previous?.facts) events.clusterChanged({ cluster: HOME, kind: 'rulesChanged' });
@@ -64,7 +66,7 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   const isAnyShared = () => [...home.clusters.values()].some(({ spec }) => spec.namespace);
   onRules(home.policies, (key) => events.rulesChanged(isAnyShared() ? undefined : refOf(key).namespace));
   onRules(home.namespaces, ifOffloaded);
-  onRules(home.services, (key) => ifOffloaded(refOf(key).namespace));
+  home.evidence.changes.on((_, __, namespace) => ifOffloaded(namespace), signal);
   onRules(home.storage.claims, (key) => ifOffloaded(refOf(key).namespace));
   onRules(home.storage.classes, () => events.rulesChanged());
   home.storage.volumes.changes.on((volume) => ifOffloaded(volume?.spec?.claimRef?.namespace), signal);
@@ -96,8 +98,8 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
     if (wasRival) events.clusterChanged({ cluster: name, kind: 'podRemoved', key: previous.copy?.homeUid });
   }, signal);
   cache.nodes.changes.on(() => events.nodesChanged(name), signal);
-  const { nodes, namespaces, runtimeClasses, volumes, storageClasses, roles } = cache;
-  for (const { changes } of [nodes, namespaces, runtimeClasses, volumes, storageClasses, roles])
+  const { nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles } = cache;
+  for (const { changes } of [nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles])
     changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
   // A quota's status changes with every pod of its namespace, which is no news for any other.
   const onNamespaced = (_: unknown, __: unknown, key: string) => {

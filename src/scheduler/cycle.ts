@@ -2,7 +2,14 @@ import { HOME, type ClusterId } from '../api/names.ts';
 import type { Sliced } from '../placement/slices.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { UntranslatableError } from '../translation/originals.ts';
-import { decideInTurn, decideOrReleaseGated, decisionHolds, hasSamePolicy, reserve } from './deciding.ts';
+import {
+  decideInTurn,
+  decideOrReleaseGated,
+  decisionHolds,
+  hasSamePolicy,
+  parkBehindFirstPeer,
+  reserve,
+} from './deciding.ts';
 import type { Pacer, TurnContext } from './pacer.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { restoreRecordedRoom } from './restoring.ts';
@@ -58,6 +65,7 @@ function* scheduleOne(
     return state.resync(queued.rank.uid);
   }
   const turn = yield* turnOf(queued, state);
+  if (parkBehindFirstPeer(queued, turn, state)) return transaction.abort();
   const decision = queued.shape.mayGoHome
     ? decideOrReleaseGated(queued, turn, clusters, transaction, state)
     : yield* decideInTurn(queued, turn, clusters, transaction, state);

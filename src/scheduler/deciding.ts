@@ -9,7 +9,8 @@ import { homeKeyOf } from '../placement/reservation.ts';
 import { finish, type Sliced } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Workload } from '../placement/workload.ts';
-import { AWAITS_FIRST_PEER, awaitsFirstPeer, freeRoomAtHome, mustStayGated } from './gated-pods.ts';
+import { groupKeyOf } from '../translation/groups.ts';
+import { freeRoomAtHome, whyAwaitsFirstPeer } from './gated-pods.ts';
 import type { QueuedPod, Shape } from './queue.ts';
 import { reservationAtHome } from './reservations.ts';
 import { waitsForAutoscaler } from './standing.ts';
@@ -80,33 +81,44 @@ export function* decideInTurn(
 }
 
 /**
- * For a pod behind the placement gate. It ends the turn itself, and returns nothing, if the pod goes to home's scheduler
- * or has to wait for its Job's first pod.
+ * For a pod behind the placement gate. It ends the turn itself, and returns nothing, if the pod goes to home's scheduler.
  */
 export function decideOrReleaseGated(
-  { pod, shape }: QueuedPod,
+  { pod }: QueuedPod,
   turn: Turn,
   clusters: ClusterId[],
   transaction: Transaction,
   state: SchedulingState,
 ): Decision | undefined {
-  const { home, remotes, queue, homeRoom } = state;
+  const { home, homeRoom } = state;
   const { eligibility } = turn.workload;
-  if (awaitsFirstPeer(eligibility, home, homeRoom)) {
-    transaction.abort();
-    queue.park(
-      shape,
-      Array.from(remotes.keys(), (remote) => ({ remote, reason: 'policy', message: AWAITS_FIRST_PEER })),
-    );
-    return undefined;
-  }
   const room = freeRoomAtHome(eligibility, home);
   const asked = waitsForAutoscaler(eligibility, home) ? [] : clusters;
   const decision = finish(decideWithout(turn.ownRoom, turn, asked, transaction, state, !!room));
-  if (decision.kind === 'remote' || mustStayGated(eligibility, home)) return decision;
+  // A pod that may not run at home just now is kept from home's scheduler, which would not know that.
+  if (decision.kind === 'remote' || eligibility.homeRefusalNow) return decision;
   transaction.abort();
   homeRoom.release(pod, room);
   return undefined;
+}
+
+/** Ends the turn, and returns true, if the workload has to wait for the first pod of its group. */
+export function parkBehindFirstPeer(
+  { shape }: QueuedPod,
+  { workload }: Turn,
+  { home, remotes, queue }: SchedulingState,
+): boolean {
+  for (const { eligibility } of workload.podSets) {
+    const message = whyAwaitsFirstPeer(eligibility, home);
+    if (!message) continue;
+    const clusters = [...(workload.isGang ? [HOME] : []), ...remotes.keys()];
+    queue.park(
+      shape,
+      clusters.map((remote) => ({ remote, reason: 'group', message })),
+    );
+    return true;
+  }
+  return false;
 }
 
 export const hasSamePolicy = ({ eligibility: { pod, policy } }: Workload, { home }: SchedulingState): boolean =>
@@ -155,7 +167,7 @@ export function reserve(
     for (const each of ownRoom) transaction.release(each);
     if (decision.kind === 'remote') return state.assume(workload, decision.placement, true, transaction);
     for (const [pod, { info, node }] of decision.assignments ? podsWithNodes(workload, decision.assignments) : [])
-      transaction.place(homeKeyOf(uidOf(pod)), reservationAtHome(home.inventory, info), node);
+      transaction.place(homeKeyOf(uidOf(pod)), reservationAtHome(home.inventory, info, groupKeyOf(pod)), node);
     transaction.commit();
   });
   nominations.drop(key);

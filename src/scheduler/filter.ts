@@ -2,7 +2,6 @@
 import { extended } from '../api/equality.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { decide, type Clusters, type Decision } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { withRemedy } from '../placement/reasons.ts';
@@ -11,6 +10,7 @@ import { finish } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
 import { podWorkload, type RemoteRefusal } from '../placement/workload.ts';
 import { describeCluster, gangOf } from '../translation/gang.ts';
+import { groupKeyOf } from '../translation/groups.ts';
 import { rankOf } from './order.ts';
 import type { SchedulerOptions } from './parts.ts';
 import { sameDemands } from './pod-tracker.ts';
@@ -108,12 +108,11 @@ function answerOf(
   ];
   const ranked = decision.placements.map(({ remote }) => remote);
   const makesClaims = decision.kind === 'remote' && !!decision.placement.info.volumes?.newClaims.length;
-  if (decision.kind === 'wait' || !(makesClaims || jobToKeepTogether(request.pod)))
-    return { ranked, refusals, homeRefusal };
-  // The pod's claims or its Job's next pod will follow this choice, so it cannot be left to kube-scheduler's scores.
+  if (decision.kind === 'wait' || !(makesClaims || groupKeyOf(request.pod))) return { ranked, refusals, homeRefusal };
+  // The pod's claims or its group's next pod will follow this choice, so it cannot be left to kube-scheduler's scores.
   const together = makesClaims
     ? 'its claims are being provisioned on another remote'
-    : 'its Job sets spec.subdomain, and stays in one cluster';
+    : 'it belongs to a group, which stays in one cluster';
   const chosen = decision.kind === 'remote' ? decision.placement.remote : undefined;
   const answer = onlyOn(chosen, { ...request, remotes: ranked }, together, homeRefusal ?? (chosen && together));
   return { ...answer, refusals: [...refusals, ...answer.refusals] };
@@ -143,8 +142,8 @@ export function filterRemotes(
   const standing = standingReservationFor(request, eligibility, state);
   if (standing) {
     const why = `room is reserved for the pod on ${standing}`;
-    // The other pods of a Job that stays together may have followed the reservation already.
-    return onlyOn(standing, request, why, homeRefusalNow ?? (jobToKeepTogether(pod) && why));
+    // The other pods of its group may have followed the reservation already.
+    return onlyOn(standing, request, why, homeRefusalNow ?? (groupKeyOf(pod) && why));
   }
 
   ledger.release(uid);

@@ -1,42 +1,26 @@
 // The questions that the leader asks about a pod behind the placement gate, which may run at home as well as on a remote.
-import { isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { prefersHome } from '../placement/decide.ts';
-import { seeksRemote, type Eligibility } from '../placement/eligibility.ts';
+import { type Eligibility } from '../placement/eligibility.ts';
 import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
 import type { NodeAssignment } from '../placement/workload.ts';
-import type { HomeRoom } from './home-room.ts';
-import { isWanted } from './standing.ts';
-
-export const AWAITS_FIRST_PEER =
-  "its Job sets spec.subdomain and stays in one cluster, so the pod waits until the Job's first pod has found room";
+import { groupKeyOf } from '../translation/groups.ts';
+import { hasOwnGate } from './standing.ts';
 
 /**
- * While no cluster has room for a Job that stays together, one of its pods waits with home's scheduler, where the
- * autoscaler sees it. Two could be scheduled in different clusters at the same moment, so the others stay gated.
+ * Why a gated pod or gang cannot be given a cluster yet. Two pods of a group could be scheduled in different clusters at
+ * the same moment, so one goes first, and the others stay gated until its cluster can no longer change.
  */
-export function awaitsFirstPeer({ pod, peersAt }: Eligibility, home: HomeCache, homeRoom: HomeRoom): boolean {
-  const job = peersAt ? undefined : jobToKeepTogether(pod);
-  const isUnderWay = (other: Pod) =>
-    isWanted(other) && !other.spec.nodeName && (!other.spec.schedulingGates?.length || homeRoom.has(uidOf(other)));
-  return !!job && home.podsIn(namespaceOf(pod)).some((other) => jobToKeepTogether(other) === job && isUnderWay(other));
+export function whyAwaitsFirstPeer({ pod, group }: Eligibility, home: HomeCache): string | undefined {
+  if (!group || group.isSettled || group.awaitedOwner || !hasOwnGate(pod)) return undefined;
+  return group.at || home.groups.peersOf(pod).isAnyUngated
+    ? `it belongs to ${group.name} and stays in one cluster with the others, so it waits until the first pod has found room`
+    : undefined;
 }
 
-/** A pod that may not run at home just now is kept from home's scheduler, unless that would keep it for good. */
-export function mustStayGated(eligibility: Eligibility, home: HomeCache): boolean {
-  const { pod, homeRefusalNow } = eligibility;
-  const job = jobToKeepTogether(pod);
-  if (!homeRefusalNow || !job || seeksRemote(eligibility)) return !!homeRefusalNow;
-  // It can no longer follow its Job's other pods, so it waits only for as long as one of them runs.
-  const isRunningPeer = (other: Pod) => jobToKeepTogether(other) === job && !!other.spec.nodeName && !isFinished(other);
-  return home.podsIn(namespaceOf(pod)).some(isRunningPeer);
-}
-
-/** A node at home with free room for the pod. Under RemoteFirst it is sought only if the rest of a Job would follow. */
+/** A node at home with free room for the pod. Under RemoteFirst it is sought only if the rest of a group would follow. */
 export function freeRoomAtHome(eligibility: Eligibility, home: HomeCache): NodeAssignment | undefined {
   const { pod } = eligibility;
-  const choice =
-    prefersHome(eligibility) || jobToKeepTogether(pod) ? fitAtHome(eligibility, home.inventory) : undefined;
+  const choice = prefersHome(eligibility) || groupKeyOf(pod) ? fitAtHome(eligibility, home.inventory) : undefined;
   return choice && 'node' in choice ? { info: infoAtHome(pod), node: choice.node } : undefined;
 }

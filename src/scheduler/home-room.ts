@@ -1,15 +1,15 @@
 import { PLACEMENT_GATE } from '../api/names.ts';
 import { hasGate, uidOf, type Pod } from '../api/objects.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { Store } from '../kube/store.ts';
 import { prefersHome } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { infoAtHome } from '../placement/home-fit.ts';
-import type { Occupant } from '../placement/inventory/inventory.ts';
-import type { PodInfo } from '../placement/inventory/pod-info.ts';
+import type { NodeInfo, Occupant } from '../placement/inventory/inventory.ts';
+import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { chooseAmong } from '../placement/scores/choice.ts';
 import type { NodeAssignment } from '../placement/workload.ts';
+import { groupKeyOf } from '../translation/groups.ts';
 import type { SchedulerParts } from './parts.ts';
 import { reservationAtHome } from './reservations.ts';
 import { hasFailedScheduling, isWanted } from './standing.ts';
@@ -48,7 +48,10 @@ export class HomeRoom {
 
   release(pod: Pod, room: NodeAssignment | undefined): void {
     const uid = uidOf(pod);
-    this.#hold(uid, room, this.#parts.clock.nowMs() + PATIENCE_MS, jobToKeepTogether(pod));
+    const group = groupKeyOf(pod);
+    // The rest of its group has to know of the pod until its gate is seen to be lifted, even if it has no room.
+    const held = room ?? (group === undefined ? undefined : { info: podInfoOf(pod) });
+    this.#hold(uid, held, this.#parts.clock.nowMs() + PATIENCE_MS, group);
     this.released.set(uid, true);
     this.#parts.resync(uid);
   }
@@ -83,7 +86,7 @@ export class HomeRoom {
   note(uid: string, pod: Pod | undefined): void {
     const isSettled = !pod || !isWanted(pod) || !!pod.spec.nodeName;
     if (isSettled) this.#spillsAtMs.delete(uid);
-    if (isSettled ? this.has(uid) : this.released.get(uid) && hasFailedScheduling(pod)) this.#forget(uid);
+    if (isSettled ? this.has(uid) : this.released.get(uid) && hasFailedScheduling(pod)) this.forget(uid);
   }
 
   /** Ends the wait of each pod whose room another has taken. The latest pod gives way first. */
@@ -97,24 +100,25 @@ export class HomeRoom {
       // Home's scheduler cannot see a gated pod, so the queue has to release it once the room is free.
       const isDueForRelease = !!pod && hasGate(pod, PLACEMENT_GATE) && fitsWithout([]);
       if (!isDueForRelease && fitsWithout(terminating.filter(({ nodeName }) => nodeName === own?.nodeName))) continue;
-      this.#forget(uid);
+      this.forget(uid);
       resync(uid);
     }
   }
 
-  #hold(uid: string, room: NodeAssignment | undefined, untilMs: number, leadsJob?: string): void {
+  #hold(uid: string, room: { info: PodInfo; node?: NodeInfo } | undefined, untilMs: number, leadsGroup?: string): void {
     const { home, ledger, deadlines, resync } = this.#parts;
     if (room)
       ledger.commit((transaction) =>
-        transaction.place(homeKeyOf(uid), reservationAtHome(home.inventory, room.info, leadsJob), room.node),
+        transaction.place(homeKeyOf(uid), reservationAtHome(home.inventory, room.info, leadsGroup), room.node),
       );
     deadlines.set(`home ${uid}`, untilMs, () => {
-      this.#forget(uid);
+      this.forget(uid);
       resync(uid);
     });
   }
 
-  #forget(uid: string): void {
+  /** The pod is no longer expected at home. */
+  forget(uid: string): void {
     this.released.set(uid, undefined);
     this.awaiting.set(uid, undefined);
     this.#parts.deadlines.clear(`home ${uid}`);

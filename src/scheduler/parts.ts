@@ -19,6 +19,8 @@ export interface SchedulerOptions {
   reportFault: ReportFault;
   /** Hears each remote's answer to a request from kube-scheduler: `fits`, or the reason for refusing. */
   onAnswer?: (remote: string, reason: string) => void;
+  /** Reads the Secrets and ConfigMaps that the pod takes variables from. It returns no promise if they are all known. */
+  readVariables?: (pod: Pod) => Promise<void> | undefined;
 }
 
 /** What the pieces of the scheduler share. */

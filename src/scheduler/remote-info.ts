@@ -3,6 +3,7 @@ import { virtualNodeName } from '../api/names.ts';
 import { controllerOf, isFinished, namespaceOf, uidOf } from '../api/objects.ts';
 import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
+import { offerOf } from '../cache/offers.ts';
 import type { Remote } from '../cache/remote.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
@@ -119,6 +120,7 @@ export function remoteInfoOf(
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
     usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
     refusalOf,
+    offerUnder: (policy) => offerOf(home, remote, policy),
     checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, ledger),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.
     tenant() {

@@ -68,15 +68,15 @@ export class Replacements {
     return fits;
   }
 
-  /** By the time of its replacement the pod has failed, so no budget and no affinity or spread rule counts it. */
+  /** By the time of its replacement the pod has failed, so no budget, group, affinity or spread rule counts it. */
   #leaveOut(replaced: Pod): void {
-    const { podsByUid, fleetPods } = this.#state.home;
+    const { podsByUid, fleetPods, groups } = this.#state.home;
     this.#transaction.evict(uidOf(replaced));
     const pod = podsByUid.get(uidOf(replaced));
     if (!pod) return;
     this.#transaction.suppose(() => {
-      fleetPods.delete(pod);
-      return () => fleetPods.add(pod);
+      for (const index of [fleetPods, groups]) index.delete(pod);
+      return () => [fleetPods, groups].forEach((index) => index.add(pod));
     });
   }
 

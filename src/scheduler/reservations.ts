@@ -2,7 +2,6 @@
 import { HOME } from '../api/names.ts';
 import { conditionOf, controllerKeyOf, keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Copy } from '../cache/copies.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import type { Remote } from '../cache/remote.ts';
 import { podRequests, sameAmounts } from '../matching/requests.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
@@ -15,6 +14,7 @@ import { chooseNode, type RemoteInfo } from '../placement/remote-info.ts';
 import type { Reservation } from '../placement/reservation.ts';
 import { chooseRealNode } from '../placement/scores/scan.ts';
 import type { Sliced } from '../placement/slices.ts';
+import { groupKeyOf } from '../translation/groups.ts';
 import { sameResources } from '../translation/resize.ts';
 
 /** Room on a remote for the copy that is foreseen for this pod. */
@@ -30,7 +30,7 @@ export function reservationOn(
     phase,
     homeNamespace: namespaceOf(pod),
     controllerKey: controllerKeyOf(pod),
-    leadsJob: phase === 'assumed' ? jobToKeepTogether(pod) : undefined,
+    leadsGroup: phase === 'assumed' || phase === 'nominated' ? groupKeyOf(pod) : undefined,
     info,
     requests: info.requests,
     pod,
@@ -40,13 +40,13 @@ export function reservationOn(
 }
 
 /** Home's scheduler knows nothing of this room. It only keeps the leader from counting on the same room twice. */
-export function reservationAtHome(inventory: Inventory, info: PodInfo, leadsJob?: string): Reservation {
+export function reservationAtHome(inventory: Inventory, info: PodInfo, leadsGroup?: string): Reservation {
   return {
     cluster: HOME,
     phase: 'assumed',
     homeNamespace: info.namespace,
     controllerKey: undefined,
-    leadsJob,
+    leadsGroup,
     info,
     requests: new Map(),
     inventory,

@@ -9,7 +9,9 @@ import { homeKeyOf } from '../placement/reservation.ts';
 import { checkResize } from '../placement/resize.ts';
 import type { NodeAssignment, RemoteRefusal } from '../placement/workload.ts';
 import type { Destination } from '../translation/copy.ts';
+import { wasRemoteOnly } from '../translation/originals.ts';
 import { afterResize } from '../translation/resize.ts';
+import { confirmChoice } from './confirming.ts';
 import type { GangView } from './gangs/gang.ts';
 import type { Cause } from '../translation/status.ts';
 import type { VolumeRecord } from '../translation/volumes.ts';
@@ -19,7 +21,7 @@ import type { Retired } from './gangs/status.ts';
 import { rankOf } from './order.ts';
 import { Pacer } from './pacer.ts';
 import type { SchedulerOptions } from './parts.ts';
-import type { FilterAnswer, FilterRequest } from './protocol.ts';
+import { type FilterAnswer, type FilterRequest } from './protocol.ts';
 import { refusalKeyOf } from './refusals.ts';
 import { Replacements } from './replacements.ts';
 import { reservationAtHome } from './reservations.ts';
@@ -53,9 +55,11 @@ export class Scheduler {
   readonly #state: SchedulingState;
   readonly #pacer: Pacer;
   readonly #onAnswer: SchedulerOptions['onAnswer'];
+  readonly #readVariables: SchedulerOptions['readVariables'];
 
   constructor(options: SchedulerOptions) {
     this.#onAnswer = options.onAnswer;
+    this.#readVariables = options.readVariables;
     this.#state = new SchedulingState(options, {
       request: () => this.#pacer.request(),
       restart: () => this.#pacer.restart(),
@@ -87,7 +91,7 @@ export class Scheduler {
 
   /** Decides about a pod that kube-scheduler is placing. It waits for a long cycle, so that earlier pods get room first. */
   filter(request: FilterRequest): FilterAnswer | Promise<FilterAnswer> {
-    const answer = () => filterRemotes(request, this.#state, this.#onAnswer);
+    const answer = () => this.#filterWithVariables(request);
     this.catchUp();
     if (this.#pacer.isIdle) return answer();
     return this.#pacer.whenIdle().then(() => {
@@ -95,6 +99,15 @@ export class Scheduler {
       this.#state.keepLostMembersRoom();
       return answer();
     });
+  }
+
+  /** A pod that is about to leave keeps its room while its Secrets are read, since they may name a Service. */
+  #filterWithVariables(request: FilterRequest): FilterAnswer | Promise<FilterAnswer> {
+    const { pod } = request;
+    const answer = filterRemotes(request, this.#state, this.#onAnswer);
+    const reading = answer.ranked.length > 0 && !wasRemoteOnly(pod) ? this.#readVariables?.(pod) : undefined;
+    if (!reading) return answer;
+    return reading.then(() => (this.confirmChoice(pod) ? answer : filterRemotes(request, this.#state, this.#onAnswer)));
   }
 
   rank(request: FilterRequest): string[] {
@@ -137,6 +150,11 @@ export class Scheduler {
   /** Gives up a reservation whose grounds have changed, so that the pod is decided again. */
   reconsider(uid: string): void {
     this.#state.reconsider(uid);
+  }
+
+  /** Whether the cluster that was chosen for the pod still suits its needs and its group. If not, it is decided again. */
+  confirmChoice(pod: Pod): boolean {
+    return confirmChoice(pod, this.#state);
   }
 
   /** Notes that a pod which has room cannot be copied. It gives that room up, at once or if the obstacle lasts. */

@@ -109,7 +109,8 @@ export class Setbacks {
     const { home } = this.#parts;
     const { examples, isAnyDemoted } = this.#summaryOf(namespaceOf(pod)) ?? {};
     if (!examples || !isAnyDemoted || committedRemoteOf(pod, home) !== undefined) return undefined;
-    const missing = home.firstMissingOf(pod);
+    // A pod's deadline runs only once it is bound, and such a pod must not wait for ever.
+    const missing = pod.spec.activeDeadlineSeconds === undefined && home.firstMissingOf(pod);
     if (missing) return describeMissing(missing);
     const example = examples.get(`${remote}/`) ?? examples.get(`${remote}/${likenessOf(pod)}`);
     return (

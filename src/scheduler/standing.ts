@@ -4,11 +4,9 @@ import {
   BUDGET_GATE,
   DEFAULT_SCHEDULER,
   GANG_GATE,
-  ORIGINALS_ANNOTATION,
   PLACEMENT_GATE,
   RESERVATION_GATE,
   ROOM_GATE,
-  SCHEDULER_NAME,
   VIRTUAL_NODE,
 } from '../api/names.ts';
 import { conditionOf, hasGate, isFinished, type Pod } from '../api/objects.ts';
@@ -16,8 +14,7 @@ import type { HomeCache } from '../cache/home-cache.ts';
 import { requiredTermsOf } from '../matching/node-affinity.ts';
 import { isTolerated } from '../matching/tolerations.ts';
 import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
-import { nodeAddedTo } from '../translation/hidden-constraints.ts';
-import { intactOriginalsOf } from '../translation/originals.ts';
+import { narrowedNodeOf } from '../translation/originals.ts';
 
 /** Tells whether the scheduler that a pod names calls Spillway's extender. */
 export type HasExtender = (pod: Pod) => boolean;
@@ -77,17 +74,6 @@ export function mayRuleOutVirtualNodes({ spec }: Pod): boolean {
     !!spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
     !!spec.topologySpreadConstraints?.some(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule')
   );
-}
-
-/** The one virtual node that an unbound pod was narrowed to when its gate was lifted. */
-export function narrowedNodeOf(pod: Pod): string | undefined {
-  const { nodeName, schedulerName, schedulingGates } = pod.spec;
-  const text = nodeName ? undefined : pod.metadata.annotations?.[ORIGINALS_ANNOTATION];
-  // Most pods have not been narrowed, and these tests spare them the parsing.
-  if (text?.includes('"narrowedTo"')) return intactOriginalsOf(pod)?.narrowedTo;
-  const hasOtherScheduler = schedulerName !== SCHEDULER_NAME && schedulerName !== DEFAULT_SCHEDULER;
-  const isEarlierFormat = hasOtherScheduler && !schedulingGates?.length && text?.includes('"wrote"');
-  return isEarlierFormat ? nodeAddedTo(intactOriginalsOf(pod) ?? {}, pod.spec) : undefined;
 }
 
 /** The remote that the pod can no longer leave, because it is bound or narrowed to that virtual node. */

@@ -2,7 +2,6 @@ import { perObject } from '../api/memo.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Clock } from '../kube/clock.ts';
@@ -20,6 +19,7 @@ import { homeKeyOf, type Reservation, type ReservationChange } from '../placemen
 import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
+import { groupKeyOf } from '../translation/groups.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
 import { BudgetHeads } from './budget-heads.ts';
@@ -155,10 +155,11 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     });
   }
 
-  /** The pod's eligibility, with the cluster that has been promised to the other pods of its Job. */
+  /** The pod's eligibility, with the cluster that has been promised to the other pods of its group. */
   eligibilityOf(pod: Pod): Eligibility {
-    const job = jobToKeepTogether(pod);
-    return this.home.eligibilityOf(pod, { peersAt: job && this.ledger.clusterOfPeers(job, uidOf(pod)) });
+    const group = groupKeyOf(pod);
+    const isOwn = (uid: string) => uid === uidOf(pod) || !!this.gangs.of(uidOf(pod))?.members.has(uid);
+    return this.home.eligibilityOf(pod, { peersAt: group && this.ledger.clusterOfPeers(group, isOwn) });
   }
 
   infosOf(names: Iterable<string>): RemoteInfo[] {
@@ -185,12 +186,12 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     }
   }
 
-  /** Notes that kube-scheduler is about to bind a pod at home, where the other pods of its Job must follow it. */
+  /** Notes that kube-scheduler is about to bind a pod at home, where the other pods of its group must follow it. */
   expectAtHome(pod: Pod): void {
-    const [job, key] = [jobToKeepTogether(pod), homeKeyOf(reservationKeyOf(pod))];
-    if (!job || this.ledger.get(key)?.leadsJob) return;
+    const [group, key] = [groupKeyOf(pod), homeKeyOf(reservationKeyOf(pod))];
+    if (!group || this.ledger.get(key)?.leadsGroup) return;
     this.ledger.commit((transaction) =>
-      transaction.place(key, reservationAtHome(this.home.inventory, podInfoOf(pod), job), undefined),
+      transaction.place(key, reservationAtHome(this.home.inventory, podInfoOf(pod), group), undefined),
     );
     this.deadlines.after(`expiry ${key}`, BINDING_MS, () => this.ledger.release(key));
   }
@@ -285,6 +286,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   }
 
   peersChanged(namespace: string): void {
+    if (this.queue.size === 0) return;
     this.queue.requeue((each) => each === namespace);
     this.requestCycle();
   }
@@ -359,7 +361,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     if (gang && previous) this.gangs.vacancies.noteRoom(gang, key, previous);
     this.#timeLimits.noteReservation(next, previous, key);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
-    if (previous?.leadsJob && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
+    if (previous?.leadsGroup && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
     this.nominations.unsettleIfWatching(key);
     this.preemptor.forgetSurveys();
     const isKept =

@@ -144,6 +144,26 @@ export const CATALOGUE = {
     help: 'Pods that were evicted from a remote under returnAfter. The result is "home", or "failed" if the replacement did not get there.',
     labels: ['remote', 'result'],
   },
+  pods_kept_home: {
+    type: 'gauge',
+    help: 'Waiting pods that a remote refuses for one of their needs, by the kind of need. "Group" counts those that wait for their group.',
+    labels: ['need'],
+  },
+  pods_with_unmet_needs: {
+    type: 'gauge',
+    help: 'Unfinished offloaded pods that lack something they need where they run.',
+    labels: ['remote'],
+  },
+  misplaced_pods_total: {
+    type: 'counter',
+    help: 'Pods that were evicted because they could not work where they ran. The reason is "UnmetNeed" or "GroupSplit".',
+    labels: ['remote', 'reason'],
+  },
+  mirrored_network_policies: {
+    type: 'gauge',
+    help: "NetworkPolicies of home's that are mirrored on the remote.",
+    labels: ['remote'],
+  },
   mirrored_disruption_budgets: {
     type: 'gauge',
     help: "Home's disruption budgets that have a mirror on the remote.",

@@ -9,7 +9,7 @@ import {
   VIRTUAL_NODE,
   virtualNodeName,
 } from '../api/names.ts';
-import type { Affinity, Labels, NodeSelectorTerm, Requirement } from '../api/objects.ts';
+import type { Affinity, Labels, NodeSelectorTerm, Pod, Requirement } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { requiredTermsOf, withRequiredTerms } from '../matching/node-affinity.ts';
 import {
@@ -36,20 +36,40 @@ export const identityOf = perObject(({ metadata }: RemoteCluster): Labelled => (
   },
 }));
 
+const namesVirtualNode = ({ values }: Pick<Requirement, 'values'>) =>
+  values?.some((name) => remoteNameOf(name) !== undefined) ?? false;
+
+/** The identity by which a pod's own node constraints are settled. It has the hostname that the virtual node lacks. */
+const namedIdentityOf = perObject((cluster: RemoteCluster): Labelled => {
+  const { name, labels } = identityOf(cluster);
+  return { name, labels: { ...labels, [HOSTNAME_LABEL]: name } };
+});
+
 function isAboutCluster({ key, values }: Requirement, { labels }: Labelled): boolean {
   // Real nodes often have a `type` label too, with other values.
   if (key === 'type') return !values?.length || values.includes(VIRTUAL_TYPE);
+  // Tools copy another pod's nodeName into this label's value, in order to run beside that pod.
+  if (key === HOSTNAME_LABEL) return namesVirtualNode({ values });
   return isOwnKey(key) || labelOf(labels, key) !== undefined;
 }
-
-const namesVirtualNode = ({ values }: Requirement) => values?.some((name) => remoteNameOf(name) !== undefined) ?? false;
 
 function split(term: NodeSelectorTerm, identity: Labelled): { unmet?: Requirement; rest: NodeSelectorTerm } {
   const select = (atHome: boolean) => ({
     matchExpressions: term.matchExpressions?.filter((requirement) => isAboutCluster(requirement, identity) === atHome),
     matchFields: term.matchFields?.filter((requirement) => namesVirtualNode(requirement) === atHome),
   });
-  return { unmet: firstUnmet(identity, select(true)), rest: bothTerms({}, select(false)) };
+  // Such a list may rule out real nodes of the remote too.
+  const exclusions = term.matchExpressions?.filter(
+    ({ key, operator, values }) =>
+      key === HOSTNAME_LABEL &&
+      operator === 'NotIn' &&
+      namesVirtualNode({ values }) &&
+      values?.some((name) => remoteNameOf(name) === undefined),
+  );
+  return {
+    unmet: firstUnmet(identity, select(true)),
+    rest: bothTerms({ matchExpressions: exclusions }, select(false)),
+  };
 }
 
 export interface Settled {
@@ -86,7 +106,7 @@ export function settle(
   affinity: Affinity | undefined,
   cluster: RemoteCluster,
 ): Settled {
-  const identity = identityOf(cluster);
+  const identity = namedIdentityOf(cluster);
   if (!mentionsCluster(nodeSelector, affinity, identity)) return { nodeSelector, affinity, preference: 0 };
   const aboutCluster = requirementsOf(nodeSelector).filter((requirement) => isAboutCluster(requirement, identity));
   let unmet = aboutCluster.find((requirement) => !meets(identity.labels, requirement));
@@ -120,4 +140,18 @@ export function settle(
     ),
     affinity: withRequiredTerms({ ...affinity, nodeAffinity }, required),
   };
+}
+
+/** Whether the pod's own constraints leave it no node but a virtual one. */
+export function selectsVirtualNodes({ spec }: Pod): boolean {
+  const isVirtualOnly = ({ key, operator, values = [] }: Requirement) => {
+    if (isOwnKey(key)) return operator === 'In' || operator === 'Exists';
+    const isName = key === HOSTNAME_LABEL || key === 'metadata.name';
+    const isVirtual = (value: string) => (isName ? !!remoteNameOf(value) : key === 'type' && value === VIRTUAL_TYPE);
+    return operator === 'In' && values.length > 0 && values.every(isVirtual);
+  };
+  const terms = requiredTermsOf(spec.affinity) ?? [];
+  const isVirtualTerm = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm) =>
+    [...matchExpressions, ...matchFields].some(isVirtualOnly);
+  return requirementsOf(spec.nodeSelector).some(isVirtualOnly) || (terms.length > 0 && terms.every(isVirtualTerm));
 }

@@ -6,7 +6,16 @@ import {
   isOwnKey,
   SAFE_TO_EVICT_ANNOTATION,
 } from '../api/names.ts';
-import { namespaceOf, uidOf, type DisruptionBudget, type KubeObject, type Labels, type Pod } from '../api/objects.ts';
+import {
+  namespaceOf,
+  uidOf,
+  type DisruptionBudget,
+  type KubeObject,
+  type Labels,
+  type LabelSelector,
+  type Pod,
+} from '../api/objects.ts';
+import { selectorKeysOf } from '../matching/selectors.ts';
 import { isSafeToEvict } from './autoscaler.ts';
 import { DELETION_COST_ANNOTATION, hasOwnDeletionCost } from './deletion-cost.ts';
 
@@ -28,11 +37,19 @@ const staysHome = (key: string): boolean =>
   isOwnKey(key) ||
   key === 'kubectl.kubernetes.io/last-applied-configuration' ||
   key === 'openshift.io/scc' ||
+  // Azure's webhook on the remote would inject the copy a second time.
+  key === 'azure.workload.identity/use' ||
   /^(([a-z]+\.)?workload|security)\.openshift\.io\//.test(key) ||
   // A Kueue on the remote would queue the copy a second time. The keys that only name its group may be in its selectors.
   /^kueue\.x-k8s\.io\/(?!pod-group-)/.test(key);
 
-export const travelsUnchanged = (key: string): boolean => !staysHome(key) && !INJECTORS_OFF.has(key);
+const travelsUnchanged = (key: string): boolean => !staysHome(key) && !INJECTORS_OFF.has(key);
+
+/** A label that the selector reads, and that copies do not carry as their home pods do. */
+export function strandedLabelOf(selector: LabelSelector | undefined): string | undefined {
+  const keys = [...selectorKeysOf(selector?.matchLabels), ...(selector?.matchExpressions ?? []).map(({ key }) => key)];
+  return keys.find((key) => !travelsUnchanged(key));
+}
 
 function travelling(map: Labels | undefined): Labels {
   const kept = pickKeys(map, (key) => !staysHome(key));

@@ -1,7 +1,5 @@
 import { CLUSTER_LABEL, HOME_LABEL } from '../api/names.ts';
 import { conditionOf, type DisruptionBudget } from '../api/objects.ts';
-import { requirementsOf } from '../matching/selectors.ts';
-import { travelsUnchanged } from './copy-metadata.ts';
 import { mirrorOf, type Place } from './mirrored.ts';
 
 /** No namespace has this many pods, so a mirror that asks for them allows no eviction. */
@@ -23,12 +21,6 @@ function isStale(budget: DisruptionBudget): boolean {
     (status.observedGeneration ?? 0) < (metadata.generation ?? 0) ||
     conditionOf(budget, 'DisruptionAllowed')?.reason === 'SyncFailed'
   );
-}
-
-/** A label that the budget selects on, and that copies do not carry as their home pods do. */
-export function strandedLabelOf({ spec }: DisruptionBudget): string | undefined {
-  const requirements = [...requirementsOf(spec?.selector?.matchLabels), ...(spec?.selector?.matchExpressions ?? [])];
-  return requirements.find(({ key }) => !travelsUnchanged(key))?.key;
 }
 
 /**

@@ -32,7 +32,7 @@ export const REWRITTEN_FIELDS = {
   tolerations: "Spillway's own are removed, and `podDefaults` are added.",
   topologySpreadConstraints: '`matchLabelKeys` are worked into the selector.',
   volumes:
-    "`kube-api-access-*` is dropped without `apiAccess: Home`. Tokens come from home, through a Secret. Claims take their mapped or provisioned names, and an ephemeral volume becomes such a claim. Home's `kube-root-ca.crt` is `spillway-home-kube-root-ca.crt`.",
+    '`kube-api-access-*` is dropped without `apiAccess: Home`. Tokens come from home, through a Secret. Claims take their mapped or provisioned names, and an ephemeral volume becomes such a claim. A ConfigMap that every cluster publishes, such as `kube-root-ca.crt`, gets the prefix `spillway-home-`.',
 };
 
 export const COPIED_FIELDS = [

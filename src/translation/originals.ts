@@ -1,11 +1,23 @@
 import { z } from 'zod';
 import { extended, pickKeys, unlessEmpty } from '../api/equality.ts';
-import { MAX_GANG_SIZE, ORIGINALS_ANNOTATION, remoteNameOf } from '../api/names.ts';
+import {
+  DEFAULT_SCHEDULER,
+  MAX_GANG_SIZE,
+  ORIGINALS_ANNOTATION,
+  REMOTE_PROFILE,
+  remoteNameOf,
+  SCHEDULER_NAME,
+} from '../api/names.ts';
 import { MAX_ANNOTATION_BYTES, type Affinity, type Labels, type Pod, type Toleration } from '../api/objects.ts';
 import * as schema from '../api/pod-schema.ts';
 import { NODE_KINDS, noLongerRequiring, termForNode } from '../matching/node-affinity.ts';
 import { savedLimitsSchema, withLimits } from './eviction-tolerations.ts';
-import { hiddenConstraintsShape, withHiddenConstraints, type HiddenConstraints } from './hidden-constraints.ts';
+import {
+  hiddenConstraintsShape,
+  nodeAddedTo,
+  withHiddenConstraints,
+  type HiddenConstraints,
+} from './hidden-constraints.ts';
 
 /** Pods of one namespace form a gang if they agree on `name` and `instance`. */
 export interface Membership {
@@ -122,3 +134,19 @@ export function restore(pod: Pod, originals = originalsOf(pod)): Pod {
   });
   return { ...withoutOriginals(pod), spec: withHiddenConstraints(spec, originals) };
 }
+
+/** The one virtual node that an unbound pod was narrowed to when its gate was lifted. */
+export function narrowedNodeOf(pod: Pod): string | undefined {
+  const { nodeName, schedulerName, schedulingGates } = pod.spec;
+  const text = nodeName ? undefined : pod.metadata.annotations?.[ORIGINALS_ANNOTATION];
+  // Most pods have not been narrowed, and these tests spare them the parsing.
+  if (text?.includes('"narrowedTo"')) return intactOriginalsOf(pod)?.narrowedTo;
+  const hasOtherScheduler = schedulerName !== SCHEDULER_NAME && schedulerName !== DEFAULT_SCHEDULER;
+  const isEarlierFormat = hasOtherScheduler && !schedulingGates?.length && text?.includes('"wrote"');
+  return isEarlierFormat ? nodeAddedTo(intactOriginalsOf(pod) ?? {}, pod.spec) : undefined;
+}
+
+/** The remote profile runs none of the filters that keep a pod off a full node, so its pods may never use home's. */
+export const wasRemoteOnly = ({ spec, metadata }: Pod): boolean =>
+  spec.schedulerName === REMOTE_PROFILE ||
+  !!metadata.annotations?.[ORIGINALS_ANNOTATION]?.includes('"requires":"Virtual"');

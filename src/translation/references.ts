@@ -10,8 +10,8 @@ export interface Reference {
 /** A place in a spec that names a Secret or ConfigMap. */
 type Site = [kind: Reference['kind'], holder: object | undefined, nameField?: string, optional?: boolean];
 
-// Every cluster publishes its own ConfigMaps of these names in each namespace.
-const PUBLISHED = ['kube-root-ca.crt', 'openshift-service-ca.crt'];
+// Kubernetes, OpenShift and Istio publish each cluster's own ConfigMaps of these names in every namespace.
+const PUBLISHED = ['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert', 'istio-ca-crl'];
 const WITH_SECRET_REF = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'] as const;
 
 function* sitesInContainer({ env, envFrom }: Container): Iterable<Site> {

@@ -1,4 +1,4 @@
-import { GROUP, HOME_LABEL, IGNORE_ANNOTATION } from '../api/names.ts';
+import { GROUP, HOME_LABEL } from '../api/names.ts';
 import type { EndpointSlice, Labels, Service } from '../api/objects.ts';
 import { matchesSelector, selectorKeysOf } from '../matching/selectors.ts';
 import { mirrorOf, type Place } from './mirrored.ts';
@@ -15,32 +15,20 @@ export function selectsPod({ spec }: Service, labels: Labels | undefined): boole
   return hasSelector && matchesSelector(labels, { matchLabels: spec?.selector });
 }
 
-/** The Services that select a pod with these labels, and would have to send traffic to its address. */
-export function servicesThatMustReach(services: Service[], labels: Labels | undefined): Service[] {
-  return services.filter(
-    (service) =>
-      !isHeadless(service) &&
-      service.metadata.annotations?.[IGNORE_ANNOTATION] !== 'true' &&
-      selectsPod(service, labels),
-  );
-}
-
-export function unreachableMessage({ metadata }: Service, remote: string, mayRunAtHome: boolean): string {
-  const cause = `the Service ${metadata.name} selects this pod, but cannot reach it: the network of ${remote} is Isolated`;
-  const remedy = `Delete the pod, so that its replacement runs where the Service reaches it, or annotate the Service ${IGNORE_ANNOTATION}=true`;
-  return mayRunAtHome ? `${cause}. The pod reads not Ready. ${remedy}` : cause;
-}
+export const isAlias = (service: Service): boolean => service.spec?.type === 'ExternalName';
 
 const portsOf = ({ spec }: Service) => spec?.ports?.map(({ nodePort, ...port }) => port);
 
-/** For an Isolated remote: it gives the copies names by which to find each other. */
-export function headlessCopy(service: Service, place: Place): Service {
-  const { selector, publishNotReadyAddresses } = service.spec ?? {};
+/** For an Isolated remote, where it leads to the copies that it selects. It is never exposed. */
+export function localCopy(service: Service, place: Place): Service {
+  if (isAlias(service)) return routedCopy(service, place);
+  const { selector, publishNotReadyAddresses, sessionAffinity, sessionAffinityConfig } = service.spec ?? {};
   const spec = {
-    clusterIP: 'None',
+    clusterIP: isHeadless(service) ? 'None' : undefined,
     selector: { ...selector, [HOME_LABEL]: place.homeId },
     ports: portsOf(service),
     publishNotReadyAddresses,
+    ...(!isHeadless(service) && { sessionAffinity, sessionAffinityConfig }),
   };
   return mirrorOf(service, place, { spec });
 }

@@ -209,6 +209,8 @@ export interface Mirror {
   remote: string;
   /** At home, the address of a pod on an isolated network leads nowhere, or to some other pod. */
   isRouted?: boolean;
+  /** The virtual node's address, which is the leader's. A pod keeps the first that it was given, and so costs no write later. */
+  nodeAddress?: string;
   /** Why the pod must read not Ready, whatever its copy reads. */
   unready?: Cause;
   /** Why the copy is not withdrawn, although it has been unscheduled for the remote's `pendingTimeout`. */
@@ -220,7 +222,7 @@ export interface Mirror {
 
 /** Takes over the copy's status field by field, because much of a status is only true of the cluster that wrote it. */
 export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus {
-  const { isRouted, unready, isCurrent, now } = mirror;
+  const { isRouted, nodeAddress, unready, isCurrent, now } = mirror;
   const from = copy.status ?? {};
   const isAmong = (containers: { name: string }[] | undefined) => {
     const names = new Set(containers?.map(({ name }) => name));
@@ -253,6 +255,7 @@ export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus 
     message: from.message,
     ...pendingCause(copy, mirror),
     ...(isRouted && { podIP: from.podIP, podIPs: from.podIPs }),
+    ...(nodeAddress && !before.hostIP && { hostIP: nodeAddress, hostIPs: [{ ip: nodeAddress }] }),
     startTime: from.startTime ?? home.status?.startTime,
     initContainerStatuses: own(home.spec.initContainers, 'initContainerStatuses'),
     containerStatuses: own(home.spec.containers, 'containerStatuses'),

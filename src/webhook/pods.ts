@@ -1,7 +1,10 @@
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Pod } from '../api/objects.ts';
 import type { HomeCache, Overrides } from '../cache/home-cache.ts';
+import { unmetNeedsOn } from '../cache/offers.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import { claimsDaemonSet, type Eligibility } from '../placement/eligibility.ts';
+import { mustLeave } from '../placement/filters/needs.ts';
+import { describeLack, describeUnmet } from '../placement/needs/verdicts.ts';
 import { whyNeverFits, type KnownRemote } from '../placement/never-fits.ts';
 import { worksWithSpillway } from '../scheduler/standing.ts';
 import { asksForGang, gangAskedFor } from '../translation/gang.ts';
@@ -64,7 +67,7 @@ export function admitPod(given: Pod, eligibility: Eligibility, options: RewriteO
   if (annotationBytes(admitted.metadata.annotations) <= MAX_ANNOTATION_BYTES)
     return { pod: admitted, warning: warningFor(eligibility) };
   if (homeRefusal ?? gang) return { denial: `the pod cannot be offloaded, because ${NO_ROOM_FOR_ANNOTATION}` };
-  const keptHome = asLocal({ ...eligibility, remoteRefusal: NO_ROOM_FOR_ANNOTATION }, options);
+  const keptHome = asLocal({ ...eligibility, group: undefined, remoteRefusal: NO_ROOM_FOR_ANNOTATION }, options);
   const warning = policy && `the pod stays at home, because ${NO_ROOM_FOR_ANNOTATION}`;
   return { pod: withoutOriginals(keptHome), warning };
 }
@@ -76,7 +79,21 @@ function* knownRemotes(remotes: Remotes): Iterable<KnownRemote> {
   }
 }
 
-/** Calls `admitPod` with what home's cache knows of the pod's namespace, and warns of a pod that can never fit. */
+/** A pod that must leave is sent although no remote meets its needs, so its author is told now. */
+function whyMayNotWork(eligibility: Eligibility, home: HomeCache, remotes: Remotes): string | undefined {
+  if (!mustLeave(eligibility) || !eligibility.needs?.().length) return undefined;
+  let warning: string | undefined;
+  for (const remote of remotes.values()) {
+    if (remote.connection.unavailable || eligibility.refusalFor(remote.cluster)) continue;
+    const [unmet] = unmetNeedsOn(home, remote, eligibility);
+    if (!unmet) return undefined;
+    const isHeldBack = unmet.need.kind === 'NetworkPolicy';
+    warning ??= isHeldBack ? `the pod will stay Pending: ${describeUnmet(unmet)}` : describeLack(unmet, remote.name);
+  }
+  return warning;
+}
+
+/** Calls `admitPod` with what home's cache knows of the pod's namespace, and warns of a pod that can never fit or work. */
 export function admitNewPod(
   pod: Pod,
   home: HomeCache,
@@ -93,5 +110,6 @@ export function admitNewPod(
   const isPlacedByUs = eligibility.policy && !eligibility.leftAlone && (eligibility.pinnedTo ?? !pod.spec.nodeName);
   if ('denial' in admission || admission.warning || !isPlacedByUs || eligibility.unplaceable || !remotes)
     return admission;
-  return { ...admission, warning: whyNeverFits(eligibility, home.inventory, knownRemotes(remotes)) };
+  const neverFits = whyNeverFits(eligibility, home.inventory, knownRemotes(remotes));
+  return { ...admission, warning: neverFits ?? whyMayNotWork(eligibility, home, remotes) };
 }

@@ -1,16 +1,19 @@
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
-import type { Pod } from '../api/objects.ts';
+import { controllerOf, type Pod } from '../api/objects.ts';
 import { whyOversized } from '../api/pod-limits.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
 import { hasNamespaceLabels, namespaceLabelsFor, type Policy } from '../api/policy.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
+import type { HomeCache, Overrides } from '../cache/home-cache.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Namespaces, Policies } from '../kube/kinds.ts';
+import { pause } from '../kube/pause.ts';
+import { mustLeave } from '../placement/filters/needs.ts';
+import { mentionsOf } from '../placement/needs/mentions.ts';
 import type { Leader } from '../scheduler/protocol.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
 import { BadRequest } from '../serving/requests.ts';
@@ -24,6 +27,7 @@ import { requesterOf } from './requester.ts';
 import { gatedUnlessItFits } from './room-gate.ts';
 
 const LABEL_WAIT_MS = 2000;
+const VARIABLES_WAIT_MS = 1000;
 const STRICTEST = { podOffloadingStrategy: 'Remote' } as const;
 
 const reviewSchema = z.object({
@@ -98,6 +102,18 @@ export function reviewersOf(
   const { schedulerName, hasExtender, daemonSetControllers } = settings;
   const jobOf = jobReader(homeClient, log);
 
+  /** Only a person who creates a bare pod reads its warnings. A slow read must not cost the pod its admission. */
+  async function readVariablesToWarn(pod: Pod, overrides: Overrides): Promise<void> {
+    if (controllerOf(pod) || mentionsOf(pod).sources.length === 0 || !mustLeave(home.eligibilityOf(pod, overrides)))
+      return;
+    const reading = home.evidence.variables.readFor(pod, homeClient);
+    if (!reading) return;
+    const patience = new AbortController();
+    const read = reading.catch((err: unknown) => log.debug({ err }, "cannot read a new pod's variables"));
+    await Promise.race([read, pause(clock, VARIABLES_WAIT_MS, patience.signal)]);
+    patience.abort();
+  }
+
   async function reviewPod(review: Review): Promise<object> {
     const { namespace, operation } = review;
     if (operation === 'UPDATE') {
@@ -113,7 +129,9 @@ export function reviewersOf(
     if (policy) await readNewClaims(pod, home.storage, homeClient);
     const options = { schedulerName, hasExtender, job, nowMs: clock.nowMs() };
     const unreadable = whyOversized(pod) ?? whyUnreadable(pod);
-    const admission = admitNewPod(pod, home, { policy, requester, unreadable }, options, remotes);
+    const overrides = { policy, requester, unreadable };
+    if (policy && !unreadable) await readVariablesToWarn(pod, overrides);
+    const admission = admitNewPod(pod, home, overrides, options, remotes);
     if ('pod' in admission && !unreadable)
       admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
     return answerTo(pod, admission);

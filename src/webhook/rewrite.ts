@@ -11,7 +11,6 @@ import {
   VIRTUAL_NODE,
 } from '../api/names.ts';
 import { hasGate, type Affinity, type Pod, type PodSpec } from '../api/objects.ts';
-import { jobToKeepTogether } from '../cache/job-places.ts';
 import { alsoRequiring, NODE_KINDS, requiredTermsOf, termForNode } from '../matching/node-affinity.ts';
 import { bothTerms, isEmptyTerm } from '../matching/selectors.ts';
 import { spillDelayMs, type Eligibility } from '../placement/eligibility.ts';
@@ -83,14 +82,15 @@ function recording(pod: Pod, authored: Pod, changes: Originals, options: Rewrite
 
 /** Opens the virtual nodes to a pod that must leave, and gives it to a scheduler that asks the extender. */
 export function asRemoteOnly(
-  { pod: authored, pinnedTo }: Eligibility,
+  { pod: authored, pinnedTo, group }: Eligibility,
   options: RewriteOptions,
   gang?: Membership,
 ): Pod {
   const isMovable =
     (authored.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER || namesSecondScheduler(authored);
   const pod = isMovable ? onScheduler(authored, options.schedulerName ?? DEFAULT_SCHEDULER) : authored;
-  const alone = options.hasExtender(pod) ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
+  // Behind that gate, the leader alone chooses the remote, and the choice is on the pod before another is made.
+  const alone = options.hasExtender(pod) && !group ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
   const limitedTolerations = limitedTolerationsOf(pod);
   const spec: PodSpec = {
     ...pod.spec,
@@ -110,18 +110,21 @@ export function asRemoteOnly(
 /** Whether the pod's scheduler, left to itself, might run the pod at home or preempt there although it should leave. */
 function needsPlacementGate(pod: Pod, eligibility: Eligibility, hasExtender: HasExtender): boolean {
   const { policy, partnersOn } = eligibility;
-  const mayLeaveFirst = policy?.spec.preference === 'RemoteFirst' || jobToKeepTogether(pod) !== undefined;
+  const mayLeaveFirst = policy?.spec.preference === 'RemoteFirst';
   if (hasExtender(pod)) return mayLeaveFirst && mayRuleOutVirtualNodes(pod);
   return mayLeaveFirst || partnersOn !== undefined || mayPreempt(pod);
 }
 
 /** A pod that may run at home keeps its scheduler. Most need no change at all, since the leader binds those that spill. */
 export function asLocal(eligibility: Eligibility, options: RewriteOptions, gang?: Membership): Pod {
-  const { pod: authored, remoteRefusal } = eligibility;
+  const { pod: authored, remoteRefusal, group, unplaceable } = eligibility;
   const { hasExtender } = options;
   const pod = onHomeScheduler(authored);
   const mayLeave = !remoteRefusal && worksWithSpillway(pod, hasExtender);
-  const alone = mayLeave && needsPlacementGate(pod, eligibility, hasExtender) ? PLACEMENT_GATE : undefined;
+  // Even a pod that cannot leave must not start at home while the rest of its group is on a remote.
+  const followsGroup = !!group && !unplaceable && worksWithSpillway(pod, hasExtender);
+  const alone =
+    followsGroup || (mayLeave && needsPlacementGate(pod, eligibility, hasExtender)) ? PLACEMENT_GATE : undefined;
   const gate = gang ? GANG_GATE : alone;
   // Home's autoscaler asks no extender, and adds no node for a pod that seems to fit a virtual one.
   const meetsExtender = hasExtender(pod) && (!!gang || (mayLeave && spillDelayMs(eligibility) === 0));

@@ -1046,7 +1046,7 @@ spec:
                         description: The RemoteCluster.
                       kind:
                         type: string
-                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim or PodDisruptionBudget.
+                        description: Pod, Secret, Token, ConfigMap, Service, PersistentVolumeClaim, PodDisruptionBudget or NetworkPolicy.
                       count:
                         type: integer
                         description: How many of them are there.

@@ -5,11 +5,20 @@
 'spillway.dev/virtual-node' in object.spec.?nodeSelector.orValue({})))
 {{- end }}
 
-{{- /* A forced pod, a gang's member and a pod that names a virtual node mean something else without the webhook. */}}
+{{- /* A forced pod, a pod with Spillway's gang or group, and one that names a virtual node mean something else without the webhook. */}}
 {{- define "spillway.dependsOnWebhook" -}}
 ({{ include "spillway.isForced" . }} ||
 'spillway.dev/gang-size' in object.metadata.?annotations.orValue({}) ||
+object.metadata.?labels[?'spillway.dev/group'].orValue('') != '' ||
 object.spec.?nodeName.orValue('').startsWith('spillway-'))
+{{- end }}
+
+{{- /* The labels are those of GROUP_LABELS in src/translation/groups.ts. It is for a pod that has an owner. */}}
+{{- define "spillway.isInToolsGroup" -}}
+['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', 'leaderworkerset.sigs.k8s.io/group-key',
+'training.kubeflow.org/job-name', 'ray.io/cluster', 'dask.org/cluster-name', 'gateway.dask.org/cluster',
+'spark-app-selector'].exists(key, key in object.metadata.?labels.orValue({})) ||
+object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain)))
 {{- end }}
 
 {{- define "spillway.claimsOriginals" -}}

@@ -57,7 +57,7 @@ webhooks:
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
           (object.spec.?priority.orValue(0) > 0 && object.spec.?preemptionPolicy.orValue('') != 'Never') ||
           object.spec.?schedulerName.orValue('default-scheduler') != 'default-scheduler' ||
-          (has(object.spec.subdomain) && object.metadata.ownerReferences.exists(owner, owner.kind == 'Job')) ||
+          {{- include "spillway.isInToolsGroup" $ | nindent 10 }} ||
           object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
           object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
           {{- include "spillway.needsGuard" $ | nindent 10 }}

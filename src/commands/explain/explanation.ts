@@ -1,31 +1,20 @@
 import { OFFLOADING_LABEL } from '../../api/names.ts';
-import { isFinished, namespaceOf, uidOf, type Event, type Pod, type Ref } from '../../api/objects.ts';
-import type { Policy } from '../../api/policy.ts';
-import { jobToKeepTogether } from '../../cache/job-places.ts';
-import { missingDataAmong } from '../../controllers/missing-data.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { ignoring } from '../../kube/errors.ts';
-import { Events, Pods, type Kind } from '../../kube/kinds.ts';
+import { controllerOf, isFinished, namespaceOf, uidOf, type Event, type Pod } from '../../api/objects.ts';
 import { eligibilityFor, type Eligibility } from '../../placement/eligibility.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { destinationOf, existsNow } from '../../placement/remote-info.ts';
 import { sizeOf } from '../../placement/workload.ts';
 import { copyOf } from '../../translation/copy.ts';
-import { gangKeyOf } from '../../translation/gang.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
-import { nominationOf } from '../../translation/preemption.ts';
 import { referencesOf } from '../../translation/references.ts';
-import { needing, PermissionError } from '../permissions.ts';
 import { causeOfWaiting } from '../reasons.ts';
-import { asCreated } from './arrival.ts';
 import { changesBetween, type Change } from './changes.ts';
-import { asUnplaced, liveGangOf, togetherAmong, type JudgedTogether } from './judged-together.ts';
-import { explainAsRecorded } from './recorded.ts';
-import { hasExtender, takeSnapshot, type Snapshot, type SnapshotOptions } from './snapshot.ts';
-import type { Input, Subject } from './subjects.ts';
+import { type JudgedTogether } from './judged-together.ts';
+import { needVerdictsOf, type NeedVerdict } from './needs.ts';
+import { hasExtender, type Snapshot } from './snapshot.ts';
+import type { Subject } from './subjects.ts';
 import { notesOnTiming } from './timing.ts';
 import { place, type Assessment, type ClusterVerdict } from './verdicts.ts';
-import { readWorkload } from './workloads.ts';
 
 /** Where a pod that exists is now. */
 export interface Current {
@@ -49,6 +38,8 @@ export interface Explanation {
   kind: string;
   namespace: string;
   name: string;
+  /** Where the pod template is, in an object of a kind that Spillway does not know. */
+  template?: string;
   /** The user may not read the clusters, so this is what has been recorded, and no cluster was judged anew. */
   recorded?: true;
   current?: Current;
@@ -58,6 +49,10 @@ export interface Explanation {
   /** It is set if several pods were judged. `gang` is the gang's name, if they start together or not at all. */
   together?: { pods: number; gang?: string };
   clusters: ClusterVerdict[];
+  /** What it needs besides room. It is unset in a recorded answer. */
+  needs?: NeedVerdict[];
+  /** The group that it stays in one cluster with. */
+  group?: string;
   preemption?: Assessment['preemption'];
   /** Unset if no remote may have the pod. */
   copy?: Departure;
@@ -127,17 +122,19 @@ function notesOn({ home, remotes }: Snapshot, pod: Pod): string[] {
   ].flatMap((note) => (note ? [note] : []));
 }
 
-function eligibilityOf(
-  { home }: Snapshot,
-  { pod, source, isByUser, claims }: Subject,
-  policy: Policy | undefined,
-): Eligibility {
+/** A pod that must leave is sent although it lacks something there, and the verdict alone would not show that. */
+function noteOnLack(needs: NeedVerdict[], clusters: ClusterVerdict[]): string[] {
+  const best = clusters.find(({ fits }) => fits);
+  const isUnmet = ({ remotes }: NeedVerdict) => remotes.some(({ name, met }) => name === best?.name && !met);
+  return best?.remote && needs.some(isUnmet)
+    ? [`it would be sent, but may not work: ${best.name} does not meet all of its needs`]
+    : [];
+}
+
+function eligibilityOf({ home }: Snapshot, { pod, source, isByUser, claims }: Subject): Eligibility {
   try {
-    const found = home.eligibilityOf(pod, {
-      policy,
-      claims,
-      requester: isByUser ? { isDaemonSetController: false, isNode: false } : undefined,
-    });
+    const requester = isByUser ? { isDaemonSetController: false, isNode: false } : undefined;
+    const found = home.eligibilityOf(pod, { claims, requester });
     const name = namespaceOf(pod);
     const labels = { 'kubernetes.io/metadata.name': name, [OFFLOADING_LABEL]: 'true' };
     return found.namespace ? found : eligibilityFor({ ...found, namespace: { metadata: { name, labels } } });
@@ -147,6 +144,8 @@ function eligibilityOf(
   }
 }
 
+const isSubdomainJobPod = (pod: Pod): boolean => !!pod.spec.subdomain && controllerOf(pod)?.kind === 'Job';
+
 /** What else bears on one subject. */
 interface Setting {
   /** The pod whose present state is shown. */
@@ -154,30 +153,27 @@ interface Setting {
   /** That pod's events. */
   events?: Event[];
   together?: JudgedTogether;
-  policy?: Policy;
 }
 
-function explainSubject(
-  snapshot: Snapshot,
-  subject: Subject,
-  { live, events, together, policy }: Setting,
-): Explanation {
-  const { kind, name, pod } = subject;
-  const alone = eligibilityOf(snapshot, subject, policy);
+export function explainSubject(snapshot: Snapshot, subject: Subject, { live, events, together }: Setting): Explanation {
+  const { kind, name, template, pod } = subject;
+  const alone = eligibilityOf(snapshot, subject);
   const members = together?.podSets.map((podSet) => ({
-    eligibility: eligibilityOf(snapshot, podSet.subject, policy),
+    eligibility: eligibilityOf(snapshot, podSet.subject),
     count: podSet.count,
     pods: [podSet.subject.pod],
   }));
   const group = members && { members, isGang: together?.gang !== undefined && !!alone.policy && !alone.leftAlone };
-  // The webhook would save this number on a pod of a Job that stays in one cluster.
-  const parallelism = group && !group.isGang && jobToKeepTogether(pod) ? sizeOf(group.members) : alone.parallelism;
+  // The webhook would save this number on a pod of a Job that sets `subdomain`.
+  const parallelism =
+    group && !group.isGang && alone.group && isSubdomainJobPod(pod) ? sizeOf(group.members) : alone.parallelism;
   const eligibility = { ...alone, parallelism };
   const existing = [...(live && !isFinished(live) ? [live] : []), ...(together?.live ?? [])];
   const assessment = snapshot.scheduler.supposing(existing, (supposition) =>
     place(snapshot, supposition, pod, eligibility, group),
   );
   const { clusters, summary, preemption } = assessment;
+  const needs = needVerdictsOf(snapshot, eligibility);
   const isIgnored = together?.gang !== undefined && !group?.isGang;
   const notes = isIgnored
     ? ['its pods would form no gang, because Spillway does not handle them']
@@ -186,109 +182,22 @@ function explainSubject(
     kind,
     namespace: namespaceOf(pod),
     name,
+    template,
     current: live && currentOf(snapshot, live, events),
     destination: clusters.find(({ fits }) => fits)?.name ?? null,
     summary,
     together: group && { pods: sizeOf(group.members), gang: group.isGang ? together?.gang : undefined },
     clusters,
+    needs,
+    group: eligibility.group?.name,
     preemption,
     copy: departureOf(snapshot, eligibility, assessment),
     notes: [
       ...notes,
       ...(preemption?.pods ? [DRY_RUNS_FIRST] : []),
+      ...noteOnLack(needs, clusters),
       ...notesOn(snapshot, pod),
       ...notesOnTiming(snapshot.home, eligibility, live, !!group?.isGang),
     ],
   };
-}
-
-const readPod = (client: KubeClient, { namespace, name }: Ref) =>
-  needing('get', Pods, namespace, client.get(Pods, { namespace, name }));
-
-/** Most pods have Spillway's reason for waiting only as an event. A user who may not read events gets the scheduler's. */
-async function eventsIfWaiting(client: KubeClient, pod: Pod | undefined): Promise<Event[] | undefined> {
-  if (!pod || pod.spec.nodeName) return undefined;
-  const fieldSelector = `involvedObject.uid=${uidOf(pod)}`;
-  return client.list(Events, { namespace: namespaceOf(pod), fieldSelector }).catch(ignoring(403));
-}
-
-/** Nothing is preempted for a pod that lacks a Secret or ConfigMap. A user who may not read those is not told of it. */
-async function refuseIfDataIsMissing(client: KubeClient, snapshot: Snapshot, live: Pod | undefined): Promise<void> {
-  const { home, remotes, scheduler } = snapshot;
-  const key = live && (gangKeyOf(live) ?? uidOf(live));
-  const nomination = key && scheduler.preemptions.nominations.get(key);
-  if (!live || !nomination || nominationOf(live)) return;
-  const members = nomination.reserved.flatMap((uid) => home.podsByUid.get(uid) ?? []);
-  const message = (await missingDataAmong(client, [live, ...members]).catch(ignoring(403)))?.cause;
-  for (const uid of message ? nomination.reserved : [])
-    for (const remote of remotes.keys()) scheduler.setRefusal(remote, uid, message);
-}
-
-const snapshotIfPermitted = (client: KubeClient, options: SnapshotOptions): Promise<Snapshot | PermissionError> =>
-  takeSnapshot(client, options).catch((error: unknown) => {
-    if (error instanceof PermissionError) return error;
-    throw error;
-  });
-
-/** A user who may not even read the namespace's own objects is told of every permission that a full answer needs. */
-async function asRecorded(
-  client: KubeClient,
-  subject: { kind: string } & Required<Ref>,
-  pods: Pod[],
-  refusal: PermissionError,
-): Promise<Report> {
-  const explanation = await explainAsRecorded(client, subject, pods).catch((error: unknown) => {
-    throw error instanceof PermissionError ? refusal : error;
-  });
-  // Whoever lacks only a few is an admin, who would want to know which.
-  return { pods: [explanation], notes: refusal.lacking.length <= 3 ? [refusal.message] : [] };
-}
-
-/** A pod that is bound is judged as if it were being placed again, and a gang's member together with the others. */
-export async function explainPod(client: KubeClient, ref: Required<Ref>, options: SnapshotOptions): Promise<Report> {
-  const live = await readPod(client, ref);
-  if (!live) throw new Error(`there is no pod ${ref.name} in the namespace ${ref.namespace}`);
-  const snapshot = await snapshotIfPermitted(client, options);
-  if (snapshot instanceof PermissionError) return asRecorded(client, { kind: 'Pod', ...ref }, [live], snapshot);
-  await refuseIfDataIsMissing(client, snapshot, live);
-  const subject = { kind: 'Pod', name: ref.name, pod: asUnplaced(live) };
-  const setting = { live, events: await eventsIfWaiting(client, live), together: liveGangOf(snapshot, live) };
-  return { pods: [explainSubject(snapshot, subject, setting)], notes: [] };
-}
-
-/** A workload is judged as if all its pods were being placed again. The state shown is that of one that waits, if any does. */
-export async function explainWorkload(
-  client: KubeClient,
-  kind: Kind,
-  ref: Required<Ref>,
-  options: SnapshotOptions,
-): Promise<Report> {
-  const found = await readWorkload(client, kind, ref);
-  const snapshot = await snapshotIfPermitted(client, options);
-  if (snapshot instanceof PermissionError) return asRecorded(client, { kind: kind.kind, ...ref }, found.live, snapshot);
-  const live = found.live.find(({ status }) => status?.phase === 'Pending') ?? found.live[0];
-  const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, found.subject.pod) };
-  await refuseIfDataIsMissing(client, snapshot, live);
-  const together = (live && liveGangOf(snapshot, live)) ?? togetherAmong(subject, [subject], found.live);
-  const events = await eventsIfWaiting(client, live);
-  return { pods: [explainSubject(snapshot, subject, { live, events, together })], notes: [] };
-}
-
-/** Each subject is judged against the clusters as they are now. Only the members of one gang take room from each other. */
-export async function explainInput(client: KubeClient, input: Input, options: SnapshotOptions): Promise<Report> {
-  const snapshot = await takeSnapshot(client, options);
-  const namesakes = new Map<Subject, Pod | undefined>();
-  for (const given of input.subjects) {
-    const pod = await asCreated(client, snapshot.home, given.pod);
-    // These have a name that is known, and replace their namesake instead of joining it.
-    const live = ['Pod', 'StatefulSet'].includes(given.kind) ? await readPod(client, pod.metadata) : undefined;
-    namesakes.set({ ...given, pod }, live);
-  }
-  const subjects = [...namesakes.keys()];
-  const pods = [...namesakes].map(async ([subject, live]) => {
-    const together = togetherAmong(subject, subjects, (live && liveGangOf(snapshot, live)?.live) ?? []);
-    const policy = input.policies.get(namespaceOf(subject.pod));
-    return explainSubject(snapshot, subject, { live, events: await eventsIfWaiting(client, live), together, policy });
-  });
-  return { pods: await Promise.all(pods), notes: input.notes };
 }

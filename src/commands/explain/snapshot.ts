@@ -24,6 +24,8 @@ export interface Snapshot {
   home: HomeCache;
   remotes: Remotes;
   scheduler: Scheduler;
+  /** What the user may not read, and what the answer may therefore miss. */
+  notes: string[];
 }
 
 /** No time passes in a snapshot. */
@@ -42,7 +44,12 @@ export const hasExtender = ({ spec }: Pod): boolean =>
 export const mayPreempt = ({ clusters }: HomeCache): boolean =>
   [...clusters.values()].some(({ spec }) => spec.preemption === 'LowerPriority');
 
-export async function takeSnapshot(client: KubeClient, options: SnapshotOptions): Promise<Snapshot> {
+/** `assume` changes home's cache into what the question supposes, before anything is decided. */
+export async function takeSnapshot(
+  client: KubeClient,
+  options: SnapshotOptions,
+  assume?: (home: HomeCache) => void,
+): Promise<Snapshot> {
   const { namespace, allowLocalAccess } = options;
   const log = createLogger('silent');
   const identifying = needing('get', Namespaces, undefined, identify(client));
@@ -60,6 +67,13 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
   // Without these, a claim that Spillway provisions is taken for one of home's own.
   await Promise.all(home.storage.caches.map((cache) => cache.list(client).catch(ignoring(403))));
 
+  await Promise.all(home.evidence.caches.map((cache) => cache.list(client).catch(ignoring(403))));
+  const unread = home.evidence.caches.flatMap(({ synced, kind }) => (synced ? [] : kind.plural));
+  const notes =
+    unread.length > 0
+      ? [`you may not list ${unread.join(', ')} cluster-wide, so needs that only those show are missed`]
+      : [];
+  assume?.(home);
   const remotes = trackRemotes(home, (cluster) =>
     createRemote(cluster, { home, homeClient: client, clock: client.clock, log, allowLocalAccess }),
   );
@@ -78,5 +92,5 @@ export async function takeSnapshot(client: KubeClient, options: SnapshotOptions)
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
   await scheduler.start(signal);
-  return { home, remotes, scheduler };
+  return { home, remotes, scheduler, notes };
 }

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { API_VERSION, POLICY_NAME } from '../../api/names.ts';
-import { containersOf, type Claim, type Metadata, type Pod } from '../../api/objects.ts';
+import { containersOf, type Claim, type Metadata, type Pod, type Ref } from '../../api/objects.ts';
 import { podSchema } from '../../api/pod-schema.ts';
 import { policySpec, type Policy } from '../../api/policy.ts';
 import { dnsLabelOrEmpty } from '../../api/schema-parts.ts';
-import { check, valueAt, type Manifest } from '../manifests.ts';
+import { check, valueAt, type Manifest, type Path } from '../manifests.ts';
 import { asWritten, claimsOfFirstPod, claimSpec, claimTemplates } from './claims.ts';
+import { CONTEXT_KINDS, contextMetadata, type ContextObject } from './context.ts';
+import { asOperatorWouldMake, describePath, templatesIn } from './custom-kinds.ts';
 import { GENERATED, WORKLOAD_KINDS, type Workload } from './templates.ts';
 
 /** A pod to explain, and the object that it came from. */
@@ -13,6 +15,8 @@ export interface Subject {
   kind: string;
   name: string;
   pod: Pod;
+  /** Where its template is, in an object of a kind that Spillway does not know. */
+  template?: string;
   /** Its file and line, unless it was read from the cluster. */
   source?: string;
   /** It is a Pod that the user is about to create, and not one that a controller makes or that was exported. */
@@ -29,6 +33,7 @@ export interface Input {
   subjects: Subject[];
   /** By namespace. These take the place of the cluster's. */
   policies: Map<string, Policy>;
+  context: ContextObject[];
   notes: string[];
 }
 
@@ -102,6 +107,24 @@ function scaleOf(manifest: Manifest, templatePath: string[]): Pick<Subject, 'cou
   return { count: replicas ?? Math.min(parallelism, completions), isOneByOne };
 }
 
+/** The pod that the template describes, with nothing that its controller would add. */
+function podIn(manifest: Manifest, ref: Required<Ref>, specPath: Path, metadataPath: Path | undefined) {
+  if (metadataPath) check(manifest, podSchema.shape.metadata.optional(), metadataPath);
+  for (const schema of [podSchema.shape.spec, writtenSpec]) check(manifest, schema, specPath);
+  const spec = valueAt(manifest.object, specPath) as Pod['spec'];
+  const metadata = metadataPath && (valueAt(manifest.object, metadataPath) as Metadata | undefined);
+  const { labels, annotations, ownerReferences, uid } = metadata ?? {};
+  const template: Pod = {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { ...ref, uid: GENERATED, labels, annotations, ownerReferences },
+    // In a pod saved from a cluster, the node is the scheduler's choice and not the author's.
+    spec: uid ? { ...spec, nodeName: undefined } : spec,
+  };
+  quoteQuantities(template);
+  return { template, isExported: !!uid };
+}
+
 function subjectOf(manifest: Manifest, namespaces: NamespaceChoice): Subject | undefined {
   const { kind, apiVersion, object } = manifest;
   const known = WORKLOAD_KINDS.get(kind);
@@ -111,29 +134,56 @@ function subjectOf(manifest: Manifest, namespaces: NamespaceChoice): Subject | u
     throw new Error(`${manifest.locate(['apiVersion'])}: a ${kind} needs apiVersion ${known.apiVersion}`);
   const { name, namespace } = identify(manifest, namespaces);
   if (kind === 'StatefulSet') for (const schema of [workloadSchema, claimTemplates]) check(manifest, schema, ['spec']);
-  check(manifest, podSchema.shape.metadata.optional(), [...known.path, 'metadata']);
-  for (const schema of [podSchema.shape.spec, writtenSpec]) check(manifest, schema, [...known.path, 'spec']);
-
-  const { metadata, spec } = valueAt(object, known.path) as { metadata?: Metadata; spec: Pod['spec'] };
-  const { labels, annotations, ownerReferences, uid } = metadata ?? {};
-  const template: Pod = {
-    apiVersion: 'v1',
-    kind: 'Pod',
-    metadata: { name, namespace, uid: GENERATED, labels, annotations, ownerReferences },
-    // In a pod saved from a cluster, the node is the scheduler's choice and not the author's.
-    spec: uid ? { ...spec, nodeName: undefined } : spec,
-  };
-  quoteQuantities(template);
+  const { template, isExported } = podIn(
+    manifest,
+    { name, namespace },
+    [...known.path, 'spec'],
+    [...known.path, 'metadata'],
+  );
   const workload = { spec: object.spec, metadata: { name } } as Workload;
   return {
     kind,
     name,
     pod: known.stamp(template, workload),
     source: manifest.locate(),
-    isByUser: kind === 'Pod' && !uid,
+    isByUser: kind === 'Pod' && !isExported,
     claims: kind === 'StatefulSet' ? claimsOfFirstPod(workload, namespace) : [],
     ...scaleOf(manifest, known.path),
   };
+}
+
+function customSubjectsOf(manifest: Manifest, namespaces: NamespaceChoice): Subject[] {
+  return templatesIn(manifest).map(({ specPath, metadataPath, count }, index) => {
+    const ref = identify(manifest, namespaces);
+    // Some operators, such as Knative's, name the containers themselves.
+    const { containers } = valueAt(manifest.object, specPath) as Pod['spec'];
+    for (const [at, each] of containers.entries()) each.name ??= `container-${at}`;
+    const { template } = podIn(manifest, ref, specPath, metadataPath);
+    return {
+      kind: manifest.kind,
+      name: ref.name,
+      template: describePath(metadataPath ? specPath.slice(0, -1) : specPath),
+      pod: asOperatorWouldMake(template, manifest, ref.name, index),
+      source: manifest.locate(specPath),
+      claims: [],
+      count,
+    };
+  });
+}
+
+function contextOf(manifest: Manifest, { given, fallback }: NamespaceChoice): ContextObject | undefined {
+  const of = CONTEXT_KINDS.find(({ kind }) => kind.kind === manifest.kind && kind.apiVersion === manifest.apiVersion);
+  if (!of) return undefined;
+  // Such an object may well be in another namespace than the workloads are.
+  const { name, namespace } = identify(manifest, { fallback: given ?? fallback });
+  check(manifest, contextMetadata, ['metadata']);
+  check(manifest, of.schema);
+  const metadata = {
+    ...contextMetadata.parse(manifest.object.metadata),
+    name,
+    namespace: of.isClusterScoped ? undefined : namespace,
+  };
+  return { of, object: { ...manifest.object, metadata } };
 }
 
 function policyOf(manifest: Manifest, namespaces: NamespaceChoice): Policy {
@@ -144,14 +194,17 @@ function policyOf(manifest: Manifest, namespaces: NamespaceChoice): Policy {
   return { metadata, spec: policySpec.parse(manifest.object.spec ?? {}) };
 }
 
-/** Sorts a file's objects into pods to explain, policies to assume, and the rest. */
+/** Sorts a file's objects into pods to explain, objects to assume, and the rest. */
 export function inputOf(manifests: Manifest[], origin: string, namespaces: NamespaceChoice): Input {
-  const input: Input = { subjects: [], policies: new Map(), notes: [] };
+  const input: Input = { subjects: [], policies: new Map(), context: [], notes: [] };
   const claims: Claim[] = [];
   for (const manifest of manifests) {
     const subject = subjectOf(manifest, namespaces);
+    const context = contextOf(manifest, namespaces);
     if (subject) {
       input.subjects.push(subject);
+    } else if (context) {
+      input.context.push(context);
     } else if (manifest.kind === 'NamespaceOffloading' && manifest.apiVersion === API_VERSION) {
       const policy = policyOf(manifest, namespaces);
       const namespace = policy.metadata.namespace ?? namespaces.fallback;
@@ -161,15 +214,23 @@ export function inputOf(manifests: Manifest[], origin: string, namespaces: Names
       check(manifest, claimSpec, ['spec']);
       claims.push(asWritten(identify(manifest, namespaces), manifest.object.spec));
     } else {
-      const name = valueAt(manifest.object, ['metadata', 'name']);
-      const what = typeof name === 'string' ? `${manifest.kind} ${name}` : manifest.kind;
-      input.notes.push(`${manifest.locate()}: skipped ${what} (${manifest.apiVersion})`);
+      const found = customSubjectsOf(manifest, namespaces);
+      input.subjects.push(...found);
+      input.notes.push(noteOnUnknown(manifest, found.length));
     }
   }
   for (const subject of input.subjects) subject.claims?.push(...claims);
   if (input.subjects.length > 0) return input;
   const found = [...new Set(manifests.map(({ kind }) => kind))].join(', ');
   throw new Error(
-    `${origin} ${found ? `holds only ${found}` : 'is empty'}: give one of ${[...WORKLOAD_KINDS.keys()].join(', ')}`,
+    `${origin} ${found ? `holds only ${found}` : 'is empty'}: give one of ${[...WORKLOAD_KINDS.keys()].join(', ')}, or another kind that holds a pod template`,
   );
+}
+
+function noteOnUnknown({ kind, apiVersion, object, locate }: Manifest, templates: number): string {
+  const name = valueAt(object, ['metadata', 'name']);
+  const what = `${typeof name === 'string' ? `${kind} ${name}` : kind} (${apiVersion})`;
+  if (templates === 0) return `${locate()}: skipped ${what}`;
+  const found = templates === 1 ? 'the pod template' : `the ${templates} pod templates`;
+  return `${locate()}: Spillway does not know the kind of ${what}, and judges ${found} inside it. Its operator may add Services, variables and labels that change the verdict`;
 }

@@ -6,7 +6,7 @@ import type { Eligibility } from '../../placement/eligibility.ts';
 import { fitAtHome } from '../../placement/home-fit.ts';
 import type { Inventory } from '../../placement/inventory/inventory.ts';
 import { hourlyPriceOf } from '../../placement/prices.ts';
-import { remedyOf } from '../../placement/reasons.ts';
+import { preemptionHelps, remedyOf } from '../../placement/reasons.ts';
 import {
   gangWorkload,
   podWorkload,
@@ -32,6 +32,8 @@ export interface ClusterVerdict {
   message: string;
   /** What would help, unless the message says that itself. */
   remedy?: string;
+  /** The refusal would be lifted if other pods there ended. */
+  lacksRoom?: true;
   /** Of the pod, or of the whole gang. It is set for a remote that fits and has prices. */
   hourlyPrice?: number;
   /** For a gang or a workload of several pods: how many of them this cluster alone has room for. */
@@ -80,6 +82,7 @@ const describeRefusal = (refusal: RemoteRefusal): ClusterVerdict => ({
   reason: refusal.reason,
   message: refusal.message,
   remedy: remedyOf(refusal),
+  ...(preemptionHelps(refusal) && { lacksRoom: true }),
 });
 
 function describePlacement(

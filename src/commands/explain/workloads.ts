@@ -1,4 +1,11 @@
-import { isFinished, type KubeObject, type Labels, type LabelSelector, type Pod } from '../../api/objects.ts';
+import {
+  isFinished,
+  namespaceOf,
+  type KubeObject,
+  type Labels,
+  type LabelSelector,
+  type Pod,
+} from '../../api/objects.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { kindOf, Pods, type Kind } from '../../kube/kinds.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
@@ -34,7 +41,14 @@ export function parseReference(text: string): { kind: Kind; name: string } {
   );
 }
 
-/** A workload in the cluster, as if it had been given in a file, and its unfinished pods. */
+/** A workload in the cluster, as if it had been given in a file. */
+export function subjectOfStored(object: KubeObject): Subject {
+  const origin = `${object.kind} ${object.metadata.name}`;
+  const manifests = parseManifests(JSON.stringify(object), origin);
+  return inputOf(manifests, origin, { fallback: namespaceOf(object) }).subjects[0] as Subject;
+}
+
+/** A workload in the cluster, and its unfinished pods. */
 export async function readWorkload(
   client: KubeClient,
   kind: Kind,
@@ -42,9 +56,7 @@ export async function readWorkload(
 ): Promise<{ subject: Subject; live: Pod[] }> {
   const found = await needing('get', kind, namespace, client.get(kind, { namespace, name }));
   if (!found) throw new Error(`there is no ${kind.kind} ${name} in the namespace ${namespace}`);
-  const origin = `${kind.kind} ${name}`;
-  const manifests = parseManifests(JSON.stringify({ ...found, apiVersion: kind.apiVersion, kind: kind.kind }), origin);
-  const [subject] = inputOf(manifests, origin, { fallback: namespace }).subjects as [Subject];
+  const subject = subjectOfStored({ ...found, apiVersion: kind.apiVersion, kind: kind.kind });
 
   const given = (found as KubeObject & { spec?: { selector?: object } }).spec?.selector;
   const selector: LabelSelector | undefined =

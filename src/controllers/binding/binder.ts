@@ -13,13 +13,13 @@ import {
   hasFailedScheduling,
   leaderMayBind,
   mayRuleOutVirtualNodes,
-  narrowedNodeOf,
   worksWithSpillway,
   type HasExtender,
 } from '../../scheduler/standing.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
 import { gangOf } from '../../translation/gang.ts';
-import { originalsOf } from '../../translation/originals.ts';
+import { narrowedNodeOf, originalsOf } from '../../translation/originals.ts';
+import { choiceStands } from '../last-look.ts';
 
 const CLAIM_CHECK_MS = 200;
 
@@ -33,14 +33,9 @@ export interface BinderParts {
 }
 
 /** Binds each pod that has room on a remote, and that its own scheduler would not bind there. */
-export function bindingController({
-  home,
-  homeClient,
-  scheduler: { reservations, queue },
-  hasExtender,
-  events,
-  metrics,
-}: BinderParts): Controller {
+export function bindingController(parts: BinderParts): Controller {
+  const { home, homeClient, hasExtender, events, metrics } = parts;
+  const { reservations, queue } = parts.scheduler;
   /**
    * The remote of a narrowed pod that has no room there any more. It can go nowhere else, so it is bound all the same, and
    * then fails at pendingTimeout like any other pod whose room has gone. A gang has a timeout of its own.
@@ -73,6 +68,10 @@ export function bindingController({
   async function reconcile(uid: string): Promise<number | void> {
     const pod = home.podsByUid.get(uid);
     if (!isDue(pod)) return;
+    const choice = reservations.get(uid)?.cluster;
+    if (!narrowedNodeOf(pod) && !gangOf(pod) && !(await choiceStands(parts, [pod]))) return;
+    // Whatever has changed meanwhile has brought the key round again.
+    if (!isDue(pod) || reservations.get(uid)?.cluster !== choice) return;
     const remote = reservations.get(uid)?.cluster ?? remoteWithoutRoomFor(pod) ?? '';
     // As with kube-scheduler, the pod is bound only after its claims are.
     if (home.storage.remoteClaimsOf(pod).some(({ isBound }) => !isBound)) return CLAIM_CHECK_MS;

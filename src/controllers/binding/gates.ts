@@ -9,6 +9,7 @@ import { alsoRequiring, termForNode } from '../../matching/node-affinity.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { hasOwnGate, isOwnGate } from '../../scheduler/standing.ts';
 import { annotationsWith, originalsOf } from '../../translation/originals.ts';
+import { choiceStands } from '../last-look.ts';
 import type { BinderParts } from './binder.ts';
 
 /** What a gated pod needs, so that its scheduler leads it to the room that it has been given. */
@@ -35,6 +36,14 @@ export async function liftGate(parts: BinderParts, pod: Pod): Promise<void> {
   await showingRefusal(parts, pod, 'home', write);
 }
 
+/** Lifts the gate of a single pod, unless its choice of cluster has changed by the time of the last look. */
+async function liftIfChoiceStands(parts: BinderParts, pod: Pod, isDecided: () => boolean): Promise<void> {
+  const choiceOf = () => parts.scheduler.reservations.get(uidOf(pod))?.cluster;
+  const choice = choiceOf();
+  if (isDecided() && (await choiceStands(parts, [pod])) && isDecided() && choiceOf() === choice)
+    await liftGate(parts, pod);
+}
+
 /** Lifts Spillway's gate from each single remote-only pod that has been given room, or that no budget applies to any more. */
 export function gateController(parts: BinderParts): Controller {
   const { home } = parts;
@@ -48,8 +57,9 @@ export function gateController(parts: BinderParts): Controller {
   async function reconcile(uid: string): Promise<void> {
     const pod = home.podsByUid.get(uid);
     if (!pod || !hasOwnGate(pod) || hasGate(pod, GANG_GATE) || hasGate(pod, PLACEMENT_GATE)) return;
-    const hasRoom = reservations.get(uid)?.phase === 'assumed';
-    if (hasRoom || (hasGate(pod, BUDGET_GATE) && !home.isBudgeted(home.eligibilityOf(pod)))) await liftGate(parts, pod);
+    const hasRoom = () => reservations.get(uid)?.phase === 'assumed';
+    if (hasRoom()) await liftIfChoiceStands(parts, pod, hasRoom);
+    else if (hasGate(pod, BUDGET_GATE) && !home.isBudgeted(home.eligibilityOf(pod))) await liftGate(parts, pod);
   }
 
   return {
@@ -86,8 +96,8 @@ export function placementGateController(parts: BinderParts): Controller {
     objectOf: (uid) => podAt(home, uid),
     async reconcile(uid) {
       const pod = home.podsByUid.get(uid);
-      const isDecided = reservations.get(uid)?.phase === 'assumed' || releasedToHome.get(uid) !== undefined;
-      if (isGated(pod) && isDecided) await liftGate(parts, pod);
+      const isDecided = () => reservations.get(uid)?.phase === 'assumed' || releasedToHome.get(uid) !== undefined;
+      if (isGated(pod)) await liftIfChoiceStands(parts, pod, isDecided);
     },
   };
 }

@@ -1,4 +1,3 @@
-import { Mutex } from 'async-mutex';
 import { isFinished, namespaceOf, refOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
@@ -8,8 +7,15 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { describeMissing, referencesOf, remoteNameFor } from '../../translation/references.ts';
 import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
+import { KeyedMutex } from '../keyed-mutex.ts';
 import { DataWatches, type WatchParts } from './data-watches.ts';
-import { impossibleReferenceOf, needKey, needsOf, parseNeedKey, type Need } from './needs.ts';
+import {
+  impossibleReferenceOf,
+  dependencyKey,
+  dependenciesOf,
+  parseDependencyKey,
+  type Dependency,
+} from './dependency.ts';
 import { Transfer, type TransferParts } from './transfer.ts';
 import { Usage } from './usage.ts';
 
@@ -23,18 +29,19 @@ export class Dependencies {
   readonly #clock: Clock;
   readonly #transfer: Transfer;
   /** The objects that home pods need. These are written, and kept current. */
-  readonly #needed = new Usage<Need>();
+  readonly #needed = new Usage<Dependency>();
   /** The objects that running copies use, even orphans or another RemoteCluster's. These are merely not removed. */
   readonly #mounted = new Usage();
   /** The remote namespace of each pod that is about to get its copy. */
   readonly #sending = new Store<string>();
   /** The remote namespaces that each home namespace has used. There are two only after a policy was replaced. */
   readonly #namespaces = new Map<string, Set<string>>();
-  readonly #busy = new Map<string, Mutex>();
+  /** Many pods that start together need the same object, and the sweep must not remove it under them. */
+  readonly #mutex = new KeyedMutex();
 
   constructor(parts: TransferParts & WatchParts, signal: AbortSignal) {
     const isNeededIn = (namespace: string) =>
-      [...this.#needed.keys()].some((key) => parseNeedKey(key).namespace === namespace);
+      [...this.#needed.keys()].some((key) => parseDependencyKey(key).namespace === namespace);
     this.dataWatches = new DataWatches(parts, isNeededIn, signal);
     this.#home = parts.home;
     this.#remote = parts.remote;
@@ -42,7 +49,7 @@ export class Dependencies {
     this.#transfer = new Transfer(parts);
   }
 
-  /** Its keys are those of the objects on the remote, as `needKey` gives them. */
+  /** Its keys are those of the objects on the remote, as `dependencyKey` gives them. */
   get controller(): Controller {
     const { name, cache } = this.#remote;
     const isHere = (pod: Pod | undefined) => this.#home.remoteOf(pod?.spec.nodeName) === name;
@@ -64,7 +71,7 @@ export class Dependencies {
         ]),
         ...watchRemote(this.#home, this.#remote, () => this.#allKeys()),
       ],
-      reconcile: (key) => this.#exclusively(key, () => this.#reconcile(key)),
+      reconcile: (key) => this.#mutex.run(key, () => this.#reconcile(key)),
     };
   }
 
@@ -72,7 +79,7 @@ export class Dependencies {
   async provide(pod: Pod, remoteNamespace: string): Promise<Cause | undefined> {
     const impossible = impossibleReferenceOf(pod);
     if (impossible) return { reason: MISSING_DEPENDENCY, message: describeMissing(impossible) };
-    const needs = needsOf(pod, remoteNamespace);
+    const needs = dependenciesOf(pod, remoteNamespace);
     if (needs.length === 0) return undefined;
     // From the moment that the pod counts as being sent, the controller writes what it needs. So this check comes first.
     const missing = await this.#transfer.firstMissingAmong(needs);
@@ -81,7 +88,7 @@ export class Dependencies {
     if (unlisted) return { reason: 'NoRemoteNamespace', message: unlisted };
     this.#sending.set(uidOf(pod), remoteNamespace);
     for (const need of needs) {
-      const cause = await this.#exclusively(need.key, () => this.#transfer.bringUpToDate(need));
+      const cause = await this.#mutex.run(need.key, () => this.#transfer.bringUpToDate(need));
       if (cause && !(need.optional && cause.reason === MISSING_DEPENDENCY)) return cause;
     }
     return undefined;
@@ -102,15 +109,15 @@ export class Dependencies {
     return [...changed, ...this.#needed.keys(), ...written];
   }
 
-  #keysIn(kind: Need['kind'], namespace: string): string[] {
+  #keysIn(kind: Dependency['kind'], namespace: string): string[] {
     const written = Array.from(this.#remote.cache.data[kind].inNamespace(namespace), ([key]) => `${kind}/${key}`);
     return [...written, ...[...this.#needed.keys()].filter((key) => key.startsWith(`${kind}/${namespace}/`))];
   }
 
-  #neededCopiesOf(kind: Need['kind'], homeKey: string): string[] {
+  #neededCopiesOf(kind: Dependency['kind'], homeKey: string): string[] {
     const { namespace, name } = refOf(homeKey);
     const keys = [...(this.#namespaces.get(namespace ?? '') ?? [])].map((there) =>
-      needKey(kind, there, remoteNameFor({ kind, name })),
+      dependencyKey(kind, there, remoteNameFor({ kind, name })),
     );
     return keys.filter((key) => this.#needed.get(key));
   }
@@ -122,7 +129,7 @@ export class Dependencies {
     if (copy || !pod || isFinished(pod)) this.#sending.set(uid, undefined);
     const there = copy ? !isFinished(copy.pod) && namespaceOf(copy.pod) : this.#sending.get(uid);
     const needs =
-      pod && there && this.#home.remoteOf(pod.spec.nodeName) === this.#remote.name ? needsOf(pod, there) : [];
+      pod && there && this.#home.remoteOf(pod.spec.nodeName) === this.#remote.name ? dependenciesOf(pod, there) : [];
     if (pod && there && needs.length > 0) {
       this.#namespaces.set(namespaceOf(pod), (this.#namespaces.get(namespaceOf(pod)) ?? new Set<string>()).add(there));
     }
@@ -132,14 +139,14 @@ export class Dependencies {
   #trackMounts(key: string, copy: Copy | undefined): string[] {
     const pod = copy && !isFinished(copy.pod) ? copy.pod : undefined;
     const mounts = pod
-      ? referencesOf(pod.spec).map(({ kind, name }) => ({ key: needKey(kind, namespaceOf(pod), name) }))
+      ? referencesOf(pod.spec).map(({ kind, name }) => ({ key: dependencyKey(kind, namespaceOf(pod), name) }))
       : [];
     return this.#mounted.set(key, mounts);
   }
 
   async #reconcile(key: string): Promise<number | undefined> {
     const { connection, cache } = this.#remote;
-    const { kind, namespace } = parseNeedKey(key);
+    const { kind, namespace } = parseDependencyKey(key);
     if (connection.unavailable) return undefined;
     const need = this.#needed.get(key);
     if (need) this.dataWatches.use(namespace);
@@ -152,16 +159,5 @@ export class Dependencies {
     }
     await this.#transfer.bringUpToDate(need);
     return (need.tokensOf && timeMs(this.#transfer.stampOf(key)?.source) - this.#clock.nowMs()) || undefined;
-  }
-
-  /** Many pods that start together need the same object, and the sweep must not remove it under them. */
-  async #exclusively<T>(key: string, task: () => Promise<T>): Promise<T> {
-    const mutex = this.#busy.get(key) ?? new Mutex();
-    this.#busy.set(key, mutex);
-    try {
-      return await mutex.runExclusive(task);
-    } finally {
-      if (!mutex.isLocked()) this.#busy.delete(key);
-    }
   }
 }

@@ -2,7 +2,7 @@ import { namespaceOf, timeMs, uidOf, type Labels, type Pod } from '../../api/obj
 import type { KubeClient } from '../../kube/client.ts';
 import { ConfigMaps, pathOf, Secrets, ServiceAccounts } from '../../kube/kinds.ts';
 import { grantedTokens, MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
-import type { Need } from './needs.ts';
+import type { Dependency } from './dependency.ts';
 
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 
@@ -16,7 +16,7 @@ export interface Content {
 /** Data alone: labels and annotations may hold an older value, or ask a remote's controller to act. */
 export async function readContent(
   client: KubeClient,
-  { kind, homeNamespace, name }: Need,
+  { kind, homeNamespace, name }: Dependency,
 ): Promise<Content | undefined> {
   const ref = { namespace: homeNamespace, name };
   if (kind === 'ConfigMap') {

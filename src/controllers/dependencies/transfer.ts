@@ -10,7 +10,7 @@ import { describeMissing } from '../../translation/references.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
 import { MISSING_DEPENDENCY, NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
 import { MAX_TOKEN_SECONDS } from '../../translation/tokens.ts';
-import { parseNeedKey, type Need } from './needs.ts';
+import { parseDependencyKey, type Dependency } from './dependency.ts';
 import { issueTokens, readContent, type Content } from './sources.ts';
 
 export interface TransferParts {
@@ -44,7 +44,7 @@ export class Transfer {
   }
 
   stampOf(key: string): RemoteStamp | undefined {
-    const { kind, namespace, name } = parseNeedKey(key);
+    const { kind, namespace, name } = parseDependencyKey(key);
     const stamp = this.#remote.cache.data[kind].get(`${namespace}/${name}`);
     if (stamp?.uid && stamp.uid === this.#deleted.get(key)) return undefined;
     this.#deleted.delete(key);
@@ -52,7 +52,7 @@ export class Transfer {
   }
 
   /** The first required object that home lacks. The cache may be behind, so home is asked about each that it lacks. */
-  async firstMissingAmong(needs: Need[]): Promise<Need | undefined> {
+  async firstMissingAmong(needs: Dependency[]): Promise<Dependency | undefined> {
     for (const need of needs) {
       const { kind, name, homeNamespace, optional, tokensOf } = need;
       if (optional || tokensOf || this.#home.data[kind].get(`${homeNamespace}/${name}`)) continue;
@@ -62,11 +62,11 @@ export class Transfer {
   }
 
   /** Makes the remote object current, or says why a pod cannot start with it. */
-  async bringUpToDate(need: Need): Promise<Cause | undefined> {
+  async bringUpToDate(need: Dependency): Promise<Cause | undefined> {
     const { kind, name, homeNamespace, key, tokensOf } = need;
     const stamp = this.stampOf(key);
     if (stamp && stamp.homeNamespace !== homeNamespace) {
-      const there = parseNeedKey(key);
+      const there = parseDependencyKey(key);
       const message = `the remote namespace ${there.namespace} has a ${kind} ${there.name} that is not Spillway's: rename one of the two`;
       return { reason: 'DependencyConflict', message };
     }
@@ -96,15 +96,15 @@ export class Transfer {
   }
 
   async remove(key: string): Promise<void> {
-    const { kind, namespace, name } = parseNeedKey(key);
+    const { kind, namespace, name } = parseDependencyKey(key);
     const { uid } = this.stampOf(key) ?? {};
     if (!uid) return;
     await this.#remoteClient().delete(this.#remote.cache.data[kind].kind, { namespace, name, uid });
     this.#deleted.set(key, uid);
   }
 
-  async #write(need: Need, content: Content, stamp: RemoteStamp | undefined): Promise<void> {
-    const { kind, namespace, name } = parseNeedKey(need.key);
+  async #write(need: Dependency, content: Content, stamp: RemoteStamp | undefined): Promise<void> {
+    const { kind, namespace, name } = parseDependencyKey(need.key);
     const client = this.#remoteClient();
     const cache = this.#remote.cache.data[kind];
     const metadata = {

@@ -15,7 +15,8 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets } from '../../kube/kinds.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
-import { budgetMirror, strandedLabelOf } from '../../translation/disruption-budgets.ts';
+import { strandedLabelOf } from '../../translation/copy-metadata.ts';
+import { budgetMirror } from '../../translation/disruption-budgets.ts';
 import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
 import { censusOf } from './census.ts';
 
@@ -46,7 +47,7 @@ export function budgetMirrorController(parts: Parts): Controller {
   function obstacleTo(budget: DisruptionBudget): string | undefined {
     if (connection.isDenied(DisruptionBudgets))
       return `the credential may not manage disruption budgets there. Run "spillway remote add ${name}" again`;
-    const label = strandedLabelOf(budget);
+    const label = strandedLabelOf(budget.spec?.selector);
     return label && `copies do not carry the label ${label} as their pods do. Select the pods by another label`;
   }
 

@@ -15,10 +15,12 @@ import {
   WITHDRAWN,
   type GangPlacement,
 } from '../../translation/gang.ts';
+import { groupKeyOf } from '../../translation/groups.ts';
 import { failedStatus, type Cause } from '../../translation/status.ts';
 import type { BinderParts } from '../binding/binder.ts';
 import { liftGate } from '../binding/gates.ts';
 import { passDryRuns, type DryRunParts } from '../dry-runs.ts';
+import { choiceStands } from '../last-look.ts';
 import { writeStatus } from '../pods/home-status.ts';
 import { reportKeptWaiting, RETRIES_RECHECK_MS, type JobRetries } from '../pods/job-retries.ts';
 import { explaining, plan, saySame, type Step } from './plan.ts';
@@ -125,12 +127,15 @@ export function gangController(parts: GangControllerParts): Controller {
     reportKeptWaiting(events, overdue.member, message);
   }
 
-  /** Returns false if the remote had to be asked first, after which the gang may stand elsewhere. */
+  /** Returns false if a cluster had to be asked first, after which the gang may stand elsewhere. */
   async function mayBeRecorded(gang: GangView, due: Step[]): Promise<boolean> {
     const { placement, initialMembers } = gang.status;
     const isFirstRecord = due.some((step) => step.kind === 'record' && step.isFirst);
-    if (!placement || !isFirstRecord || placement.cluster === HOME || accepted.has(placement)) return true;
-    if (await passDryRuns(parts, initialMembers, placement.cluster)) accepted.add(placement);
+    if (!placement || !isFirstRecord || accepted.has(placement)) return true;
+    const isAtHome = placement.cluster === HOME;
+    if (isAtHome && !initialMembers.some(groupKeyOf)) return true;
+    if (await (isAtHome ? choiceStands(parts, initialMembers) : passDryRuns(parts, initialMembers, placement.cluster)))
+      accepted.add(placement);
     return false;
   }
 

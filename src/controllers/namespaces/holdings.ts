@@ -69,6 +69,7 @@ function holdingsOf({ home, remote }: HoldingParts, homeNamespace: string): Hold
     ...mirrored(cache.services),
     ...mirrored(cache.claims),
     ...mirrored(cache.disruptionBudgets),
+    ...mirrored(cache.networkPolicies),
   ];
 }
 
@@ -81,7 +82,13 @@ export function holdingsController(parts: HoldingParts): Controller {
   const offloaded = () => [...home.policies.values()].map(namespaceOf);
   const usersOf = (name: string) =>
     remote.cluster.spec.namespace ? offloaded() : ownersAmong([cache.namespaces.get(name)], home.id);
-  const mirrors: Source<KubeObject>[] = [cache.namespaces, cache.services, cache.claims, cache.disruptionBudgets];
+  const mirrors: Source<KubeObject>[] = [
+    cache.namespaces,
+    cache.services,
+    cache.claims,
+    cache.disruptionBudgets,
+    cache.networkPolicies,
+  ];
   return {
     name: 'holdings',
     remote: remote.name,

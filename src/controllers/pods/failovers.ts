@@ -8,6 +8,7 @@ import { compareRanks, rankOf } from '../../scheduler/order.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { gangKeyOf } from '../../translation/gang.ts';
+import { groupKeyOf } from '../../translation/groups.ts';
 
 /** How long the answer that a pod's replacement has no room stands. */
 export const FAILOVER_RECHECK_MS = 2000;
@@ -20,11 +21,11 @@ interface Parts {
   clock: Clock;
 }
 
-/** Each gang together, each ReplicaSet together whose pods require affinity to each other, and each other pod alone. */
+/** Each group or gang together, each ReplicaSet together whose pods require affinity to each other, and each other pod alone. */
 function workloadsAmong(pods: Pod[], { inventory }: HomeCache): Pod[][] {
   const byKey = groupedBy(pods, (pod) => {
     const movesWithPeers = !!readableInfoOf(pod) && seeksOwnKind(pod, inventory);
-    return gangKeyOf(pod) ?? (movesWithPeers ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
+    return groupKeyOf(pod) ?? gangKeyOf(pod) ?? (movesWithPeers ? controllerKeyOf(pod) : undefined) ?? uidOf(pod);
   });
   return [...byKey.values()];
 }

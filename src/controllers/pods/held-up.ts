@@ -69,6 +69,7 @@ export async function reportRefusal(parts: HeldUpParts, pod: Pod, refusal: Remot
   // No edit of a policy can help a pod whose remote is being removed, and the removal waits for it.
   if (refusal.reason === 'policy' && (!cluster.metadata.deletionTimestamp || claimsDaemonSet(pod)))
     return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
+  if (refusal.reason === 'needs') return waitWith(parts, pod, NOT_OFFLOADABLE, refusal.message);
   if (refusal.reason === 'volumeLost') return waitWith(parts, pod, VOLUME_LOST, refusal.message);
   const { pendingTimeout } = cluster.spec;
   // A pod that gave up its room, and that no controller would replace, gains nothing by failing.

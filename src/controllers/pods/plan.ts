@@ -31,6 +31,7 @@ import {
 } from '../../translation/status.ts';
 import { updatesFor, type Update } from '../../translation/updates.ts';
 import { asksToAbandon } from '../remotes/abandonment.ts';
+import { statusPastDeadline } from './deadline.ts';
 
 export interface Observed {
   /** The home pod, if it exists and is bound to this remote's virtual node. */
@@ -50,6 +51,8 @@ export interface Observed {
   written?: PodStatus;
   /** The home pod is gone, and was deleted with no grace period. */
   wasForced?: boolean;
+  /** The virtual node's address. */
+  nodeAddress?: string;
   /** The copy's Namespace, if the credential may read it. */
   owner?: KubeObject;
   /** The disruption budgets of the home pod's namespace. */
@@ -144,6 +147,7 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
   const status = mirroredStatus(home, withPendingResize(copy.pod, observed.resizeRefusal), {
     remote: observed.cluster.metadata.name,
     isRouted: observed.cluster.spec.network === 'Routed',
+    nodeAddress: observed.nodeAddress,
     unready: observed.unready,
     keptWaiting: observed.keptWaiting,
     isCurrent: isGone || dueUpdates(home, copy.pod, observed).length === 0,
@@ -203,7 +207,8 @@ function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
   if (stop) return stop;
   if (gone) return write(home, gone.copy ? statusFrom(home, gone.copy, observed, true) : lostStatus(home, observed));
   if (recordOf(home)) return { kind: 'confirmLost', home };
-  return mustStop(home, observed) ? write(home, lostStatus(home, observed)) : { kind: 'create', home };
+  const ended = mustStop(home, observed) ? lostStatus(home, observed) : statusPastDeadline(home, observed.nowMs);
+  return ended ? write(home, ended) : { kind: 'create', home };
 }
 
 /** When a copy that is not scheduled yet runs out of time. */

@@ -47,7 +47,7 @@ import { applyUpdates } from './updating.ts';
 
 const CONCURRENCY = 16;
 
-/** These decide a running pod's deletion cost, and whether it could run at home. */
+/** These decide a running pod's deletion cost. */
 const placementRulesOf = (policy: Policy | undefined) => [policy?.spec.preference, policy?.spec.podOffloadingStrategy];
 
 /** Brings each home pod on one virtual node, and its copy, into step. Its keys are the UIDs of home pods. */
@@ -175,6 +175,7 @@ class PodReconciler {
       resizeRefusal,
       keptWaiting,
       unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
+      nodeAddress: this.#parts.home.nodes.get(home?.spec.nodeName ?? '')?.status?.addresses?.[0]?.address,
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),
       budgets: home && this.#parts.home.disruptionBudgets.inNamespace(namespaceOf(home)),
       nowMs: this.#parts.clock.nowMs(),

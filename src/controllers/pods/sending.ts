@@ -9,8 +9,10 @@ import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { describeMissing } from '../../translation/references.ts';
 import { grantStatus, MISSING_DEPENDENCY } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
+import { NetworkPolicyMirrors } from '../network-policies/mirrors.ts';
 import { confirmClaim } from '../volumes/provisional.ts';
 import { createCopy, fieldDroppedBy, PASSING } from './creation.ts';
+import { withTimeLeft } from './deadline.ts';
 import { meetObstacle, RECHECK_MS, reportRefusal, waitWith, type HeldUpParts } from './held-up.ts';
 import { writeStatus } from './home-status.ts';
 
@@ -18,6 +20,7 @@ const NAMESPACE_WAIT_MS = 3000;
 
 export interface SendingParts extends HeldUpParts {
   remoteClient: RemoteClient;
+  networkPolicies: NetworkPolicyMirrors;
 }
 
 /** A namespace that is being set up is given a moment, since its first pod often comes with its policy. */
@@ -85,7 +88,7 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   }
 
   const budgets = parts.home.disruptionBudgets.inNamespace(namespaceOf(pod));
-  const copy = copyOf(withSavedLimits(eligibility.pod), destination, budgets);
+  const copy = copyOf(withTimeLeft(withSavedLimits(eligibility.pod), parts.clock.nowMs()), destination, budgets);
   const node = cache.nodes.get(nodeName ?? '');
   try {
     const dropped = await fieldDroppedBy(client, copy);
@@ -94,6 +97,8 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
       remote.connection.noteDropped(dropped);
       return RECHECK_MS;
     }
+    const unprotected = await parts.networkPolicies.provide(pod, destination.namespace);
+    if (unprotected) return await wait('RemoteRefused', unprotected);
     const lacking = await dependencies.provide(pod, destination.namespace);
     if (lacking) return await wait(lacking.reason, lacking.message);
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);

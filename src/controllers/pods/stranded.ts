@@ -2,8 +2,8 @@ import { remoteNameOf } from '../../api/names.ts';
 import { timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import { isWanted, narrowedNodeOf } from '../../scheduler/standing.ts';
-import { originalsOf } from '../../translation/originals.ts';
+import { isWanted } from '../../scheduler/standing.ts';
+import { narrowedNodeOf, originalsOf } from '../../translation/originals.ts';
 import { failedStatus } from '../../translation/status.ts';
 import { writeStatus, type StatusParts } from './home-status.ts';
 

@@ -1,5 +1,5 @@
 import { CLEANUP_FINALIZER, virtualNodeName } from '../../api/names.ts';
-import { isFinished, refOf, timeMs } from '../../api/objects.ts';
+import { isFinished, refOf, timeMs, type KubeObject } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -7,7 +7,7 @@ import type { Clock } from '../../kube/clock.ts';
 import type { Controller } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { EventRecorder } from '../../kube/events.ts';
-import { DisruptionBudgets, Nodes, Pods, RemoteClusters } from '../../kube/kinds.ts';
+import { Nodes, Pods, RemoteClusters } from '../../kube/kinds.ts';
 import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
@@ -57,8 +57,11 @@ function leftOnRemote({ home, remote, namespaceOutcomes }: RemovalParts): string
   if (stamps.some(([key, stamp]) => stamp.creator === name && cache.owns(stamp.homeNamespace, refOf(key).namespace))) {
     return 'its Secrets and ConfigMaps to be deleted';
   }
-  const budgets = connection.isDenied(DisruptionBudgets) ? [] : cache.disruptionBudgets.values();
-  const made = [...cache.services.values(), ...cache.endpointSlices.values(), ...budgets, ...cache.namespaces.values()];
+  const optional = [cache.disruptionBudgets, cache.networkPolicies].filter(({ kind }) => !connection.isDenied(kind));
+  const mirrors = [cache.services, cache.endpointSlices, ...optional].flatMap((each): KubeObject[] => [
+    ...each.values(),
+  ]);
+  const made = [...mirrors, ...cache.namespaces.values()];
   const left = made.find((object) => {
     const { metadata } = object;
     const isKept = !metadata.namespace && namespaceOutcomes.keptOn(remote).has(metadata.name);

@@ -1,6 +1,8 @@
-import { isFinished, namespaceOf, refOf, type KubeObject, type Service } from '../../api/objects.ts';
+import { sameJson } from '../../api/equality.ts';
+import { isFinished, namespaceOf, refOf, uidOf, type KubeObject, type Pod, type Service } from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
+import { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
@@ -8,23 +10,29 @@ import { Services } from '../../kube/kinds.ts';
 import { readyNamespaceOf, type RemoteInfo } from '../../placement/remote-info.ts';
 import type { Place } from '../../translation/mirrored.ts';
 import {
-  headlessCopy,
+  isAlias,
   isHeadless,
+  localCopy,
   routedCopy,
   selectsPod,
   SERVICE_NAME_LABEL,
   sliceCopy,
 } from '../../translation/services.ts';
+import { recordOf } from '../../translation/status.ts';
 import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
 
 interface ServiceParts {
   home: HomeCache;
+  homeClient: KubeClient;
   remote: Remote;
   remoteClient: RemoteClient;
   info: RemoteInfo;
   events: Pick<EventRecorder, 'record'>;
   clock: Clock;
 }
+
+const standingOf = (pod: Pod | undefined) =>
+  pod && [pod.spec.nodeName, isFinished(pod), !!recordOf(pod), pod.metadata.labels];
 
 /** Keeps on one remote the Services that its network calls for. Its keys are home namespaces. */
 export function serviceController(parts: ServiceParts): Controller {
@@ -45,13 +53,17 @@ export function serviceController(parts: ServiceParts): Controller {
       watch(home.services, byNamespace),
       watch(home.policies, byNamespace),
       watch(home.endpointSlices, (_, __, key) => remote.cluster.spec.network === 'Routed' && refOf(key).namespace),
-      watch(cache.copies, (copy, previous) => {
-        const namespace = (copy ?? previous)?.homeRef.namespace ?? '';
-        return home.services.inNamespace(namespace).length > 0 && namespace;
+      watch(home.podsByUid, (pod, previous) => {
+        const namespace = (pod ?? previous)?.metadata.namespace ?? '';
+        const isRelevant =
+          home.remoteOf((pod ?? previous)?.spec.nodeName) === remote.name &&
+          home.services.inNamespace(namespace).length > 0;
+        return isRelevant && !sameJson(standingOf(pod), standingOf(previous)) && namespace;
       }),
       watch(cache.services, byOwner),
       watch(cache.endpointSlices, byOwner),
       watch(cache.namespaces, byOwner),
+      watch(cache.bindings, (_, __, key) => byOwner(cache.namespaces.get(refOf(key).namespace ?? ''), undefined)),
       ...watchRemote(home, remote, allKeys),
     ],
     objectOf: (namespace) => policyAt(home, namespace),
@@ -73,31 +85,45 @@ class ServiceMirror {
   }
 
   async #wantedServices(homeNamespace: string): Promise<{ place: Place; services: Service[] } | undefined> {
-    const { home, info, clock } = this.#parts;
+    const { home, info } = this.#parts;
     const { cache, name, cluster } = this.#remote;
     const policy = home.policyFor(homeNamespace, cluster);
-    const relevant = home.services
-      .inNamespace(homeNamespace)
-      .filter((service) => this.#isRouted || isHeadless(service));
-    if (relevant.length === 0) return undefined;
-    const running = cache.copies
-      .all()
-      .filter(
-        ({ pod, homeRef, homeUid }) =>
-          homeRef.namespace === homeNamespace && !isFinished(pod) && home.podsByUid.get(homeUid),
-      );
-    // Under Routed they are there before the first pod, which may look for them as it starts.
-    const namespace = running[0]
-      ? namespaceOf(running[0].pod)
-      : this.#isRouted && policy && readyNamespaceOf(policy, info);
+    const all = home.services.inNamespace(homeNamespace);
+    if (all.length === 0) return undefined;
+    // They are there before a pod's copy is, which may look for them as it starts.
+    const pods = home.podsOn(name, homeNamespace).filter((pod) => !isFinished(pod));
+    const copy = pods.flatMap((pod) => cache.copies.of(uidOf(pod))).find(({ pod }) => !isFinished(pod));
+    const isUsed = this.#isRouted || pods.length > 0;
+    const namespace = copy ? namespaceOf(copy.pod) : isUsed && policy && readyNamespaceOf(policy, info);
     if (!namespace) return undefined;
     const place = { homeId: home.id, remote: name, namespace };
-    if (this.#isRouted) return { place, services: relevant.map((service) => routedCopy(service, place)) };
-    const isUsed = (service: Service) => running.some(({ pod }) => selectsPod(service, pod.metadata.labels));
-    const services = await flatMapInSlices(relevant, clock, (service) =>
-      isUsed(service) ? [headlessCopy(service, place)] : [],
+    if (this.#isRouted) return { place, services: all.map((service) => routedCopy(service, place)) };
+    return {
+      place,
+      services: (await this.#usedAmong(all, pods, namespace)).map((service) => localCopy(service, place)),
+    };
+  }
+
+  /** On an Isolated remote, a Service is of use if it selects one of these pods, or is an alias that one of them calls. */
+  async #usedAmong(services: Service[], pods: Pod[], namespace: string): Promise<Service[]> {
+    const { home, homeClient, clock } = this.#parts;
+    const called = new Set<Service>();
+    if (services.some(isAlias)) {
+      for (const pod of pods) await home.evidence.variables.readFor(pod, homeClient);
+      for (const need of await flatMapInSlices(pods, clock, (pod) => home.evidence.needsOf(pod)))
+        if (need.kind === 'CallsService' && isAlias(need.service)) called.add(need.service);
+    }
+    // Its clients may have cached its ClusterIP, which must therefore outlast a restart of its only pod.
+    const isKept = (service: Service) =>
+      !isHeadless(service) &&
+      !isAlias(service) &&
+      !!service.spec?.selector &&
+      !!this.#remote.cache.services.get(`${namespace}/${service.metadata.name}`)?.spec?.selector;
+    return flatMapInSlices(services, clock, (service) =>
+      called.has(service) || isKept(service) || pods.some((pod) => selectsPod(service, pod.metadata.labels))
+        ? [service]
+        : [],
     );
-    return { place, services };
   }
 
   async reconcile(homeNamespace: string): Promise<number | undefined> {

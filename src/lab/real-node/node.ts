@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { Resolver } from 'node:dns/promises';
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
@@ -12,7 +13,7 @@ import { packBusybox } from './image.ts';
 import { relayToLoopback, type NodeNetwork } from './network.ts';
 import { obstacleToContainers, SYSTEM_PATH } from './requirements.ts';
 import { BOOT, ENTER, SWEEP } from './scripts.ts';
-import { settingsFiles } from './settings.ts';
+import { CLUSTER_DOMAIN, settingsFiles } from './settings.ts';
 import { sweepAfterwards } from './sweeper.ts';
 import type { NodeSwitch } from './switch.ts';
 
@@ -20,6 +21,8 @@ export interface RealNodeOptions {
   /** The clusters that get one real node each. */
   clusters: string[];
   kubeProxy?: boolean;
+  /** Each node runs CoreDNS for its own cluster, and its pods ask that. */
+  dns?: boolean;
   /** The nodes and their pods can reach each other, as on a Routed network. */
   areLinked?: boolean;
   /** Paths of image archives, imported beside busybox. */
@@ -63,7 +66,7 @@ export async function startRealNode(
     nodeSwitch,
   }: Omit<RealNodeOptions, 'clusters'> & { reachable: Cluster[]; nodeSwitch?: NodeSwitch },
 ): Promise<RealNode> {
-  const { binDir, folder, supervisor } = site;
+  const { binDir, coreDns, folder, supervisor } = site;
   const missing = ['kubelet', ...(kubeProxy ? ['kube-proxy'] : [])].filter((file) => !existsSync(join(binDir, file)));
   if (missing.length > 0) throw new Error(`a real node needs ${missing.join(' and ')}, which ${binDir} lacks`);
 
@@ -72,7 +75,7 @@ export async function startRealNode(
   const urlOf = (target: Cluster) => `https://${network.hostAddress}:${portOf(target)}`;
   const access = { ...cluster.access, cluster: { ...cluster.access.cluster, server: urlOf(cluster) } };
   const files = {
-    ...settingsFiles(network),
+    ...settingsFiles(network, !!coreDns),
     'boot.sh': BOOT,
     'ca.crt': readFileSync(cluster.caFile, 'utf8'),
     kubeconfig: stringify(kubeconfigOf(access, cluster.name)),
@@ -103,6 +106,8 @@ export async function startRealNode(
     CONTAINERD_LOG: emptyLog('containerd'),
     KUBELET_LOG: emptyLog('kubelet'),
     KUBE_PROXY_LOG: kubeProxy ? emptyLog('kube-proxy') : '',
+    COREDNS: coreDns ?? '',
+    COREDNS_LOG: coreDns ? emptyLog('coredns') : '',
   };
   const archives = [packBusybox(folder.statePath(dir, 'image')), ...images.map((path) => resolve(path))];
   sweepAfterwards(site, SWEEP, env);
@@ -120,6 +125,14 @@ export async function startRealNode(
   await supervisor.waitFor(`the node ${name} to be Ready (see ${env.KUBELET_LOG})`, async () =>
     isSchedulable(await cluster.client.get(Nodes, { name })),
   );
+  if (coreDns) {
+    const resolver = new Resolver({ timeout: 500, tries: 1 });
+    resolver.setServers([network.nodeAddress]);
+    await supervisor.waitFor(
+      `CoreDNS on ${name} to answer (see ${env.COREDNS_LOG})`,
+      async () => (await resolver.resolve4(`kubernetes.default.svc.${CLUSTER_DOMAIN}`)).length > 0,
+    );
+  }
   const apiServers = Object.fromEntries(reachable.map((target) => [target.name, urlOf(target)]));
   return { name, address: network.nodeAddress, apiServers };
 }

@@ -26,6 +26,7 @@ exec unshare --net --mount --uts --ipc --cgroup --pid --fork --kill-child --moun
 export const BOOT = `
 exec 3>> "$CONTAINERD_LOG" 4>> "$KUBELET_LOG"
 if [ -n "$KUBE_PROXY_LOG" ]; then exec 5>> "$KUBE_PROXY_LOG"; fi
+if [ -n "$COREDNS" ]; then exec 6>> "$COREDNS_LOG"; fi
 
 echo "$CGROUPS" | while read -r mount_point dir; do mount -n --bind "$dir" "$mount_point"; done
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
@@ -45,6 +46,7 @@ mount -n --bind "$SETTINGS" "$run/lab/settings"
 cover() { touch "$2"; mount -n --bind "$1" "$2"; }
 cover "$BIN/kubelet" "$run/lab/bin/kubelet"
 if [ -n "$KUBE_PROXY_LOG" ]; then cover "$BIN/kube-proxy" "$run/lab/bin/kube-proxy"; fi
+if [ -n "$COREDNS" ]; then cover "$COREDNS" "$run/lab/bin/coredns"; fi
 count=0
 for archive; do cover "$archive" "$run/lab/images/$((count += 1))"; done
 mount -n --move "$run" /run
@@ -82,7 +84,7 @@ if [ -n "$SWITCH" ]; then
 fi
 echo 1 > /proc/sys/net/ipv4/ip_forward
 
-keep_running() { while :; do "$@" 3>&- 4>&- 5>&- || echo "$1 exited with code $?"; sleep 1; done; }
+keep_running() { while :; do "$@" 3>&- 4>&- 5>&- 6>&- || echo "$1 exited with code $?"; sleep 1; done; }
 cd ${SETTINGS_DIR}
 keep_running containerd --config containerd.toml >&3 2>&3 &
 for _ in $(seq 100); do [ -S /run/containerd/containerd.sock ] || sleep 0.1; done
@@ -96,6 +98,7 @@ done
 keep_running /run/lab/bin/kubelet --config kubelet.json --kubeconfig kubeconfig --node-ip "$NODE_ADDRESS" \\
   --maximum-dead-containers-per-container 2 >&4 2>&4 &
 if [ -n "$KUBE_PROXY_LOG" ]; then keep_running /run/lab/bin/kube-proxy --config kube-proxy.json >&5 2>&5 & fi
+if [ -n "$COREDNS" ]; then keep_running /run/lab/bin/coredns -conf Corefile >&6 2>&6 & fi
 wait
 `;
 

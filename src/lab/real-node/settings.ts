@@ -19,7 +19,20 @@ bin_dir = "${CNI_DIR}"
 conf_dir = "${SETTINGS_DIR}/cni"
 `;
 
-const kubelet = ({ nodeAddress }: NodeNetwork) => ({
+export const CLUSTER_DOMAIN = 'cluster.local';
+
+/** It forwards nothing, since a node has no route out of the lab. */
+const corefile = ({ nodeAddress }: NodeNetwork) => `.:53 {
+  bind ${nodeAddress}
+  errors
+  kubernetes ${CLUSTER_DOMAIN} in-addr.arpa {
+    kubeconfig ${SETTINGS_DIR}/kubeconfig
+    pods insecure
+  }
+}
+`;
+
+const kubelet = ({ nodeAddress }: NodeNetwork, hasDns: boolean) => ({
   apiVersion: 'kubelet.config.k8s.io/v1beta1',
   kind: 'KubeletConfiguration',
   address: nodeAddress,
@@ -33,6 +46,7 @@ const kubelet = ({ nodeAddress }: NodeNetwork) => ({
   // Without this, the kubelet would set the host's sysctls.
   protectKernelDefaults: true,
   resolvConf: '',
+  ...(hasDns && { clusterDNS: [nodeAddress], clusterDomain: CLUSTER_DOMAIN }),
   volumePluginDir: '/var/lib/kubelet/volume-plugins',
   // An image that was collected could not be pulled again.
   imageGCHighThresholdPercent: 100,
@@ -70,10 +84,11 @@ const bridge = ({ podRange }: NodeNetwork) => ({
 });
 
 /** The configuration of a node's programs, by file name. */
-export function settingsFiles(network: NodeNetwork): Record<string, string> {
+export function settingsFiles(network: NodeNetwork, hasDns: boolean): Record<string, string> {
   return {
     'containerd.toml': CONTAINERD,
-    'kubelet.json': JSON.stringify(kubelet(network)),
+    'kubelet.json': JSON.stringify(kubelet(network, hasDns)),
+    Corefile: corefile(network),
     'kube-proxy.json': JSON.stringify(kubeProxy(network)),
     'cni/lab.conflist': JSON.stringify(bridge(network)),
   };

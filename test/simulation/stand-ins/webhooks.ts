@@ -3,6 +3,7 @@ import jsonPatch from 'fast-json-patch';
 import * as names from '../../../src/api/names.ts';
 import { controllerOf } from '../../../src/api/objects.ts';
 import { Namespaces } from '../../../src/kube/kinds.ts';
+import { groupOf } from '../../../src/translation/groups.ts';
 import { defaultedPod } from '../api-server/kind-rules.ts';
 import { Refusal } from '../api-server/refusal.ts';
 import { claimNamesOf, gangSizeOf, priorityOf } from '../pods.ts';
@@ -19,7 +20,7 @@ const mayNeedChange = (pod) =>
   !controllerOf(pod) ||
   (priorityOf(pod) > 0 && pod.spec.preemptionPolicy !== 'Never') ||
   pod.spec.schedulerName !== names.DEFAULT_SCHEDULER ||
-  pod.spec.subdomain ||
+  groupOf(pod) ||
   pod.spec.affinity?.podAffinity ||
   claimNamesOf(pod).length > 0 ||
   needsGuard(pod);
@@ -28,7 +29,14 @@ function webhookFor(pod, labels, hasSecondScheduler) {
   const isForced = pod.spec.runtimeClassName === names.FORCING_CLASS;
   const preference = labels[names.PREFERENCE_LABEL];
   if (!labels[names.OFFLOADING_LABEL]) return isForced ? CLOSED : needsGuard(pod) && OPEN;
-  if (!preference || isForced || gangSizeOf(pod) || names.remoteNameOf(pod.spec.nodeName)) return CLOSED;
+  if (
+    !preference ||
+    isForced ||
+    gangSizeOf(pod) ||
+    pod.metadata.labels?.[names.GROUP_LABEL] ||
+    names.remoteNameOf(pod.spec.nodeName)
+  )
+    return CLOSED;
   return (preference === 'RemoteFirst' || !hasSecondScheduler || mayNeedChange(pod)) && OPEN;
 }
 

@@ -3,7 +3,7 @@ import { isImpossible, referencesOf, remoteNameFor, type Reference } from '../..
 import { grantedTokens, isApiAccessVolume, tokenSecretName } from '../../translation/tokens.ts';
 
 /** A Secret or ConfigMap that a pod needs on the remote. */
-export interface Need extends Reference {
+export interface Dependency extends Reference {
   /** `Kind/namespace/name`, over there. */
   key: string;
   homeNamespace: string;
@@ -11,10 +11,10 @@ export interface Need extends Reference {
   tokensOf?: string;
 }
 
-export const needKey = (kind: Reference['kind'], namespace: string, name: string): string =>
+export const dependencyKey = (kind: Reference['kind'], namespace: string, name: string): string =>
   `${kind}/${namespace}/${name}`;
 
-export function parseNeedKey(key: string): { kind: Reference['kind']; namespace: string; name: string } {
+export function parseDependencyKey(key: string): { kind: Reference['kind']; namespace: string; name: string } {
   const [kind, namespace = '', name = ''] = key.split('/');
   return { kind: kind as Reference['kind'], namespace, name };
 }
@@ -24,18 +24,18 @@ export const impossibleReferenceOf = ({ spec }: Pod): Reference | undefined =>
   referencesOf(spec).find((reference) => !reference.optional && isImpossible(reference));
 
 /** They are read from the home pod and never from its copy, so that a remote cannot ask for more. */
-export function needsOf(pod: Pod, remoteNamespace: string): Need[] {
+export function dependenciesOf(pod: Pod, remoteNamespace: string): Dependency[] {
   const homeNamespace = namespaceOf(pod);
   const tokens = grantedTokens(pod);
   const volumes = pod.spec.volumes?.filter(
     (volume) => !isApiAccessVolume(volume) || tokens.some((token) => token.volume === volume.name),
   );
-  const needs: Need[] = referencesOf({ ...pod.spec, volumes })
+  const needs: Dependency[] = referencesOf({ ...pod.spec, volumes })
     .filter((reference) => !isImpossible(reference))
     .map((reference) => ({
       ...reference,
       homeNamespace,
-      key: needKey(reference.kind, remoteNamespace, remoteNameFor(reference)),
+      key: dependencyKey(reference.kind, remoteNamespace, remoteNameFor(reference)),
     }));
   if (tokens.length === 0) return needs;
   const name = tokenSecretName(pod);
@@ -47,7 +47,7 @@ export function needsOf(pod: Pod, remoteNamespace: string): Need[] {
       optional: false,
       homeNamespace,
       tokensOf: uidOf(pod),
-      key: needKey('Secret', remoteNamespace, name),
+      key: dependencyKey('Secret', remoteNamespace, name),
     },
   ];
 }

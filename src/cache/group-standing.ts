@@ -1,0 +1,57 @@
+import { HOME, type ClusterId } from '../api/names.ts';
+import { isFinished, namespaceOf, type Pod } from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { whyNotSelected, type GroupStanding } from '../placement/eligibility.ts';
+import { reachOf } from '../placement/needs/offer.ts';
+import { groupOf } from '../translation/groups.ts';
+import { isDamaged, wasRemoteOnly } from '../translation/originals.ts';
+import type { HomeCache } from './home-cache.ts';
+
+/** The pod that owns another. A pod that runs at home is not kept whole, and one that has ended holds nobody. */
+export function ownerPodOf(
+  home: HomeCache,
+  namespace: string,
+  name: string,
+): { place?: ClusterId; pod?: Pod } | undefined {
+  const { occupant, pod, unbound } = home.podRecords.get(`${namespace}/${name}`) ?? {};
+  if (unbound) return unbound.metadata.deletionTimestamp ? undefined : { pod: unbound };
+  if (occupant) return { place: HOME };
+  return pod && !isFinished(pod) ? { place: home.remoteOf(pod.spec.nodeName) ?? HOME, pod } : undefined;
+}
+
+/** `promisedTo` is the cluster that the leader has promised to another pod of the group, which is not settled there yet. */
+export function groupStandingOf(
+  home: HomeCache,
+  pod: Pod,
+  policy: Policy | undefined,
+  promisedTo: ClusterId | undefined,
+): GroupStanding | undefined {
+  const group = groupOf(pod);
+  if (!group) return undefined;
+  const namespace = namespaceOf(pod);
+  const peers = home.groups.peersOf(pod);
+  // A pod that names itself as its owner must not wait for itself.
+  const owner = group.owner && group.owner !== pod.metadata.name ? ownerPodOf(home, namespace, group.owner) : undefined;
+  // If a group is split, its pod at home is the one that got past the webhook, and so the remote counts.
+  const settled = owner?.place ?? peers.places.filter((place) => home.clusters.get(place)).sort()[0] ?? peers.places[0];
+  const place = settled ?? promisedTo;
+  const at = place === undefined ? undefined : (home.clusters.get(place) ?? 'home');
+
+  const cutsOff = (cluster: RemoteCluster) => !reachOf(cluster).betweenPods;
+  const isUsable = (cluster: RemoteCluster) =>
+    !!policy && !whyNotSelected(policy, home.namespaces.get(namespace), cluster);
+  const couldBeSplit =
+    (typeof at === 'object' && cutsOff(at)) ||
+    [...home.clusters.values()].some((each) => cutsOff(each) && isUsable(each));
+  if (!couldBeSplit) return undefined;
+  return {
+    name: group.name,
+    at,
+    isSettled: settled !== undefined,
+    isForced: peers.isForced || (!!owner?.pod && wasRemoteOnly(owner.pod)),
+    awaitedOwner: owner && owner.place === undefined ? group.owner : undefined,
+    isWithHomeScheduler: peers.isAnyReleased,
+    waiting: () => peers.waiting().flatMap((other) => (isDamaged(other) ? [] : home.eligibilityOf(other, { policy }))),
+  };
+}

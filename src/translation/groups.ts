@@ -1,0 +1,54 @@
+// Which pods call each other's own addresses, and so must share a network.
+import { GROUP_LABEL } from '../api/names.ts';
+import { controllerOf, namespaceOf, type Pod } from '../api/objects.ts';
+import { labelOf } from '../matching/selectors.ts';
+import { gangOf } from './gang.ts';
+
+/** The first of these labels that a pod has names its group. The chart's webhooks list the same keys. */
+export const GROUP_LABELS: Record<string, string> = {
+  [GROUP_LABEL]: 'group',
+  'jobset.sigs.k8s.io/jobset-name': 'JobSet',
+  'jobset.sigs.k8s.io/jobset-uid': 'JobSet',
+  'leaderworkerset.sigs.k8s.io/group-key': 'LeaderWorkerSet group',
+  'training.kubeflow.org/job-name': 'Kubeflow job',
+  'ray.io/cluster': 'Ray cluster',
+  'dask.org/cluster-name': 'Dask cluster',
+  'gateway.dask.org/cluster': 'Dask cluster',
+  'spark-app-selector': 'Spark application',
+};
+const GROUP_KEYS = Object.keys(GROUP_LABELS);
+
+export interface Group {
+  /** It is unique at home. */
+  key: string;
+  /** Such as `the Ray cluster demo`. */
+  name: string;
+  /** The label that all of its pods share, if there is one. */
+  label?: [key: string, value: string];
+  /** The name of the pod that owns this one, and whose cluster it follows. */
+  owner?: string;
+}
+
+export function groupOf(pod: Pod): Group | undefined {
+  const { labels, ownerReferences } = pod.metadata;
+  const labelKey = labels && GROUP_KEYS.find((key) => labelOf(labels, key) !== undefined);
+  const value = labelKey && labelOf(labels, labelKey);
+  // An empty value takes the pod out of any group.
+  if (labelKey === GROUP_LABEL && !value) return undefined;
+  const owner = ownerReferences?.find(({ kind }) => kind === 'Pod')?.name;
+  const keyOf = (kind: string, id: string) => `${namespaceOf(pod)}/${kind}=${id}`;
+  if (labelKey && value)
+    return {
+      key: keyOf(labelKey, value),
+      name: `the ${GROUP_LABELS[labelKey]} ${value}`,
+      label: [labelKey, value],
+      owner,
+    };
+  if (owner) return { key: keyOf('Pod', owner), name: `the group of the pod ${owner}`, owner };
+  const job = pod.spec.subdomain ? controllerOf(pod) : undefined;
+  // A gang stays together anyway.
+  if (job?.kind !== 'Job' || gangOf(pod)) return undefined;
+  return { key: keyOf('Job', `${job.name}/${job.uid}`), name: `the Job ${job.name}, which sets spec.subdomain` };
+}
+
+export const groupKeyOf = (pod: Pod): string | undefined => groupOf(pod)?.key;
