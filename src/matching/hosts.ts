@@ -80,7 +80,8 @@ export function hostsIn(text: string): Host[] {
     const isCertain = standing === 'host' || /\.svc(?:\.|$)/.test(name);
     if (standing !== 'other' && (standing || /[.:]/.test(name))) found.set(name, isCertain || !!found.get(name));
     context.isGivenToTool ||= NETWORK_TOOLS.has(word) && !hyphens;
-    context.followsHost = standing === 'host';
+    const isPort = gap === ':' && /^\d+$/.test(word);
+    if (!isPort) context.followsHost = standing === 'host';
     context.before = hyphens + word.slice(0, LONGEST_NAME);
   }
   return Array.from(found, ([name, isCertain]) => ({ name, isCertain }));

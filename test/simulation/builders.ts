@@ -45,6 +45,20 @@ export const aSecret = ({ name = UNNAMED, namespace = NAMESPACE, data = { key: '
   data: Object.fromEntries(Object.entries(data).map(([key, value]) => [key, btoa(value)])),
 });
 
+/** It selects the pods of the workload named `app`. */
+export const aService = ({ app, name = app, namespace = NAMESPACE, ...spec }) => ({
+  kind: 'Service',
+  metadata: { name, namespace },
+  spec: { selector: { app }, ports: [{ port: 80 }], ...spec },
+});
+
+/** It isolates the pods of the workload named `app`. */
+export const aNetworkPolicy = ({ app, name = app, namespace = NAMESPACE, ...spec }) => ({
+  kind: 'NetworkPolicy',
+  metadata: { name, namespace },
+  spec: { podSelector: { matchLabels: { app } }, policyTypes: ['Ingress', 'Egress'], ...spec },
+});
+
 /** It covers the pods of the workload named `app`. */
 export const aDisruptionBudget = ({ app, name = app, namespace = NAMESPACE, minAvailable = 1 }) => ({
   kind: 'PodDisruptionBudget',
@@ -59,6 +73,7 @@ export const aDisruptionBudget = ({ app, name = app, namespace = NAMESPACE, minA
  * - `runsFor` and `exitCode`. Without the first, the container runs until it is told to stop.
  * - `stopsIn` and `stopCode`: what it does when it is told to stop.
  * - `gangSize`, and `gang` for a name that several workloads share.
+ * - `env` has its container's variables, by name.
  * - `onePerNode`: required anti-affinity to the workload's other pods.
  * - `claim` and `secret` name objects that the pod uses, and `scratch` is the size of an ephemeral volume.
  */
@@ -81,6 +96,7 @@ function templateOf(app, options, restartPolicy) {
     name: 'main',
     image: 'work',
     resources: { requests: { cpu, ...(memory && { memory }) } },
+    ...(options.env && { env: Object.entries(options.env).map(([name, value]) => ({ name, value })) }),
     ...(secret && { envFrom: [{ secretRef: { name: secret } }] }),
   };
   const template = {

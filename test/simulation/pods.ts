@@ -64,3 +64,17 @@ export function withConditions(object, changes, now) {
   }
   return withStatus(object, { conditions });
 }
+
+/** The label by which a test says that a pod needs something which only home has. */
+export const NEEDS_HOME_LABEL = 'simulation.test/needs-home';
+/** The label by which a test says that Spillway has seen a NetworkPolicy which selects the pod. */
+export const ISOLATED_LABEL = 'simulation.test/isolated';
+export const JOBSET_LABEL = 'jobset.sigs.k8s.io/jobset-name';
+
+export function groupKeyOf({ metadata: { namespace, labels } }) {
+  const name = labels?.[names.GROUP_LABEL] ?? labels?.[JOBSET_LABEL];
+  return name && `${namespace}/${name}`;
+}
+
+/** The webhook fails open for the pods of a tool's group, and records every one that it admits. */
+export const gotPastWebhook = (pod) => !pod.metadata.annotations?.[names.ORIGINALS_ANNOTATION];

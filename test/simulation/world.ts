@@ -9,10 +9,11 @@ import { Grouping } from './grouping.ts';
 import { aPolicy, CHART_OBJECTS, objectsForRemote } from './install.ts';
 import { awaitNothingLeft } from './invariants/leftovers.ts';
 import { awaitSettled } from './invariants/liveness.ts';
+import { watchNeeds } from './invariants/needs.ts';
 import { watchPreemptions } from './invariants/preemption.ts';
 import { watchSafety } from './invariants/safety.ts';
 import { samplesIn } from './metrics-text.ts';
-import { gangKeyOf, homeUidOf, isPreempted, isTrue, remoteOf } from './pods.ts';
+import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, remoteOf } from './pods.ts';
 import { Random } from './random.ts';
 import { Replicas } from './replicas.ts';
 import { Account } from './stand-ins/account.ts';
@@ -57,6 +58,7 @@ export class World {
       : [new Scheduler(home, names.DEFAULT_SCHEDULER), new Scheduler(home, names.REMOTE_PROFILE, replicas.askExtender)];
     this.homePods = new Grouping(home.server, Pods, (pod) => pod.metadata.uid);
     this.gangs = new Grouping(home.server, Pods, gangKeyOf);
+    this.groups = new Grouping(home.server, Pods, groupKeyOf);
     for (const remote of this.remotes) {
       remote.schedulers = [new Scheduler(remote, names.DEFAULT_SCHEDULER)];
       remote.copies = new Grouping(remote.server, Pods, homeUidOf);
@@ -78,6 +80,7 @@ export class World {
     });
     watchSafety(this);
     watchPreemptions(this);
+    watchNeeds(this);
   }
 
   /** Lets that much time pass, such as `'10m'`. It fails as soon as an invariant breaks. */

@@ -56,6 +56,7 @@ export class Clusters {
     const { home, remotes, scheduler, clock } = this;
     const { hasExtender } = this.install;
     const homeClient = {
+      list: async () => [...home.podsByUid.values()],
       replace: async (_kind, pod) => this.edit(pod.metadata.name, pod),
       patch: async (_kind, { name }, { metadata, spec }) => {
         const affinity = spec.affinity && { affinity: { ...this.pod(name).spec.affinity, ...spec.affinity } };
@@ -134,6 +135,13 @@ export class Clusters {
   /** Creates the pod through the webhook, a millisecond after the last one. */
   create(name, options = {}, job?) {
     return this.store(this.admit(name, options, job));
+  }
+
+  /** Creates a pod that reaches the extender with no gate, as one does that got past the webhook. */
+  createUngated(name, options = {}, job?) {
+    const { metadata, spec } = this.admit(name, options, job);
+    const annotations = job ? metadata.annotations : undefined;
+    return this.store({ metadata: { ...metadata, annotations }, spec: { ...spec, schedulingGates: undefined } });
   }
 
   admit(name, options = {}, job?) {

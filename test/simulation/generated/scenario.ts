@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Claims, Pods } from '../../../src/kube/kinds.ts';
-import { gangKeyOf, homeUidOf, isPreempted, isTrue, nominatedOn, remoteOf } from '../pods.ts';
+import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, nominatedOn, remoteOf } from '../pods.ts';
 import { Random } from '../random.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
 import { startWorld, World } from '../world.ts';
@@ -131,11 +131,13 @@ function countFeatures(world) {
     if (!previous) return world.count('pods');
     if (!pod) return undefined;
     if (pod.spec.nodeName && !previous.spec.nodeName)
-      count(`${gangKeyOf(pod) ? 'gang member' : 'pod'} bound ${remoteOf(pod) ? 'to a remote' : 'at home'}`);
+      count(
+        `${gangKeyOf(pod) ? 'gang member' : groupKeyOf(pod) ? 'group member' : 'pod'} bound ${remoteOf(pod) ? 'to a remote' : 'at home'}`,
+      );
     if (nominatedOn(pod) && !nominatedOn(previous)) count('nomination');
     if (isTrue(pod, 'DisruptionTarget') && !isTrue(previous, 'DisruptionTarget') && world.home.server.actor) {
       const { reason } = pod.status.conditions.find(({ type }) => type === 'DisruptionTarget');
-      count(isPreempted(pod) ? 'pod preempted' : reason === 'EvictionByEvictionAPI' ? 'return' : reason);
+      count(isPreempted(pod) ? 'pod preempted' : reason === 'EvictionByEvictionAPI' ? 'return or recall' : reason);
     }
     if (previous.spec.schedulingGates?.length && !pod.spec.schedulingGates?.length)
       count(`gate ${previous.spec.schedulingGates[0].name} lifted`);

@@ -1,5 +1,7 @@
 // To add a kind of workload, add a function to WORKLOADS. Each gets the scenario, and `{ name, namespace }` to use.
-import { aClaim, aDeployment, aDisruptionBudget, aJob, aPod, aSecret } from '../builders.ts';
+import { GROUP_LABEL } from '../../../src/api/names.ts';
+import { aNetworkPolicy, aService, aClaim, aDeployment, aDisruptionBudget, aJob, aPod, aSecret } from '../builders.ts';
+import { ISOLATED_LABEL, JOBSET_LABEL, NEEDS_HOME_LABEL } from '../pods.ts';
 import { POOL_LABEL, UNWELCOME_LABEL } from './fleet.ts';
 
 export const URGENT = 1000;
@@ -180,6 +182,68 @@ export const WORKLOADS = {
   'urgent pod with a large claim': ({ world, random }, id) =>
     world.home.create(aPod({ ...id, ...brief(random), cpu: '4', priority: URGENT, scratch: '10Gi' })),
 
+  'group of two Jobs': (scenario, { name, namespace }) => {
+    const { world, random } = scenario;
+    const labels = { [random.pick([GROUP_LABEL, JOBSET_LABEL])]: name };
+    for (const role of ['head', 'workers']) {
+      const parallelism = role === 'head' ? 1 : random.between(2, 4);
+      const gangSize = role === 'workers' && random.chance(0.25) ? parallelism : undefined;
+      const job = aJob({
+        name: `${name}${role}`,
+        namespace,
+        ...brief(random),
+        labels,
+        parallelism,
+        gangSize,
+        backoffLimit: 1000,
+        ttlSeconds: 5,
+      });
+      world.clock.after(random.pick([0, 0, 20, 900]), () => world.policyOf(namespace) && world.home.create(job));
+    }
+  },
+  'group of a Deployment': (scenario, id) => {
+    const { world, random } = scenario;
+    const labels = { [random.pick([GROUP_LABEL, JOBSET_LABEL])]: id.name };
+    const deployment = world.home.create(
+      aDeployment({ ...id, ...anyPod(random), labels, replicas: random.between(2, 4) }),
+    );
+    scenario.perhapsLater(0.5, () => world.home.scale(deployment, random.between(1, 6)));
+    scenario.perhapsLater(0.7, () => world.home.delete(deployment));
+  },
+  'Deployment that needs a Service': (scenario, id) => {
+    const { world, random } = scenario;
+    const url = { URL: `http://${id.name}` };
+    const how = random.pick(['is called', 'calls', 'calls by a Secret']);
+    const needs = { 'is called': {}, calls: { env: url }, 'calls by a Secret': { secret: id.name } }[how];
+    const service = aService({ ...id, app: how === 'is called' ? id.name : 'absent' });
+    if (needs.secret) world.home.create(aSecret({ ...id, data: url }));
+    const deployment = world.home.create(
+      aDeployment({ ...id, ...anyPod(random), ...needs, labels: { [NEEDS_HOME_LABEL]: 'true' }, replicas: 2 }),
+    );
+    if (random.chance(0.5)) world.home.create(service);
+    else scenario.undoWithin(20_000, () => world.policyOf(id.namespace) && world.home.create(service));
+    scenario.perhapsLater(0.7, () => world.home.delete(deployment));
+  },
+  'Job under a NetworkPolicy': ({ world, random }, id) => {
+    world.home.create(aNetworkPolicy({ ...id, app: id.name }));
+    const job = aJob({
+      ...id,
+      ...brief(random),
+      runsFor: 1000,
+      labels: { [ISOLATED_LABEL]: 'true' },
+      parallelism: 2,
+      completions: 6,
+      ttlSeconds: 1,
+    });
+    // A policy takes effect once it has been seen, as it does in one cluster.
+    const isSeen = ({ replica }) => replica?.home.evidence.networkPolicies.get(`${id.namespace}/${id.name}`);
+    const createOnceSeen = () => {
+      if (!world.policyOf(id.namespace)) return;
+      if (world.replicas.processes.every(isSeen)) world.home.create(job);
+      else world.clock.after(100, createOnceSeen);
+    };
+    createOnceSeen();
+  },
   'pod that some remotes refuse': (scenario, id) => {
     const { world, random } = scenario;
     const pod = world.home.create(

@@ -16,6 +16,8 @@ const ON_REMOTES = [
   ['config-map-left', kinds.ConfigMaps],
   ['claim-left', kinds.Claims],
   ['mirror-left', kinds.DisruptionBudgets],
+  ['mirror-left', kinds.NetworkPolicies],
+  ['mirror-left', kinds.Services],
   ['remote-namespace-left', kinds.Namespaces],
 ];
 

@@ -5,6 +5,7 @@ import { Claims, Jobs, PersistentVolumes, Pods } from '../../../src/kube/kinds.t
 import { amountOf, storageOf } from '../amounts.ts';
 import { gangKeyOf, gangSizeOf, isActive, isDeleted, nominatedOn, remoteOf, SCRIPT } from '../pods.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
+import { confinementOf, whyMisplaced } from './needs.ts';
 import { awaitNoComplaint } from './patience.ts';
 import { hasScheduler, Room } from './room.ts';
 
@@ -73,7 +74,8 @@ function judgeWaiting(world, pods, room) {
   if (reason === 'GangIncomplete')
     return complaint('gang-waits-for-nobody', pod, `has all the members that will ever come, and ${says}`);
 
-  const cluster = room.clusterFor(pods, placed && (remoteOf(placed) ?? 'home'));
+  const { together = pods, only } = confinementOf(world, pod);
+  const cluster = room.clusterFor(together, placed ? (remoteOf(placed) ?? 'home') : only);
   if (cluster)
     return complaint(key ? 'gang-room-unused' : 'room-unused', pod, `has room on ${cluster.name}, and ${says}`);
   if (!reason) return complaint('no-reason', pod, 'waits, and Spillway does not say why');
@@ -128,6 +130,9 @@ function inspect(world) {
     ...pods
       .filter((pod) => isActive(pod) && pod.spec.nodeName && !remoteOf(pod) && pod.status.phase === 'Pending')
       .map(() => BUSY),
+    ...pods
+      .filter((pod) => isActive(pod) && pod.spec.nodeName && whyMisplaced(world, pod))
+      .map((pod) => complaint('misplaced', pod, whyMisplaced(world, pod))),
     ...waiting.map((workload) => judgeWaiting(world, workload, room)),
     ...world.home.list(Claims).map((claim) => judgeClaim(world, claim)),
     ...world.home.list(Jobs).map((job) => judgeJob(world, job)),

@@ -25,6 +25,11 @@ async function podsIn(content) {
 const failureOf = (promise) => promise.then(() => 'no error').catch((error) => error.message);
 
 describe('manifests', () => {
+  it('takes the last value of a repeated key, as kubectl does', async () => {
+    const repeated = CLEAN.replace('      image: busybox', '      image: other\n      image: busybox');
+    expect(await podsIn(repeated)).to.deep.equal(await podsIn(CLEAN));
+    expect(await podsIn('{"kind": "Job", "kind": "Pod", ' + JSON.stringify(parse(CLEAN)).slice(1))).to.have.length(1);
+  });
   it('names the file and the cause when it is not UTF-8', async () => {
     expect(await failureOf(podsIn(Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')))).to.match(/web\.yaml: .*not valid.*utf-8/);
   });
@@ -69,7 +74,6 @@ describe('manifests', () => {
     ['a negative quantity', CLEAN.replace('"0.5"', '-1'), /^web.yaml:12: .*must not be negative/],
     ['misspelt requests', CLEAN.replace('requests', 'request'), /^web.yaml:12: .*"request"/],
     ['tabs', CLEAN.replace('  name: web', '\tname: web'), /^web.yaml:4: not valid YAML/],
-    ['a repeated key', CLEAN + CLEAN, /^web.yaml:13: .*unique/],
     ['no kind', CLEAN.replace('kind: Pod\n', ''), /^web.yaml:1: kind: is missing/],
     ['an alias of itself', 'a: &a [*a]', /^web.yaml:1: not valid YAML/],
     ['prose', 'hello', /^web.yaml:1: this is not a Kubernetes object/],

@@ -6,9 +6,10 @@ describe('a running pod on an Isolated remote that a Service comes to select', (
   const damaged = { metadata: { annotations: { 'spillway.dev/original-scheduling': '{' } } };
   for (const [what, reason, options, edit] of [
     ['may run at home', 'ServiceUnreachable', {}, {}],
-    ['is forced to a remote', undefined, { runtimeClassName: 'spillway' }, {}],
-    ['selects its remote by label', undefined, { nodeSelector: { 'spillway.dev/cluster': 'east' } }, {}],
-    ['has damaged originals', undefined, {}, damaged],
+    ['is forced to a remote', 'ServiceUnreachable', { runtimeClassName: 'spillway' }, {}],
+    ['selects its remote by label', 'ServiceUnreachable', { nodeSelector: { 'spillway.dev/cluster': 'east' } }, {}],
+    ['has damaged originals', 'ServiceUnreachable', {}, damaged],
+    ['is self-contained', undefined, { annotations: { 'spillway.dev/self-contained': 'true' } }, {}],
   ] as const) {
     it(`${reason ? 'reads not' : 'stays'} Ready if it ${what}`, () => {
       const clusters = aScheduler({ east: [{ cpu: '4' }] }, { podOffloadingStrategy: 'LocalAndRemote' });

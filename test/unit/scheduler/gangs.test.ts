@@ -323,7 +323,8 @@ describe('a Job that sets subdomain and is no gang', () => {
   const start = (parallelism, install?) => {
     const clusters = { home: gpuNodes(2), east: gpuNodes(4), west: { nodes: gpuNodes(4, 2), cost: 2 } };
     const fleet = aFleet(clusters, EITHER, install);
-    fleet.create('pod', { ...gpus(1), subdomain: 'workers', metadata: ofJob }, { parallelism: Number(parallelism) });
+    const pod = { ...gpus(1), subdomain: 'workers', metadata: ofJob };
+    fleet[install ? 'createUngated' : 'create']('pod', pod, { parallelism: Number(parallelism) });
     return fleet;
   };
   for (const [parallelism, cluster] of Object.entries(choices)) {

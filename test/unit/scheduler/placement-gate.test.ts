@@ -17,10 +17,12 @@ describe('the placement gate', () => {
     ['an ordinary pod', false, {}],
     ['a pod that may preempt', true, urgent],
     ['an urgent pod that never preempts', false, { ...urgent, preemptionPolicy: 'Never' }],
-    ['an urgent pod that cannot leave', false, { ...urgent, automountServiceAccountToken: true }],
+    ['an urgent pod that cannot leave', false, { ...urgent, resourceClaims: [{ name: 'gpu' }] }],
     ['a pod under RemoteFirst', true, {}, REMOTE_FIRST],
     ["another scheduler's pod under RemoteFirst", false, { schedulerName: 'volcano' }, REMOTE_FIRST],
     ['a pod of a Job that sets subdomain', true, ofJob],
+    ['such a pod that meets the extender', true, ofJob, {}, ONE_SCHEDULER],
+    ['such a pod that cannot leave', true, { ...ofJob, resourceClaims: [{ name: 'gpu' }] }],
     ['a pod that meets the extender', false, urgent, REMOTE_FIRST, ONE_SCHEDULER],
     [
       'a pod whose selector keeps it from the extender',
@@ -133,7 +135,7 @@ describe('a Job that sets subdomain, on a full home', () => {
   it('lets it preempt nothing either while the first pod has its room on a remote, and is not bound yet', async () => {
     const fleet = aFullHome({ remotes: { east: [{ cpu: '1' }] }, install: ONE_SCHEDULER });
     const verbs = new Verbs(fleet.home, new LeaderLink({ scheduler: () => fleet.scheduler }));
-    const [first, second] = ['first', 'second'].map((name) => fleet.create(name, { ...ofJob, ...urgent }));
+    const [first, second] = ['first', 'second'].map((name) => fleet.createUngated(name, { ...ofJob, ...urgent }));
     expect(fleet.filter(first.metadata.name).ranked).to.deep.equal(['east']);
     expect((await verbs.mayPreemptOn(second))('home-0')).to.equal(false);
     fleet.delete('first');
@@ -146,7 +148,7 @@ describe('a Job that sets subdomain, on a full home', () => {
       const fleet = aFullHome({ remotes: { east: [] } });
       for (const name of ['a', 'b', 'c']) fleet.create(name, ofJob);
       expect(await standingsOf(fleet, 'a', 'b', 'c')).to.deep.equal(['home', 'gated', 'gated']);
-      expect(fleet.whyWaiting('b')).to.include("waits until the Job's first pod has found room");
+      expect(fleet.whyWaiting('b')).to.include('waits until the first pod has found room');
       if (cluster === 'home') fleet.edit('a', { spec: { nodeName: 'home-0' } });
       else fleet.markUnschedulable('a');
       fleet.addNode('east', 'east-0');

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { headlessCopy, routedCopy, selectsPod, sliceCopy } from '../../../src/translation/services.ts';
+import { localCopy, routedCopy, selectsPod, sliceCopy } from '../../../src/translation/services.ts';
 import { stored } from '../../support/objects.ts';
 
 const place = { homeId: 'home', remote: 'east', namespace: 'there' };
@@ -18,9 +18,17 @@ describe('Services', () => {
   }
 
   it("a headless copy selects only this home's pods", () => {
-    expect(stored(headlessCopy({ metadata, spec: { clusterIP: 'None', selector } }, place).spec)).to.deep.equal({
+    expect(stored(localCopy({ metadata, spec: { clusterIP: 'None', selector } }, place).spec)).to.deep.equal({
       clusterIP: 'None',
       selector: { app: 'web', 'spillway.dev/home': 'home' },
+    });
+  });
+
+  it('a copy for an Isolated remote has an address of its own there, and no way in from outside', () => {
+    const spec = { type: 'LoadBalancer', clusterIP: '192.0.2.1', selector, ports: [{ port: 80, nodePort: 30080 }] };
+    expect(stored(localCopy({ metadata, spec }, place).spec)).to.deep.equal({
+      selector: { app: 'web', 'spillway.dev/home': 'home' },
+      ports: [{ port: 80 }],
     });
   });
 

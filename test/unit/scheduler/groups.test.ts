@@ -13,7 +13,7 @@ describe('a Job whose pods set a subdomain', () => {
       { podOffloadingStrategy: 'LocalAndRemote' },
       ONE_SCHEDULER,
     );
-    for (const name of ['first', 'second']) clusters.create(name, member);
+    for (const name of ['first', 'second']) clusters.createUngated(name, member);
     expect(clusters.filter('first', true).ranked).to.deep.equal([]);
     expect(clusters.filter('second').refusals[0][1]).to.include('its other pods are at home');
     clusters.clock.advance('31s');
@@ -26,7 +26,7 @@ describe('a Job that stays in one cluster', () => {
 
   it('does not let a pod go home while the queue has reserved a remote for it', () => {
     const clusters = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' }, ONE_SCHEDULER);
-    clusters.create('first', member);
+    clusters.createUngated('first', member);
     clusters.filter('first');
     clusters.addNode('east', 'east-1', FOUR);
     expect(clusters.reservedOn('first')).to.equal('east');

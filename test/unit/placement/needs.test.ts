@@ -1,0 +1,349 @@
+import { expect } from 'chai';
+import { CsiDrivers, NetworkPolicies } from '../../../src/kube/kinds.ts';
+import { destinationOf } from '../../../src/placement/remote-info.ts';
+import { aPod } from '../../support/builders.ts';
+import { aScheduler } from '../../support/clusters.ts';
+import { ownedBy } from '../../support/objects.ts';
+
+const SELF_CONTAINED = { annotations: { 'spillway.dev/self-contained': 'true' } };
+const env = (name, value) => ({ container: { env: [{ name, value }] } });
+const shell = (script) => ({ container: { command: ['sh', '-c', script] } });
+const args = (...words) => ({ container: { command: ['app'], args: words } });
+const named = (name, namespace = 'team') => ({ name, namespace });
+
+function aHome(policy = {}, remote = {}) {
+  const clusters = aScheduler({ east: [{ cpu: '4' }] }, { podOffloadingStrategy: 'LocalAndRemote', ...policy });
+  clusters.setRemote('east', [], remote);
+  const { home } = clusters;
+  for (const [metadata, spec] of [
+    [named('web'), { clusterIP: '10.96.0.7', selector: { app: 'web' } }],
+    [named('postgres'), { clusterIPs: ['10.96.0.8', 'fd00::8'] }],
+    [named('peers'), { clusterIP: 'None', selector: { app: 'peer' } }],
+    [named('outside'), { type: 'ExternalName', externalName: 'db.example.com' }],
+    [named('alias'), { type: 'ExternalName', externalName: 'pg.db.svc.cluster.local.' }],
+    [named('pg', 'db'), {}],
+    [named('kubernetes', 'default'), {}],
+  ])
+    clusters.put(home.services, { metadata, spec });
+  /** Why east refuses such a pod, if it does. */
+  const refusalOf = (options) => {
+    const eligibility = home.eligibilityOf(aPod({ namespace: 'team', ...options }));
+    return destinationOf(eligibility, clusters.scheduler.infoOf(clusters.remotes.get('east'))).message;
+  };
+  const bind = (metadata, subject, roleRef = { name: 'view' }) =>
+    clusters.put(home.evidence.bindings[metadata.namespace ? 'roleBindings' : 'clusterRoleBindings'], {
+      metadata,
+      roleRef,
+      subjects: [subject],
+    });
+  return Object.assign(clusters, { refusalOf, giveRole: bind });
+}
+
+describe('a pod that calls a Service', () => {
+  const { refusalOf } = aHome();
+  const ownNamespace = { name: 'NS', valueFrom: { fieldRef: { fieldPath: 'metadata.namespace' } } };
+
+  for (const [service, pods] of Object.entries({
+    'team/web': [
+      ...[
+        'web',
+        'WEB',
+        'web:8080',
+        'http://web',
+        'https://web/path?a=b',
+        'web.team',
+        'web.team.svc',
+        '10.96.0.7:80',
+      ].map((value) => env('TARGET', value)),
+      env('URL', 'tcp://web.team.svc.cluster.local:8786'),
+      env('URL', 'http://web.team.svc.corp.example.:80'),
+      env('URL', 'dns:///web:50051'),
+      env('BROKERS', 'one.example.com:9092,web'),
+      env('CONFIG', '{"workers":["web:2222"]}'),
+      env('SRV', '_http._tcp.web.team.svc'),
+      env('URL', 'http://$(WEB_SERVICE_HOST):80'),
+      { container: { env: [ownNamespace, { name: 'URL', value: 'http://web.$(NS).svc' }] } },
+      args('--upstream=web'),
+      args('--upstream', 'web'),
+      args('-h', 'web'),
+      shell('until nc -z web 80; do sleep 1; done'),
+      shell('until nslookup web; do sleep 1; done'),
+      shell('/usr/bin/wget -qO- web/health'),
+      shell('wait-for web 8080 && exec app'),
+      shell('echo > /dev/tcp/web/80'),
+      shell('app ${API_HOST:-web}'),
+      { initContainers: [{ name: 'fetch', command: ['wget', 'http://web/model.bin'] }] },
+    ],
+    'team/postgres': [
+      env('DATABASE_URL', 'postgres://user:p%40ss@postgres:5432/app'),
+      env('DATABASE_URL', 'redis://:secret@postgres'),
+      env('JDBC', 'jdbc:postgresql://postgres/app'),
+      env('DSN', 'user=app host=postgres port=5432'),
+      env('DSN', 'Server=postgres;Database=app'),
+      env('DSN', 'app:secret@tcp(postgres:3306)/app'),
+      env('PGHOST', 'postgres'),
+      env('DB_HOSTNAME', 'postgres'),
+      env('URL', 'http://[fd00::8]:80'),
+    ],
+    'team/peers': [env('MASTER_ADDR', 'job-0.peers'), env('SEEDS', 'a-0.peers.team.svc.cluster.local')],
+    'team/alias': [env('DB', 'alias')],
+    'db/pg': [env('DB', 'pg.db'), shell('psql postgres://pg.db.svc/app')],
+  })) {
+    for (const pod of pods)
+      it(`stays home for ${JSON.stringify(pod.container ?? pod)}`, () =>
+        expect(refusalOf(pod)).to.include(`the Service ${service},`));
+  }
+
+  for (const pod of [
+    env('DATA', '/data/web/index.html'),
+    env('DATA', 'web/index.html'),
+    env('DATA', '/srv/web.team'),
+    env('URL', 'https://web.example.com'),
+    env('URL', 'https://example.com/web?q=web'),
+    env('URL', 'https://web.team.example.com/web:80'),
+    env('URL', 'http://my-web:80'),
+    env('URL', 'http://webserver'),
+    env('URL', 'http://10.96.0.70'),
+    env('URL', 'http://www.web'),
+    env('URL', 'http://pg'),
+    env('URL', 'http://gone.db.svc'),
+    env('URL', 'postgres://postgres:web@db.example.com/web'),
+    env('URL', 's3://web/key'),
+    env('URL', 'file:///web'),
+    env('BASE', 'postgres:16.4'),
+    env('BASE', 'registry.example.com/web:80'),
+    env('POSTGRES_USER', 'postgres'),
+    env('APP_NAME', 'web'),
+    env('GREETING', 'hello web world'),
+    env('DB', 'outside'),
+    { container: { command: ['postgres'] } },
+    { container: { args: ['web'] } },
+    args('--mode=web', '--web', 'x'),
+    shell('cd web && echo starting web; curl -o web https://example.com; ls web'),
+    shell('curl $WEB'),
+    { ...env('TARGET', 'web'), hostAliases: [{ ip: '192.0.2.1', hostnames: ['web'] }] },
+    { ...env('TARGET', 'web'), ...SELF_CONTAINED },
+  ])
+    it(`spills with the look-alike ${JSON.stringify(pod)}`, () => expect(refusalOf(pod)).to.equal(undefined));
+
+  it('is told the variable, the Service and the remedy, and never the value', () => {
+    const message = refusalOf(env('DATABASE_URL', 'postgres://app:hunter2@pg.db:5432/app'));
+    expect(message).to.match(/^its variable DATABASE_URL names the Service db\/pg, .*Routed.*self-contained/);
+    expect(message).not.to.include('hunter2');
+  });
+
+  for (const [host, policy, isMet] of [
+    ['web', {}, true],
+    ['web.team.svc', {}, false],
+    ['web.team.svc', { namespaceMappingStrategy: 'EnforceSameName' }, true],
+    ['10.96.0.7', {}, false],
+    ['pg.db', {}, false],
+    ['kubernetes.default.svc', { apiAccess: 'Home' }, false],
+  ] as const)
+    it(`${isMet ? 'goes' : 'does not go'} to a Routed remote with ${host} under ${JSON.stringify(policy)}`, () =>
+      expect(aHome(policy, { network: 'Routed' }).refusalOf(env('HOST', host)) === undefined).to.equal(isMet));
+
+  it("goes to a Routed remote once the Service's namespace is there under its own name", () => {
+    const home = aHome({}, { network: 'Routed' });
+    home.create('pod', env('HOST', 'pg.db'));
+    home.markUnschedulable('pod');
+    expect(home.whyWaiting('pod')).to.include('namespace db with the namespaceMappingStrategy EnforceSameName');
+    home.setPolicy({ namespaceMappingStrategy: 'EnforceSameName' }, 'db');
+    expect(home.reservedOn('pod')).to.equal('east');
+  });
+
+  it('follows its server to an Isolated remote, but only by a name that works there', () => {
+    const home = aHome();
+    for (const [name, host] of Object.entries({ short: 'web', long: 'web.team' })) {
+      home.create(name, env('HOST', host));
+      home.markUnschedulable(name);
+    }
+    expect(home.reservedOn('short')).to.equal(undefined);
+    home.run('server', { labels: { app: 'web' }, runtimeClassName: 'spillway' });
+    expect(home.reservedOn('short')).to.equal('east');
+    expect(home.whyWaiting('long')).to.include('use the short name web');
+  });
+
+  it('goes where its server is if it must leave, although another remote is cheaper', () => {
+    const home = aHome({ podOffloadingStrategy: 'Remote' });
+    home.setRemote('west', [{ cpu: '4' }], { cost: 9 });
+    home.create('server', { labels: { app: 'web' } });
+    home.bind('server', 'west');
+    home.create('client', env('HOST', 'web'));
+    expect(home.filter('client').ranked).to.deep.equal(['west', 'east']);
+  });
+
+  it('holds up no similar pod once a Service of another namespace appears, and leaves when that goes', () => {
+    const home = aHome();
+    for (const [name, host] of Object.entries({ caller: 'late.other.svc', free: 'example.com' })) {
+      home.create(name, { cpu: '6', ...env('HOST', host) });
+      home.markUnschedulable(name);
+    }
+    home.clock.advance();
+    const service = home.put(home.home.services, { metadata: named('late', 'other'), spec: {} });
+    home.addNode('east', 'large', { cpu: '16' });
+    expect([home.reservedOn('caller'), home.reservedOn('free')]).to.deep.equal([undefined, 'east']);
+    home.remove(home.home.services, service);
+    expect(home.reservedOn('caller')).to.equal('east');
+  });
+});
+
+describe('a pod that takes variables from a Secret', () => {
+  function withSecret(values) {
+    const home = aHome();
+    const data = Object.fromEntries(Object.entries<string>(values).map(([key, value]) => [key, btoa(value)]));
+    home.home.evidence.variables.note('Secret', { metadata: named('db'), data });
+    return home;
+  }
+  const whole = { container: { envFrom: [{ prefix: 'APP_', secretRef: { name: 'db' } }] } };
+
+  it('names the variable and the Secret', () =>
+    expect(withSecret({ URL: 'http://web' }).refusalOf(whole)).to.include(
+      'its variable APP_URL, from the Secret db, names',
+    ));
+
+  it('counts only the key that it takes', () => {
+    const taking = (key) => ({
+      container: { env: [{ name: 'DB_HOST', valueFrom: { secretKeyRef: { name: 'db', key } } }] },
+    });
+    const { refusalOf } = withSecret({ a: 'web', b: 'example.com' });
+    expect([!!refusalOf(taking('a')), !!refusalOf(taking('b'))]).to.deep.equal([true, false]);
+  });
+
+  it("never lets on that a password is a Service's name, and keeps no password", () => {
+    const home = withSecret({ PASS: 'postgres', TOKEN: 'hunter2', KEY: 'abc.def' });
+    expect(home.refusalOf(whole)).to.equal(undefined);
+    const kept = home.home.evidence.variables.hostsIn('team', { kind: 'Secret', name: 'db' });
+    expect(JSON.stringify([...kept])).not.to.match(/hunter2|abc/);
+  });
+});
+
+describe('a pod that is called', () => {
+  const port = { container: { ports: [{ containerPort: 8888 }] } };
+  const peer = (kind, labels = {}) => ({ metadata: { ...ownedBy(kind), labels: { app: 'peer', ...labels } } });
+  for (const [what, pod, evidence] of [
+    ['a Service selects', { labels: { app: 'web' } }, 'the Service web selects this pod'],
+    ['is bare and declares a port', port, 'it is a bare pod that declares the port 8888'],
+    ['has a controller and declares a port', { ...port, metadata: ownedBy('Job') }],
+    ["is a StatefulSet's, behind a headless Service", peer('StatefulSet'), 'the Service peers selects this pod'],
+    ["is a Job's, behind a headless Service", peer('Job')],
+    ["is a group's, behind a headless Service", peer('StatefulSet', { 'spillway.dev/group': 'a' })],
+  ] as const) {
+    it(`${evidence ? 'needs a Routed network' : 'spills'} if it ${what}`, () => {
+      expect(aHome().refusalOf(pod)?.split(',')[0]).to.equal(evidence);
+      expect(aHome({}, { network: 'Routed' }).refusalOf(pod)).to.equal(undefined);
+    });
+  }
+
+  it('is told that ignoring the Service brings it no traffic', () =>
+    expect(aHome().refusalOf({ labels: { app: 'web' } })).to.match(
+      /spillway.dev\/ignore=true.*reads Ready, but gets no traffic/,
+    ));
+
+  it("stays off a Routed remote if its policy's mirror would block the callers at home", () => {
+    const home = aHome({}, { network: 'Routed' });
+    const admitting = (ingress) =>
+      home.put(home.home.evidence.networkPolicies, { metadata: named('front'), spec: { ingress } });
+    admitting([{ from: [{ namespaceSelector: {} }] }]);
+    expect(home.refusalOf({ labels: { app: 'web' } })).to.include('its NetworkPolicy front would allow only copies');
+    admitting([{ ports: [{ port: 80 }] }]);
+    expect(home.refusalOf({ labels: { app: 'web' } })).to.equal(undefined);
+  });
+});
+
+describe("a pod that uses home's API", () => {
+  const runner = { kind: 'ServiceAccount', ...named('runner') };
+  const account = (home, fields) => home.put(home.home.evidence.accounts, { metadata: named('runner'), ...fields });
+  for (const [evidence, arrange, more] of [
+    ['the RoleBinding own', (home) => home.giveRole(named('own'), { kind: 'ServiceAccount', name: 'runner' })],
+    [
+      'the ClusterRoleBinding all',
+      (home) => home.giveRole({ name: 'all' }, { kind: 'User', name: 'system:serviceaccount:team:runner' }),
+    ],
+    ['a RoleBinding of another namespace gives', (home) => home.giveRole(named('hidden', 'other'), runner)],
+    ['its ServiceAccount runner sets', (home) => account(home, { automountServiceAccountToken: true })],
+    ["it has Vault's agent", () => {}, { annotations: { 'vault.hashicorp.com/agent-inject': 'true' } }],
+  ] as const) {
+    it(`needs apiAccess where ${evidence}, unless it mounts no token`, () => {
+      const [home, granted] = [aHome(), aHome({ apiAccess: 'Home' })];
+      const pod = { serviceAccountName: 'runner', ...more };
+      for (const each of [home, granted]) arrange(each);
+      expect(home.refusalOf(pod)).to.match(new RegExp(`^${evidence}.*apiAccess`));
+      expect(home.refusalOf({ ...pod, automountServiceAccountToken: false })).to.equal(undefined);
+      expect(granted.refusalOf(pod)).to.equal(undefined);
+    });
+  }
+
+  it("is not kept home by a group's role, a security constraint, or another tenant's binding of its default account", () => {
+    const home = aHome();
+    home.giveRole({ name: 'everyone' }, { kind: 'Group', name: 'system:serviceaccounts' });
+    home.giveRole(named('scc'), { ...runner, name: 'default' }, { name: 'system:openshift:scc:anyuid' });
+    home.giveRole(named('spite', 'other'), { ...runner, name: 'default' });
+    expect(home.refusalOf({})).to.equal(undefined);
+  });
+
+  it("needs a token that can travel for a cloud's identity", () => {
+    const home = aHome({ tokenAudiences: ['cloud'] });
+    account(home, { metadata: { ...named('runner'), annotations: { 'iam.gke.io/gcp-service-account': 'a' } } });
+    const volumes = [{ name: 'token', projected: { sources: [{ serviceAccountToken: { audience: 'cloud' } }] } }];
+    expect(home.refusalOf({ serviceAccountName: 'runner' })).to.include('iam.gke.io/gcp-service-account');
+    expect(home.refusalOf({ serviceAccountName: 'runner', volumes })).to.equal(undefined);
+  });
+});
+
+describe('a pod with an inline volume', () => {
+  const csi = { volumes: [{ name: 'keys', csi: { driver: 'secrets.example.com' } }] };
+  for (const type of ['iscsi', 'nfs', 'rbd', 'awsElasticBlockStore'])
+    it(`stays home for ${type}`, () =>
+      expect(aHome().refusalOf({ volumes: [{ name: 'v', [type]: {} }] })).to.include(`inline ${type} volume`));
+
+  it('leaves once the remote has its CSI driver for inline volumes', () => {
+    const home = aHome();
+    const install = (mode) =>
+      home.put(home.cache('east').csiDrivers, {
+        metadata: { name: 'secrets.example.com' },
+        spec: { volumeLifecycleModes: [mode] },
+      });
+    home.create('pod', csi);
+    home.markUnschedulable('pod');
+    install('Persistent');
+    expect(home.whyWaiting('pod')).to.include('the CSI driver secrets.example.com');
+    install('Ephemeral');
+    expect(home.reservedOn('pod')).to.equal('east');
+  });
+
+  it('says so if the credential cannot tell', () => {
+    const home = aHome();
+    home.remotes.get('east').connection.setHealth({ denied: [CsiDrivers.plural] });
+    expect(home.refusalOf(csi)).to.include('spillway remote add east');
+  });
+});
+
+describe('a pod that a NetworkPolicy selects', () => {
+  for (const [what, pod] of Object.entries({
+    ordinary: {},
+    'self-contained': SELF_CONTAINED,
+    'remote-only': { runtimeClassName: 'spillway' },
+  })) {
+    it(`is held back if the policy cannot be mirrored, although it is ${what}`, () => {
+      const home = aHome();
+      const selecting = (podSelector) =>
+        home.put(home.home.evidence.networkPolicies, { metadata: named('deny'), spec: { podSelector } });
+      selecting({});
+      expect(home.refusalOf(pod)).to.equal(undefined);
+      selecting({ matchExpressions: [{ key: 'kueue.x-k8s.io/queue-name', operator: 'DoesNotExist' }] });
+      expect(home.refusalOf(pod)).to.include('the label kueue.x-k8s.io/queue-name, which copies do not carry');
+      selecting({});
+      home.remotes.get('east').connection.setHealth({ denied: [NetworkPolicies.plural] });
+      expect(home.refusalOf(pod)).to.include('spillway remote add east').and.not.include('self-contained');
+    });
+  }
+});
+
+describe('a pod with exclusive placement', () => {
+  const leader = { annotations: { 'alpha.jobset.sigs.k8s.io/exclusive-topology': 'rack' } };
+  it("leaves only for a virtual node that has its topology's label", () => {
+    expect(aHome().refusalOf(leader)).to.include('reads the label rack');
+    expect(aHome({}, { labels: { rack: 'east' } }).refusalOf(leader)).to.equal(undefined);
+  });
+});
