@@ -53,7 +53,8 @@ describe('explain', () => {
       aPolicy({ namespace: 'unborn', preference: 'RemoteFirst' }),
     );
     expect(ranking(pods[0])).to.deep.equal(['east', 'west', 'home']);
-    expect(notes[0]).to.include('skipped Namespace unborn');
+    expect(notes).to.have.length(1);
+    expect(notes[0]).to.include('using this NamespaceOffloading for the namespace unborn');
     expect(await lab.home.client.get(Namespaces, { name: 'unborn' })).to.equal(undefined);
   });
 

@@ -10,16 +10,13 @@ import { isSelfContained } from '../../placement/needs/needs.ts';
 import { describeLack, type UnmetNeed } from '../../placement/needs/verdicts.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { isDamaged } from '../../translation/originals.ts';
-import { SERVICE_UNREACHABLE } from '../../translation/services.ts';
 import { recordOf, settingConditions } from '../../translation/status.ts';
 import { grantedTokens } from '../../translation/tokens.ts';
 import { writeStatus } from '../pods/home-status.ts';
+import { whyUnready } from '../pods/readiness.ts';
 import { Recalls, type RecallParts } from './recalls.ts';
 
 const MOST_EVENTS = 4;
-
-const reasonOf = ({ need }: UnmetNeed): string =>
-  need.kind === 'IsCalled' && need.service ? SERVICE_UNREACHABLE : 'UnmetNeed';
 
 /** A change to any other part of a pod has no bearing on what it needs. */
 const standingOf = (pod: Pod | undefined) =>
@@ -50,9 +47,12 @@ export function unmetNeedsController(parts: RecallParts): Controller {
   }
 
   async function report(pod: Pod, unmet: UnmetNeed[]): Promise<void> {
-    const causes = unmet
-      .slice(0, MOST_EVENTS)
-      .map((each) => ({ reason: reasonOf(each), message: describeLack(each, name) }));
+    const unready = whyUnready(home, pod, remote.cluster);
+    const others = unmet.filter(({ need }) => !(unready && need.kind === 'IsCalled')).slice(0, MOST_EVENTS);
+    const causes = [
+      unready ?? [],
+      others.map((each) => ({ reason: 'UnmetNeed', message: describeLack(each, name) })),
+    ].flat();
     for (const cause of causes) events.record(Pods, pod, { type: 'Warning', ...cause }, 1);
     if (!causes[0] && !conditionOf(pod, NEEDS_CONDITION)) return;
     const condition = { type: NEEDS_CONDITION, status: causes[0] ? 'False' : 'True', ...causes[0] };

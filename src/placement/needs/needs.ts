@@ -150,7 +150,7 @@ function* calledNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): 
   const [port] = controllerOf(pod) ? [] : pod.spec.containers.flatMap(({ ports = [] }) => ports);
   const guard = (services[0] ?? port) && guardAmong(policies, 'Ingress');
   for (const service of services)
-    yield { kind: 'IsCalled', evidence: `the Service ${service.metadata.name} selects this pod`, service, guard };
+    yield { kind: 'IsCalled', evidence: `the Service ${service.metadata.name} selects the pod`, service, guard };
   if (port && services.length === 0)
     yield { kind: 'IsCalled', evidence: `it is a bare pod that declares the port ${port.containerPort}`, guard };
 }

@@ -70,7 +70,7 @@ function checkCalled({ service, guard }: NeedOf<'IsCalled'>, { reach, network }:
   if (!service) return { cause: `and would have no address at home, since the network is ${network}`, remedy: route };
   const outcome = isHeadless(service) ? 'has no name at home' : 'reads Ready, but gets no traffic from home';
   return {
-    cause: `but cannot reach it there, since the network is ${network}`,
+    cause: `and could not reach it on an ${network} network`,
     remedy: `${route}, or annotate the Service ${IGNORE_ANNOTATION}=true, after which such a pod ${outcome}`,
   };
 }

@@ -81,7 +81,7 @@ describe('a group', () => {
     const workers = world.home.create(aDeployment({ cpu: '2', replicas: 2, labels }));
     await world.advance('1m');
     expect(clustersOf(world, world.home.pods())).to.deep.equal([]);
-    expect(wordsOn(world, head)).to.include('the Service head selects this pod');
+    expect(wordsOn(world, head)).to.include('the Service head selects the pod');
     world.home.delete(head);
     world.home.delete(workers);
     await world.until(() => world.home.pods().length === 0);

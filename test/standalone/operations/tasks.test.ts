@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
@@ -15,16 +15,21 @@ import { changeRemote, create, labWith, Tenant } from '../../support/offloading.
 import { expectRunsVia } from '../../support/remotes.ts';
 import { WebService } from '../../support/services.ts';
 import { finish } from '../../support/simulated-kubelet.ts';
+import { expectVerdictHolds, verdictsOf } from '../../support/verdicts.ts';
 import { DEFAULT_CLASS } from '../../support/volumes.ts';
 import { consistently, eventually } from '../../support/waiting.ts';
 
+const blocksIn = (path) =>
+  [...readFileSync(join(ROOT, path), 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
+
 /** The page's YAML blocks, in order. */
 function blocksOf(page, count) {
-  const text = readFileSync(join(ROOT, 'docs/tasks', `${page}.md`), 'utf8');
-  const blocks = [...text.matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
+  const blocks = blocksIn(`docs/tasks/${page}.md`);
   expect(blocks, `the manifests of ${page}`).to.have.length(count);
   return blocks;
 }
+
+const hasWorkload = (block) => /^kind: /m.test(block) && block.includes('containers:');
 
 // A bare pod is refused until its new namespace has a default ServiceAccount.
 const apply = (cluster, input) => eventually(() => succeeds(cluster.kubectl(['apply', '-f-'], { input })));
@@ -46,9 +51,29 @@ describe('the task pages', () => {
   const add = (name, kubeconfig, ...flags) =>
     succeeds(lab.cli(['remote', 'add', name, '--remote-kubeconfig', kubeconfig, ...flags]));
 
+  const explained = new Set();
+  /** Applies a block at home, and checks that its workloads go where `explain -f` has just said. */
+  async function applyAsExplained(block, text = block) {
+    const verdicts = hasWorkload(block) ? await verdictsOf(lab, '-', text) : [];
+    await apply(lab.home, text);
+    for (const verdict of verdicts) await expectVerdictHolds(lab, verdict);
+    if (verdicts.length > 0) explained.add(block);
+  }
+
   concurrently({
+    "the README's gang": async () => {
+      await apply(lab.home, JSON.stringify({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team' } }));
+      await new Tenant(lab, 'team').offload({ podOffloadingStrategy: 'Remote' });
+      for (const block of blocksIn('README.md')) await applyAsExplained(block);
+    },
+
+    'a client beside its server': async () => {
+      for (const block of blocksIn('docs/needs.md')) await applyAsExplained(block);
+      await new Tenant(lab, 'lab').expectRunsIn('client', 'east');
+    },
+
     'capping a CI team': async () => {
-      for (const block of blocksOf('ci-budget', 2)) await apply(lab.home, block);
+      for (const block of blocksOf('ci-budget', 2)) await applyAsExplained(block);
       const tenant = new Tenant(lab, 'ci');
       async function expectStates(...states) {
         const check = async () => {
@@ -96,7 +121,7 @@ describe('the task pages', () => {
 
     'moving from Liqo': async () => {
       await changeRemote(lab, 'east', { 'topology.liqo.io/region': 'south' });
-      for (const block of blocksOf('from-liqo', 2)) await apply(lab.home, block);
+      for (const block of blocksOf('from-liqo', 2)) await applyAsExplained(block);
       const tenant = new Tenant(lab, 'shop');
       await tenant.expectRunsIn('report', 'east');
       const copy = await tenant.copy('report');
@@ -105,7 +130,7 @@ describe('the task pages', () => {
     },
 
     OpenShift: async () => {
-      await apply(lab.home, blocksOf('openshift', 1)[0]);
+      await applyAsExplained(blocksOf('openshift', 1)[0]);
       const tenant = new Tenant(lab, 'platform');
       await tenant.expectRunsIn('agent', 'home');
       await tenant.expectRunsIn('batch', 'east');
@@ -116,7 +141,7 @@ describe('the task pages', () => {
 
   it('Nextflow on shared storage', async () => {
     await add('hpc', hpcKubeconfig, '--namespace', 'genomics');
-    for (const block of [cluster, task]) await apply(lab.home, block);
+    for (const block of [cluster, task]) await applyAsExplained(block);
     const tenant = new Tenant(lab, 'pipelines');
     await expectRunsVia(tenant, 'task', 'hpc', 'east');
     const { metadata, spec } = await tenant.copy('task');
@@ -139,10 +164,10 @@ describe('the task pages', () => {
         ]);
         expect(copies).to.deep.equal(names.map((name) => ['east', name, 'Running']));
       });
-    await apply(lab.home, train);
+    await applyAsExplained(train);
     await expectRunning('train', 'train', 'train', 'train');
     await changeRemote(lab, 'east', { preempts: 'yes' }, { preemption: 'LowerPriority' });
-    for (const block of [urgent, tune]) await apply(lab.home, block);
+    for (const block of [urgent, tune]) await applyAsExplained(block);
     await expectRunning('tune-launcher', 'tune-workers', 'tune-workers');
     await succeeds(lab.home.kubectl(['-n', 'ml', 'delete', 'jobs', '--all']));
     for (const name of ['gpu-a', 'gpu-b']) await lab.east.client.delete(Nodes, { name });
@@ -150,7 +175,8 @@ describe('the task pages', () => {
 
   it('bursting a web service', async () => {
     await changeRemote(lab, 'east', { routed: 'yes' }, { network: 'Routed' });
-    for (const block of blocksOf('burst-service', 2)) await apply(lab.home, block.replaceAll(/\bshop\b/g, 'burst'));
+    for (const block of blocksOf('burst-service', 2))
+      await applyAsExplained(block, block.replaceAll(/\bshop\b/g, 'burst'));
     const web = new WebService(new Tenant(lab, 'burst'), {});
     // The HPA raises the Deployment to its minReplicas without any metric.
     await expectEventInNamespace(web.tenant, 'WaitingToSpill', /90s/);
@@ -164,7 +190,7 @@ describe('the task pages', () => {
       lab.east.client.patch(StorageClasses, { name: 'host-path' }, { metadata: { annotations } });
     await setDefault(DEFAULT_CLASS);
     try {
-      for (const block of blocksOf('volumes', 3)) await apply(lab.home, block);
+      for (const block of blocksOf('volumes', 3)) await applyAsExplained(block);
       const tenant = new Tenant(lab, 'data');
       await eventually(async () => {
         expect((await tenant.pods()).map(({ status }) => status.phase)).to.deep.equal(Array(3).fill('Running'));
@@ -179,7 +205,7 @@ describe('the task pages', () => {
 
   it('bursting GPU Jobs', async () => {
     await add('cloud', lab.west.kubeconfig);
-    for (const block of blocksOf('gpu-burst', 2)) await apply(lab.home, block);
+    for (const block of blocksOf('gpu-burst', 2)) await applyAsExplained(block);
     const tenant = new Tenant(lab, 'training');
     const copy = await eventually(async () => (await tenant.copies())[0] ?? expect.fail('no copy'));
     expect([copy.cluster, copy.status.phase]).to.deep.equal(['west', 'Pending']);
@@ -187,5 +213,13 @@ describe('the task pages', () => {
     const room = { cpu: '15', memory: '56Gi', 'nvidia.com/gpu': '4' };
     await lab.west.client.create(Nodes, { ...simulatedNode('gpu-1', room, { pool: 'gpu' }), spec: { taints } });
     await expectRunsVia(tenant, copy.metadata.name, 'cloud', 'west');
+  });
+
+  it('has had every workload of the docs explained before it was applied', () => {
+    const pages = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
+      name.endsWith('.md'),
+    );
+    const blocks = ['README.md', ...pages.map((name) => join('docs', name))].flatMap(blocksIn);
+    expect([...explained]).to.have.members(blocks.filter(hasWorkload));
   });
 });

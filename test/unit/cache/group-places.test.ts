@@ -16,7 +16,7 @@ function placesFor(placed, asking, more = {}) {
 
 describe("where a group's other pods are", () => {
   for (const [what, pod] of [
-    ...Object.keys(GROUP_LABELS).map((key) => [`the label ${key}`, labelled({ [key]: 'demo' })]),
+    ...Object.keys(GROUP_LABELS).map((key) => [`the label ${key}`, labelled({ [key]: 'demo' })] as const),
     ['a Job with a subdomain', ofJob],
     ['an owner that is a pod', { metadata: ownedBy('Pod') }],
   ] as const)

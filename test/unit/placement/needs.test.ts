@@ -222,10 +222,10 @@ describe('a pod that is called', () => {
   const port = { container: { ports: [{ containerPort: 8888 }] } };
   const peer = (kind, labels = {}) => ({ metadata: { ...ownedBy(kind), labels: { app: 'peer', ...labels } } });
   for (const [what, pod, evidence] of [
-    ['a Service selects', { labels: { app: 'web' } }, 'the Service web selects this pod'],
+    ['a Service selects', { labels: { app: 'web' } }, 'the Service web selects the pod'],
     ['is bare and declares a port', port, 'it is a bare pod that declares the port 8888'],
     ['has a controller and declares a port', { ...port, metadata: ownedBy('Job') }],
-    ["is a StatefulSet's, behind a headless Service", peer('StatefulSet'), 'the Service peers selects this pod'],
+    ["is a StatefulSet's, behind a headless Service", peer('StatefulSet'), 'the Service peers selects the pod'],
     ["is a Job's, behind a headless Service", peer('Job')],
     ["is a group's, behind a headless Service", peer('StatefulSet', { 'spillway.dev/group': 'a' })],
   ] as const) {
