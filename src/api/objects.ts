@@ -55,7 +55,7 @@ export type StorageClass = Stored<k8s.V1StorageClass>;
 export type ResourceQuota = Stored<k8s.V1ResourceQuota>;
 // client-node's model calls this field `_default`.
 export type LimitRange = KubeObject & {
-  spec?: { limits?: { type: string; default?: Labels; defaultRequest?: Labels }[] };
+  spec?: { limits?: { type: string; default?: Labels; defaultRequest?: Labels; max?: Labels; min?: Labels }[] };
 };
 export type CsiDriver = Stored<k8s.V1CSIDriver>;
 export type NetworkPeer = Wire<k8s.V1NetworkPolicyPeer>;

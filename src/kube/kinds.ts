@@ -52,6 +52,10 @@ export const RoleBindings = kindOf<api.RoleBinding>(`${RBAC}/v1`, 'RoleBinding')
 export const ClusterRoleBindings = kindOf<api.RoleBinding>(`${RBAC}/v1`, 'ClusterRoleBinding');
 export const AdmissionPolicies = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy');
 export const AdmissionPolicyBindings = kindOf('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding');
+export const PriorityClasses = kindOf<api.KubeObject & { value: number; preemptionPolicy?: string }>(
+  'scheduling.k8s.io/v1',
+  'PriorityClass',
+);
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
 export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
 

@@ -58,6 +58,19 @@ describe('explain', () => {
     expect(await lab.home.client.get(Namespaces, { name: 'unborn' })).to.equal(undefined);
   });
 
+  it("applies the file's RuntimeClass, LimitRange and service account to its pods", async () => {
+    const metadata = { namespace, name: 'given' };
+    const { pods } = await explainFile(
+      { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', metadata: { name: 'given' }, handler: 'spillway' },
+      { apiVersion: 'v1', kind: 'LimitRange', metadata, spec: { limits: [{ type: 'Container', max: { cpu: 6 } }] } },
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata, imagePullSecrets: [{ name: 'given-registry' }] },
+      aPod({ namespace, name: 'forced', cpu: '1', runtimeClassName: 'given' }),
+      aPod({ namespace, name: 'defaulted', serviceAccountName: 'given', container: { resources: {} } }),
+    );
+    expect(pods.map(ranking)).to.deep.equal([['east', 'west'], ['east']]);
+    expect(JSON.stringify(pods[1])).to.include('given-registry');
+  });
+
   it('follows a forcing RuntimeClass and a nodeName', async () => {
     const { pods } = await explainFile(
       aPod({ namespace, cpu: '1', runtimeClassName: 'spillway' }),

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
-import { Jobs, LimitRanges, Nodes, Pods } from '../../src/kube/kinds.ts';
+import { Jobs, LimitRanges, Nodes, Pods, PriorityClasses } from '../../src/kube/kinds.ts';
 import { aDeployment, aJob, aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
-import { Deployments, PriorityClasses, ValidatingWebhooks } from '../support/kinds.ts';
+import { Deployments, ValidatingWebhooks } from '../support/kinds.ts';
 import type { Lab } from '../support/lab.ts';
 import { aTenant, create, labWith, type Tenant } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';

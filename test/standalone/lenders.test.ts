@@ -77,6 +77,14 @@ for (const version of ['1.30', '1.34']) {
         metadata: { namespace: own, name: 'web' },
         spec: { ports: [{ port: 80 }], ...spec },
       });
+    async function lendersPolicy(name) {
+      const metadata = { namespace: own, name };
+      await lab.east.client.create(kinds.NetworkPolicies, {
+        metadata,
+        spec: { podSelector: { matchLabels: { app: 'none' } } },
+      });
+      return metadata;
+    }
     const RBAC_REFUSES = /is forbidden: User .* cannot/;
 
     /** Each attempt, with the words in which the remote refuses it. */
@@ -189,6 +197,17 @@ for (const version of ['1.30', '1.34']) {
       ],
       "take another's address with a Service": [() => service({ externalIPs: ['192.0.2.1'] }), /no address or port/],
       "open a node's port with a Service": [() => service({ type: 'NodePort' }), /no address or port/],
+      "delete the lender's NetworkPolicy from its own": [
+        async () => client.delete(kinds.NetworkPolicies, await lendersPolicy('deleted')),
+        /only the NetworkPolicies that it created/,
+      ],
+      "label the lender's NetworkPolicy as its own": [
+        async () =>
+          client.patch(kinds.NetworkPolicies, await lendersPolicy('labelled'), {
+            metadata: { labels: await labelsOfOwn() },
+          }),
+        /only the NetworkPolicies that it created/,
+      ],
       'get a token that lasts longer': [() => token({ lifetimeMs: 3_600_000 }), /within 600 seconds/],
       'get a token that cannot be revoked': [
         () =>

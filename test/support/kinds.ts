@@ -5,7 +5,7 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 
 export const Deployments = kindOf('apps/v1', 'Deployment');
 export const DaemonSets = kindOf('apps/v1', 'DaemonSet');
-export const PriorityClasses = kindOf('scheduling.k8s.io/v1', 'PriorityClass');
+
 export const Roles = kindOf(RBAC, 'Role');
 
 export const ClusterRoleBindings = kindOf(RBAC, 'ClusterRoleBinding');

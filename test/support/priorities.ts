@@ -1,4 +1,4 @@
-import { PriorityClasses } from './kinds.ts';
+import { PriorityClasses } from '../../src/kube/kinds.ts';
 
 /** The options of a pod that has the class which `addUrgentClass` gives home. */
 export const URGENT = { priorityClassName: 'urgent' };

@@ -7,8 +7,10 @@ import {
   type ConfigMap,
   type KubeObject,
   type Labels,
+  type RuntimeClass,
   type Service,
 } from '../../api/objects.ts';
+import { quantities, toleration } from '../../api/pod-schema.ts';
 import type { Policy } from '../../api/policy.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -37,7 +39,8 @@ export interface ContextKind {
   isClusterScoped?: boolean;
   /** The fields that Spillway reads. */
   schema: z.ZodType;
-  assume(home: HomeCache, object: KubeObject): void;
+  /** A kind without this is not cached, and is looked up among the file's objects when a pod arrives. */
+  assume?(home: HomeCache, object: KubeObject): void;
 }
 
 const storing =
@@ -71,6 +74,18 @@ function assumeSecret(
   evidence.variables.note('Secret', { metadata, data: { ...data, ...Object.fromEntries(encoded) } });
 }
 
+/** The API server stores `cpu: 2` as "2". */
+export const quoted = (amounts: Labels | undefined): Labels =>
+  Object.fromEntries(Object.entries(amounts ?? {}).map(([resource, amount]) => [resource, String(amount).trim()]));
+
+function assumeRuntimeClass({ runtimeClasses }: HomeCache, object: KubeObject): void {
+  const { overhead, ...rest } = object as RuntimeClass;
+  runtimeClasses.keepAgain(object.metadata.name, {
+    ...rest,
+    overhead: overhead && { podFixed: quoted(overhead.podFixed) },
+  });
+}
+
 /** They are assumed in this order, since what is kept of a Secret depends on which Services there are. */
 export const CONTEXT_KINDS: ContextKind[] = [
   { kind: kinds.Namespaces, isClusterScoped: true, schema: z.unknown(), assume: assumeNamespace },
@@ -90,7 +105,10 @@ export const CONTEXT_KINDS: ContextKind[] = [
   },
   {
     kind: kinds.ServiceAccounts,
-    schema: z.object({ automountServiceAccountToken: z.boolean().optional() }),
+    schema: z.object({
+      automountServiceAccountToken: z.boolean().optional(),
+      imagePullSecrets: z.array(z.object({ name: z.string().optional() })).optional(),
+    }),
     assume: storing((home) => home.evidence.accounts),
   },
   { kind: kinds.RoleBindings, schema: binding, assume: storing((home) => home.evidence.bindings.roleBindings) },
@@ -115,6 +133,37 @@ export const CONTEXT_KINDS: ContextKind[] = [
     assume: (home, object) => home.evidence.variables.note('ConfigMap', object),
   },
   { kind: kinds.Secrets, schema: z.object({ data: texts, stringData: texts }), assume: assumeSecret },
+  {
+    kind: kinds.RuntimeClasses,
+    isClusterScoped: true,
+    schema: z.object({
+      handler: z.string(),
+      overhead: z.object({ podFixed: quantities }).optional(),
+      scheduling: z.object({ nodeSelector: texts, tolerations: z.array(toleration).optional() }).optional(),
+    }),
+    assume: assumeRuntimeClass,
+  },
+  {
+    kind: kinds.PriorityClasses,
+    isClusterScoped: true,
+    schema: z.object({ value: z.int(), preemptionPolicy: z.string().optional() }),
+  },
+  {
+    kind: kinds.LimitRanges,
+    schema: z.object({
+      spec: z.object({
+        limits: z.array(
+          z.object({
+            type: z.string(),
+            default: quantities,
+            defaultRequest: quantities,
+            max: quantities,
+            min: quantities,
+          }),
+        ),
+      }),
+    }),
+  },
 ];
 
 export const contextMetadata = z.object({ labels: texts, annotations: texts });
@@ -125,8 +174,17 @@ export interface ContextObject {
 }
 
 export function assumeContext(home: HomeCache, context: ContextObject[]): void {
-  for (const kind of CONTEXT_KINDS) for (const { of, object } of context) if (of === kind) kind.assume(home, object);
+  for (const kind of CONTEXT_KINDS) for (const { of, object } of context) if (of === kind) kind.assume?.(home, object);
 }
+
+export const objectsOf = <T extends KubeObject>(
+  context: ContextObject[],
+  kind: kinds.Kind<T>,
+  namespace?: string,
+): T[] =>
+  context.flatMap(({ of, object }) =>
+    of.kind === kind && object.metadata.namespace === namespace ? [object as T] : [],
+  );
 
 /** A policy that is changed keeps its age, which decides who gets a remote that has one namespace. */
 export function assumePolicy(home: HomeCache, { metadata, spec }: Policy): void {

@@ -104,7 +104,7 @@ export async function explainInput(client: KubeClient, input: Input, options: Sn
   const { home } = snapshot;
   const namesakes = new Map<Subject, { live?: Pod; events?: Event[] }>();
   for (const given of input.subjects) {
-    const pod = await asCreated(client, home, given.pod);
+    const pod = await asCreated(client, home, given.pod, input.context);
     // These have a name that is known, and replace their namesake instead of joining it.
     const hasKnownName = !given.template && ['Pod', 'StatefulSet'].includes(given.kind);
     const live = hasKnownName ? await readPod(client, pod.metadata) : undefined;

@@ -6,7 +6,7 @@ import { policySpec, type Policy } from '../../api/policy.ts';
 import { dnsLabelOrEmpty } from '../../api/schema-parts.ts';
 import { check, valueAt, type Manifest, type Path } from '../manifests.ts';
 import { asWritten, claimsOfFirstPod, claimSpec, claimTemplates } from './claims.ts';
-import { CONTEXT_KINDS, contextMetadata, type ContextObject } from './context.ts';
+import { CONTEXT_KINDS, contextMetadata, quoted, type ContextObject } from './context.ts';
 import { asOperatorWouldMake, describePath, templatesIn } from './custom-kinds.ts';
 import { GENERATED, WORKLOAD_KINDS, type Workload } from './templates.ts';
 
@@ -89,11 +89,9 @@ function identify(manifest: Manifest, { given, fallback }: NamespaceChoice): { n
   return { name: name || `${generateName}${GENERATED}`, namespace: namespace || given || fallback };
 }
 
-/** The API server stores `cpu: 2` as "2". */
 function quoteQuantities({ spec }: Pod): void {
   const all = [spec, ...containersOf(spec)].flatMap(({ resources }) => [resources?.requests, resources?.limits]);
-  for (const each of [...all, spec.overhead] as (Record<string, string | number> | undefined)[])
-    for (const resource in each) each[resource] = String(each[resource]).trim();
+  for (const each of [...all, spec.overhead]) if (each) Object.assign(each, quoted(each));
 }
 
 /** These fields stand beside the pod template, in every kind that has them. */
