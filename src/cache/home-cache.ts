@@ -160,7 +160,6 @@ export class HomeCache {
   isPartitioned = false;
 
   readonly #url: string | undefined;
-
   /** The nodes that were virtual when their pods were last counted. */
   readonly #countedAsVirtual = new Set<string>();
 
@@ -357,7 +356,6 @@ export class HomeCache {
       if (previous && !(pod && uidOf(pod) === uidOf(previous))) this.podsByUid.set(uidOf(previous), undefined);
     } finally {
       // A listener's error about the old pod must not hide its namesake.
-
       if (pod) this.fleetPods.add(pod);
       if (pod) this.podsByUid.set(uidOf(pod), pod);
     }

@@ -24,6 +24,8 @@ export function aFullHome({ homeCpus = 2, policy = {}, remotes = { east: [{ cpu:
     /** Lets the leader act, and tells whether the pod is then gated, left with home's scheduler, or on a remote. */
     async standingOf(name) {
       while (await fleet.reconcile());
+      // Of a pod that is bound at home, the cache keeps only the room that it takes.
+      if (!fleet.pod(name) && fleet.home.podRecords.get(`team/${name}`)?.occupant) return 'home';
       const { nodeName, schedulingGates } = fleet.pod(name).spec;
       return fleet.home.remoteOf(nodeName) ?? (schedulingGates ? 'gated' : 'home');
     },
