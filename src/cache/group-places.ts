@@ -66,9 +66,9 @@ export interface Peers {
   places: ClusterId[];
   /** One of them is remote-only. */
   isForced: boolean;
-  /** One of them has neither a cluster nor a gate, so that a scheduler may bind it at any moment. */
-  isAnyUngated: boolean;
-  /** That holds for one which may run at home, and which the leader has let through to home's scheduler. */
+  /** One that has neither a cluster nor a gate, so that a scheduler may bind it at any moment. */
+  ungated: Pod | undefined;
+  /** There is such a one which may run at home, and which the leader has let through to home's scheduler. */
   isAnyReleased: boolean;
   /** One of each kind of those that have no cluster yet. */
   waiting(): Pod[];
@@ -133,7 +133,7 @@ export class GroupPlaces {
     return {
       places: [...(members?.byPlace ?? [])].flatMap(([name, pods]) => (otherIn(pods) ? name.slice('at '.length) : [])),
       isForced: has('forced'),
-      isAnyUngated: has('ungated'),
+      ungated: otherIn(members?.others.get('ungated')),
       isAnyReleased: has('released'),
       waiting() {
         const found: Pod[] = [];

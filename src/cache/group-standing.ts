@@ -2,7 +2,7 @@ import { HOME, type ClusterId } from '../api/names.ts';
 import { isFinished, namespaceOf, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-import { whyNotSelected, type GroupStanding } from '../placement/eligibility.ts';
+import { whyNotSelected, type Eligibility, type GroupStanding } from '../placement/eligibility.ts';
 import { reachOf } from '../placement/needs/offer.ts';
 import { groupOf } from '../translation/groups.ts';
 import { isDamaged, wasRemoteOnly } from '../translation/originals.ts';
@@ -54,4 +54,16 @@ export function groupStandingOf(
     isWithHomeScheduler: peers.isAnyReleased,
     waiting: () => peers.waiting().flatMap((other) => (isDamaged(other) ? [] : home.eligibilityOf(other, { policy }))),
   };
+}
+
+/**
+ * Why a new or gated pod, or a gang, cannot be given a cluster yet. Two pods of a group could be scheduled in different clusters at
+ * the same moment, so one goes first, and the others stay gated until its cluster can no longer change.
+ */
+export function whyBehindFirstPeer({ pod, group }: Eligibility, home: HomeCache): string | undefined {
+  if (!group || group.isSettled || group.awaitedOwner) return undefined;
+  const first = home.groups.peersOf(pod).ungated?.metadata.name;
+  if (!first && !group.at) return undefined;
+  const message = `it belongs to ${group.name} and stays in one cluster with the others, so it waits until the first pod has found room, at home or on a remote`;
+  return first ? `${message}. That is the pod ${first}: mend what holds it back, or delete it` : message;
 }

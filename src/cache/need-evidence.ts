@@ -8,7 +8,7 @@ import { Listeners } from '../kube/listeners.ts';
 import type { Change, Source } from '../kube/store.ts';
 import { callTo, type ServiceIndex } from '../placement/needs/calls.ts';
 import type { AccountFacts, Need } from '../placement/needs/need.ts';
-import { accountFactsOf, needsOf } from '../placement/needs/needs.ts';
+import { accountFactsOf, needsOf, servicesCalledBy, type Evidence } from '../placement/needs/needs.ts';
 import { AccountBindings } from './account-bindings.ts';
 import type { HomeCache } from './home-cache.ts';
 import { ServiceBackends } from './service-backends.ts';
@@ -67,6 +67,8 @@ export class NeedEvidence implements Source<true> {
       if (sameJson(essenceOf(next), essenceOf(previous))) return;
       const { namespace = '', name } = refOf(key);
       this.backends.forget(namespace, name);
+      if (!previous)
+        this.variables.noteNewService((each) => each === namespace || !!this.#callers.peek(namespace)?.has(each));
       tellAll(namespace);
     });
     // A policy decides whether the namespace's Services are on a remote, and under which name.
@@ -88,18 +90,25 @@ export class NeedEvidence implements Source<true> {
   }
 
   needsOf(pod: Pod): Need[] {
-    const namespace = namespaceOf(pod);
+    return needsOf(pod, this.#evidenceIn(namespaceOf(pod)));
+  }
+
+  servicesCalledBy(pod: Pod): Service[] {
+    return servicesCalledBy(pod, this.#evidenceIn(namespaceOf(pod)));
+  }
+
+  #evidenceIn(namespace: string): Evidence {
     const { named, at } = this.#indexFor(namespace);
-    return needsOf(pod, {
+    return {
       named,
       at,
       services: this.#home.services.inNamespace(namespace),
       networkPolicies: this.networkPolicies.inNamespace(namespace),
       account: (name) => this.accounts.get(`${namespace}/${name}`),
       bindingOf: (account) => this.bindings.describe(namespace, account),
-      hostsIn: (source) => this.variables.hostsIn(namespace, source),
-      isServedOn: (call, remote, caller) => this.backends.isServedOn(call, remote, caller),
-    });
+      contentOf: (source) => this.variables.contentOf(namespace, source),
+      isServedOn: (call, offer, caller) => this.backends.isServedOn(call, offer, caller),
+    };
   }
 
   #indexFor(caller: string): ServiceIndex {

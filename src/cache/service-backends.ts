@@ -1,12 +1,14 @@
 import { remoteNameOf } from '../api/names.ts';
 import { isFinished, namespaceOf, type Pod, type Service } from '../api/objects.ts';
 import type { Call } from '../placement/needs/need.ts';
+import type { Offer } from '../placement/needs/offer.ts';
 import { strandedLabelOf } from '../translation/copy-metadata.ts';
 import { gangAskedFor, gangKeyFor, gangKeyOf } from '../translation/gang.ts';
 import { groupKeyOf } from '../translation/groups.ts';
 import { selectsPod } from '../translation/services.ts';
+import { recordOf } from '../translation/status.ts';
 
-const MOST_QUESTIONS = 4096;
+const MOST_QUESTIONS = 8192;
 const IN_TRANSIT = 'in transit';
 
 /** The group and the gang that go wherever the pod goes. A pod that has yet to be admitted has only asked for its gang. */
@@ -23,7 +25,9 @@ function factsFrom(pod: Pod | undefined, service: Service): string[] {
   if (pod.metadata.deletionTimestamp) return [IN_TRANSIT];
   const remote = remoteNameOf(nodeName);
   const there = remote ? [`on ${remote}/`, `on ${remote}/${hostname}`] : [];
-  return [...companiesOf(pod), ...there, ...(nodeName ? [] : [IN_TRANSIT])];
+  // A copy stays in its remote namespace when a new policy names another, and its Service stays with it.
+  const facts = [...companiesOf(pod), ...there].map((fact) => `${fact} in ${recordOf(pod)?.namespace ?? ''}`);
+  return nodeName ? facts : [...facts, IN_TRANSIT];
 }
 
 interface Tally {
@@ -45,13 +49,17 @@ export class ServiceBackends {
   }
 
   /** Whether a pod that answers this call runs on the remote, or would go there with the caller. */
-  isServedOn({ service, member }: Call, remote: string, caller: Pod): boolean {
+  isServedOn({ service, member }: Call, offer: Offer, caller: Pod): boolean {
     if (strandedLabelOf({ matchLabels: service.spec?.selector })) return false;
     const isLocal = namespaceOf(service) === namespaceOf(caller);
     const companies = isLocal ? companiesOf(caller) : [];
-    const mayBeItself = companies.length > 0 || !member || member === caller.spec.hostname;
-    if (isLocal && mayBeItself && selectsPod(service, caller.metadata.labels)) return true;
-    return [...companies, `on ${remote}/${member ?? ''}`].some((fact) => this.#holds(service, fact));
+    // A chart's backup Job often has its server's labels, and does not mean to call itself.
+    const meansItself = companies.length > 0 || (!!member && member === caller.spec.hostname);
+    if (isLocal && meansItself && selectsPod(service, caller.metadata.labels)) return true;
+    const there = (isLocal && recordOf(caller)?.namespace) || offer.namespaceFor(namespaceOf(service));
+    return [...companies, `on ${offer.remote}/${member ?? ''}`].some(
+      (fact) => this.#holds(service, `${fact} in `) || this.#holds(service, `${fact} in ${there}`),
+    );
   }
 
   /** Whether one of the Service's pods has no node yet, or is being deleted and so is likely to be replaced. */

@@ -1,11 +1,16 @@
 import { LRUCache } from 'lru-cache';
-import { namespaceOf, refOf, type ConfigMap, type Pod } from '../api/objects.ts';
+import { namespaceOf, refOf, timeMs, type ConfigMap, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMaps, Secrets } from '../kube/kinds.ts';
 import type { ReadOnlyStore } from '../kube/store.ts';
 import { namesHost, type Host } from '../matching/hosts.ts';
-import { hostsByKeyOf, mentionsOf, type HostsByKey, type VariableSource } from '../placement/needs/mentions.ts';
-import { isSelfContained } from '../placement/needs/needs.ts';
+import {
+  hostsByKeyOf,
+  mentionsOf,
+  type HostsByKey,
+  type SourceContent,
+  type VariableSource,
+} from '../placement/needs/mentions.ts';
 import { isImpossible } from '../translation/references.ts';
 import type { HomeStamp } from './stamps.ts';
 
@@ -26,7 +31,10 @@ const keyFor = (namespace: string, { kind, name }: Pick<VariableSource, 'kind' |
 /** The hosts in the Secrets and ConfigMaps that pods take variables from. Each version is read once, and only on demand. */
 export class VariableSources {
   readonly #parts: Parts;
-  readonly #known = new LRUCache<string, { version: bigint; hosts: HostsByKey }>({
+  /** The namespace of each known Secret that had a word which was no Service's name when it was read. */
+  readonly #sifted = new Map<string, string>();
+  readonly #known = new LRUCache<string, SourceContent & { version: bigint }>({
+    dispose: (_, key) => this.#sifted.delete(key),
     maxSize: MOST_HOSTS_KEPT,
     sizeCalculation: ({ hosts }) => [...hosts.values()].reduce((total, each) => total + each.length, 10),
   });
@@ -44,14 +52,19 @@ export class VariableSources {
     }
   }
 
-  hostsIn(namespace: string, source: VariableSource): HostsByKey | undefined {
-    return this.#known.get(keyFor(namespace, source))?.hosts;
+  contentOf(namespace: string, source: VariableSource): SourceContent | undefined {
+    return this.#known.get(keyFor(namespace, source));
+  }
+
+  /** A new Service may be one that these namespaces' Secrets name, so those that might are read again. */
+  noteNewService(isCaller: (namespace: string) => boolean): void {
+    for (const [key, namespace] of this.#sifted) if (isCaller(namespace)) this.#known.delete(key);
   }
 
   /** Reads those of the pod's sources that are not known. It returns no promise if there are none. */
   readFor(pod: Pod, client: KubeClient): Promise<void> | undefined {
     const namespace = namespaceOf(pod);
-    const sources = isSelfContained(pod) ? [] : mentionsOf(pod).sources;
+    const { sources } = mentionsOf(pod);
     const unread = sources.filter((source) => !isImpossible(source) && !this.#known.has(keyFor(namespace, source)));
     const distinct = new Map(unread.map((source) => [keyFor(namespace, source), source]));
     return distinct.size > 0 ? this.#readAll(namespace, distinct, client) : undefined;
@@ -64,16 +77,19 @@ export class VariableSources {
     const decoded = (value: string) => (kind === 'Secret' ? Buffer.from(value, 'base64').toString() : value);
     const found = hostsByKeyOf(Object.entries(data).map(([key, value]) => [key, decoded(value)]));
     const hosts: HostsByKey = new Map();
+    let isSifted = false;
     for (const [key, all] of found) {
       // Any other word of a Secret may be a password, and is not kept.
       const isKept = (host: Host) => host.isCertain || namesHost(key) || this.#parts.isService(host, namespace);
       const kept = kind === 'Secret' ? all.filter(isKept) : all;
       if (kept.length > 0) hosts.set(key, kept);
+      isSifted ||= kept.length < all.length;
     }
-    this.#known.set(keyFor(namespace, { kind, name: metadata.name }), {
-      version: BigInt(metadata.resourceVersion ?? 0),
-      hosts,
-    });
+    const key = keyFor(namespace, { kind, name: metadata.name });
+    const times = [metadata.creationTimestamp, ...(metadata.managedFields ?? []).map(({ time }) => time)];
+    const changedMs = Math.max(...times.map((time) => timeMs(time) || 0));
+    this.#known.set(key, { version: BigInt(metadata.resourceVersion ?? 0), hosts, changedMs });
+    if (isSifted && this.#known.has(key)) this.#sifted.set(key, namespace);
   }
 
   /** One at a time, since a pod may have hundreds. The pods of a burst share each read. */

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { explainInput, explainPod, explainWorkload } from '../commands/explain/explain.ts';
-import { type Report } from '../commands/explain/explanation.ts';
+import type { Report } from '../commands/explain/explanation.ts';
 import { inputOf } from '../commands/explain/subjects.ts';
 import { parseReference } from '../commands/explain/workloads.ts';
 import { readManifests, readPath } from '../commands/manifests.ts';

@@ -78,7 +78,9 @@ async function runDryRun(
   const rules = { namespace: installNamespace(command), allowLocalAccess: options.allowKubeconfigExec ?? false };
   if (namespace === rules.namespace)
     throw new Error(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
-  const report = await forecast(home, await policyAfter(home, namespace, given), rules);
+  const { policy, notes } = await policyAfter(home, namespace, given);
+  const found = await forecast(home, policy, rules);
+  const report = { ...found, notes: [...notes, ...found.notes] };
   if (options.output) return printAs(options.output, report);
   for (const note of report.notes) progress(cell(note));
   console.log(formatForecast(namespace, report.workloads));

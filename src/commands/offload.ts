@@ -32,17 +32,20 @@ async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: 
   return policy;
 }
 
-/** The policy that `offload` would leave the namespace with. */
-export async function policyAfter(home: KubeClient, namespace: string, given: Partial<PolicySpec>): Promise<Policy> {
+/** The policy that `offload` would leave the namespace with, and what would have to be done first. */
+export async function policyAfter(
+  home: KubeClient,
+  namespace: string,
+  given: Partial<PolicySpec>,
+): Promise<{ policy: Policy; notes: string[] }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
-  if (!existing) return policyManifest(namespace, given);
+  if (!existing) return { policy: policyManifest(namespace, given), notes: [] };
   const spec = { ...existing.spec, ...pickKeys(given, (_, value) => value !== undefined) };
   const isRenamed =
     spec.namespaceMappingStrategy !== existing.spec.namespaceMappingStrategy ||
     spec.remoteNamespaceName !== existing.spec.remoteNamespaceName;
-  if (isRenamed)
-    throw new Error(`the name of the remote namespace cannot change: run "spillway unoffload ${namespace}" first`);
-  return { ...existing, spec };
+  const note = `a policy cannot change the name of its remote namespace: for this one, run "spillway unoffload ${namespace} --drain" first`;
+  return { policy: { ...existing, spec }, notes: isRenamed ? [note] : [] };
 }
 
 /** Creates the namespace's policy, or changes the given fields of it. */

@@ -31,11 +31,13 @@ const WHILE_UNSCHEDULABLE = ['NotOffloaded', 'WaitingToSpill'];
 /** The events that say what a pod's conditions do not. */
 export const WAITING_EVENTS = [...WHILE_GATED, ...WHILE_UNSCHEDULABLE];
 
-/** Events are timed to the second. Among those of the same second, the reason that is listed first wins. */
+/** Events are timed to the second. Among those of one second, the reason that is listed first wins, and then the last written. */
 function latest(events: Event[], reasons: string[]): Event | undefined {
   const lastMs = ({ lastTimestamp }: Event) => timeMs(lastTimestamp) || 0;
+  const versionOf = ({ metadata }: Event) => Number(metadata.resourceVersion) || 0;
+  const newestFirst = events.toSorted((first, second) => versionOf(second) - versionOf(first));
   return reasons
-    .flatMap((reason) => events.filter((event) => event.reason === reason))
+    .flatMap((reason) => newestFirst.filter((event) => event.reason === reason))
     .toSorted((first, second) => lastMs(second) - lastMs(first))[0];
 }
 

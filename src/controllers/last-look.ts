@@ -4,6 +4,7 @@ import type { HomeCache } from '../cache/home-cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Pods } from '../kube/kinds.ts';
 import { mentionsOf } from '../placement/needs/mentions.ts';
+import { isSelfContained } from '../placement/needs/needs.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { groupKeyOf, groupOf } from '../translation/groups.ts';
 import { wasRemoteOnly } from '../translation/originals.ts';
@@ -29,7 +30,10 @@ async function catchUpWithGroup({ home, homeClient }: Parts, pod: Pod): Promise<
 export async function choiceStands(parts: Parts, pods: Pod[]): Promise<boolean> {
   const { home, homeClient, scheduler } = parts;
   const mayNameService = (pod: Pod) =>
-    !!scheduler.reservations.get(uidOf(pod)) && !wasRemoteOnly(pod) && mentionsOf(pod).sources.length > 0;
+    !!scheduler.reservations.get(uidOf(pod)) &&
+    !wasRemoteOnly(pod) &&
+    !isSelfContained(pod) &&
+    mentionsOf(pod).sources.length > 0;
   const doubtful = pods.filter((pod) => groupKeyOf(pod) !== undefined || mayNameService(pod));
   const groups = new Set<string | undefined>([undefined]);
   for (const pod of doubtful) {

@@ -1,7 +1,7 @@
 import { SOURCE_ANNOTATION } from '../api/names.ts';
 import { keyOf, type KubeObject } from '../api/objects.ts';
 import type { Remote, RemoteClient } from '../cache/remote.ts';
-import { KubeClient } from '../kube/client.ts';
+import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ApiError, hasCode } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';

@@ -21,14 +21,21 @@ const STORAGE_SCHEMES = new Set('abfs abfss az file gcs gs hf local oss pvc s3 s
 const NETWORK_TOOLS = new Set('curl dig getent nc ncat netcat nslookup ping ssh telnet wget'.split(' '));
 const HOST_SETTING = /host|addr|server|endpoint|ur[il]s?$|broker/i;
 const OTHER_SETTING =
-  /(?:^|[-_.])(?:app|component|dir|env|environment|file|format|id|image|kind|level|mode|name|namespace|password|path|profile|queues?|role|type|user|username)$/i;
+  /(?:^|[-_.])(?:adapter|app|bucket|component|dbname|dir|driver|engine|env|environment|file|format|id|image|key|kind|level|mode|name|namespace|pass|passwd|password|path|profile|pwd|queues?|role|schema|secret|table|token|topics?|type|user|username)$/i;
+/** These name a database, its user or its driver, or the pod itself to a tracer. */
+const KNOWN_OTHER_SETTING =
+  /^(?:postgres_db|pg(?:database|user|password)|db_connection|(?:mysql|mariadb)_database|otel_service_name|dd_service|jaeger_service_name)$/i;
 
 /** Whether the name of a variable, a flag or a key says that its value is a host. */
 export const namesHost = (setting: string): boolean => HOST_SETTING.test(setting) && !OTHER_SETTING.test(setting);
 
 /** Whether that name says that the value is something else, as `POSTGRES_USER` and `--mode` do. */
 export const namesOtherThing = (setting: string): boolean =>
-  OTHER_SETTING.test(setting) && !/(?:host|server|svc|service)[-_.]?name$/i.test(setting);
+  KNOWN_OTHER_SETTING.test(setting) ||
+  (OTHER_SETTING.test(setting) && !/(?:host|server|svc|service)[-_.]?name$/i.test(setting));
+
+/** The hosts in such a variable are those that a proxy is to leave alone, and not ones that the pod calls. */
+export const listsProxyExceptions = (setting: string): boolean => /^no_proxy$/i.test(setting);
 
 function matchEnd(pattern: RegExp, text: string, at: number): number {
   pattern.lastIndex = at;
@@ -51,11 +58,12 @@ function standingOf({ before, gap, hasPort, isGivenToTool, followsHost }: Contex
   // These are gRPC's `dns:///HOST:PORT`, and bash's `/dev/tcp/HOST/PORT`.
   if (gap.endsWith('/')) return (gap.endsWith('//') && hasPort) || before === 'tcp' ? 'host' : 'other';
   if (hasPort || gap.endsWith('@') || (followsHost && gap.trim() === ',')) return 'host';
-  if (/^-[oO]$/.test(before)) return 'other';
+  if (gap === '(' && before === 'tcp') return 'host';
+  if (/^-[oO]$/.test(before) && !gap.includes('-')) return 'other';
   if (isGivenToTool) return 'host';
   const isFlagValue = before.startsWith('-') && /^[\s"'=]+$/.test(gap);
   if (!isFlagValue && !ASSIGNMENT.test(gap)) return '';
-  if (/^-[hH]$/.test(before) || namesHost(before)) return 'host';
+  if (/^(?:-[hH]|Source)$/.test(before) || namesHost(before)) return 'host';
   return before.startsWith('--') && !namesOtherThing(before) ? 'possible' : '';
 }
 
@@ -69,7 +77,11 @@ export function hostsIn(text: string): Host[] {
     end = index + word.length;
     if (/:\/\/[^\s/]*$/.test(gap)) userInfoEnd = matchEnd(USER_INFO, text, index);
     const hyphens = /(?:^|[\s"'])(--?)$/.exec(gap)?.[1] ?? '';
-    const isSkipped = index < userInfoEnd || hyphens || /\$[({]?$/.test(gap) || word.length > LONGEST_NAME;
+    // As in `mysql -hdb`.
+    if (hyphens === '-' && /^h\w/.test(word) && word.length <= LONGEST_NAME && !found.has(word.slice(1)))
+      found.set(word.slice(1).toLowerCase(), false);
+    const isUser = index < userInfoEnd || text[end] === '@';
+    const isSkipped = isUser || hyphens || /\$[({]?$/.test(gap) || word.length > LONGEST_NAME;
     const portEnd = isSkipped ? 0 : matchEnd(PORT, text, end);
     // A number that follows a space is a port only where a command ends with it, as in `wait-for db 5432`.
     context.hasPort =
@@ -79,7 +91,8 @@ export function hostsIn(text: string): Host[] {
     const name = word.toLowerCase().replace(/^\[|\]$|\.$/g, '');
     const isCertain = standing === 'host' || /\.svc(?:\.|$)/.test(name);
     if (standing !== 'other' && (standing || /[.:]/.test(name))) found.set(name, isCertain || !!found.get(name));
-    context.isGivenToTool ||= NETWORK_TOOLS.has(word) && !hyphens;
+    // A tool that has been given a URL has its host, and its other words are data.
+    context.isGivenToTool = NETWORK_TOOLS.has(word) ? !hyphens : context.isGivenToTool && !gap.endsWith('://');
     const isPort = gap === ':' && /^\d+$/.test(word);
     if (!isPort) context.followsHost = standing === 'host';
     context.before = hyphens + word.slice(0, LONGEST_NAME);

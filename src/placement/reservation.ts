@@ -2,7 +2,7 @@ import { HOME, type ClusterId } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
 import type { Resources } from '../matching/requests.ts';
 import type { Inventory } from './inventory/inventory.ts';
-import { type Occupant } from './inventory/inventory.ts';
+import type { Occupant } from './inventory/inventory.ts';
 import type { PodInfo } from './inventory/pod-info.ts';
 
 /** Room that is promised to one pod in one cluster: on a node and, on a remote, in the budgets and the quotas. */

@@ -6,7 +6,7 @@ import type { Remote } from '../cache/remote.ts';
 import { podRequests, sameAmounts } from '../matching/requests.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
 import type { Inventory } from '../placement/inventory/inventory.ts';
-import { type NodeInfo } from '../placement/inventory/inventory.ts';
+import type { NodeInfo } from '../placement/inventory/inventory.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import type { Ledger } from '../placement/ledger.ts';
 import { preferredNodeOf } from '../placement/node-hint.ts';

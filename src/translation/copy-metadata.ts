@@ -43,7 +43,7 @@ const staysHome = (key: string): boolean =>
   // A Kueue on the remote would queue the copy a second time. The keys that only name its group may be in its selectors.
   /^kueue\.x-k8s\.io\/(?!pod-group-)/.test(key);
 
-const travelsUnchanged = (key: string): boolean => !staysHome(key) && !INJECTORS_OFF.has(key);
+export const travelsUnchanged = (key: string): boolean => !staysHome(key) && !INJECTORS_OFF.has(key);
 
 /** A label that the selector reads, and that copies do not carry as their home pods do. */
 export function strandedLabelOf(selector: LabelSelector | undefined): string | undefined {

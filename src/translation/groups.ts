@@ -17,6 +17,8 @@ export const GROUP_LABELS: Record<string, string> = {
   'spark-app-selector': 'Spark application',
 };
 const GROUP_KEYS = Object.keys(GROUP_LABELS);
+/** These tools give each worker the name of its head's Service with the namespace in it. */
+const WITH_FULL_NAMES = new Set(['Ray cluster', 'Dask cluster', 'Spark application']);
 
 export interface Group {
   /** It is unique at home. */
@@ -27,6 +29,7 @@ export interface Group {
   label?: [key: string, value: string];
   /** The name of the pod that owns this one, and whose cluster it follows. */
   owner?: string;
+  usesFullNames?: boolean;
 }
 
 export function groupOf(pod: Pod): Group | undefined {
@@ -42,6 +45,7 @@ export function groupOf(pod: Pod): Group | undefined {
       key: keyOf(labelKey, value),
       name: `the ${GROUP_LABELS[labelKey]} ${value}`,
       label: [labelKey, value],
+      usesFullNames: WITH_FULL_NAMES.has(GROUP_LABELS[labelKey] ?? ''),
       owner,
     };
   if (owner) return { key: keyOf('Pod', owner), name: `the group of the pod ${owner}`, owner };

@@ -1,11 +1,12 @@
 // A NetworkPolicy's mirror may allow less than the original, and never more. Between two copies it allows the same.
+import { pickKeys } from '../api/equality.ts';
 import { perObject } from '../api/memo.ts';
 import { HOME_LABEL, shortened } from '../api/names.ts';
 import { namespaceOf, type LabelSelector, type Labels, type NetworkPeer, type NetworkPolicy } from '../api/objects.ts';
 import { directionsOf, rulesOf, type Direction, type NetworkRule } from '../matching/network-policies.ts';
-import { matchesSelector } from '../matching/selectors.ts';
+import { labelOf, matchesSelector } from '../matching/selectors.ts';
 import { dnsRulesFor, NAMESPACE_NAME_LABEL, type DnsServer } from './cluster-dns.ts';
-import { strandedLabelOf } from './copy-metadata.ts';
+import { strandedLabelOf, travelsUnchanged } from './copy-metadata.ts';
 import { publicPartOf } from './ip-blocks.ts';
 import { mirrorOf, type Place } from './mirrored.ts';
 
@@ -62,13 +63,30 @@ function copiesPeerFor(
   return [{ ...peer, namespaceSelector: { matchExpressions } }];
 }
 
+/**
+ * No selector can pick out the copies by a label that they lack. So this one picks them by the labels that their home
+ * pods have in common, and may isolate other copies along with them.
+ */
+function selectorOf({ spec }: NetworkPolicy, selected: () => (Labels | undefined)[]): LabelSelector | undefined {
+  if (!strandedLabelOf(spec?.podSelector)) return spec?.podSelector;
+  const [first, ...others] = selected();
+  const isShared = (key: string) => others.every((labels) => labelOf(labels, key) === labelOf(first, key));
+  return { matchLabels: pickKeys(first, (key) => travelsUnchanged(key) && isShared(key)) };
+}
+
 export interface Mirrored {
   mirror: NetworkPolicy;
   /** What the mirror does not allow, although the original does. */
   leftOut: string[];
 }
 
-export function networkPolicyMirror(policy: NetworkPolicy, place: Place, surroundings: Surroundings): Mirrored {
+/** `selected` gives the labels of the home pods on the remote that the policy selects. */
+export function networkPolicyMirror(
+  policy: NetworkPolicy,
+  place: Place,
+  surroundings: Surroundings,
+  selected: () => (Labels | undefined)[] = () => [],
+): Mirrored {
   const leftOut = new Set<string>();
 
   function mirrorPeer(peer: NetworkPeer, where: string, isRegulated: boolean): NetworkPeer[] {
@@ -103,7 +121,7 @@ export function networkPolicyMirror(policy: NetworkPolicy, place: Place, surroun
   }
 
   const spec = {
-    podSelector: amongCopies(policy.spec?.podSelector, place),
+    podSelector: amongCopies(selectorOf(policy, selected), place),
     policyTypes: directionsOf(policy),
     ingress: mirrorRules('Ingress').map(({ peers, ports }) => ({ from: peers, ports })),
     egress: mirrorRules('Egress').map(({ peers, ports }) => ({ to: peers, ports })),

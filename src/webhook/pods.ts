@@ -88,7 +88,7 @@ function whyMayNotWork(eligibility: Eligibility, home: HomeCache, remotes: Remot
     const [unmet] = unmetNeedsOn(home, remote, eligibility);
     if (!unmet) return undefined;
     const isHeldBack = unmet.need.kind === 'NetworkPolicy';
-    warning ??= isHeldBack ? `the pod will stay Pending: ${describeUnmet(unmet)}` : describeLack(unmet, remote.name);
+    warning ??= isHeldBack ? `the pod will stay Pending: ${describeUnmet(unmet)}` : describeLack(unmet, 'a remote');
   }
   return warning;
 }

@@ -17,7 +17,6 @@ import { customWorkloadsOf } from '../support/custom-workloads.ts';
 import { expectEvent, expectEventInNamespace } from '../support/events.ts';
 import { succeeds } from '../support/lab-process.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
-
 import { verdictsOf } from '../support/verdicts.ts';
 import { eventually } from '../support/waiting.ts';
 
@@ -280,7 +279,7 @@ describe('what a pod needs', () => {
         const apply = (...flags) => lab.home.kubectl(['apply', '-f-', ...flags], { input: JSON.stringify(pod) });
         await eventually(async () =>
           expect((await apply('--dry-run=server')).stderr).to.match(
-            /Warning: the pod may not work on east: its variable DB_HOST/,
+            /Warning: the pod may not work on a remote: its variable DB_HOST/,
           ),
         );
         await succeeds(apply());
@@ -319,6 +318,38 @@ describe('what a pod needs', () => {
         expect(verdicts).to.have.length(38);
         for (const { destination } of verdicts) expect(destination).to.be.oneOf(['east', 'west']);
       },
+
+      'by explain -f, for a pod whose group has a first pod that fits nowhere': async () => {
+        const tenant = await aTeam();
+        const labels = { 'spillway.dev/group': 'stuck' };
+        const [first, second] = [
+          ['first', '900'],
+          ['second', '10m'],
+        ].map(([name, cpu]) => aPod({ ...tenant.ref(name), cpu, labels }));
+        const verdicts = await verdictsOf(lab, '-', inputOf(first, second));
+        expect(verdicts.map(({ destination }) => destination)).to.deep.equal([null, null]);
+        await create(lab.home, first);
+        await tenant.expectWaiting('first', /east: /);
+        expect((await verdictsOf(lab, '-', inputOf(second)))[0].clusters[0].message).to.include(
+          'That is the pod first',
+        );
+        await create(lab.home, second);
+        await tenant.expectWaiting('second', /That is the pod first/);
+      },
+
+      'by offload --dry-run, for a server that is scaled to zero and a policy that cannot be changed in place':
+        async () => {
+          const tenant = await aTeam();
+          await serve(tenant, 'web');
+          await create(lab.home, aDeployment({ ...tenant.ref('web'), runtimeClassName: 'spillway' }, { replicas: 0 }));
+          await tenant.createPod('client', { container: env('URL', 'http://web').container });
+          const flags = ['--dry-run', '--namespace-mapping-strategy', 'EnforceSameName'];
+          const { stdout, stderr } = await succeeds(lab.cli(['offload', tenant.namespace, ...flags]));
+          expect(stdout)
+            .to.match(/^Deployment\/web +yes/m)
+            .and.to.match(/^Pod\/client +no/m);
+          expect(stderr).to.include(`spillway unoffload ${tenant.namespace}`);
+        },
 
       'by offload --dry-run, which changes nothing': async () => {
         const tenant = await aTenant(lab);

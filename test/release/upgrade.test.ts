@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { conditionOf } from '../../src/api/objects.ts';
-import { DisruptionBudgets, Pods, RemoteClusters, Secrets } from '../../src/kube/kinds.ts';
+import { DisruptionBudgets, Nodes, Pods, RemoteClusters, Secrets, Services } from '../../src/kube/kinds.ts';
+import { simulatedNode } from '../../src/lab/kubelet/nodes.ts';
 import { gatesOf } from '../support/budgets.ts';
 import { aDeployment, aJob } from '../support/builders.ts';
 import { addDiskClasses, remoteClaims, runWithClaim } from '../support/claims.ts';
@@ -365,6 +366,31 @@ function copiesMarkedSafeToEvict() {
   });
 }
 
+/** The release let a pod spill whatever it named. */
+function podsWithNeeds() {
+  const POOL = 'example.com/needs';
+  let tenant, atRelease;
+
+  before('the release spills a pod that names a Service', async () => {
+    tenant = await aReleasedTenant('LocalAndRemote');
+    const node = simulatedNode('east-needs', { cpu: '1' }, { [POOL]: 'true' });
+    await lab.east.client.create(Nodes, { ...node, spec: { taints: [{ key: POOL, effect: 'NoSchedule' }] } });
+    await lab.home.client.create(Services, { metadata: tenant.ref('db'), spec: { ports: [{ port: 5432 }] } });
+    const placement = { nodeSelector: { [POOL]: 'true' }, tolerations: [{ key: POOL, operator: 'Exists' }] };
+    const container = { env: [{ name: 'DB_HOST', value: 'db' }] };
+    await create(lab.home, aDeployment({ ...tenant.ref('client'), ...placement, container }));
+    await expectRunning(tenant, 1);
+    atRelease = await livesOf(tenant);
+  });
+
+  it('warns a pod that the release spilled of its need, and does not evict it', async () => {
+    await eventually(async () =>
+      expect(conditionOf((await tenant.pods())[0], 'spillway.dev/NeedsMet')).to.include({ status: 'False' }),
+    );
+    await expectUntouched(tenant, atRelease, { forMs: 7000 });
+  });
+}
+
 describe('upgrading', function () {
   this.timeout(240_000);
 
@@ -385,6 +411,7 @@ describe('upgrading', function () {
     podsWithConstraints,
     gangAndVolume,
     copiesMarkedSafeToEvict,
+    podsWithNeeds,
     credentialWithTooManyRights,
   );
   describeUpgradeFrom('0.1.0', storedObjects, credentialWithFewerRights);

@@ -122,6 +122,12 @@ export async function explainInput(client: KubeClient, input: Input, options: Sn
     const together = togetherAmong(subject, subjects, (live && liveGangOf(snapshot, live)?.live) ?? []);
     return explainSubject(snapshot, subject, { live, events, together });
   };
-  const pods = judgeBesideEachOther(home, subjects, judge, ({ clusters }) => clusters.find(({ fits }) => fits));
+  const pods = judgeBesideEachOther(
+    home,
+    subjects,
+    judge,
+    ({ clusters }) => clusters.find(({ fits }) => fits),
+    ({ together }) => together?.gang === undefined,
+  );
   return { pods, notes: [...input.notes, ...snapshot.notes] };
 }

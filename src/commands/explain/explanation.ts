@@ -4,12 +4,14 @@ import { eligibilityFor, type Eligibility } from '../../placement/eligibility.ts
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { destinationOf, existsNow } from '../../placement/remote-info.ts';
 import { sizeOf } from '../../placement/workload.ts';
+import { whyBehindFirstPeer } from '../../cache/group-standing.ts';
+import { hasOwnGate } from '../../scheduler/standing.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { referencesOf } from '../../translation/references.ts';
 import { causeOfWaiting } from '../reasons.ts';
 import { changesBetween, type Change } from './changes.ts';
-import { type JudgedTogether } from './judged-together.ts';
+import type { JudgedTogether } from './judged-together.ts';
 import { needVerdictsOf, type NeedVerdict } from './needs.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 import type { Subject } from './subjects.ts';
@@ -144,6 +146,12 @@ function eligibilityOf({ home }: Snapshot, { pod, source, isByUser, claims }: Su
   }
 }
 
+/** The assessment of a pod that stays gated, whatever room there is. */
+function heldBack({ clusters }: Assessment, message: string): Assessment {
+  const refused = clusters.map(({ name, remote }) => ({ name, remote, fits: false, reason: 'group', message }));
+  return { clusters: refused, placements: [], summary: 'it would wait for the first pod of its group' };
+}
+
 const isSubdomainJobPod = (pod: Pod): boolean => !!pod.spec.subdomain && controllerOf(pod)?.kind === 'Job';
 
 /** What else bears on one subject. */
@@ -169,9 +177,12 @@ export function explainSubject(snapshot: Snapshot, subject: Subject, { live, eve
     group && !group.isGang && alone.group && isSubdomainJobPod(pod) ? sizeOf(group.members) : alone.parallelism;
   const eligibility = { ...alone, parallelism };
   const existing = [...(live && !isFinished(live) ? [live] : []), ...(together?.live ?? [])];
-  const assessment = snapshot.scheduler.supposing(existing, (supposition) =>
+  const placed = snapshot.scheduler.supposing(existing, (supposition) =>
     place(snapshot, supposition, pod, eligibility, group),
   );
+  const held =
+    (!live || hasOwnGate(live)) && !eligibility.leftAlone ? whyBehindFirstPeer(eligibility, snapshot.home) : undefined;
+  const assessment = held ? heldBack(placed, held) : placed;
   const { clusters, summary, preemption } = assessment;
   const needs = needVerdictsOf(snapshot, eligibility);
   const isIgnored = together?.gang !== undefined && !group?.isGang;

@@ -78,7 +78,10 @@ async function workloadsIn(client: KubeClient, namespace: string): Promise<{ sub
     .filter((each) => !controllerOf(each) && !hasEnded(each) && !withPods.has(keyOf(each)));
   return [
     ...running,
-    ...idle.map((object) => ({ subject: { ...subjectOfStored(object), count: undefined }, live: [] })),
+    // One that is scaled to zero is judged as a single pod, but serves no client.
+    ...idle
+      .map(subjectOfStored)
+      .map((subject) => ({ subject: { ...subject, count: subject.count === 0 ? 0 : undefined }, live: [] })),
   ];
 }
 

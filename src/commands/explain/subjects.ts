@@ -61,12 +61,17 @@ const scaleSchema = z.object({
 
 // What an API server would have refused, had the pod come through one.
 const amounts = z.record(z.string(), z.unknown()).optional();
+const action = z.object({ exec: z.object({ command: z.array(z.string()).optional() }).optional() }).optional();
 const container = z.object({
   name: z.string(),
   image: text,
   command: z.array(z.string()).optional(),
   args: z.array(z.string()).optional(),
   env: z.array(z.object({ value: text })).optional(),
+  startupProbe: action,
+  readinessProbe: action,
+  livenessProbe: action,
+  lifecycle: z.object({ postStart: action, preStop: action }).optional(),
   ports: z.array(z.object({ containerPort: z.int() })).optional(),
   resources: z.strictObject({ requests: amounts, limits: amounts, claims: z.unknown().optional() }).optional(),
 });

@@ -55,7 +55,7 @@ export async function evictMisplaced(
     refusal = `home refuses that: ${error.message}`;
   }
   if (refusal) {
-    const message = `${cause}. The pod is not evicted, because ${refusal}. Delete it, and ${outcome}`;
+    const message = `${cause}. The pod is not evicted, because ${refusal}. If it is deleted, ${outcome}`;
     parts.events.record(Pods, pod, { type: 'Warning', reason: 'EvictionBlocked', message }, 1);
     return RETRY_MS;
   }

@@ -1,20 +1,24 @@
-import { SCHEDULER_NAME } from '../../api/names.ts';
-import { controllerOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
+import { COPY_CONDITION, SCHEDULER_NAME } from '../../api/names.ts';
+import { conditionOf, controllerOf, namespaceOf, timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { mustLeave } from '../../placement/filters/needs.ts';
+import type { Call, Need } from '../../placement/needs/need.ts';
 import { describeCause, type UnmetNeed } from '../../placement/needs/verdicts.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { groupOf } from '../../translation/groups.ts';
+import { whyNotMirrorable } from '../../translation/network-policies.ts';
 import { originalsOf } from '../../translation/originals.ts';
-import { isHeadless } from '../../translation/services.ts';
+import { isHeadless, selectsPod } from '../../translation/services.ts';
 import type { StatusParts } from '../pods/home-status.ts';
 import { evictMisplaced, type EvictionParts } from './eviction.ts';
 
 /** The objects of one `kubectl apply` come one after another, and a later one may meet the need that an earlier one made. */
 const SETTLING_MS = 5000;
-/** A group is looked at again after this long, if some of its pods have no cause to leave. */
-const GROUP_RECHECK_MS = 30_000;
+/** A client is given this long while one of its Service's pods is being placed or replaced, and may yet join it. */
+const TRANSIT_MS = 120_000;
+/** A pod is looked at again after this long, if what spares it is where other pods are. */
+const RECHECK_MS = 10_000;
 
 export interface RecallParts extends StatusParts, EvictionParts {
   remote: Remote;
@@ -24,6 +28,28 @@ export interface RecallParts extends StatusParts, EvictionParts {
 /** An earlier release sent such a pod without looking at its needs, and it may well have worked ever since. */
 const isFromEarlierRelease = (pod: Pod): boolean =>
   pod.spec.schedulerName === SCHEDULER_NAME || originalsOf(pod)?.wrote !== undefined;
+
+/** Whether the pod surely suffers from the lack. A running pod is not evicted on a guess. */
+function suffersFrom(pod: Pod, need: Need): boolean {
+  if (need.kind === 'IsCalled' && need.service && !isHeadless(need.service) && !need.guard) return true;
+  if (isFromEarlierRelease(pod)) return false;
+  const hasStarted = pod.status?.phase === 'Running';
+  const sentMs = timeMs(conditionOf(pod, COPY_CONDITION)?.lastTransitionTime);
+  switch (need.kind) {
+    case 'HomeApi':
+      return need.isCertain;
+    case 'Storage':
+      return !hasStarted;
+    // A policy that is older than the copy was mirrored for it, and the mirror outlasts the credential's rights.
+    case 'NetworkPolicy':
+      return !!whyNotMirrorable(need.policy) || timeMs(need.policy.metadata.creationTimestamp) >= sentMs;
+    // A running pod has the values that its Secrets and ConfigMaps held when it started.
+    case 'CallsService':
+      return need.isCertain && !(hasStarted && (need.changedMs ?? 0) > sentMs);
+    default:
+      return true;
+  }
+}
 
 /** Evicts the pods on one remote whose needs have appeared since they spilled, so that their replacements stay home. */
 export class Recalls {
@@ -41,15 +67,22 @@ export class Recalls {
 
   /** Returns after how long to consider the pod again, if at all. */
   async consider(pod: Pod, unmet: UnmetNeed[]): Promise<number | void> {
-    const { remote, clock } = this.#parts;
-    const cause = unmet.length > 0 && this.#couldRunAtHome(pod) && unmet.find((each) => this.#isCause(each, pod));
-    if (!cause) return this.forget(uidOf(pod));
+    const { home, remote, clock } = this.#parts;
+    const causes =
+      unmet.length > 0 && this.#couldRunAtHome(pod) ? unmet.filter(({ need }) => suffersFrom(pod, need)) : [];
+    const cause = causes.find(({ need }) => need.kind !== 'CallsService' || this.#isAnsweredAtHome(need));
+    if (!cause) {
+      this.forget(uidOf(pod));
+      return causes.length > 0 ? RECHECK_MS : undefined;
+    }
     const sinceMs = this.#sinceMs.get(uidOf(pod)) ?? clock.nowMs();
     this.#sinceMs.set(uidOf(pod), sinceMs);
-    if (clock.nowMs() < sinceMs + SETTLING_MS) return sinceMs + SETTLING_MS - clock.nowMs();
+    const mayPass = ({ need }: UnmetNeed) =>
+      need.kind === 'CallsService' && home.evidence.backends.isAnyInTransit(need.service);
+    const dueMs = sinceMs + (causes.every(mayPass) ? TRANSIT_MS : SETTLING_MS);
+    if (clock.nowMs() < dueMs) return dueMs - clock.nowMs();
     // While any of the others stays, a replacement could run only on this remote.
-    if (this.#companyOf(pod).some((other) => isWanted(other) && !this.#sinceMs.has(uidOf(other))))
-      return GROUP_RECHECK_MS;
+    if (this.#companyOf(pod).some((other) => isWanted(other) && !this.#sinceMs.has(uidOf(other)))) return RECHECK_MS;
     return evictMisplaced(this.#parts, pod, {
       remote: remote.name,
       reason: 'UnmetNeed',
@@ -63,18 +96,13 @@ export class Recalls {
     return !mustLeave(this.#parts.home.eligibilityOf(pod, { isUnbound: true }));
   }
 
-  /** Whether the pod really suffers from the lack, and would not at home. */
-  #isCause({ need }: UnmetNeed, pod: Pod): boolean {
-    if (need.kind === 'IsCalled' && need.service && !isHeadless(need.service) && !need.guard) return true;
-    if (isFromEarlierRelease(pod)) return false;
-    const hasStarted = pod.status?.phase === 'Running';
-    if (need.kind === 'HomeApi') return !need.isFromOtherTenant;
-    if (need.kind === 'Storage') return !hasStarted;
-    if (need.kind !== 'CallsService') return true;
-    // A running pod has the values that its Secrets and ConfigMaps held when it started, which may have been others.
-    const isServiceNew = timeMs(need.service.metadata.creationTimestamp) >= timeMs(pod.metadata.creationTimestamp);
-    if (need.isFromData && hasStarted && !isServiceNew) return false;
-    return !this.#parts.home.evidence.backends.isAnyInTransit(need.service);
+  /** Home is no better for the client of a Service that has no pod there. */
+  #isAnsweredAtHome(call: Call): boolean {
+    const { service } = call.target ?? call;
+    const selector = { matchLabels: service.spec?.selector };
+    if (Object.keys(selector.matchLabels ?? {}).length === 0) return true;
+    const candidates = this.#parts.home.inventory.groupsThatMayMatch(namespaceOf(service), selector);
+    return [...candidates].some(({ labels }) => selectsPod(service, labels));
   }
 
   #companyOf(pod: Pod): Pod[] {

@@ -6,10 +6,14 @@ import { conditionOf, controllerKeyOf, keyOf, namespaceOf, refOf, timeMs, uidOf,
 import { settledPlaceOf } from '../../cache/group-places.ts';
 import { groupStandingOf, ownerPodOf } from '../../cache/group-standing.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
+import type { Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
+import type { ReadOnlyStore } from '../../kube/store.ts';
 import { claimsDaemonSet } from '../../placement/eligibility.ts';
 import { reachOf } from '../../placement/needs/offer.ts';
+import { destinationOf } from '../../placement/remote-info.ts';
+import { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
 import { groupOf } from '../../translation/groups.ts';
 import { wasRewritten } from '../../translation/originals.ts';
@@ -18,6 +22,14 @@ import { evictMisplaced, type EvictionParts } from './eviction.ts';
 /** A replacement may be no better off, as when it names its node. So its eviction waits, and twice as long each time. */
 const FIRST_REST_MS = 5000;
 const LONGEST_REST_MS = 3_600_000;
+/** A pod that could not join its group is looked at again after this long. */
+const RECHECK_MS = 60_000;
+
+interface Parts extends EvictionParts {
+  home: HomeCache;
+  remotes: ReadOnlyStore<Remote>;
+  scheduler: Scheduler;
+}
 
 /** A pod that has no node yet counts as bound just now. */
 const boundMsOf = (pod: Pod): number =>
@@ -42,8 +54,8 @@ function remoteOfGroup(home: HomeCache, pod: Pod): string | undefined {
 }
 
 /** Evicts such a pod, so that its replacement joins the group. Its keys are pods, each as `namespace/name`. */
-export function splitGroupController(parts: EvictionParts & { home: HomeCache }): Controller {
-  const { home, homeClient, events } = parts;
+export function splitGroupController(parts: Parts): Controller {
+  const { home, homeClient, events, remotes, scheduler } = parts;
   const { clock } = homeClient;
   /** For each controller: when the latest round of evictions began, and how long the next has to wait after that. */
   const rounds = new LRUCache<string, { atMs: number; restMs: number }>({ max: 1024 });
@@ -54,6 +66,15 @@ export function splitGroupController(parts: EvictionParts & { home: HomeCache })
     return home.groups.peersOf(member).places.includes(HOME) ? home.groups.placed(groupOf(member)?.key ?? '') : [];
   }
 
+  /** Why a replacement could not join the group either, and so would run nowhere. */
+  async function whyStranded(pod: Pod, name: string): Promise<string | undefined> {
+    await home.evidence.variables.readFor(pod, homeClient);
+    const remote = remotes.get(name);
+    if (!remote) return `${name} is not connected`;
+    const destination = destinationOf(home.eligibilityOf(pod, { isUnbound: true }), scheduler.infoOf(remote));
+    return 'reason' in destination ? destination.message : undefined;
+  }
+
   async function reconcile(key: string): Promise<number | undefined> {
     const member = home.podRecords.get(key)?.member;
     const remote = member && gotPastWebhook(member) && remoteOfGroup(home, member);
@@ -62,9 +83,11 @@ export function splitGroupController(parts: EvictionParts & { home: HomeCache })
     if (!pod || uidOf(pod) !== uidOf(member) || !isWanted(pod)) return undefined;
     const cause = `the pod was scheduled at home without Spillway, but the other pods of ${groupOf(pod)?.name} are on ${remote}, where it cannot reach them`;
     const controller = controllerKeyOf(pod);
-    if (!controller) {
-      events.record(Pods, pod, { type: 'Warning', reason: 'GroupSplit', message: `${cause}. Create it again` }, 1);
-      return undefined;
+    const stranded = await whyStranded(pod, remote);
+    if (!controller || stranded) {
+      const message = `${cause}. ${stranded ? `It is left to run, since it could not join them: ${stranded}` : 'Create it again'}`;
+      events.record(Pods, pod, { type: 'Warning', reason: 'GroupSplit', message }, 1);
+      return controller ? RECHECK_MS : undefined;
     }
     const { atMs = -Infinity, restMs = FIRST_REST_MS / 2 } = rounds.get(controller) ?? {};
     // Times are cut to whole seconds.

@@ -62,7 +62,8 @@ export function unmetNeedsController(parts: RecallParts): Controller {
 
   async function reconcile(uid: string): Promise<number | void> {
     const known = sentPod(uid);
-    if (known && !connection.unavailable) await home.evidence.variables.readFor(known, homeClient);
+    if (known && !isSelfContained(known) && !connection.unavailable)
+      await home.evidence.variables.readFor(known, homeClient);
     const pod = sentPod(uid);
     // What an unusable remote offers is not known, and the key comes round again when it is back.
     if (!pod || connection.unavailable || !home.policyOf(pod.metadata.namespace ?? '')) return recalls.forget(uid);

@@ -135,13 +135,18 @@ export class NetworkPolicyMirrors {
     const place = { homeId: home.id, remote: name, namespace: there };
     const surroundings = surroundingsOf(home, remote, homeNamespace, there);
     const refusals: { policy: NetworkPolicy; message: string }[] = [];
+    let labelSets: (Labels | undefined)[] | undefined;
     const wanted = await flatMapInSlices(policies, clock, (policy) => {
       const obstacle = connection.isDenied(NetworkPolicies)
         ? `the credential may not manage NetworkPolicies. Have an admin run "spillway remote add ${name}" again`
         : whyNotMirrorable(policy);
       if (obstacle) refusals.push({ policy, message: obstacle });
       if (connection.isDenied(NetworkPolicies)) return [];
-      const { mirror, leftOut } = networkPolicyMirror(policy, place, surroundings);
+      const selected = () =>
+        (labelSets ??= [...(this.#labelsByNamespace(homeNamespace).get(there)?.values() ?? [])]).filter((labels) =>
+          policySelects(policy, labels),
+        );
+      const { mirror, leftOut } = networkPolicyMirror(policy, place, surroundings, selected);
       if (leftOut.length > 0 && !isCurrentIn(cache.networkPolicies, mirror))
         warn(
           policy,

@@ -13,6 +13,6 @@ export function whyUnready(home: HomeCache, pod: Pod, cluster: RemoteCluster): C
   const service = servicesThatCall(pod, home.services.inNamespace(namespaceOf(pod))).find((each) => !isHeadless(each));
   if (!service) return undefined;
   const { metadata, spec } = cluster;
-  const message = `the Service ${service.metadata.name} selects this pod, but cannot reach it, since the network of ${metadata.name} is ${spec.network}. The pod reads not Ready. Delete the pod if its replacement may run at home, or ask an admin for a Routed network. If you annotate the Service ${IGNORE_ANNOTATION}=true, the pod reads Ready, but still gets no traffic from home`;
+  const message = `the Service ${service.metadata.name} selects this pod, but cannot reach it, since the network of ${metadata.name} is ${spec.network}. The pod reads not Ready, which holds up its workload's rollouts. Run it at home, or ask an admin for a Routed network. If you annotate the Service ${IGNORE_ANNOTATION}=true, the pod reads Ready, but still gets no traffic from home`;
   return { reason: SERVICE_UNREACHABLE, message };
 }

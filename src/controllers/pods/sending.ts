@@ -9,7 +9,7 @@ import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { describeMissing } from '../../translation/references.ts';
 import { grantStatus, MISSING_DEPENDENCY } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
-import { NetworkPolicyMirrors } from '../network-policies/mirrors.ts';
+import type { NetworkPolicyMirrors } from '../network-policies/mirrors.ts';
 import { confirmClaim } from '../volumes/provisional.ts';
 import { createCopy, fieldDroppedBy, PASSING } from './creation.ts';
 import { withTimeLeft } from './deadline.ts';

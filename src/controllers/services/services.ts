@@ -110,8 +110,8 @@ class ServiceMirror {
     const called = new Set<Service>();
     if (services.some(isAlias)) {
       for (const pod of pods) await home.evidence.variables.readFor(pod, homeClient);
-      for (const need of await flatMapInSlices(pods, clock, (pod) => home.evidence.needsOf(pod)))
-        if (need.kind === 'CallsService' && isAlias(need.service)) called.add(need.service);
+      for (const service of await flatMapInSlices(pods, clock, (pod) => home.evidence.servicesCalledBy(pod)))
+        if (isAlias(service)) called.add(service);
     }
     // Its clients may have cached its ClusterIP, which must therefore outlast a restart of its only pod.
     const isKept = (service: Service) =>

@@ -1,16 +1,26 @@
 // The hosts that a pod's variables, commands and arguments mention. None of this depends on which Services exist.
 import { boundedKey, Memo } from '../../api/memo.ts';
 import { containersOf, namespaceOf, type Container, type Pod } from '../../api/objects.ts';
-import { hostsIn, hostsInValue, namesHost, namesOtherThing, type Host } from '../../matching/hosts.ts';
+import {
+  hostsIn,
+  hostsInValue,
+  listsProxyExceptions,
+  namesHost,
+  namesOtherThing,
+  type Host,
+} from '../../matching/hosts.ts';
 
 /** Of one pod, and of one Secret or ConfigMap, no more text is searched than this. */
 export const MOST_CHARACTERS = 128 * 1024;
 /** No more hosts of one pod are looked up than this. */
 export const MOST_HOSTS = 4096;
+const LONGEST_VARIABLE = 100;
 
 export interface Mention extends Host {
   /** Such as `its variable DATABASE_URL`. */
   where: string;
+  /** When the Secret or ConfigMap that it stands in was last changed. */
+  changedMs?: number;
 }
 
 /** A Secret or ConfigMap that a pod takes variables from. */
@@ -23,8 +33,13 @@ export interface VariableSource {
   prefix?: string;
 }
 
-/** The hosts in each value of a Secret or ConfigMap, by its key. */
+/** The hosts in each value of a Secret or ConfigMap, by its key. A key whose value has none is left out. */
 export type HostsByKey = Map<string, Host[]>;
+
+export interface SourceContent {
+  hosts: HostsByKey;
+  changedMs: number;
+}
 
 export interface Mentions {
   hosts: Mention[];
@@ -33,24 +48,23 @@ export interface Mentions {
 
 const NONE: Mentions = { hosts: [], sources: [] };
 const REFERENCE = /\$[({]?(\w+)[)}]?/g;
-const SERVICE_LINK = /\$[({]?(\w{1,63})_SERVICE_HOST\b/g;
+const SERVICE_LINK = /\b([A-Z][A-Z\d_]{0,62}?)_(?:SERVICE_HOST|PORT_\d{1,5}_(?:TCP|UDP)_ADDR)\b/g;
+const SINGLE_LABEL = /^[-a-z\d]{1,63}$/;
 
 /** The variable's name tells whether a word that stands alone in it is a host. */
 function inVariable(variable: string, hosts: Host[]): Mention[] {
-  const kept = namesOtherThing(variable)
-    ? hosts.filter(({ name, isCertain }) => isCertain || name.includes('.'))
-    : hosts;
-  const where = `its variable ${variable.slice(0, 100)}`;
-  return kept.map(({ name, isCertain }) => ({ name, isCertain: isCertain || namesHost(variable), where }));
+  const shown = variable.slice(0, LONGEST_VARIABLE);
+  if (listsProxyExceptions(shown)) return [];
+  const kept = namesOtherThing(shown) ? hosts.filter(({ isCertain }) => isCertain) : hosts;
+  const [holdsHost, where] = [namesHost(shown), `its variable ${shown}`];
+  return kept.map(({ name, isCertain }) => ({ name, isCertain: isCertain || holdsHost, where }));
 }
 
 /** Kubernetes gives every pod the address of each Service of its namespace, in a variable such as `DB_SERVICE_HOST`. */
-function serviceLinksIn(text: string, { env = [] }: Container): Host[] {
-  const links = [...text.matchAll(SERVICE_LINK)].map(([, link = '']) => link);
-  const own = new Set(links.length > 0 ? env.map(({ name }) => name) : []);
-  return links
-    .filter((link) => link !== 'KUBERNETES' && !own.has(`${link}_SERVICE_HOST`))
-    .map((link) => ({ name: link.toLowerCase().replaceAll('_', '-'), isCertain: true }));
+function serviceLinksIn(text: string, ownVariables: Map<string, unknown>): Host[] {
+  return [...text.matchAll(SERVICE_LINK)]
+    .filter(([variable, link]) => link !== 'KUBERNETES' && !ownVariables.has(variable))
+    .map(([, link = '']) => ({ name: link.toLowerCase().replaceAll('_', '-'), isCertain: true }));
 }
 
 function sourcesOf({ env = [], envFrom = [] }: Container): VariableSource[] {
@@ -67,29 +81,50 @@ function sourcesOf({ env = [], envFrom = [] }: Container): VariableSource[] {
   });
 }
 
+/** All the commands that a container runs, as one text. */
+function commandsOf({
+  command = [],
+  args = [],
+  startupProbe,
+  readinessProbe,
+  livenessProbe,
+  lifecycle,
+}: Container): string {
+  const others = [startupProbe, readinessProbe, livenessProbe, lifecycle?.postStart, lifecycle?.preStop];
+  return [[...command, ...args], ...others.map((each) => each?.exec?.command ?? [])]
+    .map((words) => words.join(' '))
+    .join('\n')
+    .trim();
+}
+
 function search(containers: Container[], namespace: string): Mentions {
   const hosts: Mention[][] = [];
   let left = MOST_CHARACTERS;
   for (const container of containers) {
-    const { name, env = [], command = [], args = [] } = container;
-    // A name is often put together from the pod's namespace, as in `db.$(POD_NAMESPACE).svc`.
-    const holders = new Set(
-      env.filter(({ valueFrom }) => valueFrom?.fieldRef?.fieldPath === 'metadata.namespace').map((each) => each.name),
+    const { name, env = [] } = container;
+    // A name is often put together from variables, as in `db.$(POD_NAMESPACE).svc`.
+    const labels = new Map(
+      env.map((each) => [
+        each.name,
+        each.valueFrom?.fieldRef?.fieldPath === 'metadata.namespace' ? namespace : each.value,
+      ]),
     );
     const searchIn = (whole: string, find: (text: string) => Host[]) => {
       const text = whole.slice(0, left);
       left -= text.length;
-      const expanded = text.replace(REFERENCE, (reference, variable: string) =>
-        holders.has(variable) ? namespace : reference,
+      const expanded = text.replace(
+        REFERENCE,
+        (reference, variable: string) => SINGLE_LABEL.exec(labels.get(variable) ?? '')?.[0] ?? reference,
       );
-      return [...find(expanded.slice(0, 2 * text.length + 256)), ...serviceLinksIn(text, container)];
+      return [...find(expanded.slice(0, 2 * text.length + 256)), ...serviceLinksIn(text, labels)];
     };
     for (const { name: variable, value } of env)
       if (value && left > 0) hosts.push(inVariable(variable, searchIn(value, hostsInValue)));
     const where = `the command of its container ${name}`;
-    hosts.push(searchIn([...command, ...args].join(' '), hostsIn).map((host) => ({ ...host, where })));
+    hosts.push(searchIn(commandsOf(container), hostsIn).map((host) => ({ ...host, where })));
   }
-  return { hosts: hosts.flat().slice(0, MOST_HOSTS), sources: containers.flatMap(sourcesOf) };
+  const certainFirst = hosts.flat().toSorted((first, second) => Number(second.isCertain) - Number(first.isCertain));
+  return { hosts: certainFirst.slice(0, MOST_HOSTS), sources: containers.flatMap(sourcesOf) };
 }
 
 const byTemplate = new Memo<Mentions>(256);
@@ -97,10 +132,15 @@ const byTemplate = new Memo<Mentions>(256);
 /** The work is done once for all the pods of one template. */
 export function mentionsOf(pod: Pod): Mentions {
   const containers = containersOf(pod.spec).filter(
-    ({ env, envFrom, command, args }) => env ?? envFrom ?? command ?? args,
+    (container) => container.env ?? container.envFrom ?? commandsOf(container),
   );
   if (containers.length === 0) return NONE;
-  const programs = containers.map(({ name, env, envFrom, command, args }) => [name, env, envFrom, command, args]);
+  const programs = containers.map((container) => [
+    container.name,
+    container.env,
+    container.envFrom,
+    commandsOf(container),
+  ]);
   const namespace = namespaceOf(pod);
   return byTemplate.get(boundedKey(JSON.stringify([namespace, programs])), () => search(containers, namespace));
 }
@@ -114,14 +154,25 @@ export function hostsByKeyOf(values: [key: string, value: string][]): HostsByKey
   return new Map(searched.map(([key, value]) => [key, hostsInValue(value)]));
 }
 
-/** What the pod's variables mention by way of this source. */
-export function* mentionsFrom(source: VariableSource, hostsByKey: HostsByKey): Iterable<Mention> {
-  const { kind, name, key, variable, prefix = '' } = source;
-  for (const each of key === undefined ? hostsByKey.keys() : [key]) {
-    for (const mention of inVariable(variable ?? prefix + each, hostsByKey.get(each) ?? [])) {
-      // To say that a Secret's whole value is a Service's name would show that value, which may be a password.
-      if (kind === 'ConfigMap' || mention.isCertain || mention.name.includes('.'))
-        yield { ...mention, where: `${mention.where}, from the ${kind} ${name},` };
+/** What the pod's variables mention by way of its sources. Each host that is looked at counts towards the limit. */
+export function* mentionsFrom(
+  sources: VariableSource[],
+  contentOf: (source: VariableSource) => SourceContent | undefined,
+): Iterable<Mention> {
+  let left = MOST_HOSTS;
+  for (const source of sources) {
+    const { kind, name, key, variable, prefix = '' } = source;
+    const content = contentOf(source);
+    if (!content) continue;
+    for (const each of key === undefined ? content.hosts.keys() : [key]) {
+      if (left === 0) return;
+      const hosts = content.hosts.get(each)?.slice(0, left) ?? [];
+      left -= hosts.length;
+      for (const mention of inVariable(variable ?? prefix.slice(0, LONGEST_VARIABLE) + each, hosts)) {
+        // To say that a Secret's whole value is a Service's name would show that value, which may be a password.
+        if (kind === 'ConfigMap' || mention.isCertain || mention.name.includes('.'))
+          yield { ...mention, where: `${mention.where}, from the ${kind} ${name},`, changedMs: content.changedMs };
+      }
     }
   }
 }

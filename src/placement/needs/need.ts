@@ -1,10 +1,14 @@
 import type { NetworkPolicy, Service } from '../../api/objects.ts';
+import type { Offer } from './offer.ts';
 
 /** How a pod names a Service. */
 export interface Call {
   service: Service;
-  /** `short` is the name alone, which means the pod's own namespace. `qualified` names a namespace too. */
-  form: 'short' | 'qualified' | 'address';
+  /**
+   * `short` is the name alone, which means the pod's own namespace. `qualified` names a namespace too, and so does
+   * `foreseen`, which is the name that a tool will give to pods that may not exist yet.
+   */
+  form: 'short' | 'qualified' | 'foreseen' | 'address';
   /** The hostname of one pod of a headless Service. */
   member?: string;
   /** The call to the Service that this one is an alias of. */
@@ -15,17 +19,19 @@ export interface Call {
 export type Need = { evidence: string } & (
   | ({
       kind: 'CallsService';
-      /** The name stands in a Secret or ConfigMap, which may have changed since the pod started. */
-      isFromData: boolean;
+      /** The name stands where only a host can, as in a URL. */
+      isCertain: boolean;
+      /** When the Secret or ConfigMap that holds the name was last changed, if one does. */
+      changedMs?: number;
       /** Whether a pod that the Service selects runs on that remote, or would go there with this pod. */
-      isServedOn: (call: Call, remote: string) => boolean;
+      isServedOn: (call: Call, offer: Offer) => boolean;
       /** A NetworkPolicy that lets it call only certain peers. */
       guard?: string;
     } & Call)
   /** It has no Service if the pod is called at its own address. `guard` is a NetworkPolicy that admits only certain peers. */
   | { kind: 'IsCalled'; service?: Service; guard?: string }
-  /** `isFromOtherTenant` says that the only evidence is an object of another namespace, for which no pod is evicted. */
-  | { kind: 'HomeApi'; isFromOtherTenant?: boolean }
+  /** It is not certain if the only evidence is a role that another tenant has bound, or one of the account `default`. */
+  | { kind: 'HomeApi'; isCertain: boolean }
   | { kind: 'CloudIdentity' }
   | { kind: 'Storage'; driver?: string }
   | { kind: 'NodeLabel'; key: string }

@@ -10,22 +10,17 @@ import {
   type Service,
   type ServiceAccount,
 } from '../../api/objects.ts';
-import { policySelects, rulesOf, type Direction, type NetworkRule } from '../../matching/network-policies.ts';
+import { policySelects } from '../../matching/network-policies.ts';
 import { labelOf } from '../../matching/selectors.ts';
 import { asksForGang, gangOf } from '../../translation/gang.ts';
 import { groupOf } from '../../translation/groups.ts';
 import { isHeadless, selectsPod } from '../../translation/services.ts';
 import { tokensIn } from '../../translation/tokens.ts';
 import { callTo, type ServiceIndex } from './calls.ts';
-import {
-  mentionsFrom,
-  mentionsOf,
-  MOST_HOSTS,
-  type HostsByKey,
-  type Mention,
-  type VariableSource,
-} from './mentions.ts';
+import { guardAmong, targetPortsOf, type Guard } from './guards.ts';
+import { mentionsFrom, mentionsOf, type SourceContent, type VariableSource } from './mentions.ts';
 import type { AccountFacts, Call, Need } from './need.ts';
+import type { Offer } from './offer.ts';
 
 /** What home's objects say about the pods of one namespace. */
 export interface Evidence extends ServiceIndex {
@@ -35,8 +30,8 @@ export interface Evidence extends ServiceIndex {
   /** A binding that gives the account a role by name, such as `the RoleBinding reader`. */
   bindingOf(account: string): string | undefined;
   /** It is undefined until the source has been read, which is done only for a pod that is about to leave. */
-  hostsIn(source: VariableSource): HostsByKey | undefined;
-  isServedOn(call: Call, remote: string, caller: Pod): boolean;
+  contentOf: (source: VariableSource) => SourceContent | undefined;
+  isServedOn(call: Call, offer: Offer, caller: Pod): boolean;
 }
 
 /** Its name is not this tenant's to see. */
@@ -91,41 +86,38 @@ export const isSelfContained = ({ metadata }: Pod): boolean =>
 
 const accountOf = ({ spec }: Pod): string => spec.serviceAccountName || spec.serviceAccount || 'default';
 
-/** One of the policies that allow only certain peers in this direction. A rule for DNS alone does not count. */
-function guardAmong(policies: NetworkPolicy[], direction: Direction): string | undefined {
-  const isForDns = ({ ports }: NetworkRule) => ports.length > 0 && ports.every(({ port }) => port === 53);
-  const rules = policies.map((policy) => rulesOf(policy, direction).filter((rule) => !isForDns(rule)));
-  if (rules.flat().some(({ peers }) => peers.length === 0)) return undefined;
-  return policies.find((_, index) => rules[index]?.length)?.metadata.name;
-}
-
-function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): Iterable<Need> {
+function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): Iterable<Need & Call> {
   const { hosts, sources } = mentionsOf(pod);
-  function* fromData(): Iterable<Mention> {
-    for (const source of sources) yield* mentionsFrom(source, evidence.hostsIn(source) ?? new Map());
-  }
   const seen = new Set(pod.spec.hostAliases?.flatMap(({ hostnames = [] }) => hostnames));
-  const isServedOn = (call: Call, remote: string) => evidence.isServedOn(call, remote, pod);
-  let [left, guard] = [MOST_HOSTS, undefined as { name?: string } | undefined];
-  for (const mentions of [hosts, fromData()]) {
-    for (const mention of mentions) {
-      if (left-- === 0) return;
-      const call = seen.has(mention.name) ? undefined : callTo(mention, namespaceOf(pod), evidence);
+  const isServedOn = (call: Call, offer: Offer) => evidence.isServedOn(call, offer, pod);
+  let guard: Guard | undefined;
+  for (const mentions of [hosts, mentionsFrom(sources, evidence.contentOf)]) {
+    for (const { name, where, isCertain, changedMs } of mentions) {
+      const call = seen.has(name) ? undefined : callTo({ name, isCertain }, namespaceOf(pod), evidence);
       if (!call) continue;
-      seen.add(mention.name);
-      guard ??= { name: guardAmong(policies, 'Egress') };
+      seen.add(name);
+      guard ??= guardAmong(policies, 'Egress');
       const how = call.form === 'address' ? 'holds the ClusterIP of' : 'names';
-      const text = `${mention.where} ${how} the Service ${keyOf(call.service.metadata)}`;
       yield {
         kind: 'CallsService',
-        evidence: text,
+        evidence: `${where} ${how} the Service ${keyOf(call.service.metadata)}`,
         ...call,
-        isFromData: mentions !== hosts,
+        isCertain: isCertain || call.form === 'address',
+        changedMs,
         isServedOn,
-        guard: guard.name,
+        guard: guard(targetPortsOf((call.target ?? call).service)),
       };
     }
   }
+}
+
+/** A head must not lead its group to a remote on which the workers that come later could not find it. */
+function foreseenNeeds(pod: Pod, { services }: Evidence): Need[] {
+  const group = groupOf(pod);
+  const service = group?.usesFullNames && services.find((each) => selectsPod(each, pod.metadata.labels));
+  if (!service) return [];
+  const evidence = `the Service ${service.metadata.name} selects the pod, and the other pods of ${group.name} are to call it`;
+  return [{ kind: 'CallsService', evidence, service, form: 'foreseen', isCertain: false, isServedOn: () => true }];
 }
 
 /** The pods of a Job, a group or a gang have a headless Service in order to find each other, which works within any cluster. */
@@ -148,18 +140,26 @@ export function servicesThatCall(pod: Pod, services: Service[]): Service[] {
 function* calledNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): Iterable<Need> {
   const services = servicesThatCall(pod, evidence.services);
   const [port] = controllerOf(pod) ? [] : pod.spec.containers.flatMap(({ ports = [] }) => ports);
-  const guard = (services[0] ?? port) && guardAmong(policies, 'Ingress');
+  if (!port && services.length === 0) return;
+  const guard = guardAmong(policies, 'Ingress', pod);
   for (const service of services)
-    yield { kind: 'IsCalled', evidence: `the Service ${service.metadata.name} selects the pod`, service, guard };
+    yield {
+      kind: 'IsCalled',
+      evidence: `the Service ${service.metadata.name} selects the pod`,
+      service,
+      guard: guard(targetPortsOf(service)),
+    };
   if (port && services.length === 0)
-    yield { kind: 'IsCalled', evidence: `it is a bare pod that declares the port ${port.containerPort}`, guard };
+    yield {
+      kind: 'IsCalled',
+      evidence: `it is a bare pod that declares the port ${port.containerPort}`,
+      guard: guard([port.containerPort]),
+    };
 }
 
 /** Most pods get a token by default, and never use it. */
 function apiNeeds(pod: Pod, evidence: Evidence): Need[] {
-  const need = (text: string, isFromOtherTenant?: boolean): Need[] => [
-    { kind: 'HomeApi', evidence: text, isFromOtherTenant },
-  ];
+  const need = (text: string, isCertain = true): Need[] => [{ kind: 'HomeApi', evidence: text, isCertain }];
   const name = accountOf(pod);
   const [ofPod, ofAccount] = [pod.spec.automountServiceAccountToken, evidence.account(name)?.automount];
   if (ofPod) return need('the pod sets automountServiceAccountToken: true');
@@ -170,7 +170,9 @@ function apiNeeds(pod: Pod, evidence: Evidence): Need[] {
     containersOf(pod.spec).some((container) => /^vault-agent(-init)?$/.test(container.name));
   if (hasAgent) return need("it has Vault's agent, which logs in with the pod's token");
   const binding = evidence.bindingOf(name);
-  return binding ? need(`${binding} gives its ServiceAccount ${name} a role`, binding === FOREIGN_BINDING) : [];
+  // Most pods have the account `default`, whether or not its role is meant for them.
+  const isCertain = name !== 'default' && binding !== FOREIGN_BINDING;
+  return binding ? need(`${binding} gives its ServiceAccount ${name} a role`, isCertain) : [];
 }
 
 function cloudEvidenceOf(pod: Pod, evidence: Evidence): string | undefined {
@@ -204,6 +206,10 @@ function* nodeLabelNeeds({ metadata: { annotations } }: Pod): Iterable<Need> {
   }
 }
 
+/** The Services that the pod names, even if it has set its needs aside. */
+export const servicesCalledBy = (pod: Pod, evidence: Evidence): Service[] =>
+  Array.from(callNeeds(pod, evidence, []), ({ service }) => service);
+
 export function needsOf(pod: Pod, evidence: Evidence): Need[] {
   const policies = evidence.networkPolicies.filter((policy) => policySelects(policy, pod.metadata.labels));
   const needs = policies.map((policy): Need => ({
@@ -217,10 +223,12 @@ export function needsOf(pod: Pod, evidence: Evidence): Need[] {
   return [
     ...needs,
     ...callNeeds(pod, evidence, policies),
-    ...calledNeeds(pod, evidence, policies),
     ...apiNeeds(pod, evidence),
     ...(cloud ? [{ kind: 'CloudIdentity', evidence: cloud } as const] : []),
     ...storageNeeds(pod),
     ...nodeLabelNeeds(pod),
+    // Where only one need is shown it is the first, and a pod that nobody at home can call may still do its work.
+    ...foreseenNeeds(pod, evidence),
+    ...calledNeeds(pod, evidence, policies),
   ];
 }

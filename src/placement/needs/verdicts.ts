@@ -22,7 +22,7 @@ export interface UnmetNeed extends Shortfall {
 type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
 
 const sameNameRemedy = (namespace: string) =>
-  `have an admin offload the namespace ${namespace} with the namespaceMappingStrategy EnforceSameName`;
+  `have an admin offload the namespace ${namespace} with the namespaceMappingStrategy EnforceSameName (after "spillway unoffload --drain", if it has a policy)`;
 
 const guarded = (policy: string, what: string): Shortfall => ({
   cause: `but on a remote its NetworkPolicy ${policy} would allow only copies as peers, and so block ${what}`,
@@ -33,9 +33,11 @@ function checkName({ service, form }: Call, offer: Offer, isOwn: boolean): Short
   const namespace = namespaceOf(service);
   if (form === 'address') return { cause: 'which means nothing on a remote', remedy: "use the Service's name instead" };
   if (form === 'short' || offer.namespaceFor(namespace) === namespace) return undefined;
+  const cause = 'by a name that holds its namespace, which has another name there';
+  if (form === 'foreseen') return offer.reach.betweenPods ? undefined : { cause, remedy: sameNameRemedy(namespace) };
   return isOwn
     ? {
-        cause: 'by a name that holds its namespace, which has another name there',
+        cause,
         remedy: `use the short name ${service.metadata.name}, or ${sameNameRemedy(namespace)}`,
       }
     : { cause: 'whose namespace has no namesake there', remedy: sameNameRemedy(namespace) };
@@ -55,7 +57,7 @@ function checkCall(call: Call, need: NeedOf<'CallsService'>, offer: Offer, names
     const cause = `which is an alias of the Service ${target?.service.metadata.name}, ${beyond?.cause}`;
     return misnamed ?? (beyond && { ...beyond, cause });
   }
-  if ((offer.reach.toHome && !need.guard) || need.isServedOn(call, offer.remote)) return misnamed;
+  if ((offer.reach.toHome && !need.guard) || need.isServedOn(call, offer)) return misnamed;
   if (offer.reach.toHome && need.guard) return misnamed ?? guarded(need.guard, 'its calls to home');
   const route = `run that Service's pods on the same remote, or ask an admin for a remote whose network is Routed`;
   return {

@@ -90,6 +90,34 @@ describe('a group', () => {
     expect(clustersOf(world, world.home.pods())).to.have.length(1);
   });
 
+  for (const [namespaceMappingStrategy, cluster] of [
+    ['DefaultName', undefined],
+    ['EnforceSameName', 'east'],
+  ]) {
+    it(`of Ray ${cluster ? 'leaves' : 'stays home'} under ${namespaceMappingStrategy}, although only its head exists at first`, async () => {
+      const world = await aWorld(
+        { home: [aNode({ cpu: '500m' })], east: [aNode()] },
+        { policy: { namespaceMappingStrategy } },
+      );
+      const ofRay = { 'ray.io/cluster': 'demo' };
+      world.home.create(aService({ app: 'head', clusterIP: 'None' }));
+      const head = world.home.create(aDeployment({ name: 'head', labels: ofRay }));
+      await world.advance('10s');
+      const worker = world.home.create(
+        aDeployment({ labels: ofRay, env: { FQ_RAY_IP: 'head.team.svc.cluster.local' } }),
+      );
+      await world.advance('1m');
+      const [first, second] = [head, worker].map((each) => world.home.pods(each)[0]);
+      if (!cluster) {
+        expect(wordsOn(world, first)).to.match(/the Ray cluster demo are to call it.*EnforceSameName/);
+        expect(wordsOn(world, second)).to.include(`That is the pod ${first.metadata.name}`);
+      }
+      world.home.create(aNode());
+      await world.until(() => [head, worker].every((each) => runningPods(world, each).length === 1));
+      expect(clustersOf(world, world.home.pods())).to.deep.equal([cluster ?? 'home']);
+    });
+  }
+
   it('keeps a gang and a pod outside it together', async () => {
     const world = await aFleet();
     const launcher = await world.run(
@@ -126,6 +154,17 @@ describe('a group', () => {
     await world.advance('2m');
     expect(clustersOf(world, runningPods(world, worker))).to.deep.equal([world.clusterOf(head)]);
     expect(await world.metric('misplaced_pods_total', { reason: 'GroupSplit' })).to.equal(1);
+  });
+
+  it('leaves such a pod running if its replacement could not join the others', async () => {
+    const world = await aFleet();
+    const ofTool = { [JOBSET_LABEL]: 'demo' };
+    await world.run(aPod({ cpu: '2', labels: ofTool }));
+    world.crashLeader({ downFor: '20s' });
+    const worker = await world.run(aDeployment({ labels: ofTool, spec: { automountServiceAccountToken: true } }));
+    await world.advance('5m');
+    expect(world.evictions).to.deep.equal([]);
+    expect(wordsOn(world, world.home.pods(worker)[0])).to.match(/could not join them.*apiAccess/);
   });
 });
 

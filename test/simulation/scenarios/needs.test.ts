@@ -1,5 +1,7 @@
 import { expect } from 'chai';
+import { timestamp } from '../../../src/api/objects.ts';
 import { NetworkPolicies, Services } from '../../../src/kube/kinds.ts';
+import { policySelects } from '../../../src/matching/network-policies.ts';
 import { aDeployment, aDisruptionBudget, aJob, aNetworkPolicy, aNode, aPod, aSecret, aService } from '../builders.ts';
 import { activePods, conditionOn, phaseOf, runningPods, wordsOn } from '../observations.ts';
 import { ISOLATED_LABEL } from '../pods.ts';
@@ -11,8 +13,9 @@ const aBinding = {
   kind: 'RoleBinding',
   metadata: { name: 'reader', namespace: 'team' },
   roleRef: { name: 'view' },
-  subjects: [{ kind: 'ServiceAccount', name: 'default' }],
+  subjects: [{ kind: 'ServiceAccount', name: 'app' }],
 };
+const AS_APP = { serviceAccountName: 'app' };
 
 /** A list that grows by the name of each Secret that Spillway reads at home. */
 function recordSecretReads({ home: { rest } }) {
@@ -76,7 +79,7 @@ describe('a pod that waits for a need', () => {
   it('costs no writes, is counted, and leaves by itself once the policy meets that need', async () => {
     const world = await aFullHome();
     world.home.create(aBinding);
-    const pod = world.home.create(aPod());
+    const pod = world.home.create(aPod({ spec: AS_APP }));
     await world.advance('1m');
     expect(wordsOn(world, pod)).to.match(/the RoleBinding reader .* apiAccess/);
     expect(await world.metric('pods_kept_home', { need: 'HomeApi' })).to.equal(1);
@@ -96,7 +99,8 @@ describe('a need that appears after a pod has spilled', () => {
   })) {
     it(`has the pod replaced at home, if it is ${what}`, async () => {
       const world = await aFullHome();
-      const web = await world.run(aDeployment({ name: 'web', replicas: 2, env: { DB: 'pg:5432' } }));
+      await world.run(aPod({ name: 'pg', cpu: '100m' }));
+      const web = await world.run(aDeployment({ name: 'web', replicas: 2, env: { DB: 'pg:5432' }, spec: AS_APP }));
       world.home.create(object);
       await world.advance('10m');
       expect(world.evictions).to.have.length(2);
@@ -109,27 +113,27 @@ describe('a need that appears after a pod has spilled', () => {
   }
 
   for (const [what, workload, words, others = []] of [
-    ['is bare', aPod({ name: 'web' }), 'may not work on east'],
-    ['is remote-only', aDeployment({ name: 'web', spec: FORCED }), 'may not work on east'],
+    ['is bare', aPod({ name: 'web', spec: AS_APP }), 'may not work on east'],
+    ['is remote-only', aDeployment({ name: 'web', spec: { ...FORCED, ...AS_APP } }), 'may not work on east'],
     [
       "has its Job's last retry",
-      aJob({ name: 'web', backoffLimit: 0, ignoresDisruptions: false }),
+      aJob({ name: 'web', backoffLimit: 0, ignoresDisruptions: false, spec: AS_APP }),
       'not evicted, because that would fail the Job',
     ],
     [
       'asks not to be disrupted',
-      aDeployment({ name: 'web', annotations: { 'karpenter.sh/do-not-disrupt': 'true' } }),
+      aDeployment({ name: 'web', annotations: { 'karpenter.sh/do-not-disrupt': 'true' }, spec: AS_APP }),
       'not evicted, because it has the annotation',
     ],
     [
       'has a disruption budget',
-      aDeployment({ name: 'web' }),
+      aDeployment({ name: 'web', spec: AS_APP }),
       'not evicted, because home refuses',
       [aDisruptionBudget({ app: 'web' })],
     ],
     [
       'would have to rejoin its group',
-      aDeployment({ name: 'web', labels: { 'spillway.dev/group': 'a' } }),
+      aDeployment({ name: 'web', labels: { 'spillway.dev/group': 'a' }, spec: AS_APP }),
       'may not work on east',
       [aPod({ labels: { 'spillway.dev/group': 'a' }, annotations: { 'spillway.dev/self-contained': 'true' } })],
     ],
@@ -150,13 +154,98 @@ describe('a need that appears after a pod has spilled', () => {
     });
   }
 
-  it("evicts nothing on another tenant's word", async () => {
+  const otherTenant = { kind: 'Namespace', metadata: { name: 'other' } };
+  for (const [what, options, objects] of [
+    [
+      "another tenant's binding of its account",
+      { spec: AS_APP },
+      [
+        {
+          ...aBinding,
+          metadata: { name: 'spite', namespace: 'other' },
+          subjects: [{ ...aBinding.subjects[0], namespace: 'team' }],
+        },
+      ],
+    ],
+    [
+      "another tenant's Service, whose name is one of its words",
+      { env: { FEED: 'orders.other' } },
+      [aService({ app: 'orders', namespace: 'other', selector: undefined })],
+    ],
+    ['a role of the account default', {}, [{ ...aBinding, subjects: [{ kind: 'ServiceAccount', name: 'default' }] }]],
+    ['a Service that has no pod at home either', { env: { DB: 'pg:5432' } }, [aService({ app: 'pg' })]],
+  ] as const) {
+    it(`warns, and evicts nothing, if it is ${what}`, async () => {
+      const world = await aFullHome();
+      world.home.create(otherTenant);
+      const web = await world.run(aDeployment(options));
+      for (const object of objects) world.home.create(object);
+      await world.advance('5m');
+      expect(world.evictions).to.deep.equal([]);
+      expect(wordsOn(world, world.home.pods(web)[0])).to.include('may not work on east');
+    });
+  }
+
+  it("leaves a group's workers to finish after their master has", async () => {
     const world = await aFullHome();
-    await world.run(aDeployment({ spec: { serviceAccountName: 'app' } }));
-    const subjects = [{ kind: 'ServiceAccount', name: 'app', namespace: 'team' }];
-    world.home.create({ ...aBinding, metadata: { name: 'spite', namespace: 'other' }, subjects });
-    await world.advance('5m');
-    expect(world.evictions).to.deep.equal([]);
+    const labels = { 'training.kubeflow.org/job-name': 'train' };
+    world.home.create(aService({ app: 'master', clusterIP: 'None' }));
+    await world.run(aJob({ name: 'master', labels, runsFor: '30s' }));
+    const workers = await world.run(aJob({ labels, runsFor: '5m', parallelism: 2, env: { MASTER_ADDR: 'master' } }));
+    await world.advance('10m');
+    expect([world.evictions, world.home.get(workers).status.succeeded]).to.deep.equal([[], 2]);
+  });
+
+  it("has a client replaced although one of its server's pods never finds room", async () => {
+    const world = await aFullHome();
+    const web = await world.run(aDeployment({ env: { DB: 'pg:5432' } }));
+    world.home.create(aService({ app: 'pg' }));
+    world.home.create(aDeployment({ name: 'pg', cpu: '400m', replicas: 2 }));
+    await world.advance('3m');
+    expect([world.evictions.length, world.east.pods(web)]).to.deep.equal([1, []]);
+  });
+
+  describe('in a Secret', () => {
+    const naming = (URL) => aSecret({ name: 'db', data: { URL } });
+    async function aHomeWithDatabase() {
+      const world = await aFullHome();
+      world.home.create(aService({ app: 'pg' }));
+      await world.run(aPod({ name: 'pg', cpu: '100m' }));
+      return world;
+    }
+
+    it('has the pod replaced if the Secret came after the pod was bound', async () => {
+      const world = await aHomeWithDatabase();
+      const web = world.home.create(aDeployment({ secret: 'db' }));
+      await world.advance('20s');
+      expect(world.clusterOf(world.home.pods(web)[0])).to.equal('east');
+      world.home.create(naming('postgres://pg/app'));
+      await world.advance('2m');
+      expect([world.evictions.length, world.east.pods(web)]).to.deep.equal([1, []]);
+    });
+
+    it('spares a pod that started before the Secret was edited', async () => {
+      const world = await aHomeWithDatabase();
+      const secret = world.home.create(naming('postgres://db.example.com'));
+      await world.run(aDeployment({ secret: 'db' }));
+      await world.advance('10s');
+      const managedFields = [{ manager: 'kubectl', time: timestamp(world.clock.nowMs) }];
+      world.home.patch(secret, { ...naming('postgres://pg/app'), metadata: { managedFields } });
+      await world.advance('5m');
+      expect(world.evictions).to.deep.equal([]);
+    });
+
+    it('is found although the Secret was read before the Service existed', async () => {
+      const world = await aFullHome();
+      world.home.create(aSecret({ name: 'db', data: { DATABASE: 'pg.team' } }));
+      await world.run(aPod({ secret: 'db' }));
+      world.home.create(aService({ app: 'pg' }));
+      await world.advance('1s');
+      const later = world.home.create(aPod({ secret: 'db' }));
+      await world.advance('1m');
+      expect(world.clusterOf(later)).to.equal(undefined);
+      expect(wordsOn(world, later)).to.include('names the Service team/pg');
+    });
   });
 
   it("leaves a client beside its server while that is replaced, and keeps the Service's address", async () => {
@@ -170,6 +259,34 @@ describe('a need that appears after a pod has spilled', () => {
     expect(world.evictions).to.deep.equal([]);
     expect(world.east.list(Services)).to.deep.equal([mirror]);
     await world.cleanUp();
+  });
+});
+
+describe('a Service on an Isolated remote', () => {
+  it('is copied for a self-contained pod that names it, if it is an alias', async () => {
+    const world = await aFullHome();
+    world.home.create(
+      aService({ app: 'rds', selector: undefined, type: 'ExternalName', externalName: 'db.example.com' }),
+    );
+    await world.run(aPod({ env: { DB_HOST: 'rds' }, annotations: { 'spillway.dev/self-contained': 'true' } }));
+    await world.until(() => world.east.list(Services).length === 1, '5s');
+  });
+
+  it('draws no client while its pods are in the remote namespace of an earlier policy', async () => {
+    const world = await aFullHome();
+    world.home.create(aService({ app: 'pg' }));
+    const server = await world.run(aDeployment({ name: 'pg', spec: FORCED }));
+    const { kind, spec } = world.policyOf('team');
+    world.home.delete(world.policyOf('team'));
+    await world.advance('10s');
+    const metadata = { name: 'offloading', namespace: 'team' };
+    world.home.create({ kind, metadata, spec: { ...spec, namespaceMappingStrategy: 'EnforceSameName' } });
+    await world.advance('10s');
+    const client = world.home.create(aPod({ env: { DB_HOST: 'pg' } }));
+    await world.advance('1m');
+    expect(world.clusterOf(client)).to.equal(undefined);
+    world.home.delete(activePods(world, server)[0]);
+    expect(await world.until(() => world.clusterOf(client))).to.equal('east');
   });
 });
 
@@ -200,6 +317,18 @@ describe('a NetworkPolicy', () => {
     world.home.delete(first);
     await world.advance('1m');
     expect(namesOn(world)).to.deep.equal(['spillway-home-second']);
+  });
+
+  it('isolates a copy that runs already, even by a label that the copy lacks', async () => {
+    const world = await aFullHome();
+    const matchLabels = { 'azure.workload.identity/use': 'true' };
+    await world.run(aPod({ name: 'work', labels: matchLabels }));
+    await world.run(aPod({ name: 'other' }));
+    world.home.create(aNetworkPolicy({ app: 'work', podSelector: { matchLabels } }));
+    await world.advance('5s');
+    const [mirror] = world.east.list(NetworkPolicies);
+    const selected = world.east.pods().filter(({ metadata }) => policySelects(mirror, metadata.labels));
+    expect(selected.map(({ metadata }) => metadata.name)).to.deep.equal(['work']);
   });
 
   it("undoes none of the remote's own policies", async () => {

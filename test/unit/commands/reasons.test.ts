@@ -5,7 +5,12 @@ import { aScheduler } from '../../support/clusters.ts';
 import { memberOf } from '../../support/gangs.ts';
 
 describe('the reason why a pod waits', () => {
-  const event = (reason, message, lastTimestamp = '2026-01-01T00:00:00Z') => ({ reason, message, lastTimestamp });
+  const event = (reason, message, lastTimestamp = '2026-01-01T00:00:00Z') => ({
+    metadata: {},
+    reason,
+    message,
+    lastTimestamp,
+  });
 
   const cause = { reason: 'Why', message: 'because' };
   const causes = {
@@ -29,6 +34,15 @@ describe('the reason why a pod waits', () => {
     const gated = { spec: { schedulingGates: [{ name: 'spillway.dev/budget' }] } };
     expect(causeOfWaiting(gated, events)).to.deep.equal({ reason: 'WaitingForBudget', message: 'spent' });
     expect(causeOfWaiting({ spec: {} }, events).reason).to.equal('NotScheduled');
+  });
+
+  it('takes the last written of two events of one second', () => {
+    const written = (message, resourceVersion) => ({
+      ...event('WaitingForRoom', message),
+      metadata: { resourceVersion },
+    });
+    const gated = { spec: { schedulingGates: [{ name: 'spillway.dev/budget' }] } };
+    expect(causeOfWaiting(gated, [written('connecting', '9'), written('full', '10')]).message).to.equal('full');
   });
 
   it("names someone else's gate", () =>

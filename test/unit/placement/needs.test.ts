@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { CsiDrivers, NetworkPolicies } from '../../../src/kube/kinds.ts';
+import { hostsByKeyOf, mentionsFrom, mentionsOf } from '../../../src/placement/needs/mentions.ts';
 import { destinationOf } from '../../../src/placement/remote-info.ts';
 import { aPod } from '../../support/builders.ts';
 import { aScheduler } from '../../support/clusters.ts';
@@ -16,7 +17,7 @@ function aHome(policy = {}, remote = {}) {
   clusters.setRemote('east', [], remote);
   const { home } = clusters;
   for (const [metadata, spec] of [
-    [named('web'), { clusterIP: '10.96.0.7', selector: { app: 'web' } }],
+    [named('web'), { clusterIP: '10.96.0.7', selector: { app: 'web' }, ports: [{ port: 8080, targetPort: 80 }] }],
     [named('postgres'), { clusterIPs: ['10.96.0.8', 'fd00::8'] }],
     [named('peers'), { clusterIP: 'None', selector: { app: 'peer' } }],
     [named('outside'), { type: 'ExternalName', externalName: 'db.example.com' }],
@@ -72,6 +73,11 @@ describe('a pod that calls a Service', () => {
       shell('wait-for web 8080 && exec app'),
       shell('echo > /dev/tcp/web/80'),
       shell('app ${API_HOST:-web}'),
+      shell('wget -q -O - web/health'),
+      shell('nc $WEB_PORT_80_TCP_ADDR 80'),
+      args('-c', 'print(os.environ["WEB_SERVICE_HOST"])'),
+      { container: { lifecycle: { postStart: { exec: { command: ['curl', 'http://web/register'] } } } } },
+      { ...env('TARGET', 'http://web'), metadata: { ...ownedBy('Job'), labels: { app: 'web' } } },
       { initContainers: [{ name: 'fetch', command: ['wget', 'http://web/model.bin'] }] },
     ],
     'team/postgres': [
@@ -81,6 +87,11 @@ describe('a pod that calls a Service', () => {
       env('DSN', 'user=app host=postgres port=5432'),
       env('DSN', 'Server=postgres;Database=app'),
       env('DSN', 'app:secret@tcp(postgres:3306)/app'),
+      env('DSN', 'app:secret@tcp(postgres)/app'),
+      env('DSN', 'Data Source=postgres;Initial Catalog=app'),
+      args('-hpostgres'),
+      { container: { env: [{ name: 'DB_NAME', value: 'postgres' }], args: ['-h', '$(DB_NAME)'] } },
+      { container: { readinessProbe: { exec: { command: ['pg_isready', '-h', 'postgres'] } } } },
       env('PGHOST', 'postgres'),
       env('DB_HOSTNAME', 'postgres'),
       env('URL', 'http://[fd00::8]:80'),
@@ -113,6 +124,12 @@ describe('a pod that calls a Service', () => {
     env('BASE', 'postgres:16.4'),
     env('BASE', 'registry.example.com/web:80'),
     env('POSTGRES_USER', 'postgres'),
+    ...['PGUSER', 'PGDATABASE', 'POSTGRES_DB', 'DB_ENGINE', 'DB_CONNECTION'].map((name) => env(name, 'postgres')),
+    ...['OTEL_SERVICE_NAME', 'DD_SERVICE', 'CACHE_DRIVER'].map((name) => env(name, 'web')),
+    env('KAFKA_TOPIC', 'pg.db'),
+    env('NO_PROXY', 'localhost,kubernetes.default.svc,10.96.0.7'),
+    args('--dbname', 'postgres', '--hostname', 'web@%h'),
+    shell('curl https://example.com -d "done by web"'),
     env('APP_NAME', 'web'),
     env('GREETING', 'hello web world'),
     env('DB', 'outside'),
@@ -210,10 +227,27 @@ describe('a pod that takes variables from a Secret', () => {
     expect([!!refusalOf(taking('a')), !!refusalOf(taking('b'))]).to.deep.equal([true, false]);
   });
 
+  it('looks at no more than 4,096 hosts, however often it takes the same Secret', () => {
+    const values = Object.fromEntries(Array.from({ length: 3000 }, (_, index) => [`KEY_${index}`, 'http://other']));
+    const [one, last] = [
+      { secretRef: { name: 'db' } },
+      { name: 'URL', valueFrom: { secretKeyRef: { name: 'db', key: 'last' } } },
+    ];
+    const content = { hosts: hostsByKeyOf([...Object.entries(values), ['last', 'http://the-last-one']]), changedMs: 0 };
+    const { sources } = mentionsOf(aPod({ container: { envFrom: Array(200).fill(one), env: [last] } }));
+    expect([...mentionsFrom(sources, () => content)]).to.have.length(4096);
+  });
+
   it("never lets on that a password is a Service's name, and keeps no password", () => {
-    const home = withSecret({ PASS: 'postgres', TOKEN: 'hunter2', KEY: 'abc.def' });
+    const home = withSecret({
+      PASS: 'postgres',
+      BROKER_PASS: 'postgres',
+      SQL_SERVER_PWD: 'web',
+      TOKEN: 'hunter2',
+      KEY: 'abc.def',
+    });
     expect(home.refusalOf(whole)).to.equal(undefined);
-    const kept = home.home.evidence.variables.hostsIn('team', { kind: 'Secret', name: 'db' });
+    const kept = home.home.evidence.variables.contentOf('team', { kind: 'Secret', name: 'db' }).hosts;
     expect(JSON.stringify([...kept])).not.to.match(/hunter2|abc/);
   });
 });
@@ -248,6 +282,21 @@ describe('a pod that is called', () => {
     expect(home.refusalOf({ labels: { app: 'web' } })).to.include('its NetworkPolicy front would allow only copies');
     admitting([{ ports: [{ port: 80 }] }]);
     expect(home.refusalOf({ labels: { app: 'web' } })).to.equal(undefined);
+    admitting([{ ports: [{ port: 'http' }] }]);
+    const container = { ports: [{ name: 'http', containerPort: 80 }] };
+    expect(home.refusalOf({ labels: { app: 'web' }, container })).to.equal(undefined);
+  });
+
+  it("calls home from a Routed remote only if a rule with no peers opens the Service's target port", () => {
+    const home = aHome({}, { network: 'Routed' });
+    const refusalWith = (port) => {
+      const egress = [{ to: [{ podSelector: {} }] }, { ports: [port] }];
+      home.put(home.home.evidence.networkPolicies, { metadata: named('out'), spec: { egress } });
+      return home.refusalOf(env('HOST', 'web'));
+    };
+    for (const port of [{ port: 443 }, { port: 8080 }]) expect(refusalWith(port)).to.include('block its calls to home');
+    for (const port of [{ port: 80 }, { port: 1, endPort: 1024 }, { protocol: 'TCP' }])
+      expect(refusalWith(port)).to.equal(undefined);
   });
 });
 
