@@ -16,6 +16,7 @@ import { concurrently } from '../support/concurrently.ts';
 import { customWorkloadsOf } from '../support/custom-workloads.ts';
 import { expectEvent, expectEventInNamespace } from '../support/events.ts';
 import { succeeds } from '../support/lab-process.ts';
+import { expectRunning, expectUntouched, livesOf } from '../support/lives.ts';
 import { aTenant, create, labWith } from '../support/offloading.ts';
 import { verdictsOf } from '../support/verdicts.ts';
 import { eventually } from '../support/waiting.ts';
@@ -318,6 +319,26 @@ describe('what a pod needs', () => {
         expect(verdicts).to.have.length(38);
         for (const { destination } of verdicts) expect(destination).to.be.oneOf(['east', 'west']);
       },
+
+      'to a running pod whose Secret comes to name a Service, which is not evicted for a value that it never had':
+        async () => {
+          const tenant = await aTeam();
+          await serve(tenant, 'db', { selector: undefined });
+          await lab.home.client.create(Secrets, {
+            metadata: tenant.ref('db'),
+            stringData: { URL: 'http://db.example.com' },
+          });
+          const container = { envFrom: [{ secretRef: { name: 'db' } }] };
+          await create(lab.home, aDeployment({ ...tenant.ref('web'), ...LARGE, container }));
+          await expectRunning(tenant, 1);
+          const [lives, [pod]] = [await livesOf(tenant), await tenant.pods()];
+          // Times are in whole seconds.
+          const sentAt = conditionOf(pod, 'spillway.dev/Copied').lastTransitionTime;
+          await eventually(() => expect(Date.now()).to.be.above(Date.parse(sentAt) + 1000));
+          await lab.home.client.patch(Secrets, tenant.ref('db'), { stringData: { URL: 'http://db' } });
+          await expectEventInNamespace(tenant, 'UnmetNeed', /from the Secret db, names the Service/);
+          await expectUntouched(tenant, lives, { forMs: 7000 });
+        },
 
       'by explain -f, for a pod whose group has a first pod that fits nowhere': async () => {
         const tenant = await aTeam();

@@ -162,7 +162,9 @@ export class ApiServer {
       deletionTimestamp,
       deletionGracePeriodSeconds,
       generation: hasGeneration && !sameJson(given.spec, old.spec) ? generation + 1 : generation,
-      managedFields: undefined,
+      // Of these, Spillway reads only when a Secret's or ConfigMap's data last changed.
+      managedFields:
+        given.data && !sameJson(given.data, old.data) ? [{ time: this.clock.timestamp }] : old.metadata.managedFields,
     };
     return this.#admitted(
       kind,

@@ -215,7 +215,8 @@ export const WORKLOADS = {
     const url = { URL: `http://${id.name}` };
     const how = random.pick(['is called', 'calls', 'calls by a Secret']);
     const needs = { 'is called': {}, calls: { env: url }, 'calls by a Secret': { secret: id.name } }[how];
-    const service = aService({ ...id, app: how === 'is called' ? id.name : 'absent' });
+    // A Service with no selector stands for a database that only home reaches.
+    const service = aService({ ...id, app: id.name, ...(how !== 'is called' && { selector: undefined }) });
     if (needs.secret) world.home.create(aSecret({ ...id, data: url }));
     const deployment = world.home.create(
       aDeployment({ ...id, ...anyPod(random), ...needs, labels: { [NEEDS_HOME_LABEL]: 'true' }, replicas: 2 }),

@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import { timestamp } from '../../../src/api/objects.ts';
 import { NetworkPolicies, Services } from '../../../src/kube/kinds.ts';
 import { policySelects } from '../../../src/matching/network-policies.ts';
 import { aDeployment, aDisruptionBudget, aJob, aNetworkPolicy, aNode, aPod, aSecret, aService } from '../builders.ts';
@@ -229,8 +228,7 @@ describe('a need that appears after a pod has spilled', () => {
       const secret = world.home.create(naming('postgres://db.example.com'));
       await world.run(aDeployment({ secret: 'db' }));
       await world.advance('10s');
-      const managedFields = [{ manager: 'kubectl', time: timestamp(world.clock.nowMs) }];
-      world.home.patch(secret, { ...naming('postgres://pg/app'), metadata: { managedFields } });
+      world.home.patch(secret, naming('postgres://pg/app'));
       await world.advance('5m');
       expect(world.evictions).to.deep.equal([]);
     });
