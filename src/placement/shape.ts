@@ -30,7 +30,6 @@ function withoutProgram({ image, command, args, env, envFrom, workingDir, volume
 export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims }: Eligibility): string {
   const { hostname, schedulingGates, containers, initContainers, volumes, ...rest } = pod.spec;
   const constraints = JSON.stringify(rest);
-
   const shape = JSON.stringify([
     namespaceOf(pod),
     pinnedTo,

@@ -36,10 +36,14 @@ describe('Secrets and ConfigMaps', () => {
       await east.create(ConfigMaps, { metadata: { namespace, name: 'taken' } });
       await home.create(ConfigMaps, { metadata: team.ref('taken') });
       const envFrom = (name, last) => ({ container: { envFrom: [{ secretRef: { name } }, last] } });
-      await team.createPod('pod', envFrom('first', { configMapRef: { name: 'taken' } }));
-      await team.createPod('lacking', envFrom('second', { secretRef: { name: 'missing' } }));
-      for (const [name, reason] of Object.entries({ pod: 'DependencyConflict', lacking: 'MissingDependency' }))
+      // In this order, since a pod that lacks a Secret is not bound once another pod of its namespace is held up.
+      for (const [name, options, reason] of [
+        ['lacking', envFrom('second', { secretRef: { name: 'missing' } }), 'MissingDependency'],
+        ['pod', envFrom('first', { configMapRef: { name: 'taken' } }), 'DependencyConflict'],
+      ]) {
+        await team.createPod(name, options);
         await eventually(async () => expect((await team.pod(name))?.status?.reason).to.equal(reason));
+      }
       expect(await names(Secrets)).to.deep.equal(['first']);
       await home.delete(Policies, team.ref('offloading'));
       await eventually(async () => expect(await names(Secrets)).to.deep.equal([]));

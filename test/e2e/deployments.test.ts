@@ -186,7 +186,7 @@ describe('Deployments', function () {
         await web.expose();
         await web.expectReady({ home: 2 });
         await web.protect({ minAvailable: 2 });
-        await expectEventInNamespace(web.tenant, 'ServiceUnreachable', /Delete the pod.*spillway\.dev\/ignore/);
+        await expectEventInNamespace(web.tenant, 'ServiceUnreachable', /Run it at home.*spillway\.dev\/ignore/);
         expect((await web.drain(lab.home, '3s')).stderr).to.include("violate the pod's disruption budget");
         expect(await web.ready()).to.deep.equal({ home: 2 });
         const annotations = { 'spillway.dev/ignore': 'true' };

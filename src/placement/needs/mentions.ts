@@ -1,4 +1,4 @@
-// The hosts that a pod's variables, commands and arguments mention. None of this depends on which Services exist.
+// The hosts that a pod's variables and commands mention. None of this depends on which Services exist.
 import { boundedKey, Memo } from '../../api/memo.ts';
 import { containersOf, namespaceOf, type Container, type Pod } from '../../api/objects.ts';
 import {
@@ -12,7 +12,7 @@ import {
 
 /** Of one pod, and of one Secret or ConfigMap, no more text is searched than this. */
 export const MOST_CHARACTERS = 128 * 1024;
-/** No more hosts of one pod are looked up than this. */
+/** No more hosts than this are looked up from a pod's own text, and no more from its Secrets and ConfigMaps. */
 export const MOST_HOSTS = 4096;
 const LONGEST_VARIABLE = 100;
 
@@ -151,7 +151,9 @@ export function hostsByKeyOf(values: [key: string, value: string][]): HostsByKey
   const searched = values
     .toSorted(([, first], [, second]) => first.length - second.length)
     .filter(([, value]) => (left -= value.length) >= 0);
-  return new Map(searched.map(([key, value]) => [key, hostsInValue(value)]));
+  return new Map(
+    searched.map(([key, value]) => [key, hostsInValue(value)] as const).filter(([, hosts]) => hosts.length > 0),
+  );
 }
 
 /** What the pod's variables mention by way of its sources. Each host that is looked at counts towards the limit. */
