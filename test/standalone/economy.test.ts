@@ -9,8 +9,8 @@ import { aTenant, create, type Tenant } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 
 const PODS = 100;
-const HOME_WATCHES = 15;
-const REMOTE_WATCHES = 16;
+const HOME_WATCHES = 19;
+const REMOTE_WATCHES = 18;
 
 describe("Spillway's requests, by the API servers' audit logs", () => {
   let lab: Lab;

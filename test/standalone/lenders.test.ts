@@ -202,10 +202,13 @@ for (const version of ['1.30', '1.34']) {
         /only the NetworkPolicies that it created/,
       ],
       "label the lender's NetworkPolicy as its own": [
-        async () =>
-          client.patch(kinds.NetworkPolicies, await lendersPolicy('labelled'), {
-            metadata: { labels: await labelsOfOwn() },
-          }),
+        async () => {
+          const policy = await lab.east.client.get(kinds.NetworkPolicies, await lendersPolicy('labelled'));
+          return client.replace(kinds.NetworkPolicies, {
+            ...policy,
+            metadata: { ...policy.metadata, labels: await labelsOfOwn() },
+          });
+        },
         /only the NetworkPolicies that it created/,
       ],
       'get a token that lasts longer': [() => token({ lifetimeMs: 3_600_000 }), /within 600 seconds/],
