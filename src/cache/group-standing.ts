@@ -60,10 +60,11 @@ export function groupStandingOf(
  * Why a new or gated pod, or a gang, cannot be given a cluster yet. Two pods of a group could be scheduled in different clusters at
  * the same moment, so one goes first, and the others stay gated until its cluster can no longer change.
  */
-export function whyBehindFirstPeer({ pod, group }: Eligibility, home: HomeCache): string | undefined {
+export function whyBehindFirstPeer({ pod, group }: Eligibility, home: HomeCache, hasRoom = false): string | undefined {
   if (!group || group.isSettled || group.awaitedOwner) return undefined;
   const first = home.groups.peersOf(pod).ungated?.metadata.name;
-  if (!first && !group.at) return undefined;
+  // Two pods can be left with room, when the pods that they followed end. Neither must then wait for the other.
+  if (!first && (!group.at || hasRoom)) return undefined;
   const message = `it belongs to ${group.name} and stays in one cluster with the others, so it waits until the first pod has found room, at home or on a remote`;
   return first ? `${message}. That is the pod ${first}: mend what holds it back, or delete it` : message;
 }

@@ -9,7 +9,7 @@ import type { SchedulingState } from './state.ts';
 
 function choiceHolds(pod: Pod, state: SchedulingState): boolean {
   const eligibility = state.eligibilityOf(pod);
-  if (whyAwaitsFirstPeer(eligibility, state.home)) return false;
+  if (whyAwaitsFirstPeer(eligibility, state.home, state.ledger)) return false;
   const [remote] = state.infosOf([state.ledger.get(reservationKeyOf(pod))?.cluster ?? HOME]);
   if (!remote) return !whyApartFromGroup(eligibility, 'home');
   const { policy } = eligibility;

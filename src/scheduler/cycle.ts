@@ -65,7 +65,7 @@ function* scheduleOne(
     return state.resync(queued.rank.uid);
   }
   const turn = yield* turnOf(queued, state);
-  if (parkBehindFirstPeer(queued, turn, state)) return transaction.abort();
+  if (parkBehindFirstPeer(queued, turn, transaction, state)) return;
   const decision = queued.shape.mayGoHome
     ? decideOrReleaseGated(queued, turn, clusters, transaction, state)
     : yield* decideInTurn(queued, turn, clusters, transaction, state);

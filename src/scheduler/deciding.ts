@@ -105,20 +105,20 @@ export function decideOrReleaseGated(
 /** Ends the turn, and returns true, if the workload has to wait for the first pod of its group. */
 export function parkBehindFirstPeer(
   { shape }: QueuedPod,
-  { workload }: Turn,
-  { home, remotes, queue }: SchedulingState,
+  turn: Turn,
+  transaction: Transaction,
+  state: SchedulingState,
 ): boolean {
-  for (const { eligibility } of workload.podSets) {
-    const message = whyAwaitsFirstPeer(eligibility, home);
-    if (!message) continue;
-    const clusters = [...(workload.isGang ? [HOME] : []), ...remotes.keys()];
-    queue.park(
-      shape,
-      clusters.map((remote) => ({ remote, reason: 'group', message })),
-    );
-    return true;
-  }
-  return false;
+  const { home, ledger, remotes, queue, preemptor } = state;
+  const { podSets, isGang } = turn.workload;
+  const message = podSets.map(({ eligibility }) => whyAwaitsFirstPeer(eligibility, home, ledger)).find(Boolean);
+  if (!message) return false;
+  const clusters = [...(isGang ? [HOME] : []), ...remotes.keys()];
+  const refusals = clusters.map((remote) => ({ remote, reason: 'group' as const, message }));
+  transaction.abort();
+  queue.park(shape, refusals);
+  preemptor.giveUp(turn, refusals);
+  return true;
 }
 
 export const hasSamePolicy = ({ eligibility: { pod, policy } }: Workload, { home }: SchedulingState): boolean =>

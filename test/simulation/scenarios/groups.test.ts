@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { aDeployment, aJob, aNode, aPod, aService } from '../builders.ts';
 import { activePods, runningPods, wordsOn } from '../observations.ts';
-import { JOBSET_LABEL } from '../pods.ts';
+import { JOBSET_LABEL, nominatedOn } from '../pods.ts';
 import { ownerReferenceTo } from '../stand-ins/garbage-collector.ts';
 import { aWorld } from '../world.ts';
 import { CRASH_POINTS } from '../writes.ts';
@@ -126,6 +126,19 @@ describe('a group', () => {
     const gang = await world.run(aJob({ cpu: '250m', parallelism: 3, gangSize: 3, labels }));
     expect(clustersOf(world, [launcher, ...world.home.pods(gang)])).to.deep.equal(['west']);
   });
+
+  for (const podOffloadingStrategy of ['Remote', 'LocalAndRemote']) {
+    it(`starts two pods that preempt, although the pod that they followed ends meanwhile, under ${podOffloadingStrategy}`, async () => {
+      const clusters = { home: [aNode({ cpu: '500m' })], east: [aNode({ cpu: '5' })] };
+      const world = await aWorld(clusters, { preemption: 'LowerPriority', policy: { podOffloadingStrategy } });
+      const head = await world.run(aPod({ labels, priority: 1000 }));
+      await world.run(aDeployment({ cpu: '2', replicas: 2, stopsIn: '20s' }));
+      const workers = world.home.create(aJob({ cpu: '2', parallelism: 2, labels, priority: 1000 }));
+      await world.until(() => world.home.pods(workers).filter(nominatedOn).length === 2);
+      world.home.delete(head);
+      await world.until(() => runningPods(world, workers).length === 2, '1m');
+    });
+  }
 
   it('fails over whole', async () => {
     const world = await aFleet({ failoverAfter: '20s' });
