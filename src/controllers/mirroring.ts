@@ -1,9 +1,11 @@
 import { SOURCE_ANNOTATION } from '../api/names.ts';
 import { keyOf, type KubeObject } from '../api/objects.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote, RemoteClient } from '../cache/remote.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ApiError, hasCode } from '../kube/errors.ts';
+import type { EventRecorder } from '../kube/events.ts';
 import type { Informer } from '../kube/informer.ts';
 import { SLICE_MS } from '../kube/work-queue.ts';
 import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
@@ -36,6 +38,15 @@ export async function flatMapInSlices<T, Result>(
     results.push(...map(item));
   }
   return results;
+}
+
+/** What a controller needs to keep home's objects of one kind mirrored on one remote. */
+export interface MirrorParts {
+  home: HomeCache;
+  remote: Remote;
+  remoteClient: RemoteClient;
+  events: Pick<EventRecorder, 'record'>;
+  clock: Clock;
 }
 
 interface Target {

@@ -3,6 +3,7 @@ import type { HomeCache } from '../../cache/home-cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { LimitRanges, PriorityClasses, ServiceAccounts } from '../../kube/kinds.ts';
+import { accountOf } from '../../placement/needs/needs.ts';
 import { asAdmitted } from '../../placement/remote-admission.ts';
 import { needing } from '../permissions.ts';
 import { objectsOf, quoted, type ContextObject } from './context.ts';
@@ -53,8 +54,8 @@ export async function asCreated(
   context: ContextObject[] = [],
 ): Promise<Pod> {
   const namespace = namespaceOf(pod);
-  const { serviceAccountName, serviceAccount, runtimeClassName, imagePullSecrets } = pod.spec;
-  const name = serviceAccountName || serviceAccount || 'default';
+  const { runtimeClassName, imagePullSecrets } = pod.spec;
+  const name = accountOf(pod);
   const ranges = await limitRangesIn(client, namespace, context);
   const created = asAdmitted(
     await withPriority(client, home, pod, context),

@@ -8,25 +8,15 @@ import {
   type DisruptionBudget,
   type Pod,
 } from '../../api/objects.ts';
-import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
-import type { Clock } from '../../kube/clock.ts';
+import { policyAt } from '../../cache/home-cache.ts';
+import { watchRemote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import type { EventRecorder } from '../../kube/events.ts';
 import { DisruptionBudgets } from '../../kube/kinds.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
 import { strandedLabelOf } from '../../translation/copy-metadata.ts';
 import { budgetMirror } from '../../translation/disruption-budgets.ts';
-import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
+import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS, type MirrorParts } from '../mirroring.ts';
 import { censusOf } from './census.ts';
-
-interface Parts {
-  home: HomeCache;
-  remote: Remote;
-  remoteClient: RemoteClient;
-  events: Pick<EventRecorder, 'record'>;
-  clock: Clock;
-}
 
 /** Each is matched against every pod, in one step that cannot be paused. */
 const MOST_EXPRESSIONS = 256;
@@ -34,7 +24,7 @@ const MOST_EXPRESSIONS = 256;
 const standingOf = (pod: Pod | undefined) => pod && [isHealthy(pod), isFinished(pod), pod.metadata.labels];
 
 /** Keeps on one remote a mirror of each disruption budget that selects a pod there. Its keys are home namespaces. */
-export function budgetMirrorController(parts: Parts): Controller {
+export function budgetMirrorController(parts: MirrorParts): Controller {
   const { home, remote, events, clock } = parts;
   const { name, cache, connection } = remote;
   const ifBudgeted = (namespace = '') => home.disruptionBudgets.inNamespace(namespace).length > 0 && namespace;

@@ -9,11 +9,9 @@ import {
   type NetworkPolicy,
   type Pod,
 } from '../../api/objects.ts';
-import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
-import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
-import type { Clock } from '../../kube/clock.ts';
+import { policyAt } from '../../cache/home-cache.ts';
+import { watchRemote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
-import type { EventRecorder } from '../../kube/events.ts';
 import { NetworkPolicies } from '../../kube/kinds.ts';
 import { policySelects } from '../../matching/network-policies.ts';
 import { mirrorNameOf, networkPolicyMirror, whyNotMirrorable } from '../../translation/network-policies.ts';
@@ -25,28 +23,21 @@ import {
   removeUnwanted,
   REFUSED_RETRY_MS,
   writeMirrors,
+  type MirrorParts,
 } from '../mirroring.ts';
 import { KeyedMutex } from '../keyed-mutex.ts';
 import { surroundingsOf } from './surroundings.ts';
-
-interface Parts {
-  home: HomeCache;
-  remote: Remote;
-  remoteClient: RemoteClient;
-  events: Pick<EventRecorder, 'record'>;
-  clock: Clock;
-}
 
 const MOST_CAUSES_SHOWN = 4;
 
 /** Keeps on one remote a mirror of each NetworkPolicy that selects a pod there. */
 export class NetworkPolicyMirrors {
-  readonly #parts: Parts;
+  readonly #parts: MirrorParts;
   readonly #mutex = new KeyedMutex();
   /** The remote namespace of each pod that is about to get its copy, by its UID. */
   readonly #sending = new Map<string, string>();
 
-  constructor(parts: Parts) {
+  constructor(parts: MirrorParts) {
     this.#parts = parts;
   }
 

@@ -84,7 +84,7 @@ export function accountFactsOf({ metadata, automountServiceAccountToken }: Servi
 export const isSelfContained = ({ metadata }: Pod): boolean =>
   metadata.annotations?.[SELF_CONTAINED_ANNOTATION] === 'true';
 
-const accountOf = ({ spec }: Pod): string => spec.serviceAccountName || spec.serviceAccount || 'default';
+export const accountOf = ({ spec }: Pod): string => spec.serviceAccountName || spec.serviceAccount || 'default';
 
 function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): Iterable<Need & Call> {
   const { hosts, sources } = mentionsOf(pod);
