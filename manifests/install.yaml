@@ -974,6 +974,25 @@ spec:
                         maxLength: 253
                     required:
                       - name
+                services:
+                  description: Services of other namespaces that copies may call through a tunnel.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        description: The Service's namespace.
+                      name:
+                        description: "The Service. Default: all of that namespace's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    required:
+                      - namespace
                 apiAccess:
                   default: None
                   description: "Home: a copy gets its home service account's API token, and talks to home."
@@ -2062,11 +2081,54 @@ spec:
                       maxLength: 253
                 network:
                   default: Isolated
-                  description: "Routed: pod IPs are reachable both ways."
+                  description: "Routed: pod IPs are reachable both ways. Tunnel: Spillway carries Services' traffic through the remote's API server."
                   type: string
                   enum:
                     - Isolated
                     - Routed
+                    - Tunnel
+                tunnel:
+                  description: The settings of the network Tunnel.
+                  type: object
+                  properties:
+                    image:
+                      description: "The relay's image. Default: Spillway's own."
+                      type: string
+                      maxLength: 512
+                    bytesPerSecond:
+                      description: "The most that the tunnel carries each way, for the whole remote. 0 lifts the limit. Default: 50Mi."
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 64
+                    resources:
+                      description: "Each relay's resources. Default: it requests 10m of CPU and 64Mi."
+                      type: object
+                      properties:
+                        requests:
+                          description: As in a container.
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            minimum: 0
+                            maxLength: 64
+                            pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                        limits:
+                          description: As in a container.
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            minimum: 0
+                            maxLength: 64
+                            pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
                 cost:
                   default: 1
                   description: The relative price of running a pod here. Lower wins.
@@ -2247,8 +2309,30 @@ spec:
                   type: array
                   items:
                     type: string
+                tunnel:
+                  description: It is set while the network is Tunnel.
+                  type: object
+                  properties:
+                    checkedRelay:
+                      description: A digest of the image and settings with which a relay last started and answered.
+                      type: string
+                    down:
+                      description: The first few namespaces whose relays do not work.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The home namespace.
+                          message:
+                            type: string
+                            description: Why its relay does not work.
+                        required:
+                          - namespace
+                          - message
                 conditions:
-                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.
+                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. TunnelReady says whether relays start and answer. Removing says what a deletion waits for.
                   type: array
                   items:
                     type: object
@@ -2296,8 +2380,8 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 spec:
   podSelector:
-    matchLabels:
-      app.kubernetes.io/name: spillway
+    matchExpressions:
+      - { key: app.kubernetes.io/name, operator: In, values: [spillway, spillway-gateway] }
   policyTypes: [Ingress]
   ingress:
     # Every other port stays open: the API server and home's scheduler call from addresses that no selector can name.
@@ -2379,6 +2463,31 @@ spec:
     matchLabels:
       app.kubernetes.io/name: spillway
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spillway-gateway
+---
+# A gateway reads what a relay sends, so it may change nothing but Leases and events.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -2459,6 +2568,35 @@ allowedTopologies:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: spillway-gateway
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  - apiGroups: [spillway.dev]
+    resources: [remoteclusters, namespaceoffloadings]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [namespaces, pods, services]
+    verbs: [list, watch]
+  # Its UID is home's identity.
+  - apiGroups: ['']
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
@@ -2529,7 +2667,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list, watch]
+    verbs: [list, watch, create, update, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -2567,6 +2705,17 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: spillway-gateway
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-gateway }
+subjects:
+  - { kind: ServiceAccount, name: spillway-gateway, namespace: "spillway-system" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: spillway
   labels:
     app.kubernetes.io/name: spillway
@@ -2600,6 +2749,23 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  # These are the remotes' credentials.
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: spillway
   namespace: "spillway-system"
   labels:
@@ -2612,7 +2778,11 @@ rules:
     verbs: [create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update, delete]
+  # Each of these stands for the address of one pod behind a tunnel.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -2626,6 +2796,18 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-gateway }
+subjects:
+  - { kind: ServiceAccount, name: spillway-gateway, namespace: "spillway-system" }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -2650,6 +2832,21 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-node-leases }
 subjects:
   - { kind: ServiceAccount, name: spillway, namespace: "spillway-system" }
+---
+# This serves only the metrics. It has the labels by which the ServiceMonitor selects Services.
+apiVersion: v1
+kind: Service
+metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  selector:
+    app.kubernetes.io/name: spillway-gateway
+  ports:
+    - { name: metrics, port: 8080, targetPort: metrics }
 ---
 apiVersion: v1
 kind: Service
@@ -2726,6 +2923,8 @@ spec:
             - --spillway-namespace=spillway-system
             - --log-level=info
             - --shutdown-delay=5s
+            - "--relay-image=spillway:0.3.0"
+            - "--cluster-domain=cluster.local"
           env:
             - name: POD_IP
               valueFrom:
@@ -2778,6 +2977,86 @@ spec:
       volumes:
         - name: scheduler-config
           configMap: { name: spillway-scheduler }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: spillway-gateway
+  namespace: "spillway-system"
+  labels:
+    app.kubernetes.io/name: spillway-gateway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  replicas: 2
+  # A gateway goes only once its successor has had time to open its carriers.
+  minReadySeconds: 5
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spillway-gateway
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: spillway-gateway
+        app.kubernetes.io/version: 0.3.0
+    spec:
+      serviceAccountName: spillway-gateway
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      priorityClassName: "system-cluster-critical"
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: spillway.dev/virtual-node, operator: DoesNotExist }
+                  - { key: type, operator: NotIn, values: [virtual-kubelet] }
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: spillway-gateway
+      containers:
+        - name: gateway
+          image: "spillway:0.3.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - gateway
+            - --spillway-namespace=spillway-system
+            - --log-level=info
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: { fieldPath: status.podIP }
+          ports:
+            - { name: metrics, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -34,7 +34,7 @@ const values = group({
   replicas: value(z.int().min(1), 2, 'Every replica serves the webhooks and the extender; one leads.'),
   logLevel: value(z.enum(LOG_LEVELS), 'info', 'The least severe level to log.'),
   extraArgs: value(z.array(z.string()), [], 'More flags for `spillway run`.'),
-  extraEnv: value(objects, [], "More environment variables for Spillway's container."),
+  extraEnv: value(objects, [], 'More environment variables for Spillway and its gateways, such as `HTTPS_PROXY`.'),
   resources: resources('256Mi', "Spillway's"),
   podSecurityContext: value(
     z.looseObject({}),
@@ -60,6 +60,23 @@ const values = group({
     [],
     'More users whose DaemonSet pods stay at home, such as `system:serviceaccount:kruise-system:kruise-manager`.',
   ),
+  clusterDomain: value(
+    z.string().regex(NAME),
+    'cluster.local',
+    "Home's cluster domain, under which copies behind a tunnel find its Services.",
+  ),
+  gateway: group({
+    replicas: value(
+      z.int().min(0),
+      2,
+      "The gateways carry every tunnel's traffic. With 0, no remote can have a tunnel.",
+    ),
+    resources: value(
+      group({ requests: amounts, limits: amounts }),
+      { requests: { cpu: '100m', memory: '128Mi' } },
+      "Each gateway's resources.",
+    ),
+  }),
   scheduler: group({
     enabled: value(
       z.boolean(),

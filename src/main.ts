@@ -1,4 +1,5 @@
 #!/usr/bin/env node
-import { runProgram } from './cli/program.ts';
-
-process.exitCode = await runProgram(process.argv);
+process.exitCode =
+  process.argv[2] === 'relay'
+    ? await (await import('./cli/relay.ts')).runRelayProgram(process.argv)
+    : await (await import('./cli/program.ts')).runProgram(process.argv);

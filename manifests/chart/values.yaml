@@ -15,7 +15,7 @@ replicas: 2
 logLevel: info
 # More flags for `spillway run`.
 extraArgs: []
-# More environment variables for Spillway's container.
+# More environment variables for Spillway and its gateways, such as `HTTPS_PROXY`.
 extraEnv: []
 # Spillway's resources. With a CPU limit, OpenShift's workload partitioning may skip the pod.
 resources:
@@ -42,6 +42,16 @@ priorityClassName: ""
 runtimeClassAliases: []
 # More users whose DaemonSet pods stay at home, such as `system:serviceaccount:kruise-system:kruise-manager`.
 daemonSetControllers: []
+# Home's cluster domain, under which copies behind a tunnel find its Services.
+clusterDomain: cluster.local
+gateway:
+  # The gateways carry every tunnel's traffic. With 0, no remote can have a tunnel.
+  replicas: 2
+  # Each gateway's resources.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
 scheduler:
   # Run a stock kube-scheduler in each pod. If false, add the extender to your own.
   enabled: true

@@ -87,6 +87,25 @@ export const NOMINATED_CONDITION = `${GROUP}/Nominated`;
 /** The pod condition that lists, by digests, the victims that were chosen for this one. */
 export const VICTIMS_CONDITION = `${GROUP}/Victims`;
 
+/** The pod condition that says which ports of the gateways lead to which of the pod's own. */
+export const GATEWAY_PORTS_CONDITION = `${GROUP}/GatewayPorts`;
+/** The RemoteCluster's condition that says whether its tunnel works. */
+export const TUNNEL_CONDITION = 'TunnelReady';
+/** The gateways' Deployment and account, and their pods' `app.kubernetes.io/name`. */
+export const GATEWAY_NAME = 'spillway-gateway';
+/** A label of each gateway's Lease, and the annotation that holds its report. */
+export const GATEWAY_KEY = `${GROUP}/gateway`;
+/** On a relay, and on its own Service and budget: home's ID. A relay lacks the usual label, by which mirrors select copies. */
+export const RELAY_LABEL = `${GROUP}/relay`;
+/** On a relay: a digest of its image and settings. */
+export const RELAY_REVISION_ANNOTATION = `${GROUP}/relay-revision`;
+/** On a remote Service: which ports of the relay lead to which of its own. */
+export const RELAY_PORTS_ANNOTATION = `${GROUP}/relay-ports`;
+/** On a copy whose resolver is the relay: that resolver's address. */
+export const RESOLVER_ANNOTATION = `${GROUP}/resolver`;
+/** On the Service and the EndpointSlices that lead to one copy from home: the UID of its home pod. */
+export const POD_UID_LABEL = `${GROUP}/pod-uid`;
+
 /** Home's ID among the clusters. No RemoteCluster can have this name, although one may be named "home". */
 export const HOME = '(home)';
 /** `HOME`, or the name of a RemoteCluster. */

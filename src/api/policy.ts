@@ -5,6 +5,7 @@ import { podDefaults } from './pod-defaults.ts';
 import {
   budget,
   conditions,
+  dnsLabel,
   dnsLabelOrEmpty,
   dnsName,
   duration,
@@ -75,6 +76,16 @@ export const policySpec = z
       .describe(
         'Claims whose storage a remote reaches too. A pod with any other claim cannot travel, unless Spillway provisions it.',
       ),
+    services: z
+      .array(
+        z.object({
+          namespace: dnsLabel.describe("The Service's namespace."),
+          name: dnsLabel.optional().describe("The Service. Default: all of that namespace's."),
+        }),
+      )
+      .max(256)
+      .optional()
+      .describe('Services of other namespaces that copies may call through a tunnel.'),
     apiAccess: z
       .enum(['None', 'Home'])
       .default('None')

@@ -13,10 +13,14 @@ import {
   labelValue,
   prices,
   quantities,
+  quantity,
   rules,
   taint,
   usage,
 } from './schema-parts.ts';
+
+export const NETWORKS = ['Isolated', 'Routed', 'Tunnel'] as const;
+export const DEFAULT_BYTES_PER_SECOND = '50Mi';
 
 const nodeTemplate = z.object({
   labels: z
@@ -81,7 +85,30 @@ export const remoteClusterSpec = z
       })
       .optional()
       .describe('Shapes every copy sent here.'),
-    network: z.enum(['Isolated', 'Routed']).default('Isolated').describe('Routed: pod IPs are reachable both ways.'),
+    network: z
+      .enum(NETWORKS)
+      .default('Isolated')
+      .describe(
+        "Routed: pod IPs are reachable both ways. Tunnel: Spillway carries Services' traffic through the remote's API server.",
+      ),
+    tunnel: z
+      .object({
+        image: z.string().max(512).optional().describe("The relay's image. Default: Spillway's own."),
+        bytesPerSecond: quantity
+          .optional()
+          .describe(
+            `The most that the tunnel carries each way, for the whole remote. 0 lifts the limit. Default: ${DEFAULT_BYTES_PER_SECOND}.`,
+          ),
+        resources: z
+          .object({
+            requests: quantities.optional().describe('As in a container.'),
+            limits: quantities.optional().describe('As in a container.'),
+          })
+          .optional()
+          .describe("Each relay's resources. Default: it requests 10m of CPU and 64Mi."),
+      })
+      .optional()
+      .describe('The settings of the network Tunnel.'),
     cost: z.number().min(0).default(1).describe('The relative price of running a pod here. Lower wins.'),
     prices: prices
       .optional()
@@ -153,10 +180,28 @@ export const remoteClusterStatus = z.object({
     .describe(
       'The resources that the credential may not read, and privileged pods if it may not create them. What needs them is off until "remote add" is run again.',
     ),
+  tunnel: z
+    .object({
+      checkedRelay: z
+        .string()
+        .optional()
+        .describe('A digest of the image and settings with which a relay last started and answered.'),
+      down: z
+        .array(
+          z.object({
+            namespace: z.string().describe('The home namespace.'),
+            message: z.string().describe('Why its relay does not work.'),
+          }),
+        )
+        .optional()
+        .describe('The first few namespaces whose relays do not work.'),
+    })
+    .optional()
+    .describe('It is set while the network is Tunnel.'),
   conditions: conditions
     .optional()
     .describe(
-      'Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.',
+      'Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. TunnelReady says whether relays start and answer. Removing says what a deletion waits for.',
     ),
 });
 

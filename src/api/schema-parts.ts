@@ -113,7 +113,7 @@ export const durationOrNever = z
   .max(32)
   .regex(new RegExp(`^Never$|${DURATION_PATTERN.source}`), 'must be Never, or a duration such as 5m');
 
-const quantity = z
+export const quantity = z
   .union([z.int().min(0), z.string().max(64).regex(QUANTITY_PATTERN)])
   .meta({ 'x-kubernetes-int-or-string': true, minimum: 0, maxLength: 64 });
 export const quantities = z.record(z.string(), quantity);

@@ -1,4 +1,12 @@
-import { accountNameOf, BUDGET_GATE, HOME, NEEDS_CONDITION, ROOM_GATE, storedNameOf } from '../api/names.ts';
+import {
+  accountNameOf,
+  BUDGET_GATE,
+  HOME,
+  NEEDS_CONDITION,
+  ROOM_GATE,
+  storedNameOf,
+  TUNNEL_CONDITION,
+} from '../api/names.ts';
 import { conditionOf, hasGate, isFinished, namespaceOf, type Pod, type Quantities } from '../api/objects.ts';
 import { toBaseUnits } from '../api/quantity.ts';
 import { accountTokenOf } from '../cache/account-token.ts';
@@ -6,6 +14,7 @@ import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
+import { isTunnelUp, relayPlacesOn } from '../cache/tunnels.ts';
 import { causeOfWaiting, GANG_REASONS } from '../controllers/gangs/reasons.ts';
 import { ownersAmong } from '../controllers/mirroring.ts';
 import type { Clock } from '../kube/clock.ts';
@@ -19,6 +28,7 @@ import { NEED_KINDS } from '../placement/needs/need.ts';
 import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { isRelayPart, isTunnelled } from '../translation/relay.ts';
 import { MISSING_DEPENDENCY } from '../translation/status.ts';
 import { expireSpendSeries } from './spend.ts';
 
@@ -76,10 +86,30 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
     all().map(({ name, connection }) => [{ remote: name }, connection.unavailable ? 0 : 1]),
   );
   metrics.gauge('mirrored_disruption_budgets', () =>
-    all().map(({ name, cache }) => [{ remote: name }, [...cache.disruptionBudgets.keys()].length]),
+    all().map(({ name, cache }) => [
+      { remote: name },
+      [...cache.disruptionBudgets.values()].filter((each) => !isRelayPart(each)).length,
+    ]),
   );
   metrics.gauge('mirrored_network_policies', () =>
     all().map(({ name, cache }) => [{ remote: name }, ownersAmong(cache.networkPolicies.values(), home.id).length]),
+  );
+  const tunnelled = () => all().filter(({ cluster }) => isTunnelled(cluster));
+  metrics.gauge('tunnel_up', () =>
+    tunnelled().map(({ name, cluster }) => [
+      { remote: name },
+      Number(conditionOf(cluster, TUNNEL_CONDITION)?.status !== 'False'),
+    ]),
+  );
+  metrics.gauge('tunnel_namespaces', () =>
+    tunnelled().flatMap((remote) => {
+      const states = relayPlacesOn(remote)
+        .filter(({ homeNamespace }) => homeNamespace !== home.namespace)
+        .map((place) => (isTunnelUp(home, remote, place) ? 'up' : 'down'));
+      return ['up', 'down'].map(
+        (state) => [{ remote: remote.name, state }, states.filter((each) => each === state).length] as const,
+      );
+    }),
   );
   metrics.gauge('volumes', () => {
     const records = [...home.storage.provisioned.values()];
@@ -169,7 +199,9 @@ export function reportScheduling(
   const { reservations, queue, gangs } = scheduler;
   const names = () => [...remotes.keys()];
   const onNodes = (remote: string) =>
-    [...reservations.on(remote)].filter(([, { copy, occupant }]) => occupant && !copy?.spec.nodeName);
+    [...reservations.on(remote)].filter(
+      ([, { copy, occupant, phase }]) => occupant && !copy?.spec.nodeName && phase !== 'relay',
+    );
   const budgetUse = () =>
     budgetsIn(home).flatMap(({ scope, name, limits }) => {
       const used =

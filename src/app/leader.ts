@@ -36,6 +36,9 @@ import { remoteStatusController } from '../controllers/remotes/status.ts';
 import { returnController } from '../controllers/returns/returns.ts';
 import { serviceController } from '../controllers/services/services.ts';
 
+import { CopyEndpoints } from '../controllers/tunnels/endpoints.ts';
+import { gatewayLeaseController } from '../controllers/tunnels/gateway-leases.ts';
+import { relayController } from '../controllers/tunnels/relays.ts';
 import { unprovisionableClaimController } from '../controllers/volumes/claims.ts';
 import { claimEventsController } from '../controllers/volumes/events.ts';
 import { provisionalClaimController } from '../controllers/volumes/provisional.ts';
@@ -52,6 +55,7 @@ import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import type { TunnelSettings } from '../translation/relay.ts';
 import { meterSpend, type MeterParts } from './spend.ts';
 import { logTransfers } from './transfers.ts';
 
@@ -62,6 +66,7 @@ export interface LeaderSettings {
   kubelet: KubeletOptions | undefined;
   /** The longest that a token is used before it is renewed. */
   tokenRenewalMs: number | undefined;
+  tunnel: TunnelSettings;
   hasExtender: HasExtender;
   leadingMs: MeterParts['leadingMs'];
 }
@@ -82,7 +87,7 @@ interface LeaderParts {
 /** Runs every controller for one term of office. Each remote has its own, so that one in trouble slows no other. */
 export async function runControllers(parts: LeaderParts, settings: LeaderSettings, signal: AbortSignal): Promise<void> {
   const { home, homeClient, remotes, scheduler, clock, runner, events } = parts;
-  const { version, kubelet, tokenRenewalMs, hasExtender, leadingMs } = settings;
+  const { version, kubelet, tokenRenewalMs, tunnel, hasExtender, leadingMs } = settings;
   const { reservations, infoOf } = scheduler;
   const clientOf = (remote: Remote) => remote.connection.clientDuring(signal);
   const kubeletPorts = new Store<number>();
@@ -95,7 +100,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
   function serveRemote(remote: Remote, life: AbortSignal): Promise<void> {
     const log = parts.log.child({ remote: remote.name });
     const remoteClient = () => clientOf(remote);
-    const here = { ...parts, remote, remoteClient, log };
+    const here = { ...parts, remote, remoteClient, info: infoOf(remote), tunnel, namespaceOutcomes, log };
     // These parts are started again if one fails, and must not then run twice: two meters would count each second twice.
     const attempt = childOf(life);
     const dependencies = new Dependencies({ ...here, tokenRenewalMs }, attempt.signal);
@@ -105,12 +110,13 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
       remoteStatusController({ ...here, reservations }),
       renewalController({ ...here, tokenRenewalMs }),
-      removalController({ ...here, namespaceOutcomes, dismantled }),
-      remoteNamespaceController({ ...here, namespaceOutcomes }),
-      holdingsController({ ...here, namespaceOutcomes }),
+      removalController({ ...here, dismantled }),
+      remoteNamespaceController(here),
+      holdingsController(here),
       dependencies.controller,
       dependencies.dataWatches.controller,
-      serviceController({ ...here, info: infoOf(remote) }),
+      serviceController(here),
+      relayController(here),
       networkPolicies.controller,
       unmetNeedsController({ ...here, jobRetries }),
       budgetMirrorController(here),
@@ -146,6 +152,8 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     gateReasonController(decisions),
     unprovisionableClaimController(home, homeClient, events),
     strandedPodController(parts),
+    gatewayLeaseController(parts),
+    new CopyEndpoints(parts).controller,
     policyController({ ...parts, infoOf, reservations, namespaceOutcomes }),
     nodeLeaseController(home, homeClient),
     orphanedNodeController(home, homeClient),

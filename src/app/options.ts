@@ -5,9 +5,10 @@ import type { TlsFiles } from '../extender/server.ts';
 import type { KubeletOptions } from '../kubelet/server.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
 import type { Address } from '../serving/listen.ts';
+import type { TunnelSettings } from '../translation/relay.ts';
 
 /** The flags of `spillway run`. */
-export interface ServiceOptions {
+export interface ServiceOptions extends TunnelSettings {
   namespace: string;
   extenderAddress: Address;
   webhookAddress: Address;

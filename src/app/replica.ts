@@ -1,6 +1,6 @@
 import { LEADER_LEASE } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
-import { identify, outsideUrlOf, readVersion } from '../cache/credential.ts';
+import { outsideUrlOf } from '../cache/credential.ts';
 import { HomeCache } from '../cache/home-cache.ts';
 import { createRemote } from '../cache/remote.ts';
 import { connectRemotes, trackRemotes } from '../cache/remotes.ts';
@@ -17,14 +17,12 @@ import type { Access } from '../kube/kubeconfig.ts';
 import { pause, whenAborted } from '../kube/pause.ts';
 import type { Connect } from '../kube/transport.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
-import { messageOf } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { reviewersOf, type Reviewers } from '../webhook/reviews.ts';
 import { reportCaches, reportScheduling } from './gauges.ts';
 import { runControllers } from './leader.ts';
+import { meetHome } from './meeting.ts';
 import { extenderSchedulersOf, kubeletOptionsOf, type ServiceOptions } from './options.ts';
-
-const RETRY_MS = 1000;
 
 /** All that a replica takes from the world around it. The simulator gives it a world of its own. */
 export interface Surroundings {
@@ -52,19 +50,6 @@ export interface Replica {
    * over, and rejects if one of its parts fails.
    */
   run(identity: string, url: string): { election: Election; ended: Promise<unknown> };
-}
-
-async function meetHome(client: KubeClient, { clock, log, report }: Surroundings, signal: AbortSignal) {
-  for (let reported; !signal.aborted; await pause(clock, RETRY_MS, signal)) {
-    try {
-      const version = await readVersion(client);
-      return { id: await identify(client), version };
-    } catch (error) {
-      if (messageOf(error) !== reported) log.warn({ cause: messageOf(error) }, 'waiting for home');
-      report((reported = messageOf(error)));
-    }
-  }
-  return undefined;
 }
 
 /**
@@ -119,6 +104,7 @@ export async function buildReplica(
     version: met.version,
     kubelet: kubeletOptionsOf(options),
     tokenRenewalMs: options.tokenRenewal,
+    tunnel: { relayImage: options.relayImage, clusterDomain: options.clusterDomain },
     hasExtender,
     leadingMs: () => Math.min(clock.monotonicMs(), election?.leadsUntilMs ?? 0),
   };

@@ -27,7 +27,8 @@ const CONNECTING = 'Spillway is still connecting to it';
 const HEALTH_KEY = 'health';
 
 export interface ConnectionOptions extends CredentialRules {
-  home: HomeCache;
+  /** Of home's Secrets it needs only the versions of those in Spillway's own namespace. */
+  home: Pick<HomeCache, 'id' | 'namespace'> & { data: Pick<HomeCache['data'], 'Secret'> };
   homeClient: KubeClient;
   clock: Clock;
   cluster: () => RemoteCluster;

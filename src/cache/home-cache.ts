@@ -44,6 +44,7 @@ import { nominationOf } from '../translation/preemption.ts';
 import { referencesOf, type Reference } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
 import { fleetOf, FleetPods } from './fleet-pods.ts';
+import { Gateways } from './gateways.ts';
 import { GroupPlaces, memberOutlineOf } from './group-places.ts';
 import { groupStandingOf } from './group-standing.ts';
 import { HomeOccupants } from './home-occupants.ts';
@@ -136,6 +137,7 @@ export class HomeCache {
   readonly endpointSlices: Informer<EndpointSlice>;
   readonly storage: HomeStorage;
   readonly evidence: NeedEvidence;
+  readonly gateways: Gateways;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
   readonly nodeRecords: Informer<Node, NodeRecord>;
   readonly podRecords: Informer<Pod, PodRecord>;
@@ -185,6 +187,7 @@ export class HomeCache {
     this.endpointSlices = new Informer(kinds.EndpointSlices, options);
     this.storage = new HomeStorage(options);
     this.evidence = new NeedEvidence(this, options);
+    this.gateways = new Gateways(namespace, options);
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, options);
     this.nodeRecords = new Informer<Node, NodeRecord>(kinds.Nodes, { ...options, keep: nodeRecordOf });
     this.podRecords = new Informer(kinds.Pods, { ...options, keep: (pod) => this.#podRecordOf(pod) });
@@ -216,7 +219,7 @@ export class HomeCache {
   }
 
   get caches(): Cache[] {
-    const { data, endpointSlices, storage, evidence, disruptionBudgets } = this;
+    const { data, endpointSlices, storage, evidence, disruptionBudgets, gateways } = this;
     return [
       ...this.placementCaches,
       ...Object.values(data),
@@ -224,6 +227,7 @@ export class HomeCache {
       ...storage.caches,
       ...evidence.caches,
       disruptionBudgets,
+      gateways.leases,
     ];
   }
 

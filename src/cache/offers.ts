@@ -5,6 +5,8 @@ import type { Eligibility } from '../placement/eligibility.ts';
 import { reachOf, type Offer } from '../placement/needs/offer.ts';
 import { unmetAmong, type UnmetNeed } from '../placement/needs/verdicts.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
+import { openingsOf } from '../translation/open-services.ts';
+import { isTunnelled } from '../translation/relay.ts';
 import { namespaceOn } from '../translation/remote-namespace.ts';
 import type { HomeCache } from './home-cache.ts';
 import type { Remote } from './remote.ts';
@@ -22,6 +24,7 @@ export function offerOf(home: HomeCache, { name, cluster, cache, connection }: R
       const there = other && namespaceOn(cluster, other, home.id);
       return there && (!cache.namespaces.get(there) || cache.owns(homeNamespace, there)) ? there : undefined;
     },
+    tunnel: isTunnelled(cluster) ? openingsOf(namespaceOf(policy), policy.spec) : undefined,
     hasHomeApi: policy.spec.apiAccess === 'Home',
     csiDrivers: cluster.spec.namespace || connection.isDenied(CsiDrivers) ? undefined : cache.csiDrivers,
     mirrorsNetworkPolicies: !connection.isDenied(NetworkPolicies),

@@ -37,6 +37,7 @@ import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
 import { occupy, readableInfoOf, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
+import { relayedNamespaceOf, Relays } from './relays.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
 
 /** Of a pod that is not a copy, only its place in the inventory is kept, or else what it waits for. */
@@ -45,6 +46,8 @@ export interface RemotePod {
   copy: Copy | undefined;
   /** It is set while the pod waits for the remote's scheduler. */
   pending?: PodInfo;
+  /** It is set if the pod is labelled as one of this home's relays. */
+  relay?: Pod;
 }
 
 export interface RemoteCacheOptions extends Pick<InformerOptions<never, never>, 'log' | 'onFault'> {
@@ -87,6 +90,7 @@ function termsOf({ spec }: PersistentVolume): NodeSelectorTerm[] | undefined {
 export class RemoteCache {
   readonly inventory = new Inventory();
   readonly copies: Copies;
+  readonly relays = new Relays((homeNamespace, there) => this.owns(homeNamespace, there));
   /** The pods that wait for the remote's scheduler, by `namespace/name`. */
   readonly pending = new Map<string, RemotePod>();
   readonly nodes: Informer<Node, NodeFacts>;
@@ -148,9 +152,11 @@ export class RemoteCache {
       ...scoped,
       keep: (pod, previous) => {
         const copy = asCopy(pod, homeId, previous?.copy);
+        // A relay that waits for its node has a reservation, and so is no rival for room.
+        if (relayedNamespaceOf(pod, homeId, remote)) return { occupant: occupy(inventory, pod), copy, relay: pod };
         if (awaitsScheduler(pod)) return { occupant: undefined, copy, pending: readableInfoOf(essenceOf(pod)) };
         const occupant = occupy(inventory, pod);
-        if (!occupant || copy || previous?.copy || !samePlace(occupant, previous?.occupant))
+        if (!occupant || copy || previous?.copy || previous?.relay || !samePlace(occupant, previous?.occupant))
           return (occupant ?? copy) && { occupant, copy };
         // Most changes to the remote's own pods bear on no placement, and nor does a relist.
         inventory.remove(occupant);
@@ -204,6 +210,7 @@ export class RemoteCache {
       else this.pending.delete(key);
       if (previous?.occupant) inventory.remove(previous.occupant);
       this.copies.update(own(pod), own(previous));
+      if (pod?.relay ?? previous?.relay) this.relays.update(pod?.relay, previous?.relay);
     });
     this.nodes.changes.on((facts, _, name) => setNode(inventory, name, facts));
     trackNamespaceLabels(inventory, this.namespaces);

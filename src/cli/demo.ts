@@ -25,13 +25,13 @@ export function addDemoCommand(program: Command): void {
     .command('demo')
     .description('watch pods spill from a small home to two remotes, all on this machine')
     .option('--keep', 'stay up afterwards, and print kubectl commands to explore with')
-    .option('--containers', "end with a real container's logs, read at home (Linux, root)")
+    .option('--containers', 'end with real containers, and a call through a tunnel (Linux, root)')
     .addHelpText('after', examples(`${program.name()} demo`, `${program.name()} demo --keep`))
     .action(async ({ keep, containers }: { keep?: boolean; containers?: boolean }) => {
       const dir = mkdtempSync(join(tmpdir(), 'spillway-demo-'));
       // As a shell reports an interrupted command, until the demo has played to its end.
       process.exitCode = 130;
-      const realNodes = containers ? { clusters: DEMO_REMOTES.slice(0, 1) } : undefined;
+      const realNodes = containers ? { clusters: ['home', ...DEMO_REMOTES.slice(0, 1)], kubeProxy: true } : undefined;
       try {
         await withLab({ dir, remotes: DEMO_REMOTES, realNodes }, async (lab, signal) => {
           const placements = await playDemo(lab, console.log);

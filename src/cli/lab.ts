@@ -55,12 +55,13 @@ interface LabFlags {
   kubeProxy?: boolean;
   dns?: boolean;
   linkNodes?: boolean;
+  samePodRange?: boolean;
   image?: string[];
   nodeGrace: number;
 }
 
 function realNodesOf(flags: LabFlags): LabOptions['realNodes'] {
-  const { remotes, containers, containersOn = '', dns, kubeProxy = dns, linkNodes, image } = flags;
+  const { remotes, containers, containersOn = '', dns, kubeProxy = dns, linkNodes, samePodRange, image } = flags;
   const first = nameList(remotes).slice(0, 1);
   if (containers && first.length === 0) {
     throw new Error(
@@ -68,7 +69,8 @@ function realNodesOf(flags: LabFlags): LabOptions['realNodes'] {
     );
   }
   const clusters = [...(containers ? first : []), ...nameList(containersOn)];
-  if (clusters.length > 0 || linkNodes) return { clusters, kubeProxy, dns, areLinked: linkNodes, images: image };
+  if (clusters.length > 0 || linkNodes)
+    return { clusters, kubeProxy, dns, areLinked: linkNodes, haveSamePodRange: samePodRange, images: image };
   if (kubeProxy || image)
     throw new Error('--dns, --kube-proxy and --image need a real node: add --containers or --containers-on');
   return undefined;
@@ -97,9 +99,13 @@ export function addLabCommand(program: Command): void {
     .option('--audit', "log Spillway's requests to each API server in DIR/logs/CLUSTER.audit.log")
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
     .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
-    .option('--kube-proxy', 'serve ClusterIPs on each real node')
+    .option(
+      '--kube-proxy',
+      "serve ClusterIPs on each real node, run the gateway and build the relay's image, to try network: Tunnel",
+    )
     .option('--dns', "resolve Services' names on each real node, with CoreDNS; implies --kube-proxy")
     .option('--link-nodes', "let the real nodes' pods reach each other, to try network: Routed")
+    .option('--same-pod-range', "give every real node's pods the same range of addresses")
     .option('--image <tar>', 'an image archive to import on each real node; repeatable', (path, paths?: string[]) => [
       ...(paths ?? []),
       path,
@@ -109,6 +115,7 @@ export function addLabCommand(program: Command): void {
       examples(
         'spillway lab --dir ./lab',
         'spillway lab --dir ./lab --containers',
+        'spillway lab --dir ./lab --containers-on home,east --dns',
         'spillway lab --dir ./lab --home-version 1.30 --remote-version 1.34',
         'spillway lab --dir ./lab --remotes gpu -- --log-level debug',
       ),

@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { dnsLabel } from '../api/schema-parts.ts';
 import { forecast } from '../commands/explain/forecast.ts';
 import {
   drainNamespace,
@@ -25,6 +26,8 @@ const USAGE = '[namespace] <name> [options]';
 
 interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
   selector?: Requirement[][];
+  service?: PolicySpec['services'];
+  closeService?: PolicySpec['services'];
   wait: boolean;
   dryRun?: boolean;
   allowKubeconfigExec?: boolean;
@@ -52,7 +55,22 @@ function givenSpec(options: OffloadOptions, command: Command): Partial<PolicySpe
   if (terms.error) command.error(`error: --selector: ${terms.error.issues[0]?.message}`);
   const clusterSelector = terms.data;
   const naming = { namespaceMappingStrategy, remoteNamespaceName };
-  return { podOffloadingStrategy, ...naming, preference, clusterSelector, spillAfter, returnAfter };
+  return {
+    podOffloadingStrategy,
+    ...naming,
+    preference,
+    clusterSelector,
+    spillAfter,
+    returnAfter,
+    services: options.service,
+  };
+}
+
+function addService(text: string, earlier: PolicySpec['services'] = []): PolicySpec['services'] {
+  const [namespace = '', name, ...rest] = text.split('/');
+  if (rest.length > 0 || [namespace, name ?? 'all'].some((part) => !dnsLabel.safeParse(part).success))
+    throw new RangeError('write it as NAMESPACE/NAME, or as NAMESPACE for all of its Services');
+  return [...earlier, { namespace, name }];
 }
 
 const policyField = (field: 'spillAfter' | 'returnAfter') => (text: string) => {
@@ -78,7 +96,7 @@ async function runDryRun(
   const rules = { namespace: installNamespace(command), allowLocalAccess: options.allowKubeconfigExec ?? false };
   if (namespace === rules.namespace)
     throw new Error(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
-  const { policy, notes } = await policyAfter(home, namespace, given);
+  const { policy, notes } = await policyAfter(home, namespace, given, options.closeService);
   const found = await forecast(home, policy, rules);
   const report = { ...found, notes: [...notes, ...found.notes] };
   if (options.output) return printAs(options.output, report);
@@ -93,7 +111,7 @@ async function runOffload(words: string[], options: OffloadOptions, command: Com
   if (options.output) return printAs(options.output, policyManifest(namespace, given));
   const timeoutMs = options.timeout;
   const home = new KubeClient(homeAccess(command), { timeoutMs });
-  const { policy, outcome } = await offload(home, namespace, given);
+  const { policy, outcome } = await offload(home, namespace, given, options.closeService);
   console.log(`${RESOURCE} ${outcome}`);
   if (!options.wait) return;
   console.log(describeReady(namespace, await whenReady(home, Policies, policy, { timeoutMs, report: progress })));
@@ -141,6 +159,12 @@ export function addOffloadCommand(program: Command): void {
       parsedBy(policyField('returnAfter')),
     )
     .option(
+      '--service <namespace[/name]>',
+      "let copies call this Service, or all of this namespace's, through a tunnel; repeatable, and adds to the earlier ones",
+      parsedBy(addService),
+    )
+    .option('--close-service <namespace[/name]>', 'take back an earlier --service; repeatable', parsedBy(addService))
+    .option(
       '--dry-run',
       "change nothing, and say which of the namespace's workloads could leave, and what keeps the others",
     )
@@ -159,6 +183,7 @@ export function addOffloadCommand(program: Command): void {
         `${program.name()} offload batch --dry-run`,
         `${program.name()} offload batch`,
         `${program.name()} offload namespace batch --pod-offloading-strategy Remote -l 'region in (eu,us),!spot'`,
+        `${program.name()} offload shop --service db/pg --service telemetry`,
         `${program.name()} offload web --spill-after 90s --return-after 30m`,
         `${program.name()} offload batch --preference RemoteFirst -o yaml > policy.yaml`,
       ),

@@ -6,10 +6,12 @@ import { messageOf } from '../telemetry/logger.ts';
 import { addDemoCommand } from './demo.ts';
 import { addDoctorCommand } from './doctor.ts';
 import { addExplainCommand } from './explain.ts';
+import { addGatewayCommand } from './gateway.ts';
 import { addLabCommand } from './lab.ts';
 import { addOffloadCommand } from './offload.ts';
 import { examples, progress } from './output.ts';
 import { addPodsCommand } from './pods.ts';
+import { addRelayCommand } from './relay.ts';
 import { addRemoteCommand } from './remote.ts';
 import { addRunCommand } from './run.ts';
 import { addStatusCommand } from './status.ts';
@@ -38,6 +40,8 @@ export function createProgram(name: string): Command {
     )
     .showHelpAfterError('(add --help for usage)');
   addRunCommand(program);
+  addGatewayCommand(program);
+  addRelayCommand(program);
   addRemoteCommand(program);
   addOffloadCommand(program);
   addStatusCommand(program);

@@ -1,7 +1,9 @@
 import { Option, type Command } from 'commander';
 import { parseDurationMs } from '../api/duration.ts';
+import { NETWORKS } from '../api/remote-cluster.ts';
 import { addRemote, remoteManifests, type Registration } from '../commands/remote-add.ts';
 import { removeRemote } from '../commands/remote-remove.ts';
+import { whenTunnelChecked } from '../commands/tunnels.ts';
 import { whenReady } from '../commands/waiting.ts';
 import { GROUP, isOwnKey } from '../api/names.ts';
 import type { Labels } from '../api/objects.ts';
@@ -9,6 +11,7 @@ import { labelKey, labelValue, PRICE_PATTERN, remoteName } from '../api/schema-p
 import { KubeClient } from '../kube/client.ts';
 import { RemoteClusters } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
+import { isTunnelled } from '../translation/relay.ts';
 import { accessIn, homeAccess, installNamespace } from './connection.ts';
 import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
 import { cell, examples, printAs, progress, type Format } from './output.ts';
@@ -32,6 +35,8 @@ interface AddOptions extends RemoteOptions {
   label?: Labels;
   price?: Labels;
   podSecurity?: Registration['podSecurity'];
+  network?: Registration['network'];
+  relayImage?: string;
   stats?: boolean;
   tokenLifetime?: number;
   server?: string;
@@ -117,6 +122,8 @@ async function add(name: string, options: AddOptions, command: Command): Promise
     remoteNamespace,
     labels,
     prices: options.price,
+    network: options.network,
+    relayImage: options.relayImage,
     podSecurity,
     stats,
     server,
@@ -138,6 +145,7 @@ async function add(name: string, options: AddOptions, command: Command): Promise
   if (!options.wait) return;
   await whenReady(home, RemoteClusters, cluster, patience);
   console.log(`remote "${name}" is Ready`);
+  if (isTunnelled(cluster)) console.log(cell(await whenTunnelChecked(home, name, patience)));
 }
 
 async function remove(name: string, options: RemoveOptions, command: Command): Promise<void> {
@@ -213,6 +221,16 @@ export function addRemoteCommand(program: Command): void {
         'Privileged',
       ]),
     )
+    .addOption(
+      new Option(
+        '--network <kind>',
+        "what lies between home's pods and the remote's; Tunnel is checked with a relay (at first: Isolated)",
+      ).choices(NETWORKS),
+    )
+    .option(
+      '--relay-image <image>',
+      "where the remote pulls Spillway's image from, for a tunnel (at first: as home does)",
+    )
     .option('--stats', "for kubectl top: grant get on nodes/proxy there, which opens every kubelet's API to Spillway")
     .option('--no-stats', 'take that grant back')
     .option(
@@ -228,7 +246,7 @@ export function addRemoteCommand(program: Command): void {
       'after',
       examples(
         `${program.name()} remote add east --remote-kubeconfig east.yaml --label region=eu --price cpu=0.03`,
-        `${program.name()} remote add west --context home --remote-context west`,
+        `${program.name()} remote add west --context home --remote-context west --network Tunnel`,
         `${program.name()} remote add hpc --remote-kubeconfig hpc.yaml --namespace genomics`,
         `${program.name()} remote add east -o yaml --only remote > east-account.yaml`,
       ),

@@ -1,26 +1,22 @@
 import { isIP } from 'node:net';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 
 import { REMOTE_PROFILE } from '../api/names.ts';
 import { limitHeapGrowth } from '../serving/heap.ts';
-import type { Address } from '../serving/listen.ts';
-import { createLogger, LOG_LEVELS } from '../telemetry/logger.ts';
+import { createLogger } from '../telemetry/logger.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { period } from './flags.ts';
 import { interruption } from './interruption.ts';
 import { examples } from './output.ts';
 import type { ServiceOptions } from '../app/options.ts';
-
-function parseAddress(text: string): Address {
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(text) ?? [];
-  if (!port || Number(port) > 65535) throw new InvalidArgumentError('Give HOST:PORT, or :PORT for every interface.');
-  return { host: host || undefined, port: Number(port) };
-}
-
-function parseIp(text: string): string {
-  if (!isIP(text)) throw new InvalidArgumentError('Give an IP address.');
-  return text;
-}
+import { clusterDomainOption } from './relay.ts';
+import {
+  addressOption,
+  kubeconfigExecOption,
+  logLevelOption,
+  metricsAddressOption,
+  podAddressOption,
+} from './serving-flags.ts';
 
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Give a port number.');
@@ -28,11 +24,6 @@ function parsePort(text: string): number {
 }
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-const address = (name: string, description: string, standard: string) =>
-  new Option(`--${name}-address <host:port>`, description)
-    .argParser(parseAddress)
-    .default(parseAddress(standard), standard);
 
 interface RunFlags extends ServiceOptions {
   logLevel: string;
@@ -59,17 +50,13 @@ export function addRunCommand(program: Command): void {
   program
     .command('run')
     .description('run the webhooks, the scheduler extender and the controllers')
-    .addOption(address('extender', 'where the scheduler calls', '127.0.0.1:8888'))
+    .addOption(addressOption('extender', 'where the scheduler calls', '127.0.0.1:8888'))
     .option('--extender-tls-cert <file>', "the extender's certificate, needed off loopback")
     .option('--extender-tls-key <file>', 'its key')
     .option('--extender-client-ca <file>', "the authority of the scheduler's client certificate")
-    .addOption(address('webhook', 'where the API server and the other replicas call', ':9443'))
-    .addOption(address('metrics', 'where /metrics, /healthz and /readyz are served', ':8080'))
-    .addOption(
-      new Option('--node-address <ip>', "this process's address, for the virtual nodes")
-        .env('POD_IP')
-        .argParser(parseIp),
-    )
+    .addOption(addressOption('webhook', 'where the API server and the other replicas call', ':9443'))
+    .addOption(metricsAddressOption())
+    .addOption(podAddressOption('--node-address', "this process's address, for the virtual nodes"))
     .option(
       '--scheduler-name <name>',
       'the scheduler to move remote-only pods to; "" if the default one has the extender',
@@ -100,8 +87,14 @@ export function addRunCommand(program: Command): void {
     )
     .addOption(period('--lease-duration', 'how long replicas wait for a leader that has gone quiet', '15s', 3))
     .addOption(period('--shutdown-delay', 'how long to go on answering after SIGTERM', '0s', 0))
-    .option('--allow-kubeconfig-exec', "let a remote's stored kubeconfig run commands and read local files")
-    .addOption(new Option('--log-level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
+    .option(
+      '--relay-image <image>',
+      "Spillway's own image, which a tunnel's relays run unless the RemoteCluster names another",
+      `spillway:${program.version()}`,
+    )
+    .addOption(clusterDomainOption())
+    .addOption(kubeconfigExecOption())
+    .addOption(logLevelOption())
     .addHelpText('after', examples('spillway run --kubeconfig home.yaml --node-address 127.0.0.1'))
     .action(async (flags: RunFlags, command: Command) => {
       const options = { ...flags, namespace: installNamespace(command), extenderTls: extenderTls(flags) };

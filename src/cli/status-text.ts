@@ -3,6 +3,7 @@ import type { Quantities } from '../api/objects.ts';
 import { PRIVILEGED_PODS } from '../api/remote-cluster.ts';
 import type { NamespaceStatus } from '../commands/namespace-status.ts';
 import type { Overview, PolicySummary, RemoteSummary } from '../commands/status.ts';
+import { formatBytes, formatRoundTrip, type TunnelSummary } from '../commands/tunnels.ts';
 import { privilegeRemedy } from '../translation/grant.ts';
 import { cell, price, table } from './output.ts';
 
@@ -57,7 +58,34 @@ function section(header: string[], rows: (string | undefined)[][], ifEmpty: stri
 const notShown = (what: string, { length }: unknown[]): string[] =>
   length > MAX_ROWS ? [`${what} not shown: ${length - MAX_ROWS}. Add "-o yaml" to list them all.`] : [];
 
-export function formatOverview({ remotes, policies, waiting, gangs, volumes }: Overview, programName: string): string {
+const TUNNEL_HEADER = [
+  'TUNNEL TO',
+  'READY',
+  'GATEWAYS',
+  'NAMESPACES',
+  'ROUND TRIP',
+  'CONNECTIONS',
+  'SENT',
+  'RECEIVED',
+  'REASON',
+];
+
+const tunnelRow = (tunnel: TunnelSummary) => [
+  tunnel.remote,
+  tunnel.ready,
+  tunnel.gateways?.toString(),
+  tunnel.namespaces?.length.toString(),
+  formatRoundTrip(tunnel.roundTripMs),
+  tunnel.connections?.toString(),
+  formatBytes(tunnel.bytesToRemote),
+  formatBytes(tunnel.bytesToHome),
+  troubleOf(tunnel) || tunnel.down?.map(({ namespace, message }) => `${namespace}: ${message}`).join('; '),
+];
+
+export function formatOverview(
+  { remotes, policies, waiting, gangs, volumes, tunnels }: Overview,
+  programName: string,
+): string {
   const remoteRows = remotes.map((remote) => [
     remote.name,
     remote.cordoned ? `${remote.ready},SchedulingDisabled` : remote.ready,
@@ -91,6 +119,7 @@ export function formatOverview({ remotes, policies, waiting, gangs, volumes }: O
       `No remotes. Add one with "${programName} remote add".`,
     ),
     ...(roomRows.length > 0 ? [section(['ROOM ON', 'FREE', 'LARGEST POD', 'PRICES'], roomRows, '')] : []),
+    ...(tunnels.length > 0 ? [section(TUNNEL_HEADER, tunnels.map(tunnelRow), '')] : []),
     section(
       POLICY_HEADER,
       policies.map(policyRow),

@@ -3,7 +3,7 @@ import { readNamespaceStatus } from '../commands/namespace-status.ts';
 import { readOverview } from '../commands/status.ts';
 import { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
-import { homeAccess } from './connection.ts';
+import { homeAccess, installNamespace } from './connection.ts';
 import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
 import { examples, printAs, progress, type Format } from './output.ts';
 import { formatNamespaceStatus, formatOverview } from './status-text.ts';
@@ -18,7 +18,9 @@ async function show({ namespace: given, timeout, output }: Options, command: Com
   const access = homeAccess(command);
   const home = new KubeClient(access, { timeoutMs: timeout });
   // A script must not get another shape of output than it asked for, so only a person is shown a namespace instead.
-  const overview = given ? undefined : await readOverview(home).catch(ignoring(...(output ? [] : [403])));
+  const overview = given
+    ? undefined
+    : await readOverview(home, installNamespace(command)).catch(ignoring(...(output ? [] : [403])));
   if (overview) return output ? printAs(output, overview) : console.log(formatOverview(overview, programName));
   const namespace = given || access.namespace || 'default';
   if (!given)

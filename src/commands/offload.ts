@@ -32,15 +32,32 @@ async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: 
   return policy;
 }
 
+type Services = PolicySpec['services'];
+
+/** The given fields, with the Services added to those that the policy has opened already. */
+function changesTo({ spec }: Policy, given: Partial<PolicySpec>, closed: Services = []): Partial<PolicySpec> {
+  if (!given.services && closed.length === 0) return given;
+  const byKey = (entries: Services = []) =>
+    new Map(entries.map((each) => [[each.namespace, each.name ?? []].flat().join('/'), each]));
+  const services = byKey([...(spec.services ?? []), ...(given.services ?? [])]);
+  for (const key of byKey(closed).keys())
+    if (!services.delete(key))
+      throw new Error(
+        `the policy's services have no entry ${key}: they are ${[...byKey(spec.services).keys()].join(', ') || 'none'}`,
+      );
+  return { ...given, services: [...services.values()] };
+}
+
 /** The policy that `offload` would leave the namespace with, and what would have to be done first. */
 export async function policyAfter(
   home: KubeClient,
   namespace: string,
   given: Partial<PolicySpec>,
+  closed?: Services,
 ): Promise<{ policy: Policy; notes: string[] }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: policyManifest(namespace, given), notes: [] };
-  const spec = { ...existing.spec, ...pickKeys(given, (_, value) => value !== undefined) };
+  const spec = { ...existing.spec, ...pickKeys(changesTo(existing, given, closed), (_, value) => value !== undefined) };
   const isRenamed =
     spec.namespaceMappingStrategy !== existing.spec.namespaceMappingStrategy ||
     spec.remoteNamespaceName !== existing.spec.remoteNamespaceName;
@@ -53,10 +70,12 @@ export async function offload(
   home: KubeClient,
   namespace: string,
   given: Partial<PolicySpec>,
+  closed?: Services,
 ): Promise<{ policy: Policy; outcome: 'created' | 'configured' | 'unchanged' }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: await home.create(Policies, policyManifest(namespace, given)), outcome: 'created' };
-  const policy = await home.patch(Policies, existing.metadata, { spec: given });
+  const spec = changesTo(existing, given, closed);
+  const policy = await home.patch(Policies, existing.metadata, { spec });
   return { policy, outcome: policy.metadata.generation === existing.metadata.generation ? 'unchanged' : 'configured' };
 }
 

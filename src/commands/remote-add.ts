@@ -52,6 +52,9 @@ export interface Registration {
   remoteNamespace?: string;
   labels: Labels;
   podSecurity?: RemoteClusterSpec['podSecurity'];
+  network?: RemoteClusterSpec['network'];
+  /** The relay's image. Unset: as before. */
+  relayImage?: string;
   /** These are added to the prices that the remote has. */
   prices?: Labels;
   /** Whether the account may read pods' usage. Unset: as before. */
@@ -103,8 +106,17 @@ async function checkIdentity(home: KubeClient, remote: KubeClient, { name, scope
 }
 
 /** Only what was given, so that a RemoteCluster keeps its other fields. */
-function clusterManifest({ name, labels, podSecurity, prices, remoteNamespace }: Registration, exists: boolean) {
-  const spec = { kubeconfigSecretRef: exists ? undefined : { name }, namespace: remoteNamespace, podSecurity, prices };
+function clusterManifest(registration: Registration, exists: boolean) {
+  const { name, labels, podSecurity, prices, remoteNamespace, network, relayImage } = registration;
+  const tunnel = relayImage === undefined ? undefined : { image: relayImage };
+  const spec = {
+    kubeconfigSecretRef: exists ? undefined : { name },
+    namespace: remoteNamespace,
+    podSecurity,
+    prices,
+    network,
+    tunnel,
+  };
   return manifestOf(RemoteClusters, { metadata: { name, labels }, spec });
 }
 

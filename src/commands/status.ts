@@ -1,4 +1,4 @@
-import { ORIGINALS_ANNOTATION, virtualNodeName } from '../api/names.ts';
+import { DEFAULT_NAMESPACE, ORIGINALS_ANNOTATION, virtualNodeName } from '../api/names.ts';
 import {
   conditionOf,
   namespaceOf,
@@ -14,8 +14,10 @@ import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Events, Nodes, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
 import { gangKeyFor, gangOf, gangRecordOf } from '../translation/gang.ts';
+import { isTunnelled } from '../translation/relay.ts';
 import { requireInstalled } from './installation.ts';
 import { causeOfWaiting, eventsByPod, WAITING_EVENTS, type Cause } from './reasons.ts';
+import { readGatewayReports, summarizeTunnel, type TunnelSummary } from './tunnels.ts';
 import { listVolumes, type VolumeSummary } from './volumes.ts';
 import { readinessOf } from './waiting.ts';
 
@@ -74,6 +76,7 @@ export interface Overview {
   gangs: WaitingGang[];
   /** It is empty for a user who may not list PersistentVolumes. */
   volumes: VolumeSummary[];
+  tunnels: TunnelSummary[];
 }
 
 function waitingPod(pod: Pod, remote?: string, events?: Event[]): WaitingPod {
@@ -133,7 +136,7 @@ export function summarizePolicy(policy: Policy): PolicySummary {
 }
 
 /** Reads home alone, so that it answers while a remote, or Spillway itself, is down. */
-export async function readOverview(home: KubeClient): Promise<Overview> {
+export async function readOverview(home: KubeClient, namespace = DEFAULT_NAMESPACE): Promise<Overview> {
   await requireInstalled(home, RemoteClusters);
   await requireInstalled(home, Policies);
   const [clusters, policies, unbound] = await Promise.all([
@@ -148,6 +151,8 @@ export async function readOverview(home: KubeClient): Promise<Overview> {
   const offloadable = unbound.filter(
     (pod) => pod.metadata.annotations?.[ORIGINALS_ANNOTATION] !== undefined || eventsOf(pod).length > 0,
   );
+  const tunnelled = clusters.filter(isTunnelled);
+  const gateways = tunnelled.length > 0 ? await readGatewayReports(home, namespace) : [];
   return {
     remotes: remotes.map(({ summary }) => summary),
     policies: policies.map(summarizePolicy),
@@ -157,5 +162,6 @@ export async function readOverview(home: KubeClient): Promise<Overview> {
     ],
     gangs: waitingGangs(offloadable, eventsOf),
     volumes: (await listVolumes(home).catch(ignoring(403))) ?? [],
+    tunnels: tunnelled.map((cluster) => summarizeTunnel(cluster, gateways, namespace)),
   };
 }

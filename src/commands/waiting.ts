@@ -44,9 +44,9 @@ export async function waitFor<T>(goal: string, patience: Patience, check: () => 
 
 type Reporting = KubeObject & { status?: { conditions?: Condition[] } };
 
-/** The Ready condition, or Unknown while it describes an earlier spec. */
-export function readinessOf(object: Reporting): Pick<Condition, 'status' | 'reason' | 'message'> {
-  const ready = conditionOf(object, 'Ready');
+/** The condition, or Unknown while it describes an earlier spec. */
+export function readinessOf(object: Reporting, type = 'Ready'): Pick<Condition, 'status' | 'reason' | 'message'> {
+  const ready = conditionOf(object, type);
   const generation = object.metadata.generation ?? 0;
   if (ready && (ready.observedGeneration ?? generation) >= generation) {
     return { status: ready.status, reason: ready.reason, message: ready.message };

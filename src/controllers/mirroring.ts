@@ -8,12 +8,13 @@ import { ApiError, hasCode } from '../kube/errors.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Informer } from '../kube/informer.ts';
 import { SLICE_MS } from '../kube/work-queue.ts';
+import { isRelayPart } from '../translation/relay.ts';
 import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
 
 /** How long to wait before offering a remote an object that it has refused. */
 export const REFUSED_RETRY_MS = 30_000;
 
-const sourceOf = ({ metadata }: KubeObject) => metadata.annotations?.[SOURCE_ANNOTATION];
+export const sourceOf = ({ metadata }: KubeObject) => metadata.annotations?.[SOURCE_ANNOTATION];
 
 /** The home namespaces that these remote objects were mirrored from. */
 export const ownersAmong = (objects: Iterable<KubeObject | undefined>, homeId: string): string[] =>
@@ -57,13 +58,19 @@ interface Target {
 interface Owner {
   homeId: string;
   homeNamespace: string;
+  /** The objects are the relay's own, which the controllers of mirrors leave alone. */
+  isRelay?: boolean;
 }
 
 /** The mirrors whose deletion has been asked for. The cache goes on showing each until its watch has caught up. */
 const deleted = new WeakSet<KubeObject>();
 
-const isMadeFor = (object: KubeObject, { homeId, homeNamespace }: Owner, { remote }: Target): boolean =>
-  ownerOf(object, homeId) === homeNamespace && creatorOf(object) === remote.name;
+const isMadeFor = (
+  object: KubeObject,
+  { homeId, homeNamespace, isRelay = false }: Owner,
+  { remote }: Target,
+): boolean =>
+  ownerOf(object, homeId) === homeNamespace && creatorOf(object) === remote.name && isRelayPart(object) === isRelay;
 
 export function isCurrentIn<T extends KubeObject>(cache: Informer<T>, mirror: T): boolean {
   const existing = cache.get(keyOf(mirror.metadata));

@@ -90,14 +90,18 @@ export class HttpTransport implements Transport {
     });
   }
 
-  async begin({ method, path, headers, signal }: Outgoing): Promise<http.ClientRequest> {
+  async begin(request: Outgoing): Promise<http.ClientRequest> {
+    return (this.#server.protocol === 'https:' ? https : http).request(await this.optionsFor(request));
+  }
+
+  async optionsFor({ method, path, headers, signal }: Outgoing): Promise<https.RequestOptions> {
     if (!this.#current || Date.now() > this.#refreshAtMs) {
       this.#refreshAtMs = Date.now() + REFRESH_MS;
       this.#current = this.#authenticate();
     }
     const { agent, auth, headers: identity } = await this.#current;
-    const { protocol, port, pathname } = this.#server;
-    return (protocol === 'https:' ? https : http).request({
+    const { port, pathname } = this.#server;
+    return {
       hostname: this.#hostname,
       port,
       path: pathname.replace(/\/$/, '') + path,
@@ -107,7 +111,7 @@ export class HttpTransport implements Transport {
       auth,
       signal,
       ...LIKE_CLIENT_GO,
-    });
+    };
   }
 
   forgetCredentials(): void {

@@ -1,4 +1,5 @@
 import type { ClientRequest, IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
 import type { Readable } from 'node:stream';
 import type { Access } from './kubeconfig.ts';
 
@@ -34,6 +35,8 @@ export interface Transport {
   send(request: ApiRequest): Promise<Reply>;
   /** Begins a request that is to be upgraded. The caller ends it, and handles its errors. */
   begin(request: Outgoing): Promise<ClientRequest>;
+  /** The options of an authenticated request, for a library that makes the request itself. */
+  optionsFor(request: Outgoing): Promise<RequestOptions>;
   /** After a 401: read the token file, or run the plugin, again. */
   forgetCredentials(): void;
   /** Later requests carry this token. Those that are under way, and every watch, go on. */

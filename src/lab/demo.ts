@@ -4,11 +4,22 @@ import {
   GANG_CONDITION,
   GANG_LABEL,
   GANG_SIZE_ANNOTATION,
+  HOSTNAME_LABEL,
   POLICY_NAME,
   virtualNodeName,
 } from '../api/names.ts';
 import { conditionOf, type KubeObject, type Node, type Pod, type PodSpec } from '../api/objects.ts';
-import { Events, Namespaces, Nodes, pathOf, Pods, Policies, ServiceAccounts } from '../kube/kinds.ts';
+import {
+  Events,
+  Namespaces,
+  Nodes,
+  pathOf,
+  Pods,
+  Policies,
+  RemoteClusters,
+  ServiceAccounts,
+  Services,
+} from '../kube/kinds.ts';
 import type { Cluster } from './control-plane.ts';
 import { isSchedulable, simulatedNode } from './kubelet/nodes.ts';
 import type { Lab } from './lab.ts';
@@ -154,28 +165,57 @@ async function runGang(lab: Lab, say: Say): Promise<void> {
   await run(lab, others, say, [first]);
 }
 
-async function runRealContainer(lab: Lab, nodeName: string, say: Say): Promise<void> {
-  const script = 'echo "Hello from the pod $(hostname), on the node $NODE, under $(uname -sr)"; exec sleep inf';
+function aRealPod(name: string, script: string, nodeName: string): Pod {
   const env = [{ name: 'NODE', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } }];
   const resources = resourcesOf('100m');
-  const pod = aPod('real', resources, {
+  return aPod(name, resources, {
     containers: [{ name: 'main', image: BUSYBOX_IMAGE, command: ['sh', '-c', script], env, resources }],
-    nodeSelector: { 'kubernetes.io/hostname': nodeName },
+    nodeSelector: { [HOSTNAME_LABEL]: nodeName },
     tolerations: [REAL_TAINT],
   });
+}
+
+async function runAndShowLog(lab: Lab, pod: Pod, say: Say): Promise<void> {
   await run(lab, [pod], say);
   let log = '';
   await lab.waitFor("the real container's log", async () => {
     log = await text(await lab.home.client.open({ path: pathOf(Pods, pod.metadata, 'log') }));
     return log.endsWith('\n');
   });
-  say(`   "kubectl logs real" at home prints: ${log.trimEnd()}`);
+  say(`   "kubectl logs ${pod.metadata.name}" at home prints: ${log.trimEnd()}`);
+}
+
+function runRealContainer(lab: Lab, nodeName: string, say: Say): Promise<void> {
+  const script = 'echo "Hello from the pod $(hostname), on the node $NODE, under $(uname -sr)"; exec sleep inf';
+  return runAndShowLog(lab, aRealPod('real', script, nodeName), say);
+}
+
+async function callThroughTunnel(lab: Lab, nodeName: string, say: Say): Promise<void> {
+  const { name: home, client } = lab.home;
+  // The relay, like any copy from now on, has to run on the real node.
+  const spec = {
+    network: 'Tunnel',
+    nodeSelector: { [HOSTNAME_LABEL]: nodeName },
+    podDefaults: { tolerations: [REAL_TAINT] },
+  };
+  await client.patch(RemoteClusters, { name: DEMO_REMOTES[0] as string }, { spec });
+
+  const labels = { app: 'web' };
+  const serve =
+    'echo "Hello from the pod $(hostname), on the node $NODE" > /tmp/index.html; exec httpd -f -p 80 -h /tmp';
+  const server = aRealPod('web', serve, lab.realNodes.get(home)?.name ?? '');
+  await client.create(Services, { metadata: server.metadata, spec: { selector: labels, ports: [{ port: 80 }] } });
+  await run(lab, [{ ...server, metadata: { ...server.metadata, labels } }], say);
+  const call = `until wget -qO- http://web.${DEMO_NAMESPACE}.svc.cluster.local 2>/dev/null; do sleep 1; done; exec sleep inf`;
+  await runAndShowLog(lab, aRealPod('caller', call, nodeName), say);
 }
 
 export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
   const clusters = [lab.home, ...lab.remotes];
-  const [real] = lab.realNodes.values();
-  const caveat = real ? `except that of one more node, ${real.name}` : 'so no container really runs';
+  const real = lab.realNodes.get(DEMO_REMOTES[0] as string);
+  const caveat = real
+    ? `except those of two more nodes, ${Array.from(lab.realNodes.values(), ({ name }) => name).join(' and ')}`
+    : 'so no container really runs';
   say(`Three real Kubernetes control planes are up. Their kubelets are simulated, ${caveat}.`);
   for (const { name } of clusters) say(`   ${name}: ${describeNodes(NODES[name])}`);
   await Promise.all(clusters.map((cluster) => addNodes(lab, cluster)));
@@ -207,6 +247,8 @@ export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
   if (real) {
     say(`\n6. A real container runs on ${real.name}, and its log is read at home.`);
     await runRealContainer(lab, real.name, say);
+    say(`\n7. With "network: Tunnel", a pod on ${real.name} calls a Service at home, although no route joins the two.`);
+    await callThroughTunnel(lab, real.name, say);
   }
   return readPlacements(lab);
 }

@@ -2,12 +2,13 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import {
+  API_VERSION,
   CLUSTER_LABEL,
   DEFAULT_NAMESPACE,
+  GATEWAY_NAME,
   POLICY_NAME,
   SCHEDULER_NAME,
   virtualNodeName,
-  API_VERSION,
 } from '../api/names.ts';
 import { conditionOf, type ConfigMap, type KubeObject, type WebhookConfiguration } from '../api/objects.ts';
 import * as kinds from '../kube/kinds.ts';
@@ -15,10 +16,11 @@ import { kubeconfigOf } from '../kube/kubeconfig.ts';
 import type { Cluster } from './control-plane.ts';
 import { isSchedulable } from './kubelet/nodes.ts';
 import { freePort, LOOPBACK } from './ports.ts';
+import { RELAY_IMAGE } from './real-node/relay-image.ts';
 import { runBinary, type Site } from './site.ts';
 
 const PACKAGE_ROOT = new URL('../../', import.meta.url);
-const SERVICE_ACCOUNT = { namespace: DEFAULT_NAMESPACE, name: 'spillway' };
+const MAIN = fileURLToPath(new URL('dist/main.js', PACKAGE_ROOT));
 const TOKEN_SECONDS = 365 * 86_400;
 /** The lab runs these programs as processes. */
 const WORKLOAD_KINDS = new Set(['Deployment', 'Service', 'PodDisruptionBudget']);
@@ -89,10 +91,10 @@ function schedulerConfig(kubeconfig: string, extenderUrl: string): string {
   });
 }
 
-async function serviceAccountKubeconfig({ client, access }: Cluster): Promise<string> {
+async function serviceAccountKubeconfig({ client, access }: Cluster, name: string): Promise<string> {
   const { status } = await client.call<{ status: { token: string } }>({
     method: 'POST',
-    path: kinds.pathOf(kinds.ServiceAccounts, SERVICE_ACCOUNT, 'token'),
+    path: kinds.pathOf(kinds.ServiceAccounts, { namespace: DEFAULT_NAMESPACE, name }, 'token'),
     body: { spec: { expirationSeconds: TOKEN_SECONDS } },
   });
   return stringify(kubeconfigOf({ cluster: access.cluster, user: { token: status.token } }, 'spillway'));
@@ -126,7 +128,7 @@ export async function installSpillway(site: Site, home: Cluster, options: Instal
     if (manifest.kind === kinds.WebhookConfigurations.kind) pointWebhooksAt(endpoints.webhookUrl, manifest);
   await applyManifests(site, home, manifests);
 
-  const kubeconfig = site.folder.writeState('spillway/kubeconfig', await serviceAccountKubeconfig(home));
+  const kubeconfig = site.folder.writeState('spillway/kubeconfig', await serviceAccountKubeconfig(home, 'spillway'));
   const flags = {
     kubeconfig,
     'extender-address': new URL(endpoints.extenderUrl).host,
@@ -134,13 +136,14 @@ export async function installSpillway(site: Site, home: Cluster, options: Instal
     'metrics-address': new URL(endpoints.metricsUrl).host,
     'node-address': LOOPBACK,
     'kubelet-port': '0',
+    'relay-image': RELAY_IMAGE,
     'log-level': 'info',
   };
   site.supervisor.keepRunning({
     name: 'spillway',
     command: process.execPath,
     args: [
-      fileURLToPath(new URL('dist/main.js', PACKAGE_ROOT)),
+      MAIN,
       'run',
       ...Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]),
       ...(oneScheduler ? ['--scheduler-name='] : []),
@@ -153,6 +156,24 @@ export async function installSpillway(site: Site, home: Cluster, options: Instal
     config: site.folder.writeState('spillway/scheduler.yaml', config),
     'secure-port': 0,
   });
+}
+
+export interface LabGateway {
+  /** It is the host's end of the link to a real node, which that node's pods can reach. */
+  address: string;
+  metricsUrl: string;
+}
+
+/** Runs one gateway, under the shipped ServiceAccount. */
+export async function startGateway(site: Site, home: Cluster, address: string): Promise<LabGateway> {
+  const kubeconfig = site.folder.writeState(
+    'spillway/gateway.kubeconfig',
+    await serviceAccountKubeconfig(home, GATEWAY_NAME),
+  );
+  const metricsAddress = `${LOOPBACK}:${await freePort()}`;
+  const flags = ['--kubeconfig', kubeconfig, '--address', address, '--metrics-address', metricsAddress];
+  site.supervisor.keepRunning({ name: 'gateway', command: process.execPath, args: [MAIN, 'gateway', ...flags] });
+  return { address, metricsUrl: `http://${metricsAddress}/metrics` };
 }
 
 export async function registerRemote(

@@ -12,14 +12,17 @@ import {
   freeEndpoints,
   installSpillway,
   registerRemote,
+  startGateway,
   whenSpillwayServes,
   type Endpoints,
+  type LabGateway,
 } from './install.ts';
 import { runSimulatedKubelet } from './kubelet/kubelet.ts';
 import { freePort } from './ports.ts';
 import { HOST_PATH_CLASS, runHostPathProvisioner } from './provisioner.ts';
-import { freeNetwork } from './real-node/network.ts';
+import { networksFor } from './real-node/network.ts';
 import { checkRealNodes, startRealNode, type RealNode, type RealNodeOptions } from './real-node/node.ts';
+import { packRelay } from './real-node/relay-image.ts';
 import { createSwitch } from './real-node/switch.ts';
 import { partName, type Site } from './site.ts';
 import { Supervisor } from './supervisor.ts';
@@ -55,6 +58,7 @@ export interface LabInfo {
   kubectl: string;
   clusters: Record<string, { kubeconfig: string; apiServerPid?: number; realNode?: RealNode }>;
   spillway?: Endpoints & { pid?: number };
+  gateway?: LabGateway & { pid?: number };
   /** Every process, by the name of its log. */
   pids: Record<string, number>;
 }
@@ -99,7 +103,14 @@ async function startCluster(
   return cluster;
 }
 
-async function startRealNodes(site: Site, remoteSite: Site, clusters: Cluster[], options?: RealNodeOptions) {
+/** `relayImages` go to the remotes' nodes alone. */
+async function startRealNodes(
+  site: Site,
+  remoteSite: Site,
+  clusters: Cluster[],
+  relayImages: string[],
+  options?: RealNodeOptions,
+) {
   const nodes = new Map<string, RealNode>();
   const nodeSwitch = options?.areLinked ? createSwitch(site) : undefined;
   await Promise.all(
@@ -110,6 +121,7 @@ async function startRealNodes(site: Site, remoteSite: Site, clusters: Cluster[],
         cluster.name,
         await startRealNode(cluster.name === HOME ? site : remoteSite, cluster, network, {
           ...options,
+          images: [...(options?.images ?? []), ...(cluster.name === HOME ? [] : relayImages)],
           reachable: clusters,
           nodeSwitch,
         }),
@@ -133,7 +145,12 @@ async function assemble(site: Site, remoteSite: Site, options: LabOptions): Prom
     install && homeStarted.then((cluster) => installSpillway(site, cluster, install)),
   ]);
   const clusters = [home, ...remotes];
-  const realNodes = await startRealNodes(site, remoteSite, clusters, options.realNodes);
+  // A tunnel needs a relay that really runs, and Services that lead to it.
+  const hasTunnels = !!install && !!options.realNodes?.kubeProxy && remotes.some(({ name }) => site.networks.has(name));
+  const relayImages = hasTunnels ? [packRelay(folder.statePath('relay-image'))] : [];
+  const realNodes = await startRealNodes(site, remoteSite, clusters, relayImages, options.realNodes);
+  const gatewayAddress = (site.networks.get(HOME) ?? [...site.networks.values()][0])?.hostAddress ?? '';
+  const gateway = hasTunnels ? await startGateway(site, home, gatewayAddress) : undefined;
   if (install) {
     await Promise.all(
       remotes.map((remote) => registerRemote(home, remote, realNodes.get(remote.name)?.apiServers[HOME])),
@@ -153,7 +170,13 @@ async function assemble(site: Site, remoteSite: Site, options: LabOptions): Prom
         ] as const,
     );
     const spillway = endpoints && { pid: pids.spillway, ...endpoints };
-    folder.writeInfo({ kubectl, clusters: Object.fromEntries(entries), spillway, pids } satisfies LabInfo);
+    folder.writeInfo({
+      kubectl,
+      clusters: Object.fromEntries(entries),
+      spillway,
+      gateway: gateway && { pid: pids.gateway, ...gateway },
+      pids,
+    } satisfies LabInfo);
   };
   supervisor.ready = true;
   supervisor.starts.on(publish, supervisor.signal);
@@ -166,7 +189,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   const { progress } = options;
   checkRemoteNames(options.remotes);
   if (options.realNodes) checkRealNodes(options.realNodes, [HOME, ...options.remotes]);
-  const networks = new Map(options.realNodes?.clusters.map((name) => [name, freeNetwork()]));
+  const networks = networksFor(options.realNodes?.clusters ?? [], HOME, options.realNodes?.haveSamePodRange);
   const binDir = await findBinaries(options.binaries, progress, options.signal, options.homeRelease);
   const remoteBinDir = await findBinaries(options.binaries, progress, options.signal, options.remoteRelease);
   const coreDns = options.realNodes?.dns ? await findCoreDns(options.binaries, progress, options.signal) : undefined;

@@ -1,11 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
+import { TUNNEL_PORTS } from '../api/tunnel.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
 // Below the range that systems give to outgoing connections, one of which could take a port while its part restarts.
-const FIRST_PORT = 15_000;
-const LAST_PORT = 30_000;
+// They are also above those on which the gateway accepts calls.
+const FIRST_PORT = TUNNEL_PORTS.last + 1;
+const LAST_PORT = 32_000;
 const ATTEMPTS = 200;
 const given = new Set<number>();
 

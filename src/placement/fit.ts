@@ -47,7 +47,7 @@ function newClaimsOf(podSets: PodSetInfo[]): NewClaim[] {
   return claims;
 }
 
-function attemptOf(workload: Workload, remote: RemoteInfo, podSets: PodSetInfo[]): Attempt {
+function attemptOf(workload: Workload, remote: RemoteInfo, podSets: PodSetInfo[], transaction: Transaction): Attempt {
   const claims = newClaimsOf(podSets);
   const requests = withClaims(totalRequests(podSets), claims);
   return {
@@ -57,6 +57,7 @@ function attemptOf(workload: Workload, remote: RemoteInfo, podSets: PodSetInfo[]
     claims,
     requests,
     budgets: budgetsOf(workload.eligibility, remote, claims),
+    transaction,
     packing: undefined,
   };
 }
@@ -79,7 +80,7 @@ function* applyRules(attempt: Attempt, findNodes: () => Sliced<Packing>): Sliced
   return undefined;
 }
 
-function* packOn({ podSets, remote }: Attempt, transaction: Transaction): Sliced<Packing> {
+function* packOn({ podSets, remote, transaction }: Attempt): Sliced<Packing> {
   const { cluster, inventory } = remote;
   if (!hasUnknownNodes(cluster)) return yield* pack(podSets, inventory, poolsOf(cluster), transaction);
   const refusal = podSets.map(({ info }) => chooseNode(info, remote)).find((choice) => 'reason' in choice);
@@ -94,13 +95,13 @@ function retryHintFor(attempt: Attempt, refusal: Unschedulable): Unschedulable['
   return refusal.reason === 'budget' && packing ? () => !checkBudgets(attempt) : undefined;
 }
 
-function* gangRefusal(attempt: Attempt, refusal: Unschedulable, transaction: Transaction): Sliced<RemoteRefusal> {
+function* gangRefusal(attempt: Attempt, refusal: Unschedulable): Sliced<RemoteRefusal> {
   const isWorthRetrying = isCostly(attempt.podSets) ? retryHintFor(attempt, refusal) : undefined;
   const refused = { remote: attempt.remote.cluster.metadata.name, ...refusal, isWorthRetrying };
   // A gang that only waits its turn at a budget may well have room for every member.
   const waitsItsTurn = refusal.reason === 'budget' && !attempt.packing;
   if (waitsItsTurn || !(refusal === attempt.packing?.refusal || SHORTAGES.has(refusal.reason))) return refused;
-  const { placed } = attempt.packing ?? (yield* packOn(attempt, transaction));
+  const { placed } = attempt.packing ?? (yield* packOn(attempt));
   yield;
   return { ...refused, fitting: Math.min(placed, countWithinLimits(attempt)) };
 }
@@ -126,10 +127,9 @@ export function* fitOn(workload: Workload, remote: RemoteInfo, transaction: Tran
     if (isTimeToYield(podSets.length)) yield;
     podSets.push({ info, count: podSet.count, pinnedNodes: pinsOf(workload, podSet) });
   }
-  const attempt = attemptOf(workload, remote, podSets);
-  const refusal = yield* applyRules(attempt, () => packOn(attempt, transaction));
-  if (refusal)
-    return workload.isGang ? yield* gangRefusal(attempt, refusal, transaction) : { remote: name, ...refusal };
+  const attempt = attemptOf(workload, remote, podSets, transaction);
+  const refusal = yield* applyRules(attempt, () => packOn(attempt));
+  if (refusal) return workload.isGang ? yield* gangRefusal(attempt, refusal) : { remote: name, ...refusal };
 
   const packing = attempt.packing as Packing;
   const assignments = assignmentsOf(podSets, packing);
@@ -159,5 +159,5 @@ export function stillFits(
   const hasRoom =
     hasUnknownNodes(remote.cluster) ||
     nodesStillFit(assignments.flat(), remote.inventory, poolsOf(remote.cluster), transaction);
-  return hasRoom && !finish(applyRules(attemptOf(workload, remote, podSets), sameNodes));
+  return hasRoom && !finish(applyRules(attemptOf(workload, remote, podSets, transaction), sameNodes));
 }

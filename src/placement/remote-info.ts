@@ -8,6 +8,7 @@ import {
 } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { TunnelPlace } from '../api/tunnel.ts';
 import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
 import { privilegeRemedy, type Level } from '../translation/grant.ts';
@@ -15,6 +16,7 @@ import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.t
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
 import { checkCanWork, withGroupThere } from './filters/groups.ts';
+import { homeApiServerFor } from './filters/obstacles.ts';
 import { beyondBaseline } from './filters/pod-security.ts';
 import type { Charged } from './filters/quota.ts';
 import { describeRefusal } from './filters/refusal.ts';
@@ -68,6 +70,10 @@ export interface RemoteInfo {
   tenant(): string | undefined;
   /** What the remote has said of the pod's copy or claims, if it has refused to create them. */
   refusalOf(pod: Pod): string | undefined;
+  /** Why the namespace's tunnel is known not to work. A relay that has yet to start is no such problem. */
+  tunnelProblem(place: TunnelPlace): string | undefined;
+  /** Whether the home namespace has a relay on a node there, or room reserved for one. */
+  hasRoomForRelay(homeNamespace: string): boolean;
   /** What it offers besides room, under this policy. */
   offerUnder(policy: Policy): Offer;
   /** What home's scheduler would hold against the pod at the virtual node, because of its claims or of other pods. */
@@ -131,7 +137,7 @@ export function destinationOf(
     homeNamespace: eligibility.namespace,
     policy: policy.spec,
     forced,
-    homeApiServer: cluster.spec.homeApiServer || eligibility.homeUrl,
+    homeApiServer: homeApiServerFor(cluster, eligibility.homeUrl),
   };
 }
 

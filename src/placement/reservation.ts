@@ -15,8 +15,9 @@ export interface Reservation {
    * - `charged`: its copy has ended or cannot be seen. It counts against the budgets, but may not be copied.
    * - `nominated`: the pod waits for its victims to stop. Until they have, the room is counted twice.
    * - `vacated`: a member of a gang has failed, and its room is kept for its replacement.
+   * - `relay`: the room is for a relay that has no node yet. It counts against no budget.
    */
-  readonly phase: 'assumed' | 'confirmed' | 'copied' | 'charged' | 'nominated' | 'vacated';
+  readonly phase: 'assumed' | 'confirmed' | 'copied' | 'charged' | 'nominated' | 'vacated' | 'relay';
   readonly homeNamespace: string;
   readonly controllerKey: string | undefined;
   /** The group whose other pods must follow this one to its cluster, for as long as this one is not bound. */

@@ -5,12 +5,14 @@ import { avoidanceOf } from './filters/avoidance.ts';
 import { budgetKeyOf, checkBudget, checkEverFits, checkSpent, type Budget } from './filters/budget.ts';
 import { quotaCounter } from './filters/quota.ts';
 import { checkClaimQuotas, checkHeldStorage } from './filters/storage.ts';
+import { checkTunnel } from './filters/tunnel.ts';
 import { checkVirtualNode } from './filters/virtual-node.ts';
 import type { NodeInfo } from './inventory/inventory.ts';
 import type { NewClaim, PodInfo } from './inventory/pod-info.ts';
-import { largestFirst, type Packing, type PodSetInfo } from './packing/pod-sets.ts';
+import { assignmentsOf, largestFirst, type Packing, type PodSetInfo } from './packing/pod-sets.ts';
 import type { Unschedulable } from './reasons.ts';
 import { budgetsOf, existsNow, type RemoteInfo } from './remote-info.ts';
+import { Transaction } from './transaction.ts';
 import type { PodSet, Workload } from './workload.ts';
 
 /** One workload on one remote, with what the rules have in common. */
@@ -24,6 +26,8 @@ export interface Attempt {
   /** Those of all the copies and claims together. */
   requests: Resources;
   budgets: Budget[];
+  /** A rule may make trials in it, and must leave it as it was. */
+  transaction: Transaction;
   /** It is set for the rules that come after `NODES`. */
   packing?: Packing;
 }
@@ -45,6 +49,7 @@ export const RULES: (Rule | typeof NODES)[] = [
   NODES,
   { forPodSet: checkCordon },
   { forPodSet: checkAvoidance },
+  { forWorkload: checkRelay },
   // A spent budget comes last: a workload that is refused for it makes others wait, and so must be able to run.
   { forWorkload: checkBudgets },
 ];
@@ -136,6 +141,10 @@ function checkAvoidance({ remote }: Attempt, { eligibility }: PodSet, nodes: Nod
   if (!avoided || (avoided.scope === 'ScaleUp' && nodes.every(existsNow))) return undefined;
   const message = `avoided until ${avoided.until}, because a similar pod, ${avoided.pod}, was not scheduled there within pendingTimeout`;
   return { reason: 'avoided', message };
+}
+
+function checkRelay({ workload, remote, podSets, packing, transaction }: Attempt): Unschedulable | undefined {
+  return checkTunnel(workload, remote, () => assignmentsOf(podSets, packing as Packing).flat(), transaction);
 }
 
 export function checkBudgets({

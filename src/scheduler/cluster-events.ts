@@ -11,6 +11,7 @@ import type { Source } from '../kube/store.ts';
 import type { Occupant } from '../placement/inventory/inventory.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
+import { RelayRoom } from './relay-room.ts';
 
 /** What the scheduler wants to hear. Each call comes in the same step as the change to the cache. */
 export interface SchedulerEvents {
@@ -19,6 +20,7 @@ export interface SchedulerEvents {
   /** The room or the rules in one cluster have changed. At home that means its own nodes. */
   clusterChanged(change: ClusterChange): void;
   nodesChanged(remote: string): void;
+  relayRoom: Pick<RelayRoom, 'noteRelay'>;
   /** The remote has come or gone, or has become usable or stopped being so. */
   remoteChanged(remote: string): void;
   /** Who may go where has changed for one home namespace or, if none is given, for all. */
@@ -98,6 +100,17 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
     if (wasRival) events.clusterChanged({ cluster: name, kind: 'podRemoved', key: previous.copy?.homeUid });
   }, signal);
   cache.nodes.changes.on(() => events.nodesChanged(name), signal);
+  const onTunnel = (homeNamespace: string) =>
+    events.clusterChanged({ cluster: name, kind: 'rulesChanged', homeNamespace });
+  cache.relays.changes.on((relay, previous, homeNamespace) => {
+    events.relayRoom.noteRelay(remote, homeNamespace, relay, previous);
+    onTunnel(homeNamespace);
+  }, signal);
+  cache.relays.refusals.changes.on((_, __, homeNamespace) => onTunnel(homeNamespace), signal);
+  home.gateways.carriers.changes.on((next, previous) => {
+    const carriers = next ?? previous;
+    if (carriers?.remote === name) onTunnel(carriers.homeNamespace);
+  }, signal);
   const { nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles } = cache;
   for (const { changes } of [nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles])
     changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);

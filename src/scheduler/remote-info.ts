@@ -5,6 +5,7 @@ import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { offerOf } from '../cache/offers.ts';
 import type { Remote } from '../cache/remote.ts';
+import { tunnelProblemOf } from '../cache/tunnels.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
@@ -17,6 +18,7 @@ import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { RemoteStorage } from '../placement/volumes.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
+import { hasRoomForRelay } from './relay-room.ts';
 
 const factsOnce = perObject(factsOf);
 
@@ -120,11 +122,13 @@ export function remoteInfoOf(
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
     usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
     refusalOf,
+    tunnelProblem: (place) => tunnelProblemOf(home, remote, place),
+    hasRoomForRelay: (homeNamespace) => hasRoomForRelay(remote, homeNamespace, ledger),
     offerUnder: (policy) => offerOf(home, remote, policy),
     checkAtHome: (eligibility) => checkAtHome(eligibility, remote, home, ledger),
     // A namespace that has pods there keeps the remote, whatever the policies say by now.
     tenant() {
-      for (const [, { homeNamespace }] of ledger.on(name)) return homeNamespace;
+      for (const [, { homeNamespace, phase }] of ledger.on(name)) if (phase !== 'relay') return homeNamespace;
       const claimants = [...home.policies.values()].filter((policy) =>
         home.policyFor(namespaceOf(policy), remote.cluster),
       );

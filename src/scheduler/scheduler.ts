@@ -1,9 +1,11 @@
 import { namespaceOf, uidOf, type Pod } from '../api/objects.ts';
+import type { TunnelPlace } from '../api/tunnel.ts';
 import type { Remote } from '../cache/remote.ts';
 import { podRequests, raiseTo } from '../matching/requests.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkBudget, clusterBudget, namespaceBudget } from '../placement/filters/budget.ts';
 import { withStorage, withStorageUsed } from '../placement/filters/storage.ts';
+import type { Unschedulable } from '../placement/reasons.ts';
 import { budgetsOf, destinationOf, type RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { checkResize } from '../placement/resize.ts';
@@ -217,6 +219,13 @@ export class Scheduler {
     if (room)
       ledger.commit((transaction) => transaction.place(key, reservationAtHome(home.inventory, room.info), room.node));
     else ledger.release(key);
+  }
+
+  /** Reserves room for one more relay, and gives its node if that is known, or else says why there is none. */
+  reserveRelay(remote: Remote, place: TunnelPlace, isSpare: boolean): { nodeName?: string } | Unschedulable {
+    this.catchUp();
+    const room = this.#state.relayRoom.request(remote, place, isSpare);
+    return 'reason' in room ? room : { nodeName: room.occupant?.nodeName };
   }
 
   /** Takes in every change to the gang's members, which a long cycle may not have reached yet. */

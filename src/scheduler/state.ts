@@ -34,6 +34,7 @@ import { Preemptor } from './preemption/preemptor.ts';
 import { NO_LEADER, reservationKeyOf } from './protocol.ts';
 import { WaitingQueue } from './queue.ts';
 import { refusalKeyOf, type CreationRefusal } from './refusals.ts';
+import { RelayRoom } from './relay-room.ts';
 import { remoteInfoOf } from './remote-info.ts';
 import { moveToRealNodes, reservationAtHome, reservationOn } from './reservations.ts';
 import { Setbacks } from './setbacks.ts';
@@ -60,6 +61,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly setbacks: Setbacks;
   readonly tracker: PodTracker;
   readonly homeRoom: HomeRoom;
+  readonly relayRoom: RelayRoom;
   readonly gangs: Gangs;
   readonly nominations: Nominations;
   readonly preemptor: Preemptor;
@@ -123,6 +125,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.nominations = new Nominations({ ...parts, gangs });
     this.preemptor = new Preemptor({ ...parts, gangs, nominations: this.nominations });
     this.homeRoom = new HomeRoom(parts);
+    this.relayRoom = new RelayRoom(parts);
     this.#timeLimits = new TimeLimits({ ...parts, gangs });
     this.tracker = new PodTracker({
       ...parts,
@@ -264,7 +267,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     for (const [uid, { phase, inventory }] of Array.from(this.ledger.on(name))) {
       const isObsolete = inventory !== remote?.cache.inventory;
       if (isObsolete) this.ledger.release(uid);
-      if (isObsolete || phase !== 'assumed') uids.add(uid);
+      if (phase !== 'relay' && (isObsolete || phase !== 'assumed')) uids.add(uid);
     }
     for (const pod of this.home.podsOn(name)) uids.add(uidOf(pod));
     for (const uid of uids) this.#stalePods.set(uid, name);
@@ -371,6 +374,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     if (next && !isKept && next.cluster !== HOME)
       this.clusterChanged({ cluster: next.cluster, kind: 'podAdded', room: next.occupant, key });
     try {
+      this.relayRoom.noteReservation(next, previous);
       this.ledgerChanges.emit(next, previous, key);
     } catch (error) {
       this.blame(error, this.home.podsByUid.get(key));

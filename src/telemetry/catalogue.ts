@@ -3,6 +3,8 @@ export interface MetricEntry {
   help: string;
   labels?: readonly string[];
   buckets?: readonly number[];
+  /** The gateways report it, and Spillway's replicas do not. */
+  isGateways?: boolean;
 }
 
 const REQUEST_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
@@ -163,6 +165,52 @@ export const CATALOGUE = {
     type: 'gauge',
     help: "NetworkPolicies of home's that are mirrored on the remote.",
     labels: ['remote'],
+  },
+  tunnel_up: {
+    type: 'gauge',
+    help: "0 while no gateway runs, or the remote's relays do not start or answer. Absent unless its network is Tunnel.",
+    labels: ['remote'],
+  },
+  tunnel_namespaces: {
+    type: 'gauge',
+    help: 'Namespaces that have a relay on the remote. The state is "up" if one is ready and has a carrier, and otherwise "down".',
+    labels: ['remote', 'state'],
+  },
+  tunnel_carriers: {
+    type: 'gauge',
+    help: "One gateway's working carriers to the remote's relays.",
+    labels: ['remote'],
+    isGateways: true,
+  },
+  tunnel_round_trip_seconds: {
+    type: 'gauge',
+    help: "The median of the latest pings over one gateway's carriers. Absent while it has none.",
+    labels: ['remote'],
+    isGateways: true,
+  },
+  tunnel_connections: {
+    type: 'gauge',
+    help: 'The connections that one gateway carries now.',
+    labels: ['remote', 'home_namespace'],
+    isGateways: true,
+  },
+  tunnel_connections_total: {
+    type: 'counter',
+    help: 'Connections that came to one gateway. The direction is "to_home" or "to_remote". The result is "Carried", "NotOpen", "NetworkPolicy", "UnknownCaller", "NoEndpoint", "NoCarrier" or "TooMany".',
+    labels: ['remote', 'direction', 'result'],
+    isGateways: true,
+  },
+  tunnel_bytes_total: {
+    type: 'counter',
+    help: 'The bytes that one gateway has carried. The direction is "to_home" or "to_remote".',
+    labels: ['remote', 'direction'],
+    isGateways: true,
+  },
+  tunnel_buffered_bytes: {
+    type: 'gauge',
+    help: 'What one gateway has received from the remote, and holds for slow readers.',
+    labels: ['remote'],
+    isGateways: true,
   },
   mirrored_disruption_budgets: {
     type: 'gauge',

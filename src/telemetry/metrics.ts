@@ -22,8 +22,11 @@ export class Metrics {
   #keepsRemote: (remote: string) => boolean = () => true;
   #keepsNamespace: (namespace: string) => boolean = () => true;
 
-  constructor() {
-    for (const [key, { type, help, labels = [], buckets = [] }] of Object.entries<MetricEntry>(CATALOGUE)) {
+  constructor({ isGateway = false } = {}) {
+    for (const [key, { type, help, labels = [], buckets = [], isGateways = false }] of Object.entries<MetricEntry>(
+      CATALOGUE,
+    )) {
+      if (isGateways !== isGateway) continue;
       const shared = { name: `spillway_${key}`, help, labelNames: labels, registers: [this.#registry] };
       if (type === 'counter') this.#counters.set(key, new Counter(shared));
       else if (type === 'histogram') this.#histograms.set(key, new Histogram({ ...shared, buckets: [...buckets] }));

@@ -2,7 +2,7 @@
 import type { Labels, NetworkPeer, NetworkPort } from '../api/objects.ts';
 import type { NetworkRule } from '../matching/network-policies.ts';
 import { matchesSelector } from '../matching/selectors.ts';
-import { blockHolds } from './ip-blocks.ts';
+import { blockHolds } from '../matching/ip-blocks.ts';
 
 export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 

@@ -3,11 +3,12 @@ import { pickKeys } from '../api/equality.ts';
 import { perObject } from '../api/memo.ts';
 import { HOME_LABEL, shortened } from '../api/names.ts';
 import { namespaceOf, type LabelSelector, type Labels, type NetworkPeer, type NetworkPolicy } from '../api/objects.ts';
+import { RESOLVER_PORT, TUNNEL_PORTS } from '../api/tunnel.ts';
 import { directionsOf, rulesOf, type Direction, type NetworkRule } from '../matching/network-policies.ts';
 import { labelOf, matchesSelector } from '../matching/selectors.ts';
 import { dnsRulesFor, NAMESPACE_NAME_LABEL, type DnsServer } from './cluster-dns.ts';
 import { strandedLabelOf, travelsUnchanged } from './copy-metadata.ts';
-import { publicPartOf } from './ip-blocks.ts';
+import { publicPartOf } from '../matching/ip-blocks.ts';
 import { mirrorOf, type Place } from './mirrored.ts';
 
 /** Each of these is matched against every namespace that has copies, in one step that cannot be paused. */
@@ -19,6 +20,8 @@ export interface Surroundings {
   dnsServers: DnsServer[];
   /** The directions that the remote's admin regulates, with policies of their own in this namespace. */
   regulated: Direction[];
+  /** The labels of the namespace's relays, if it has any. */
+  relayLabels?: Labels;
 }
 
 const allRulesOf = (policy: NetworkPolicy) => [...rulesOf(policy, 'Ingress'), ...rulesOf(policy, 'Egress')];
@@ -74,6 +77,13 @@ function selectorOf({ spec }: NetworkPolicy, selected: () => (Labels | undefined
   return { matchLabels: pickKeys(first, (key) => travelsUnchanged(key) && isShared(key)) };
 }
 
+/** The gateway decides about each call through the relay. Its resolver is open only as far as home's DNS is. */
+function relayRule(direction: Direction, matchLabels: Labels, [dnsRule]: NetworkRule[]): NetworkRule {
+  const resolver = dnsRule?.ports.map(({ protocol }) => ({ protocol, port: RESOLVER_PORT })) ?? [];
+  const calls = { protocol: 'TCP', port: TUNNEL_PORTS.first, endPort: TUNNEL_PORTS.last };
+  return { peers: [{ podSelector: { matchLabels } }], ports: direction === 'Ingress' ? [] : [calls, ...resolver] };
+}
+
 export interface Mirrored {
   mirror: NetworkPolicy;
   /** What the mirror does not allow, although the original does. */
@@ -92,7 +102,9 @@ export function networkPolicyMirror(
   function mirrorPeer(peer: NetworkPeer, where: string, isRegulated: boolean): NetworkPeer[] {
     if (!peer.ipBlock) {
       const peers = copiesPeerFor(peer, policy, place, surroundings);
-      if (peers.length === 0) leftOut.add(`${where} selects no namespace that has copies there`);
+      // Through a tunnel, such a peer is served by the rule for the relay.
+      if (peers.length === 0 && !surroundings.relayLabels)
+        leftOut.add(`${where} selects no namespace that has copies there`);
       return peers;
     }
     const ipBlock = isRegulated ? undefined : publicPartOf(peer.ipBlock);
@@ -117,7 +129,13 @@ export function networkPolicyMirror(
       // A rule with no peers would allow everyone.
       return kept.length > 0 ? [{ peers: kept, ports }] : [];
     });
-    return direction === 'Egress' ? [...mirrored, ...dnsRulesFor(given, surroundings.dnsServers)] : mirrored;
+    const dnsRules = direction === 'Egress' ? dnsRulesFor(given, surroundings.dnsServers) : [];
+    const { relayLabels } = surroundings;
+    return [
+      ...mirrored,
+      ...dnsRules,
+      ...(relayLabels && given.length > 0 ? [relayRule(direction, relayLabels, dnsRules)] : []),
+    ];
   }
 
   const spec = {

@@ -17,9 +17,12 @@ export function selectsPod({ spec }: Service, labels: Labels | undefined): boole
 
 export const isAlias = (service: Service): boolean => service.spec?.type === 'ExternalName';
 
+export const isApiService = ({ metadata }: Service): boolean =>
+  metadata.namespace === 'default' && metadata.name === 'kubernetes';
+
 const portsOf = ({ spec }: Service) => spec?.ports?.map(({ nodePort, ...port }) => port);
 
-/** For an Isolated remote, where it leads to the copies that it selects. It is never exposed. */
+/** It leads to the copies that it selects on its own remote. It is never exposed. */
 export function localCopy(service: Service, place: Place): Service {
   if (isAlias(service)) return routedCopy(service, place);
   const { selector, publishNotReadyAddresses, sessionAffinity, sessionAffinityConfig } = service.spec ?? {};

@@ -127,6 +127,7 @@ export function refusedDebugStatus(home: Pod, name: string, message: string, now
 }
 
 export const MISSING_DEPENDENCY = 'MissingDependency';
+export const WAITING_FOR_TUNNEL = 'WaitingForTunnel';
 
 /** Under these reasons a pod has been given room, and something else keeps it from getting a copy. */
 const OBSTACLES = new Set([
@@ -136,6 +137,7 @@ const OBSTACLES = new Set([
   'NoRemoteNamespace',
   'RemoteRefused',
   'WaitingForVolume',
+  WAITING_FOR_TUNNEL,
 ]);
 
 export const isHeldUpByObstacle = ({ status }: Pod): boolean => OBSTACLES.has(status?.reason ?? '');
@@ -207,8 +209,10 @@ function pendingCause(copy: Pod, { remote, keptWaiting }: Mirror): Partial<Cause
 
 export interface Mirror {
   remote: string;
-  /** At home, the address of a pod on an isolated network leads nowhere, or to some other pod. */
+  /** Only on a routed network does the copy's own address lead to it from home. */
   isRouted?: boolean;
+  /** Behind a tunnel, the address at home that stands for it, if it has one. */
+  addressAtHome?: string;
   /** The virtual node's address, which is the leader's. A pod keeps the first that it was given, and so costs no write later. */
   nodeAddress?: string;
   /** Why the pod must read not Ready, whatever its copy reads. */
@@ -222,7 +226,7 @@ export interface Mirror {
 
 /** Takes over the copy's status field by field, because much of a status is only true of the cluster that wrote it. */
 export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus {
-  const { isRouted, nodeAddress, unready, isCurrent, now } = mirror;
+  const { isRouted, addressAtHome, nodeAddress, unready, isCurrent, now } = mirror;
   const from = copy.status ?? {};
   const isAmong = (containers: { name: string }[] | undefined) => {
     const names = new Set(containers?.map(({ name }) => name));
@@ -255,6 +259,7 @@ export function mirroredStatus(home: Pod, copy: Pod, mirror: Mirror): PodStatus 
     message: from.message,
     ...pendingCause(copy, mirror),
     ...(isRouted && { podIP: from.podIP, podIPs: from.podIPs }),
+    ...(addressAtHome && from.podIP && { podIP: addressAtHome, podIPs: [{ ip: addressAtHome }] }),
     ...(nodeAddress && !before.hostIP && { hostIP: nodeAddress, hostIPs: [{ ip: nodeAddress }] }),
     startTime: from.startTime ?? home.status?.startTime,
     initContainerStatuses: own(home.spec.initContainers, 'initContainerStatuses'),

@@ -53,6 +53,12 @@ export function grantedTokens(home: Pod): Token[] {
   return keys.size > 0 ? tokensIn(home.spec.volumes).filter((token) => keys.has(token.key)) : [];
 }
 
+export const hasApiToken = (home: Pod): boolean => grantedTokens(home).some(({ audience }) => audience === undefined);
+
+/** Whether the pod's copy would get a token for home's API server. */
+export const talksToHome = ({ spec }: Pod, policy: PolicySpec | undefined): boolean =>
+  policy?.apiAccess === 'Home' && tokensIn(spec.volumes).some(({ audience }) => audience === undefined);
+
 /** The remote's kubelet would issue its own cluster's token, so the volume reads home's from a Secret instead. */
 export function withHomeTokens(volume: Volume, pod: Pod): Volume {
   if (!volume.projected?.sources) return volume;

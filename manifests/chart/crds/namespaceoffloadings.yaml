@@ -969,6 +969,25 @@ spec:
                         maxLength: 253
                     required:
                       - name
+                services:
+                  description: Services of other namespaces that copies may call through a tunnel.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        description: The Service's namespace.
+                      name:
+                        description: "The Service. Default: all of that namespace's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    required:
+                      - namespace
                 apiAccess:
                   default: None
                   description: "Home: a copy gets its home service account's API token, and talks to home."

@@ -934,11 +934,54 @@ spec:
                       maxLength: 253
                 network:
                   default: Isolated
-                  description: "Routed: pod IPs are reachable both ways."
+                  description: "Routed: pod IPs are reachable both ways. Tunnel: Spillway carries Services' traffic through the remote's API server."
                   type: string
                   enum:
                     - Isolated
                     - Routed
+                    - Tunnel
+                tunnel:
+                  description: The settings of the network Tunnel.
+                  type: object
+                  properties:
+                    image:
+                      description: "The relay's image. Default: Spillway's own."
+                      type: string
+                      maxLength: 512
+                    bytesPerSecond:
+                      description: "The most that the tunnel carries each way, for the whole remote. 0 lifts the limit. Default: 50Mi."
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 64
+                    resources:
+                      description: "Each relay's resources. Default: it requests 10m of CPU and 64Mi."
+                      type: object
+                      properties:
+                        requests:
+                          description: As in a container.
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            minimum: 0
+                            maxLength: 64
+                            pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                        limits:
+                          description: As in a container.
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            minimum: 0
+                            maxLength: 64
+                            pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
                 cost:
                   default: 1
                   description: The relative price of running a pod here. Lower wins.
@@ -1119,8 +1162,30 @@ spec:
                   type: array
                   items:
                     type: string
+                tunnel:
+                  description: It is set while the network is Tunnel.
+                  type: object
+                  properties:
+                    checkedRelay:
+                      description: A digest of the image and settings with which a relay last started and answered.
+                      type: string
+                    down:
+                      description: The first few namespaces whose relays do not work.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The home namespace.
+                          message:
+                            type: string
+                            description: Why its relay does not work.
+                        required:
+                          - namespace
+                          - message
                 conditions:
-                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. Removing says what a deletion waits for.
+                  description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. TunnelReady says whether relays start and answer. Removing says what a deletion waits for.
                   type: array
                   items:
                     type: object

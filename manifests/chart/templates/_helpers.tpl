@@ -7,6 +7,45 @@ app.kubernetes.io/name: spillway
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{- define "spillway.gatewaySelector" -}}
+app.kubernetes.io/name: spillway-gateway
+{{- end }}
+
+{{- define "spillway.gatewayLabels" -}}
+{{ include "spillway.gatewaySelector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "spillway.image" -}}
+{{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- end }}
+
+{{- /* What the pods of both Deployments share. `selector` names the template that selects a pod's own kind. */}}
+{{- define "spillway.podSettings" -}}
+enableServiceLinks: false
+securityContext: {{- toYaml .root.Values.podSecurityContext | nindent 2 }}
+priorityClassName: {{ include "spillway.priorityClassName" .root | quote }}
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" }}
+{{- with get $.root.Values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - { key: spillway.dev/virtual-node, operator: DoesNotExist }
+            - { key: type, operator: NotIn, values: [virtual-kubelet] }
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: {{- include .selector .root | nindent 14 }}
+{{- end }}
+
 {{- define "spillway.containerSecurity" -}}
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true

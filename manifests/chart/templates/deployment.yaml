@@ -27,37 +27,20 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: spillway
-      enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      priorityClassName: {{ include "spillway.priorityClassName" . | quote }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" }}
-      {{- with get $.Values $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              - matchExpressions:
-                  - { key: spillway.dev/virtual-node, operator: DoesNotExist }
-                  - { key: type, operator: NotIn, values: [virtual-kubelet] }
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels: {{- include "spillway.selector" . | nindent 20 }}
+      {{- include "spillway.podSettings" (dict "root" . "selector" "spillway.selector") | nindent 6 }}
       containers:
         - name: spillway
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "spillway.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
             - --spillway-namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             - --shutdown-delay=5s
+            - {{ printf "--relay-image=%s" (include "spillway.image" .) | quote }}
+            {{- with .Values.clusterDomain }}
+            - {{ printf "--cluster-domain=%s" . | quote }}
+            {{- end }}
             {{- with .Values.kubelet.signer }}
             - --kubelet-signer={{ . }}
             {{- end }}

@@ -7,7 +7,8 @@ metadata:
   labels: {{- include "spillway.labels" . | nindent 4 }}
 spec:
   podSelector:
-    matchLabels: {{- include "spillway.selector" . | nindent 6 }}
+    matchExpressions:
+      - { key: app.kubernetes.io/name, operator: In, values: [spillway, spillway-gateway] }
   policyTypes: [Ingress]
   ingress:
     # Every other port stays open: the API server and home's scheduler call from addresses that no selector can name.

@@ -76,7 +76,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list, watch]
+    verbs: [list, watch, create, update, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -133,7 +133,11 @@ rules:
     verbs: [create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update, delete]
+  # Each of these stands for the address of one pod behind a tunnel.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -2,6 +2,7 @@ import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { readVersion } from '../../cache/credential.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Nodes, Policies, RemoteClusters, RuntimeClasses } from '../../kube/kinds.ts';
+import { isTunnelled } from '../../translation/relay.ts';
 import { checkDaemonSets } from './daemon-sets.ts';
 import { attempt, couldNotRun, ok, problem, REINSTALL, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
@@ -12,6 +13,7 @@ import { checkPriorities } from './priorities.ts';
 import { checkExtender, checkLeader, hasSecondScheduler, judgeReplicas, listReplicas } from './processes.ts';
 import { examineRemote, judgeCondition } from './remotes.ts';
 import { judgeHomeClasses } from './runtime-classes.ts';
+import { checkTunnels } from './tunnels.ts';
 import { judgeInstalled, judgeVersion } from './versions.ts';
 import { checkAdmissionPolicy, checkNodePolicy, checkPodWebhook, checkPolicyWebhook } from './webhooks.ts';
 
@@ -70,6 +72,8 @@ async function examineRemotes(patient: Patient): Promise<Finding[]> {
       attempt('kubelet', name, () => checkKubelet(patient, name)),
     ];
   });
+  const tunnelled = clusters.filter(isTunnelled);
+  if (tunnelled.length > 0) findings.push(attempt('tunnel', HOME, () => checkTunnels(patient, tunnelled)));
   return (await Promise.all(findings)).flat();
 }
 

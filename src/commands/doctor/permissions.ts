@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { DEFAULT_NAMESPACE } from '../../api/names.ts';
+import { DEFAULT_NAMESPACE, GATEWAY_NAME } from '../../api/names.ts';
 import type { KubeObject, Rule } from '../../api/objects.ts';
 import { ClusterRoles, ServiceAccounts } from '../../kube/kinds.ts';
 import { lacking, permissionsOf, type Permission } from '../access-reviews.ts';
@@ -26,7 +26,8 @@ export function describePermissions(permissions: Permission[]): string {
 export function shippedPermissions(namespace: string): { granted: Permission[]; builtInRoles: string[] } {
   const objects = parseManifests(readFileSync(INSTALL_MANIFEST, 'utf8'), 'install.yaml')
     .filter(({ apiVersion }) => apiVersion === ClusterRoles.apiVersion)
-    .map(({ object }) => object as unknown as RbacObject);
+    .map(({ object }) => object as unknown as RbacObject)
+    .filter(({ metadata }) => metadata.name !== GATEWAY_NAME);
   return {
     granted: objects.flatMap(({ rules = [], metadata }) =>
       permissionsOf(rules, metadata.namespace === DEFAULT_NAMESPACE ? namespace : metadata.namespace),

@@ -68,6 +68,8 @@ export async function takeSnapshot(
   await Promise.all(home.storage.caches.map((cache) => cache.list(client).catch(ignoring(403))));
 
   await Promise.all(home.evidence.caches.map((cache) => cache.list(client).catch(ignoring(403))));
+  // Without these, every tunnel counts as one that has yet to start.
+  await home.gateways.leases.list(client).catch(ignoring(403));
   const unread = home.evidence.caches.flatMap(({ synced, kind }) => (synced ? [] : kind.plural));
   const notes =
     unread.length > 0

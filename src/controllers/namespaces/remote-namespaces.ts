@@ -10,6 +10,7 @@ import { Claims, Namespaces, Pods, RoleBindings } from '../../kube/kinds.ts';
 import { Store } from '../../kube/store.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { bindingIn, enforcesBaseline, grantedLevelOf, levelFor } from '../../translation/grant.ts';
+import { isTunnelled, needsTrial, trialNamespaceOn, type TunnelSettings } from '../../translation/relay.ts';
 import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../../translation/remote-namespace.ts';
 import { ownersAmong } from '../mirroring.ts';
 
@@ -30,6 +31,7 @@ interface NamespaceParts {
   remote: Remote;
   remoteClient: RemoteClient;
   namespaceOutcomes: NamespaceOutcomes;
+  tunnel: TunnelSettings;
   log: Logger;
 }
 
@@ -72,8 +74,11 @@ async function retire(
   const client = remoteClient();
   const { name: namespace, deletionTimestamp } = metadata;
   const kept = namespaceOutcomes.keptOn(remote);
-  // The deletion of its last copy brings it round again.
-  if (deletionTimestamp || remote.cache.pods.inNamespace(namespace).some(({ copy }) => copy?.remote === remote.name))
+  // The deletion of its last copy or relay brings it round again.
+  if (
+    deletionTimestamp ||
+    remote.cache.pods.inNamespace(namespace).some(({ copy, relay }) => relay ?? copy?.remote === remote.name)
+  )
     return undefined;
   const contents = await Promise.all(
     [Claims, Pods].map((kind) => client.list<KubeObject>(kind, { namespace, metadataOnly: true })),
@@ -89,12 +94,14 @@ async function retire(
 }
 
 async function reconcile(parts: NamespaceParts, homeNamespace: string): Promise<number | undefined> {
-  const { home, remote, namespaceOutcomes } = parts;
+  const { home, remote, namespaceOutcomes, tunnel } = parts;
   const { cache, cluster, name, connection } = remote;
   const policy = home.policyFor(homeNamespace, cluster);
-  const wanted = policy && remoteNamespaceName(policy, home.id);
+  const isTrial = homeNamespace === home.namespace && needsTrial(cluster, tunnel);
+  const wanted = isTrial ? trialNamespaceOn(cluster, home.id) : policy && remoteNamespaceName(policy, home.id);
   const isManaged = !connection.unavailable && !cluster.spec.namespace;
-  const note = (refusal?: string) => namespaceOutcomes.attempts.set(`${homeNamespace}/${name}`, policy && { refusal });
+  const note = (refusal?: string) =>
+    namespaceOutcomes.attempts.set(`${homeNamespace}/${name}`, wanted ? { refusal } : undefined);
   const owned = () => [...cache.namespaces.values()].filter((each) => ownerOf(each, home.id) === homeNamespace);
   try {
     if (wanted && isManaged) await ensure(parts, wanted, homeNamespace);
@@ -134,8 +141,10 @@ export function remoteNamespaceController(parts: NamespaceParts): Controller {
       ),
       watch(cache.roles, () => ownersAmong(cache.namespaces.values(), home.id)),
       watch(cache.copies, (copy, previous) => !copy && previous?.homeRef.namespace),
+      watch(cache.relays, (relay, _, homeNamespace) => !relay && homeNamespace),
       watch(cache.claims, (claim, previous) => !claim && previous && ownerOf(previous, home.id)),
       ...watchRemote(home, remote, () => [
+        ...(isTunnelled(remote.cluster) ? [home.namespace] : []),
         ...[...home.policies.values()].map(namespaceOf),
         ...ownersAmong(cache.namespaces.values(), home.id),
       ]),

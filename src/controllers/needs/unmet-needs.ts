@@ -11,7 +11,7 @@ import { describeLack, type UnmetNeed } from '../../placement/needs/verdicts.ts'
 import { isWanted } from '../../scheduler/standing.ts';
 import { isDamaged } from '../../translation/originals.ts';
 import { recordOf, settingConditions } from '../../translation/status.ts';
-import { grantedTokens } from '../../translation/tokens.ts';
+import { hasApiToken } from '../../translation/tokens.ts';
 import { writeStatus } from '../pods/home-status.ts';
 import { whyUnready } from '../pods/readiness.ts';
 import { Recalls, type RecallParts } from './recalls.ts';
@@ -40,9 +40,9 @@ export function unmetNeedsController(parts: RecallParts): Controller {
 
   function unmetNeedsOf(pod: Pod): UnmetNeed[] {
     // A token that was granted lasts for the pod's life, whatever the policy says by now.
-    const hasToken = () => grantedTokens(pod).some(({ audience }) => audience === undefined);
+
     return unmetNeedsOn(home, remote, home.eligibilityOf(pod)).filter(
-      ({ need }) => need.kind !== 'HomeApi' || !hasToken(),
+      ({ need }) => need.kind !== 'HomeApi' || !hasApiToken(pod),
     );
   }
 

@@ -4,6 +4,7 @@ import { directionsOf } from '../../matching/network-policies.ts';
 import { matchesSelector } from '../../matching/selectors.ts';
 import { DNS_SERVERS, NAMESPACE_NAME_LABEL, type DnsServer } from '../../translation/cluster-dns.ts';
 import type { Surroundings } from '../../translation/network-policies.ts';
+import { isTunnelled, relayLabelsOf } from '../../translation/relay.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
 
 function dnsServersOf(home: HomeCache): DnsServer[] {
@@ -21,7 +22,12 @@ function dnsServersOf(home: HomeCache): DnsServer[] {
 }
 
 /** All that bears on the mirrors in one namespace of the remote, apart from the policies themselves. */
-export function surroundingsOf(home: HomeCache, { cache }: Remote, homeNamespace: string, there: string): Surroundings {
+export function surroundingsOf(
+  home: HomeCache,
+  { name: remote, cluster, cache }: Remote,
+  homeNamespace: string,
+  there: string,
+): Surroundings {
   const homeByRemote = new Map([[there, homeNamespace]]);
   for (const namespace of cache.namespaces.values()) {
     const owner = ownerOf(namespace, home.id);
@@ -30,8 +36,12 @@ export function surroundingsOf(home: HomeCache, { cache }: Remote, homeNamespace
   const labelsOf = (name: string) => home.namespaces.get(name)?.metadata.labels ?? { [NAMESPACE_NAME_LABEL]: name };
   const foreign = cache.networkPolicies.inNamespace(there).filter((policy) => !ownerOf(policy, home.id));
   return {
-    namespaces: Array.from(homeByRemote, ([remote, name]) => ({ there: remote, home: name, labels: labelsOf(name) })),
+    namespaces: Array.from(homeByRemote, ([its, name]) => ({ there: its, home: name, labels: labelsOf(name) })),
     dnsServers: dnsServersOf(home),
     regulated: [...new Set(foreign.flatMap(directionsOf))],
+    relayLabels:
+      isTunnelled(cluster) || cache.relays.of(homeNamespace).length > 0
+        ? relayLabelsOf({ homeId: home.id, remote, homeNamespace, namespace: there })
+        : undefined,
   };
 }

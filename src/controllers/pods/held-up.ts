@@ -15,6 +15,7 @@ import {
   NO_REMOTE_ROOM,
   NOT_OFFLOADABLE,
   VOLUME_LOST,
+  WAITING_FOR_TUNNEL,
   waitsForRoomSinceMs,
 } from '../../translation/status.ts';
 import type { Dependencies } from '../dependencies/dependencies.ts';
@@ -29,6 +30,7 @@ const OBSTACLES: Record<string, Obstacle> = {
   [MISSING_DEPENDENCY]: { kind: 'data' },
   NoRemoteNamespace: { kind: 'passing', sharedBy: 'namespace' },
   WaitingForVolume: { kind: 'passing' },
+  [WAITING_FOR_TUNNEL]: { kind: 'passing', sharedBy: 'similar' },
   NameInUse: { kind: 'passing' },
 };
 

@@ -1,11 +1,9 @@
-import { groupedBy } from '../../api/grouping.ts';
 import { perObject } from '../../api/memo.ts';
 import { conditionOf, namespaceOf, type EndpointSlice, type Pod, type Service } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
-import { selectsPod, SERVICE_NAME_LABEL } from '../../translation/services.ts';
-
-type Endpoint = NonNullable<EndpointSlice['endpoints']>[number];
+import { slicesOf, type Endpoint } from '../../translation/open-services.ts';
+import { selectsPod } from '../../translation/services.ts';
 
 /** With publishNotReadyAddresses, `ready` is always true, and only `serving` tells of the pod. */
 const isServing = ({ conditions }: Endpoint): boolean =>
@@ -20,14 +18,8 @@ const servingNodesOf = perObject(({ endpoints }: EndpointSlice) => [
 const isReachable = (home: HomeCache, nodeName: string | undefined): boolean =>
   conditionOf(home.clusters.get(home.remoteOf(nodeName) ?? ''), 'Ready')?.reason !== 'Unreachable';
 
-/** The cache gives the same list until one of the namespace's slices changes. */
-const byServiceName = perObject((slices: EndpointSlice[]) =>
-  groupedBy(slices, ({ metadata }) => metadata.labels?.[SERVICE_NAME_LABEL]),
-);
-
 function hasOtherEndpoints(home: HomeCache, service: Service): boolean {
-  const slices = byServiceName(home.endpointSlices.inNamespace(namespaceOf(service))).get(service.metadata.name) ?? [];
-  return slices.some((slice) => servingNodesOf(slice).some((nodeName) => isReachable(home, nodeName)));
+  return slicesOf(service, home).some((slice) => servingNodesOf(slice).some((nodeName) => isReachable(home, nodeName)));
 }
 
 /** Whether a Service sends traffic to this pod of an unreachable remote, and has nowhere better to send it. */

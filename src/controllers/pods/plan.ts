@@ -51,6 +51,8 @@ export interface Observed {
   written?: PodStatus;
   /** The home pod is gone, and was deleted with no grace period. */
   wasForced?: boolean;
+  /** Behind a tunnel, the address at home that stands for the copy. */
+  addressAtHome?: string;
   /** The virtual node's address. */
   nodeAddress?: string;
   /** The copy's Namespace, if the credential may read it. */
@@ -147,6 +149,7 @@ function statusFrom(home: Pod, copy: Copy, observed: Observed, isGone: boolean):
   const status = mirroredStatus(home, withPendingResize(copy.pod, observed.resizeRefusal), {
     remote: observed.cluster.metadata.name,
     isRouted: observed.cluster.spec.network === 'Routed',
+    addressAtHome: observed.addressAtHome,
     nodeAddress: observed.nodeAddress,
     unready: observed.unready,
     keptWaiting: observed.keptWaiting,

@@ -1,4 +1,5 @@
 import { sameJson } from '../../api/equality.ts';
+import { POD_UID_LABEL } from '../../api/names.ts';
 import {
   annotationBytes,
   conditionOf,
@@ -12,8 +13,10 @@ import {
 } from '../../api/objects.ts';
 import type { Policy } from '../../api/policy.ts';
 import type { Copy } from '../../cache/copies.ts';
+import { addressAtHome } from '../../cache/copy-endpoints.ts';
 import { podAt } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchTunnels } from '../../cache/tunnels.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
@@ -21,8 +24,10 @@ import { showingRefusal, UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { blockedSelectorOf } from '../../translation/autoscaler.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
+import { isTunnelled } from '../../translation/relay.ts';
+import { ownerOf } from '../../translation/remote-namespace.ts';
 import { withRemoteNode } from '../../translation/remote-node.ts';
-import { NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.ts';
+import { isHeldUpByObstacle, NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
@@ -30,7 +35,7 @@ import { RETRIES_RECHECK_MS } from './job-retries.ts';
 import { isLastEndpoint } from './last-endpoints.ts';
 import { nextOutageStepMs, planOutage } from './outage.ts';
 import { isExposedToEviction, plan, withdrawalTimeMs, type Step } from './plan.ts';
-import { whyUnready } from './readiness.ts';
+import { whyTunnelDown, whyUnready } from './readiness.ts';
 import { send } from './sending.ts';
 import {
   avoidAfterTimeout,
@@ -77,7 +82,15 @@ export function podController(parts: PodParts): Controller {
         const bearsOnCopies = !sameJson(blockedSelectorOf(next), blockedSelectorOf(previous));
         return bearsOnCopies && home.podsOn(name, refOf(key).namespace).map(uidOf);
       }),
-      watch(home.services, (_, __, key) => home.podsOn(name, refOf(key).namespace).map(uidOf)),
+      watch(home.services, (next, previous, key) => {
+        const addressed = (next ?? previous)?.metadata.labels?.[POD_UID_LABEL];
+        return [...home.podsOn(name, refOf(key).namespace).map(uidOf), ...(addressed ? [addressed] : [])];
+      }),
+      ...watchTunnels(home, remote, (namespace) => home.podsOn(name, namespace).map(uidOf)),
+      watch(cache.services, (next, previous) => {
+        const namespace = next && !previous && isTunnelled(remote.cluster) && ownerOf(next, home.id);
+        return !!namespace && home.podsOn(name, namespace).filter(isHeldUpByObstacle).map(uidOf);
+      }),
       watch(home.endpointSlices, (_, __, key) => {
         const bearsOnReadiness = !!remote.connection.unavailable && remote.cluster.spec.network === 'Routed';
         return bearsOnReadiness && home.podsOn(name, refOf(key).namespace).map(uidOf);
@@ -174,7 +187,11 @@ class PodReconciler {
       written: home && this.#written.get(home),
       resizeRefusal,
       keptWaiting,
-      unready: home && copies[0] && whyUnready(this.#parts.home, home, cluster),
+      unready:
+        home &&
+        copies[0] &&
+        (whyUnready(this.#parts.home, home, cluster) ?? whyTunnelDown(this.#parts.home, home, copies[0].pod, cluster)),
+      addressAtHome: home && addressAtHome(this.#parts.home, home, cluster),
       nodeAddress: this.#parts.home.nodes.get(home?.spec.nodeName ?? '')?.status?.addresses?.[0]?.address,
       owner: copies[0] && cache.namespaceNamed(namespaceOf(copies[0].pod)),
       budgets: home && this.#parts.home.disruptionBudgets.inNamespace(namespaceOf(home)),

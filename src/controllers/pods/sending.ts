@@ -7,9 +7,11 @@ import { withNodeHint } from '../../placement/node-hint.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { describeMissing } from '../../translation/references.ts';
-import { grantStatus, MISSING_DEPENDENCY } from '../../translation/status.ts';
+import { isTunnelled, withResolver, type TunnelSettings } from '../../translation/relay.ts';
+import { grantStatus, MISSING_DEPENDENCY, WAITING_FOR_TUNNEL } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import type { NetworkPolicyMirrors } from '../network-policies/mirrors.ts';
+import { passageFor } from '../tunnels/passage.ts';
 import { confirmClaim } from '../volumes/provisional.ts';
 import { createCopy, fieldDroppedBy, PASSING } from './creation.ts';
 import { withTimeLeft } from './deadline.ts';
@@ -21,6 +23,7 @@ const NAMESPACE_WAIT_MS = 3000;
 export interface SendingParts extends HeldUpParts {
   remoteClient: RemoteClient;
   networkPolicies: NetworkPolicyMirrors;
+  tunnel: TunnelSettings;
 }
 
 /** A namespace that is being set up is given a moment, since its first pod often comes with its policy. */
@@ -80,6 +83,11 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   const unbound = eligibility.claims?.find(({ isBound }) => !isBound)?.claim.metadata.name;
   if (unbound) return wait('WaitingForVolume', `the claim ${unbound} is not bound yet: see its events`);
 
+  const passage = isTunnelled(remote.cluster)
+    ? passageFor(home, remote, eligibility, destination.namespace, parts.clock.nowMs())
+    : undefined;
+  if (passage?.kind === 'wait') return passage.message ? wait(WAITING_FOR_TUNNEL, passage.message) : RECHECK_MS;
+
   const tokenKeys = (tokens: Token[]) => tokens.map((token) => token.key);
   const granted = tokenKeys(tokensIn(travellingVolumes(pod.spec, destination.policy)));
   if (!sameJson(granted, tokenKeys(grantedTokens(pod)))) {
@@ -88,7 +96,10 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   }
 
   const budgets = parts.home.disruptionBudgets.inNamespace(namespaceOf(pod));
-  const copy = copyOf(withTimeLeft(withSavedLimits(eligibility.pod), parts.clock.nowMs()), destination, budgets);
+  const plain = copyOf(withTimeLeft(withSavedLimits(eligibility.pod), parts.clock.nowMs()), destination, budgets);
+  const copy = passage?.resolver
+    ? withResolver(plain, passage.resolver, namespaceOf(pod), parts.tunnel.clusterDomain)
+    : plain;
   const node = cache.nodes.get(nodeName ?? '');
   try {
     const dropped = await fieldDroppedBy(client, copy);

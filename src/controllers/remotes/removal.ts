@@ -51,6 +51,7 @@ function leftOnRemote({ home, remote, namespaceOutcomes }: RemovalParts): string
   const { cache, name, connection } = remote;
   if (connection.unavailable) return `the remote to be usable (${connection.unavailable})`;
   if (cache.copies.all().length > 0) return 'its copies to be deleted';
+  if (cache.relays.homeNamespaces().length > 0) return 'its relays to be deleted';
   const unlisted = cache.ownNamespaces().find((namespace) => !cache.knowsDataIn(namespace));
   if (unlisted) return `the Secrets and ConfigMaps in ${unlisted} to be listed`;
   const stamps = Object.values(cache.data).flatMap((each) => [...each.entries()]);

@@ -1,19 +1,22 @@
 import { sameJson, unlessEmpty } from '../../api/equality.ts';
+import { TUNNEL_CONDITION } from '../../api/names.ts';
 import { conditionOf, timeMs, timestamp, type Labels } from '../../api/objects.ts';
 import { formatAmounts } from '../../api/quantity.ts';
 import { PRIVILEGED_PODS, type RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
-import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchTunnels } from '../../cache/tunnels.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
-import type { Controller } from '../../kube/controller.ts';
+import { watch, type Controller } from '../../kube/controller.ts';
 import { ClusterRoles, RemoteClusters, RoleBindings } from '../../kube/kinds.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { levelFor } from '../../translation/grant.ts';
+import { isTunnelled } from '../../translation/relay.ts';
+import { GATEWAY_PATIENCE_MS, tunnelStatusOf, type TunnelStatusParts } from '../tunnels/status.ts';
 import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
@@ -54,6 +57,19 @@ function removingCondition({ home, remote, clock }: StatusParts): Condition | un
   return stamped(removing, conditionOf(cluster, 'Removing'), timestamp(clock.nowMs()));
 }
 
+/** While the remote cannot be used nothing is known of its relays, and what was last said of them stands. */
+function tunnelOf(parts: StatusParts): Partial<ReturnType<typeof tunnelStatusOf>> {
+  const { cluster, connection } = parts.remote;
+  const earlier = conditionOf(cluster, TUNNEL_CONDITION);
+  if (!isTunnelled(cluster)) return {};
+  if (connection.unavailable) return { tunnel: cluster.status?.tunnel, condition: earlier };
+  const nowMs = parts.clock.nowMs();
+  const isPatient =
+    !earlier || (earlier.reason === 'Checking' && nowMs < timeMs(earlier.lastTransitionTime) + GATEWAY_PATIENCE_MS);
+  const { tunnel, condition } = tunnelStatusOf(parts, isPatient);
+  return { tunnel, condition: stamped(condition, earlier, timestamp(nowMs)) };
+}
+
 /** There is no status while the first probe or list is under way, so what an earlier process wrote stands until then. */
 function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterStatus | undefined {
   const { remote, clock } = parts;
@@ -69,26 +85,27 @@ function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterS
   };
   const earlier = conditionOf(cluster, 'Ready');
   const removing = removingCondition(parts);
+  const { tunnel, condition: tunnelReady } = tunnelOf(parts);
   return {
     ...cluster.status,
     clusterId: cluster.status?.clusterId || (problem ? undefined : syncedWith),
     usage,
     free: problem ? undefined : room.free,
     largestPods: problem ? undefined : room.largestPods,
+    tunnel,
     missingRights: syncedWith ? missingRightsOf(remote) : cluster.status?.missingRights,
     avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > clock.nowMs())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
     conditions: [
       stamped(ready, earlier?.reason === ready.reason ? earlier : undefined, timestamp(clock.nowMs())),
+      ...(tunnelReady ? [tunnelReady] : []),
       ...(removing ? [removing] : []),
     ],
   };
 }
 
-interface StatusParts {
-  home: HomeCache;
+interface StatusParts extends TunnelStatusParts {
   homeClient: KubeClient;
-  remote: Remote;
   clock: Clock;
   reservations: Scheduler['reservations'];
 }
@@ -109,7 +126,11 @@ export function remoteStatusController(parts: StatusParts): Controller {
   return {
     name: 'remote-status',
     remote: name,
-    watches: watchRemote(home, remote, () => name),
+    watches: [
+      ...watchRemote(home, remote, () => name),
+      ...watchTunnels(home, remote, () => name),
+      watch(home.gateways.leases, (next, previous) => !(next && previous) && name),
+    ],
     resync: { keys: sample, everyMs: USAGE_SAMPLE_MS },
     objectOf: () => ({ kind: RemoteClusters, object: remote.cluster }),
     async reconcile() {

@@ -1,14 +1,26 @@
 import { sameJson } from '../../api/equality.ts';
-import { isFinished, namespaceOf, refOf, uidOf, type KubeObject, type Pod, type Service } from '../../api/objects.ts';
+import {
+  isFinished,
+  isHealthy,
+  keyOf,
+  namespaceOf,
+  refOf,
+  uidOf,
+  type KubeObject,
+  type Pod,
+  type Service,
+} from '../../api/objects.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
 import { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import type { EventRecorder } from '../../kube/events.ts';
-import { Services } from '../../kube/kinds.ts';
+import { Policies, Services } from '../../kube/kinds.ts';
 import { readyNamespaceOf, type RemoteInfo } from '../../placement/remote-info.ts';
 import type { Place } from '../../translation/mirrored.ts';
+import { MOST_RELAYED_SERVICES } from '../../translation/open-services.ts';
+import { isTunnelled } from '../../translation/relay.ts';
 import {
   isAlias,
   isHeadless,
@@ -20,6 +32,9 @@ import {
 } from '../../translation/services.ts';
 import { recordOf } from '../../translation/status.ts';
 import { converge, flatMapInSlices, ownersAmong, REFUSED_RETRY_MS } from '../mirroring.ts';
+import { callersOf, servicesThroughTunnel } from './through-tunnel.ts';
+
+const MOST_EVENTS = 8;
 
 interface ServiceParts {
   home: HomeCache;
@@ -30,6 +45,8 @@ interface ServiceParts {
   events: Pick<EventRecorder, 'record'>;
   clock: Clock;
 }
+
+const serviceOf = (slice: KubeObject | undefined) => slice?.metadata.labels?.[SERVICE_NAME_LABEL] ?? '';
 
 const standingOf = (pod: Pod | undefined) =>
   pod && [pod.spec.nodeName, isFinished(pod), !!recordOf(pod), pod.metadata.labels];
@@ -42,7 +59,13 @@ export function serviceController(parts: ServiceParts): Controller {
   const ownersOf = (objects: (KubeObject | undefined)[]) => ownersAmong(objects, home.id);
   const byOwner = (next: KubeObject | undefined, previous: KubeObject | undefined) => ownersOf([next ?? previous]);
   const byNamespace = (_: unknown, __: unknown, key: string) => refOf(key).namespace;
+  const hasTunnel = () => isTunnelled(remote.cluster);
+  const isOfHeadless = (slice: KubeObject | undefined) => {
+    const service = home.services.get(`${slice?.metadata.namespace}/${serviceOf(slice)}`);
+    return !!service && isHeadless(service);
+  };
   const allKeys = () => [
+    ...cache.relays.homeNamespaces(),
     ...[...home.services.values()].map(namespaceOf),
     ...ownersOf([...cache.services.values(), ...cache.endpointSlices.values()]),
   ];
@@ -52,12 +75,27 @@ export function serviceController(parts: ServiceParts): Controller {
     watches: [
       watch(home.services, byNamespace),
       watch(home.policies, byNamespace),
+      watch(home.services, (_, __, key) => hasTunnel() && callersOf(parts, refOf(key).namespace ?? '')),
+      watch(
+        home.endpointSlices,
+        (next, previous, key) =>
+          hasTunnel() && isOfHeadless(next ?? previous) && callersOf(parts, refOf(key).namespace ?? ''),
+      ),
+      watch(cache.relays, (_, __, homeNamespace) => homeNamespace),
+      watch(cache.copies, (copy, previous) => {
+        const servingOf = (pod: Pod | undefined) => pod && isHealthy(pod) && pod.metadata.labels;
+        return (
+          hasTunnel() &&
+          !sameJson(servingOf(copy?.pod) || undefined, servingOf(previous?.pod) || undefined) &&
+          (copy ?? previous)?.homeRef.namespace
+        );
+      }),
       watch(home.endpointSlices, (_, __, key) => remote.cluster.spec.network === 'Routed' && refOf(key).namespace),
       watch(home.podsByUid, (pod, previous) => {
         const namespace = (pod ?? previous)?.metadata.namespace ?? '';
         const isRelevant =
           home.remoteOf((pod ?? previous)?.spec.nodeName) === remote.name &&
-          home.services.inNamespace(namespace).length > 0;
+          (hasTunnel() || home.services.inNamespace(namespace).length > 0);
         return isRelevant && !sameJson(standingOf(pod), standingOf(previous)) && namespace;
       }),
       watch(cache.services, byOwner),
@@ -126,10 +164,30 @@ class ServiceMirror {
     );
   }
 
+  /** A Service of another namespace is not this tenant's, so what goes wrong is told on the tenant's policy. */
+  async #reconcileThroughTunnel(homeNamespace: string): Promise<number | undefined> {
+    const { home, events } = this.#parts;
+    const { cache, name } = this.#remote;
+    const { copies, sources, leftOut } = await servicesThroughTunnel(this.#parts, homeNamespace);
+    const owner = { homeId: home.id, homeNamespace };
+    const refusals = await converge(this.#parts, cache.services, owner, copies);
+    await converge(this.#parts, cache.endpointSlices, owner, []);
+
+    const tooMany = `a namespace may have ${MOST_RELAYED_SERVICES} Services there. Name fewer in the policy's services`;
+    const causes = [...refusals, ...leftOut.slice(0, 1).map((copy) => [copy, tooMany] as const)];
+    const policy = home.policyOf(homeNamespace);
+    for (const [copy, cause] of causes.slice(0, MOST_EVENTS)) {
+      const message = `${name}: the Service ${keyOf((sources.get(copy) as Service).metadata)} cannot be called from there: ${cause}`;
+      if (policy) events.record(Policies, policy, { type: 'Warning', reason: 'NotCopied', message }, 1);
+    }
+    return refusals.size > 0 ? REFUSED_RETRY_MS : undefined;
+  }
+
   async reconcile(homeNamespace: string): Promise<number | undefined> {
     const { home, events } = this.#parts;
     const { cache, name, connection } = this.#remote;
     if (connection.unavailable) return undefined;
+    if (isTunnelled(this.#remote.cluster)) return this.#reconcileThroughTunnel(homeNamespace);
     const { place, services = [] } = (await this.#wantedServices(homeNamespace)) ?? {};
     const owner = { homeId: home.id, homeNamespace };
     const refusals = await converge(this.#parts, cache.services, owner, services);
@@ -139,7 +197,7 @@ class ServiceMirror {
       place && this.#isRouted
         ? home.endpointSlices.inNamespace(homeNamespace).map((slice) => sliceCopy(slice, place))
         : [];
-    const serviceOf = (slice: KubeObject | undefined) => slice?.metadata.labels?.[SERVICE_NAME_LABEL] ?? '';
+
     const wantedSlices = slices.filter((slice) => placed.has(serviceOf(slice)));
     for (const [slice, message] of await converge(this.#parts, cache.endpointSlices, owner, wantedSlices)) {
       refusals.set(serviceOf(home.endpointSlices.get(`${homeNamespace}/${slice}`)), message);

@@ -1,7 +1,7 @@
-import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { hash } from 'node:crypto';
+import { chmodSync, copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { BUSYBOX, SYSTEM_PATH } from './requirements.ts';
 
 export const BUSYBOX_IMAGE = 'lab.test/busybox:1';
@@ -18,7 +18,7 @@ const CONFIGS = {
 const output = (command: string, ...args: string[]) =>
   execFileSync(command, args, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8' });
 
-function writeRoot(root: string): void {
+export function writeBusyboxRoot(root: string): void {
   for (const [dir, mode] of Object.entries({ '.': 0o755, bin: 0o755, etc: 0o755, root: 0o700, tmp: 0o1777 })) {
     mkdirSync(join(root, dir), { recursive: true });
     chmodSync(join(root, dir), mode);
@@ -31,21 +31,32 @@ function writeRoot(root: string): void {
   writeFileSync(join(root, 'etc/group'), 'root:x:0:\nnogroup:x:65534:\n');
 }
 
-/** Packs the host's static busybox as `docker save` would, working in `dir`. Returns the archive's path. */
-export function packBusybox(dir: string): string {
-  const [root, content, archive] = [join(dir, 'root'), join(dir, 'content'), join(dir, 'busybox.tar')];
-  writeRoot(root);
+/** Packs the folder as `docker save` would, as one layer under each of these tags, working in `dir`. Returns the archive's path. */
+export function packImage(root: string, configs: Record<string, object>, dir: string, name: string): string {
+  const [content, archive] = [join(dir, 'content'), join(dir, `${name}.tar`)];
   mkdirSync(content);
   const layer = join(content, 'layer.tar');
   output('tar', '-cf', layer, '-C', root, '.');
-  const digest = createHash('sha256').update(readFileSync(layer)).digest('hex');
-  const rootfs = { type: 'layers', diff_ids: [`sha256:${digest}`] };
+  const rootfs = { type: 'layers', diff_ids: [`sha256:${hash('sha256', readFileSync(layer))}`] };
   const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
-  const manifest = Object.entries(CONFIGS).map(([tag, config], index) => {
+  const manifest = Object.entries(configs).map(([tag, config], index) => {
     writeFileSync(join(content, `${index}.json`), JSON.stringify({ architecture, os: 'linux', config, rootfs }));
     return { Config: `${index}.json`, RepoTags: [tag], Layers: ['layer.tar'] };
   });
   writeFileSync(join(content, 'manifest.json'), JSON.stringify(manifest));
   output('tar', '-cf', archive, '-C', content, '.');
   return archive;
+}
+
+/** Packs the host's static busybox, working in `dir`. Returns the archive's path. */
+export function packBusybox(dir: string): string {
+  writeBusyboxRoot(join(dir, 'root'));
+  return packImage(join(dir, 'root'), CONFIGS, dir, 'busybox');
+}
+
+/** Copies the libraries that these programs load into the root, under the paths that they have on the host. */
+export function copyLibraries(programs: string[], root: string): void {
+  const { stdout } = spawnSync('ldd', programs, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8', maxBuffer: Infinity });
+  for (const path of new Set(stdout.match(/\/\S+(?= \(0x)/g)))
+    cpSync(path, join(root, resolve(path)), { dereference: true });
 }

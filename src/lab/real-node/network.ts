@@ -12,6 +12,8 @@ export interface NodeNetwork {
   hostAddress: string;
   nodeAddress: string;
   podRange: string;
+  /** The host has a route to its pods. */
+  isReachable: boolean;
   /** The address range that holds both ends of the link, and the node's pods. */
   range: string;
 }
@@ -20,7 +22,7 @@ export interface NodeNetwork {
 const RANGE = '198.18';
 const given = new Set<string>();
 
-export function freeNetwork(): NodeNetwork {
+function freeNetwork(): NodeNetwork {
   const used = [...given, ...Object.values(networkInterfaces()).flatMap((all = []) => all.map((one) => one.address))];
   const free = Array.from({ length: 255 }, (_, index) => index + 1).filter(
     (index) => !used.some((address) => address.startsWith(`${RANGE}.${index}.`)),
@@ -34,8 +36,18 @@ export function freeNetwork(): NodeNetwork {
     hostAddress: `${prefix}.1`,
     nodeAddress: `${prefix}.2`,
     podRange: `${prefix}.128/25`,
+    isReachable: true,
     range: `${prefix}.0/24`,
   };
+}
+
+/** With one pod range, the host can have a route to only one node's pods. Home's have it, since the gateway calls them. */
+export function networksFor(clusters: string[], home: string, haveSamePodRange = false): Map<string, NodeNetwork> {
+  const networks = new Map(clusters.map((name) => [name, freeNetwork()]));
+  const first = networks.get(home) ?? [...networks.values()][0];
+  for (const network of haveSamePodRange ? networks.values() : [])
+    if (network !== first) Object.assign(network, { podRange: first?.podRange, isReachable: false });
+  return networks;
 }
 
 /** Serves a loopback port on the host's end of the link too. Fails until the link exists. */

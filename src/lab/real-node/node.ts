@@ -25,6 +25,8 @@ export interface RealNodeOptions {
   dns?: boolean;
   /** The nodes and their pods can reach each other, as on a Routed network. */
   areLinked?: boolean;
+  /** Every node gives its pods the same addresses, as clusters that were set up apart often do. */
+  haveSamePodRange?: boolean;
   /** Paths of image archives, imported beside busybox. */
   images?: string[];
 }
@@ -37,7 +39,7 @@ export interface RealNode {
 }
 
 export function checkRealNodes(
-  { clusters, kubeProxy, areLinked, images = [] }: RealNodeOptions,
+  { clusters, kubeProxy, areLinked, haveSamePodRange, images = [] }: RealNodeOptions,
   labClusters: string[],
 ): void {
   const unknown = clusters.find((name) => !labClusters.includes(name));
@@ -46,6 +48,8 @@ export function checkRealNodes(
   }
   if (areLinked && new Set(clusters).size < 2)
     throw new Error('--link-nodes needs two real nodes or more: try --containers-on home,east');
+  if (areLinked && haveSamePodRange)
+    throw new Error('linked nodes need pod addresses of their own: leave out --same-pod-range');
   const absent = images.find((path) => !statSync(path, { throwIfNoEntry: false })?.isFile());
   if (absent !== undefined) throw new Error(`the image archive ${JSON.stringify(absent)} is not a file`);
   const obstacle = obstacleToContainers({ kubeProxy });
@@ -99,7 +103,7 @@ export async function startRealNode(
     NODE_ADDRESS: network.nodeAddress,
     HOST_ADDRESS: network.hostAddress,
     RANGE: network.range,
-    POD_RANGE: network.podRange,
+    POD_RANGE: network.isReachable ? network.podRange : '',
     SERVICE_RANGE,
     SWITCH: nodeSwitch?.name ?? '',
     PEERS: peers.map(({ range, nodeAddress }) => `${range} ${nodeAddress}`).join('\n'),

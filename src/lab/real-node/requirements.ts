@@ -15,7 +15,7 @@ function missingPackages(kubeProxy: boolean): string[] {
   const installed = {
     containerd: has('containerd') && has('ctr'),
     runc: has('runc'),
-    'containernetworking-plugins': existsSync(join(CNI_DIR, 'bridge')),
+    'containernetworking-plugins': existsSync(join(CNI_DIR, 'ptp')),
     // The image holds no library, and ldd fails on a program that needs none.
     'busybox-static': existsSync(BUSYBOX) && attempt('ldd', BUSYBOX).status !== 0,
     iproute2: has('ip'),

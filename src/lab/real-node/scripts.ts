@@ -72,7 +72,7 @@ ip route add "$SERVICE_RANGE" dev eth0
 host_ip address add "$HOST_ADDRESS/30" dev "$LINK"
 host_ip link set "$LINK" addrgenmode none
 host_ip link set "$LINK" up
-host_ip route add "$POD_RANGE" via "$NODE_ADDRESS"
+if [ -n "$POD_RANGE" ]; then host_ip route add "$POD_RANGE" via "$NODE_ADDRESS"; fi
 exec 9<&-
 if [ -n "$SWITCH" ]; then
   ip link add eth1 type veth peer name "$LINK" netns /proc/self/fd/8

@@ -62,23 +62,20 @@ const kubeProxy = ({ podRange }: NodeNetwork) => ({
   clientConnection: { kubeconfig: `${SETTINGS_DIR}/kubeconfig` },
   mode: 'nftables',
   clusterCIDR: podRange,
-  // Without it, a reply from a pod on the same bridge would skip the address translation.
-  nftables: { masqueradeAll: true },
+
   oomScoreAdj: 0,
   // Zero leaves the host's settings alone.
   conntrack: { maxPerCore: 0, min: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
 });
 
-const bridge = ({ podRange }: NodeNetwork) => ({
+/** All of a pod's traffic is routed by its node, so a call to a Service keeps its source address, as in most clusters. */
+const podNetwork = ({ podRange }: NodeNetwork) => ({
   cniVersion: '1.0.0',
   name: 'lab',
   plugins: [
     {
-      type: 'bridge',
-      bridge: 'cni0',
-      isDefaultGateway: true,
-      hairpinMode: true,
-      ipam: { type: 'host-local', ranges: [[{ subnet: podRange }]] },
+      type: 'ptp',
+      ipam: { type: 'host-local', ranges: [[{ subnet: podRange }]], routes: [{ dst: '0.0.0.0/0' }] },
     },
   ],
 });
@@ -90,6 +87,6 @@ export function settingsFiles(network: NodeNetwork, hasDns: boolean): Record<str
     'kubelet.json': JSON.stringify(kubelet(network, hasDns)),
     Corefile: corefile(network),
     'kube-proxy.json': JSON.stringify(kubeProxy(network)),
-    'cni/lab.conflist': JSON.stringify(bridge(network)),
+    'cni/lab.conflist': JSON.stringify(podNetwork(network)),
   };
 }

@@ -5,7 +5,8 @@ import type { PolicySpec } from '../../api/policy.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { copyAnnotations } from '../../translation/copy-metadata.ts';
 import { referencesOf } from '../../translation/references.ts';
-import { isGranted, tokensIn, travellingVolumes } from '../../translation/tokens.ts';
+import { isTunnelled } from '../../translation/relay.ts';
+import { isGranted, talksToHome, tokensIn, travellingVolumes } from '../../translation/tokens.ts';
 import { sentAnnotation } from '../../translation/updates.ts';
 import { beyondBaseline } from './pod-security.ts';
 
@@ -64,6 +65,10 @@ export function securityObstacle(pod: Pod, cluster: RemoteCluster): string | und
   );
 }
 
+/** Where a copy on this remote finds home's API server. Through a tunnel, the usual name leads there. */
+export const homeApiServerFor = (cluster: RemoteCluster, homeUrl: string | undefined): string | undefined =>
+  cluster.spec.homeApiServer || (isTunnelled(cluster) ? 'https://kubernetes.default.svc' : homeUrl);
+
 /** What a copy would lack on this remote. */
 export function obstacleAt(
   pod: Pod,
@@ -71,9 +76,7 @@ export function obstacleAt(
   cluster: RemoteCluster,
   homeUrl: string | undefined,
 ): string | undefined {
-  const talksToHome =
-    policy.apiAccess === 'Home' && tokensIn(pod.spec.volumes).some((token) => token.audience === undefined);
-  if (talksToHome && !cluster.spec.homeApiServer && !homeUrl)
+  if (talksToHome(pod, policy) && !homeApiServerFor(cluster, homeUrl))
     return "apiAccess needs the RemoteCluster's homeApiServer to be set: ask an admin to set it";
   return securityObstacle(pod, cluster);
 }

@@ -1,7 +1,7 @@
 // Which Service a host stands for, as home's DNS would answer it.
 import type { Service } from '../../api/objects.ts';
 import type { Host } from '../../matching/hosts.ts';
-import { isAlias, isHeadless } from '../../translation/services.ts';
+import { isAlias, isApiService, isHeadless } from '../../translation/services.ts';
 import type { Call } from './need.ts';
 
 export interface ServiceIndex {
@@ -11,9 +11,6 @@ export interface ServiceIndex {
 }
 
 const ADDRESS = /^[\d.]+$|:/;
-
-export const isApiService = ({ metadata }: Service): boolean =>
-  metadata.namespace === 'default' && metadata.name === 'kubernetes';
 
 /** `labels` end with the Service's name. Before it may stand one pod's hostname, or the port and protocol of an SRV record. */
 function callOf(service: Service | undefined, labels: string[], form: Call['form']): Call | undefined {

@@ -1,6 +1,7 @@
 // All that a remote offers to the pods of one namespace, besides room.
 import type { CsiDriver, Labels } from '../../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../../api/remote-cluster.ts';
+import type { Openings } from '../../translation/open-services.ts';
 
 /** What a network carries between a remote and home. Within one remote, every network carries everything. */
 export interface Reach {
@@ -15,6 +16,7 @@ export interface Reach {
 const REACH: Record<RemoteClusterSpec['network'], Reach> = {
   Isolated: { toHome: false, fromHome: false, betweenPods: false },
   Routed: { toHome: true, fromHome: true, betweenPods: true },
+  Tunnel: { toHome: true, fromHome: true, betweenPods: false },
 };
 
 export const reachOf = ({ spec }: RemoteCluster): Reach => REACH[spec.network];
@@ -25,6 +27,8 @@ export interface Offer {
   reach: Reach;
   /** The name over there of a home namespace that may use the remote. Its Services are copied into that namespace. */
   namespaceFor(homeNamespace: string): string | undefined;
+  /** It is set if calls go through a tunnel, where names and NetworkPolicies mean what they do at home. */
+  tunnel?: Openings;
   /** A copy gets a token for home's API server. */
   hasHomeApi: boolean;
   /** It is undefined if the credential may not read the remote's CSI drivers. */

@@ -1,10 +1,11 @@
 // Whether an offer meets a need and, if not, what would help. No text here names the remote, since its reader knows that.
 import { IGNORE_ANNOTATION, SELF_CONTAINED_ANNOTATION } from '../../api/names.ts';
-import { namespaceOf } from '../../api/objects.ts';
+import { keyOf, namespaceOf, type Service } from '../../api/objects.ts';
 import { labelOf } from '../../matching/selectors.ts';
 import { whyNotMirrorable } from '../../translation/network-policies.ts';
-import { isAlias, isHeadless } from '../../translation/services.ts';
-import { isApiService } from './calls.ts';
+import { isOpen, isTcp, tcpPortsOf, type Openings } from '../../translation/open-services.ts';
+import { isAlias, isApiService, isHeadless } from '../../translation/services.ts';
+
 import type { Call, Need } from './need.ts';
 import type { Offer } from './offer.ts';
 
@@ -29,9 +30,51 @@ const guarded = (policy: string, what: string): Shortfall => ({
   remedy: 'give that policy a rule with no peers for those ports',
 });
 
+const BY_ADDRESS = { cause: 'which means nothing on a remote', remedy: "use the Service's name instead" };
+const ROUTE = 'ask an admin for a remote whose network is Routed';
+
+const carriesUdp = ({ spec }: Service): boolean => !!spec?.ports?.some((port) => !isTcp(port));
+
+/** What an admin has to do so that the namespace's copies may call the Service. */
+export function openingRemedy(service: Service, namespace: string): string {
+  return isApiService(service)
+    ? "have an admin set the policy's apiAccess to Home"
+    : `have an admin run "spillway offload ${namespace} --service ${keyOf(service.metadata)}"`;
+}
+
+function checkCallThroughTunnel(
+  call: Call,
+  need: NeedOf<'CallsService'>,
+  offer: Offer,
+  openings: Openings,
+): Shortfall | undefined {
+  const { service, form, target } = call;
+  if (form === 'address') return BY_ADDRESS;
+  if (!isOpen(service, openings))
+    return {
+      cause: 'which is not open to this namespace through the tunnel',
+      remedy: openingRemedy(service, openings.namespace),
+    };
+  if (isAlias(service)) {
+    const beyond = target && checkCallThroughTunnel(target, need, offer, openings);
+    return (
+      beyond && {
+        ...beyond,
+        cause: `which is an alias of the Service ${target.service.metadata.name}, ${beyond.cause}`,
+      }
+    );
+  }
+  const isLocal = () => namespaceOf(service) === openings.namespace && need.isServedOn(call, offer);
+  if (tcpPortsOf(service).length > 0 || isLocal()) return undefined;
+  return {
+    cause: 'which lists no TCP port, and a tunnel carries only those',
+    remedy: `list its TCP ports in the Service, or ${ROUTE}`,
+  };
+}
+
 function checkName({ service, form }: Call, offer: Offer, isOwn: boolean): Shortfall | undefined {
   const namespace = namespaceOf(service);
-  if (form === 'address') return { cause: 'which means nothing on a remote', remedy: "use the Service's name instead" };
+  if (form === 'address') return BY_ADDRESS;
   if (form === 'short' || offer.namespaceFor(namespace) === namespace) return undefined;
   const cause = 'by a name that holds its namespace, which has another name there';
   if (form === 'foreseen') return offer.reach.betweenPods ? undefined : { cause, remedy: sameNameRemedy(namespace) };
@@ -45,6 +88,7 @@ function checkName({ service, form }: Call, offer: Offer, isOwn: boolean): Short
 
 function checkCall(call: Call, need: NeedOf<'CallsService'>, offer: Offer, namespace: string): Shortfall | undefined {
   const { service, target } = call;
+  if (offer.tunnel) return checkCallThroughTunnel(call, need, offer, offer.tunnel);
   if (isApiService(service)) {
     return {
       cause: "which over there is the remote's own API server",
@@ -59,16 +103,20 @@ function checkCall(call: Call, need: NeedOf<'CallsService'>, offer: Offer, names
   }
   if ((offer.reach.toHome && !need.guard) || need.isServedOn(call, offer)) return misnamed;
   if (offer.reach.toHome && need.guard) return misnamed ?? guarded(need.guard, 'its calls to home');
-  const route = `run that Service's pods on the same remote, or ask an admin for a remote whose network is Routed`;
+  const route = `run that Service's pods on the same remote, or ask an admin for a remote whose network is Routed or Tunnel`;
   return {
     cause: `which pods there cannot reach, since the network is ${offer.network}`,
     remedy: misnamed ? `${route}. Then ${misnamed.remedy}` : route,
   };
 }
 
-function checkCalled({ service, guard }: NeedOf<'IsCalled'>, { reach, network }: Offer): Shortfall | undefined {
+function checkCalled({ service, guard }: NeedOf<'IsCalled'>, { reach, network, tunnel }: Offer): Shortfall | undefined {
+  if (tunnel)
+    return service && carriesUdp(service)
+      ? { cause: 'and a tunnel would not carry its UDP or SCTP ports', remedy: ROUTE }
+      : undefined;
   if (reach.fromHome) return guard ? guarded(guard, 'callers at home') : undefined;
-  const route = 'ask an admin for a remote whose network is Routed';
+  const route = 'ask an admin for a remote whose network is Routed or Tunnel';
   if (!service) return { cause: `and would have no address at home, since the network is ${network}`, remedy: route };
   const outcome = isHeadless(service) ? 'has no name at home' : 'reads Ready, but gets no traffic from home';
   return {
