@@ -11,6 +11,7 @@ import { benchBudget, benchWaiting } from './queues.ts';
 import { benchRestart } from './restart.ts';
 import { benchScheduling } from './scheduling.ts';
 import { benchGrowth, benchSlices } from './slices.ts';
+import { benchTunnel } from './tunnel.ts';
 
 const BENCHMARKS = new Map(
   Object.entries({
@@ -31,6 +32,7 @@ const BENCHMARKS = new Map(
     growth: benchGrowth,
     slices: benchSlices,
     hostile: benchHostile,
+    tunnel: benchTunnel,
   }),
 );
 

@@ -28,6 +28,8 @@ export class Replicas {
       namespace: names.DEFAULT_NAMESPACE,
       schedulerName: oneScheduler ? '' : names.REMOTE_PROFILE,
       leaseDuration: 15_000,
+      relayImage: 'spillway',
+      clusterDomain: 'cluster.local',
       shutdownDelay: 0,
     };
   }

@@ -86,7 +86,8 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   const passage = isTunnelled(remote.cluster)
     ? passageFor(home, remote, eligibility, destination.namespace, parts.clock.nowMs())
     : undefined;
-  if (passage?.kind === 'wait') return passage.message ? wait(WAITING_FOR_TUNNEL, passage.message) : RECHECK_MS;
+  if (passage?.kind === 'wait')
+    return passage.message ? wait(WAITING_FOR_TUNNEL, passage.message) : (passage.forMs ?? RECHECK_MS);
 
   const tokenKeys = (tokens: Token[]) => tokens.map((token) => token.key);
   const granted = tokenKeys(tokensIn(travellingVolumes(pod.spec, destination.policy)));

@@ -1,6 +1,6 @@
 // Whether a pod that has room on a remote with a tunnel can be sent there just now.
 import { GATEWAY_PORTS_CONDITION } from '../../api/names.ts';
-import { conditionOf, keyOf, namespaceOf, timeMs } from '../../api/objects.ts';
+import { conditionOf, isHealthy, keyOf, namespaceOf, timeMs } from '../../api/objects.ts';
 import { exposureAt } from '../../cache/copy-endpoints.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -16,13 +16,17 @@ import { placeOf } from './places.ts';
 /** A pod that shows no need of the tunnel waits this long for its relay, and is then sent without. */
 const OPTIONAL_WAIT_MS = 20_000;
 
+/** The remote's proxies are given this long to learn of a new Service or a new relay. A pod may call the moment it starts. */
+const SETTLING_MS = 3000;
+const STARTING = "the namespace's relay is starting. The pod starts when that is up";
+
 export type Passage =
   | { kind: 'open'; resolver?: string }
-  /** With no message the wait is one of moments, and a change to the pod ends it. */
-  | { kind: 'wait'; message?: string };
+  /** With no message the wait is one of moments. */
+  | { kind: 'wait'; message?: string; forMs?: number };
 
-/** A Service that the pod calls, and whose name would not resolve there yet. */
-function uncopiedAmong(
+/** The Services that the pod calls, each with its copy on the remote if it has one yet. */
+function copiesOfCalled(
   needs: Need[],
   { policy }: Eligibility,
   { cache }: Remote,
@@ -35,7 +39,15 @@ function uncopiedAmong(
       (service) =>
         isOpen(service, openings) && !isHeadless(service) && !isAlias(service) && tcpPortsOf(service).length > 0,
     )
-    .find((service) => !cache.services.get(`${namespace}/${remoteNameFor({ service }, homeNamespace)}`));
+    .map((service) => ({
+      service,
+      copy: cache.services.get(`${namespace}/${remoteNameFor({ service }, homeNamespace)}`),
+    }));
+}
+
+/** The time is the remote's, so one that lies well in the future is taken for a wrong clock, and is not waited for. */
+function settlingLeftMs(sinceMs: number, nowMs: number): number {
+  return Math.abs(nowMs - sinceMs) < SETTLING_MS ? sinceMs + SETTLING_MS - nowMs : 0;
 }
 
 export function passageFor(
@@ -48,22 +60,20 @@ export function passageFor(
   const { pod } = eligibility;
   const { cluster, cache } = remote;
   const place = placeOf({ home, remote }, namespaceOf(pod), there);
-  const isNeeded = needsTunnel(eligibility, cluster);
   const resolver = cache.services.get(`${there}/${relayNameOf(place)}`)?.spec?.clusterIP;
   if (!resolver || !isTunnelUp(home, remote, place)) {
     const problem = tunnelProblemOf(home, remote, place) ?? cache.relays.refusals.get(place.homeNamespace)?.message;
-    const isOverdue =
-      nowMs >
-      timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp) + OPTIONAL_WAIT_MS;
-    if (!isNeeded && (problem || isOverdue)) return { kind: 'open' };
-    const message = problem
-      ? `the pod needs the tunnel, and ${problem}. It starts when the tunnel works`
-      : "the namespace's relay is starting. The pod starts when that is up";
-    return { kind: 'wait', message };
+    const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
+    if (!needsTunnel(eligibility, cluster) && (problem || nowMs > boundMs + OPTIONAL_WAIT_MS)) return { kind: 'open' };
+    return {
+      kind: 'wait',
+      message: problem ? `the pod needs the tunnel, and ${problem}. It starts when the tunnel works` : STARTING,
+    };
   }
 
   const needs = eligibility.needs?.() ?? [];
-  const uncopied = uncopiedAmong(needs, eligibility, remote, place);
+  const called = copiesOfCalled(needs, eligibility, remote, place);
+  const uncopied = called.find(({ copy }) => !copy)?.service;
   if (uncopied)
     return {
       kind: 'wait',
@@ -73,5 +83,10 @@ export function passageFor(
   if (!ports && exposureAt(home, pod).ports.length > 0) return { kind: 'wait' };
   if (ports?.status === 'False' && needs.some(({ kind }) => kind === 'IsCalled'))
     return { kind: 'wait', message: 'home could not call the pod: see its event NoAddress' };
-  return { kind: 'open', resolver };
+
+  const ready = cache.relays.of(place.homeNamespace, there).filter(isHealthy);
+  const readyMs = Math.min(...ready.map((relay) => timeMs(conditionOf(relay, 'Ready')?.lastTransitionTime)));
+  const news = [readyMs, ...called.map(({ copy }) => timeMs(copy?.metadata.creationTimestamp))];
+  const forMs = Math.max(...news.map((sinceMs) => settlingLeftMs(sinceMs, nowMs)));
+  return forMs > 0 ? { kind: 'wait', forMs } : { kind: 'open', resolver };
 }

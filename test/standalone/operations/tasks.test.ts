@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
@@ -15,24 +15,12 @@ import { changeRemote, create, labWith, Tenant } from '../../support/offloading.
 import { expectRunsVia } from '../../support/remotes.ts';
 import { WebService } from '../../support/services.ts';
 import { finish } from '../../support/simulated-kubelet.ts';
+import { apply, blocksIn, blocksOf, TUNNEL_PAGES } from '../../support/task-pages.ts';
 import { expectVerdictHolds, verdictsOf } from '../../support/verdicts.ts';
 import { DEFAULT_CLASS } from '../../support/volumes.ts';
 import { consistently, eventually } from '../../support/waiting.ts';
 
-const blocksIn = (path) =>
-  [...readFileSync(join(ROOT, path), 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
-
-/** The page's YAML blocks, in order. */
-function blocksOf(page, count) {
-  const blocks = blocksIn(`docs/tasks/${page}.md`);
-  expect(blocks, `the manifests of ${page}`).to.have.length(count);
-  return blocks;
-}
-
 const hasWorkload = (block) => /^kind: /m.test(block) && block.includes('containers:');
-
-// A bare pod is refused until its new namespace has a default ServiceAccount.
-const apply = (cluster, input) => eventually(() => succeeds(cluster.kubectl(['apply', '-f-'], { input })));
 
 describe('the task pages', () => {
   const [remote, cluster, home, task] = blocksOf('nextflow', 4);
@@ -216,8 +204,8 @@ describe('the task pages', () => {
   });
 
   it('has had every workload of the docs explained before it was applied', () => {
-    const pages = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
-      name.endsWith('.md'),
+    const pages = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).filter(
+      (name) => name.endsWith('.md') && !TUNNEL_PAGES.includes(name),
     );
     const blocks = ['README.md', ...pages.map((name) => join('docs', name))].flatMap(blocksIn);
     expect([...explained]).to.have.members(blocks.filter(hasWorkload));

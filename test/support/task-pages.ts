@@ -1,0 +1,21 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { ROOT, succeeds } from './lab-process.ts';
+import { eventually } from './waiting.ts';
+
+/** These pages' manifests need real containers and a tunnel, so the tests of the tunnel apply them. */
+export const TUNNEL_PAGES = ['database', 'jupyterhub', 'dask', 'spark'].map((page) => `tasks/${page}.md`);
+
+export const blocksIn = (path) =>
+  [...readFileSync(join(ROOT, path), 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
+
+/** The page's YAML blocks, in order. */
+export function blocksOf(page, count) {
+  const blocks = blocksIn(`docs/tasks/${page}.md`);
+  expect(blocks, `the manifests of ${page}`).to.have.length(count);
+  return blocks;
+}
+
+// A bare pod is refused until its new namespace has a default ServiceAccount.
+export const apply = (cluster, input) => eventually(() => succeeds(cluster.kubectl(['apply', '-f-'], { input })));
