@@ -1,5 +1,6 @@
 import { HEALTH_ALERTS } from './health-alerts.ts';
 import { page } from './markdown.ts';
+import { TUNNEL_ALERTS } from './tunnel-alerts.ts';
 import { WORKLOAD_ALERTS } from './workload-alerts.ts';
 
 export interface Alert {
@@ -14,7 +15,7 @@ export interface Alert {
   steps: string[];
 }
 
-const ALERTS = [...HEALTH_ALERTS, ...WORKLOAD_ALERTS];
+const ALERTS = [...HEALTH_ALERTS, ...TUNNEL_ALERTS, ...WORKLOAD_ALERTS];
 const RUNBOOK = 'docs/runbook.md';
 
 const ruleOf = (alert: Alert) => ({

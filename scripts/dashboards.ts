@@ -22,7 +22,17 @@ import { DataqueryBuilder } from '@grafana/grafana-foundation-sdk/prometheus';
 import { PanelBuilder as Stat } from '@grafana/grafana-foundation-sdk/stat';
 import { PanelBuilder as Timeseries } from '@grafana/grafana-foundation-sdk/timeseries';
 import { EXPIRY_WARNING_DAYS } from './health-alerts.ts';
-import { budgetShare, gauge, increase, namingHome, quantile, rate, secondsLeft, series } from './queries.ts';
+import {
+  budgetShare,
+  gauge,
+  increase,
+  namingHome,
+  quantile,
+  rate,
+  secondsLeft,
+  series,
+  type MetricName,
+} from './queries.ts';
 
 const datasource = { type: 'prometheus', uid: '${datasource}' };
 const COLUMNS = 24;
@@ -280,4 +290,32 @@ const spend = dashboard('spillway-spend', 'Spillway / Spend', {
   ],
 });
 
-export const dashboards = [overview.build(), remote.build(), spend.build()];
+/** Each gateway reports only what it carries itself. */
+const overGateways = (name: MetricName, group = by) => `sum by (${group}) (${series(name)})`;
+
+const tunnels = dashboard('spillway-tunnels', 'Spillway / Tunnels', {
+  State: [
+    [
+      graph('Up', 'bool_yes_no', { '{{remote}}': gauge('tunnel_up', { by }) }).max(1),
+      graph('Namespaces', 'short', { '{{remote}}: {{state}}': gauge('tunnel_namespaces', { by: 'remote, state' }) }),
+      graph('Carriers', 'short', { '{{remote}}': overGateways('tunnel_carriers') }),
+      graph('Round trip', 's', { '{{remote}}': gauge('tunnel_round_trip_seconds', { by }) }),
+    ],
+  ],
+  Traffic: [
+    [
+      graph('Bytes', 'Bps', { '{{remote}} {{direction}}': rate('tunnel_bytes_total', { by: 'remote, direction' }) }),
+      graph('Held for slow readers', 'bytes', { '{{remote}}': overGateways('tunnel_buffered_bytes') }),
+    ],
+    [
+      graph('Open connections', 'short', {
+        '{{home_namespace}} on {{remote}}': overGateways('tunnel_connections', 'remote, home_namespace'),
+      }),
+      graph('New connections', 'ops', {
+        '{{remote}}: {{result}}': rate('tunnel_connections_total', { by: 'remote, result' }),
+      }),
+    ],
+  ],
+});
+
+export const dashboards = [overview.build(), remote.build(), spend.build(), tunnels.build()];

@@ -1,6 +1,6 @@
 // The alerts about Spillway itself, and about its remotes.
 import type { Alert } from './alerts.ts';
-import { gauge, increase, namingHome, quantile, rate, secondsLeft, series } from './queries.ts';
+import { gauge, increase, namingHome, quantile, rate, secondsLeft, series, unlessDown } from './queries.ts';
 
 /** The alerts' summaries call this a week, and the remote's dashboard turns red at the same point. */
 export const EXPIRY_WARNING_DAYS = 7;
@@ -10,8 +10,7 @@ const over = '5m';
 const expiryWarningSeconds = `${EXPIRY_WARNING_DAYS} * 86400`;
 const renewalDue = `max by (remote) (${series('credential_renewal_timestamp_seconds')})`;
 const remoteUp = gauge('remote_up', { by });
-/** An outage has an alert of its own, and would set off most of the others. */
-const unlessDown = (query: string) => `${query} unless on (remote) ${remoteUp} == 0`;
+
 const failedRequests = rate('api_requests_total', { where: 'code=~"0|429|5.."', by, over });
 
 const LOGS = 'Read the log: `kubectl -n spillway-system logs POD -c spillway`.';

@@ -37,3 +37,6 @@ export const budgetShare = (selection: Selection) =>
 
 /** Names the series of home, whose remote label is empty. */
 export const namingHome = (query: string) => `label_replace(${query}, "remote", "(home)", "remote", "")`;
+
+/** An outage has an alert of its own, and would set off most of the others. */
+export const unlessDown = (query: string) => `${query} unless on (remote) ${gauge('remote_up', { by: 'remote' })} == 0`;

@@ -140,7 +140,7 @@ export function* fitOn(workload: Workload, remote: RemoteInfo, transaction: Tran
   // A pod that must leave goes to any remote, but rather to one where it can work.
   const canWork = workload.podSets.every(({ eligibility }) => hasAllItNeeds(eligibility, remote));
   const scores = [Number(canWork), ...scoreRemote(workload.eligibility, remote, choice, attempt.requests, hasRoomNow)];
-  return { remote: name, info, node, assignments, scores };
+  return { remote: name, info, node, assignments, scores, relay: attempt.relay };
 }
 
 /** Whether a placement that took several slices to find is still valid, after all that has happened between them. */

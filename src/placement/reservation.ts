@@ -36,6 +36,8 @@ export interface Reservation {
   readonly occupantOfCopy?: () => Occupant | undefined;
   /** The queue found the room, so the binder has to act. Otherwise kube-scheduler is about to bind the pod. */
   readonly isFromQueue?: boolean;
+  /** A relay's room that is free only once the victims of the preemptor with this UID have stopped. */
+  readonly nominatedWith?: string;
   /** Within a transaction only: the question is what would fit once this pod has gone. */
   readonly isLeaving?: boolean;
 }

@@ -13,7 +13,7 @@ import { assignmentsOf, largestFirst, type Packing, type PodSetInfo } from './pa
 import type { Unschedulable } from './reasons.ts';
 import { budgetsOf, existsNow, type RemoteInfo } from './remote-info.ts';
 import { Transaction } from './transaction.ts';
-import type { PodSet, Workload } from './workload.ts';
+import type { NodeAssignment, PodSet, Workload } from './workload.ts';
 
 /** One workload on one remote, with what the rules have in common. */
 export interface Attempt {
@@ -30,6 +30,8 @@ export interface Attempt {
   transaction: Transaction;
   /** It is set for the rules that come after `NODES`. */
   packing?: Packing;
+  /** Where the namespace's relay would go, if it has no room yet. */
+  relay?: NodeAssignment;
 }
 
 export type Rule =
@@ -143,8 +145,12 @@ function checkAvoidance({ remote }: Attempt, { eligibility }: PodSet, nodes: Nod
   return { reason: 'avoided', message };
 }
 
-function checkRelay({ workload, remote, podSets, packing, transaction }: Attempt): Unschedulable | undefined {
-  return checkTunnel(workload, remote, () => assignmentsOf(podSets, packing as Packing).flat(), transaction);
+function checkRelay(attempt: Attempt): Unschedulable | undefined {
+  const { workload, remote, podSets, packing, transaction } = attempt;
+  const result = checkTunnel(workload, remote, () => assignmentsOf(podSets, packing as Packing).flat(), transaction);
+  if (result && 'reason' in result) return result;
+  attempt.relay = result;
+  return undefined;
 }
 
 export function checkBudgets({

@@ -63,6 +63,8 @@ export interface Placement extends NodeAssignment {
   scores: number[];
   /** A node for each pod, grouped as the workload's pod sets are. */
   assignments: NodeAssignment[][];
+  /** Where the namespace's relay would go, if it has no room yet. */
+  relay?: NodeAssignment;
 }
 
 export interface RemoteRefusal extends Unschedulable {

@@ -6,7 +6,10 @@ import { relayInfoOn, roomForRelay } from '../placement/filters/tunnel.ts';
 import type { Ledger } from '../placement/ledger.ts';
 import { UNKNOWN_NODE } from '../placement/one-namespace.ts';
 import type { Unschedulable } from '../placement/reasons.ts';
+import type { RemoteInfo } from '../placement/remote-info.ts';
 import type { Reservation } from '../placement/reservation.ts';
+import { Transaction } from '../placement/transaction.ts';
+import type { NodeAssignment } from '../placement/workload.ts';
 import { isTunnelled } from '../translation/relay.ts';
 import { namespaceOn } from '../translation/remote-namespace.ts';
 import type { SchedulerParts } from './parts.ts';
@@ -19,7 +22,39 @@ const keyOf = (remote: string, homeNamespace: string): string => `relay/${remote
 const isPlaced = (relay: Pod | undefined): boolean => !!relay?.spec.nodeName && isLive(relay);
 
 export function hasRoomForRelay({ name, cache }: Remote, homeNamespace: string, ledger: Ledger): boolean {
-  return !!ledger.get(keyOf(name, homeNamespace)) || cache.relays.of(homeNamespace).some(isPlaced);
+  const room = ledger.get(keyOf(name, homeNamespace));
+  return (!!room && !room.nominatedWith) || cache.relays.of(homeNamespace).some(isPlaced);
+}
+
+export function placeRelay(
+  transaction: Transaction,
+  { cluster, inventory }: RemoteInfo,
+  homeNamespace: string,
+  { info, node }: NodeAssignment,
+  nominatedWith?: string,
+): void {
+  const { name } = cluster.metadata;
+  transaction.place(
+    keyOf(name, homeNamespace),
+    {
+      cluster: name,
+      phase: 'relay',
+      homeNamespace,
+      controllerKey: undefined,
+      info,
+      requests: new Map(),
+      inventory,
+      nominatedWith,
+    },
+    node === UNKNOWN_NODE ? undefined : node,
+  );
+}
+
+/** The keys of a preemptor's reservations, and that of the room which is kept for its relay. */
+export function withRelayRoom(uids: readonly string[], ledger: Ledger): string[] {
+  const { cluster = '', homeNamespace = '' } = ledger.get(uids[0] ?? '') ?? {};
+  const key = keyOf(cluster, homeNamespace);
+  return uids.includes(ledger.get(key)?.nominatedWith ?? '') ? [...uids, key] : [...uids];
 }
 
 /** Keeps room for a namespace's relay, from when its first pod is given room until the remote has bound that relay. */
@@ -46,6 +81,8 @@ export class RelayRoom {
     const { home, ledger, deadlines } = this.#parts;
     const { name, cluster, cache } = remote;
     const key = keyOf(name, homeNamespace);
+    const { nominatedWith } = ledger.get(key) ?? {};
+    if (nominatedWith && ledger.get(nominatedWith)?.phase !== 'nominated') ledger.release(key);
     const policy =
       isTunnelled(cluster) && ledger.usedBy(homeNamespace, name) ? home.policyOf(homeNamespace) : undefined;
     if (policy && !cache.relays.of(homeNamespace).some(isPlaced))
@@ -75,19 +112,9 @@ export class RelayRoom {
     const there = infoOf(remote);
     const room = roomForRelay(relayInfoOn(there, place, home.policyOf(homeNamespace)?.spec), there);
     if ('reason' in room) return room;
-    const { info, node } = room;
-    if (isSpare && node.template !== undefined)
+    if (isSpare && room.node.template !== undefined)
       return { reason: 'relayRoom', message: 'no node that exists now has room for a relay' };
-    const reservation = {
-      cluster: remote.name,
-      phase: 'relay',
-      homeNamespace,
-      controllerKey: undefined,
-      info,
-      requests: new Map<string, bigint>(),
-      inventory: there.inventory,
-    } as const;
-    ledger.commit((transaction) => transaction.place(key, reservation, node === UNKNOWN_NODE ? undefined : node));
-    return ledger.get(key) ?? reservation;
+    ledger.commit((transaction) => placeRelay(transaction, there, homeNamespace, room));
+    return ledger.get(key) ?? { reason: 'relayRoom', message: 'this replica no longer leads' };
   }
 }

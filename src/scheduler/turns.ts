@@ -6,6 +6,7 @@ import { nominationOf } from '../translation/preemption.ts';
 import type { Gang } from './gangs/gang.ts';
 import { type Waiting } from './gangs/gang.ts';
 import type { QueuedPod } from './queue.ts';
+import { withRelayRoom } from './relay-room.ts';
 import type { SchedulingState } from './state.ts';
 
 /** A waiting pod or gang as the pipeline takes it. */
@@ -39,7 +40,7 @@ function podTurn({ pod, rank, shape }: QueuedPod, state: SchedulingState): Turn 
     key: rank.uid,
     workload,
     vacancy: vacancy?.key,
-    ownRoom: isNominated ? [rank.uid] : vacancy ? [vacancy.key] : [],
+    ownRoom: isNominated ? withRelayRoom([rank.uid], state.ledger) : vacancy ? [vacancy.key] : [],
   };
 }
 
@@ -54,7 +55,7 @@ function* gangTurn(gang: Gang, waiting: Waiting, { rank, shape }: QueuedPod, sta
     if (isTimeToYield(podSets.length)) yield;
     if (pods[0]) podSets.push({ eligibility: state.eligibilityOf(pods[0]), count: pods.length, pods });
   }
-  const ownRoom = [...(state.nominations.source.get(gang.key)?.reserved ?? [])];
+  const ownRoom = withRelayRoom(state.nominations.source.get(gang.key)?.reserved ?? [], state.ledger);
   const workload = gangWorkload(podSets, {
     isCommitted: gang.status.placement !== undefined,
     isBlockedByEarlierPod: state.queue.budgetHeads.blockerOf(rank, shape.namespace),

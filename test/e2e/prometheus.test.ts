@@ -1,24 +1,18 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect } from 'chai';
 import { RemoteClusters } from '../../src/kube/kinds.ts';
 import { CATALOGUE } from '../../src/telemetry/catalogue.ts';
-import { ROOT } from '../support/lab-process.ts';
 import { sharedLab } from '../support/lab.ts';
 import { aTenant, changeRemote, labWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
-import { expectPromtoolToPass, needPrometheus, startPrometheus } from '../support/prometheus.ts';
+import {
+  DASHBOARDS,
+  expectPromtoolToPass,
+  isAboutTunnels,
+  needPrometheus,
+  PANEL_QUERIES,
+  startPrometheus,
+} from '../support/prometheus.ts';
 import { consistently, eventually } from '../support/waiting.ts';
-
-const dashboards = readdirSync(join(ROOT, 'grafana')).map((file) =>
-  JSON.parse(readFileSync(join(ROOT, 'grafana', file), 'utf8')),
-);
-const panelQueries = dashboards
-  .flatMap(({ panels }) => panels)
-  .flatMap(({ targets = [] }) => targets)
-  .map(({ expr }) =>
-    expr.replaceAll('$__rate_interval', '1m').replaceAll('$__range', '1h').replaceAll('$remote', 'east'),
-  );
 
 describe('a real Prometheus that scrapes Spillway', () => {
   let lab, prometheus, tenant;
@@ -69,7 +63,7 @@ describe('a real Prometheus that scrapes Spillway', () => {
     const limits = { memory: '1Gi', 'example.com/gpu': '1' };
     await busy.createPod('device', { container: { resources: { limits } } });
     let sent = 0;
-    let empty = panelQueries;
+    let empty = PANEL_QUERIES.filter((query) => !isAboutTunnels(query));
     expect(empty).to.have.length.above(40);
     await eventually(async () => {
       await Promise.all([1, 2, 3].map(() => busy.createPod(`load-${sent++}`, { cpu: '10m', exitCode: 0 })));
@@ -80,14 +74,15 @@ describe('a real Prometheus that scrapes Spillway', () => {
   });
 
   it("lists the remotes for the dashboard's variable", async () => {
-    const { query } = dashboards.flatMap(({ templating }) => templating.list).find(({ name }) => name === 'remote');
+    const { query } = DASHBOARDS.flatMap(({ templating }) => templating.list).find(({ name }) => name === 'remote');
     const [, metric, label] = /^label_values\((\w+), (\w+)\)$/.exec(query)!;
     expect(await prometheus.get(`label/${label}/values`, { 'match[]': metric })).to.include.members(['east', 'west']);
   });
 
   it('gets every metric of the catalogue, in a form that promtool passes', async () => {
     const text = await scrape();
-    for (const name of Object.keys(CATALOGUE)) expect(text).to.match(new RegExp(`^spillway_${name}(_count)?[{ ]`, 'm'));
+    for (const name of Object.keys(CATALOGUE).filter((each) => !isAboutTunnels(each)))
+      expect(text).to.match(new RegExp(`^spillway_${name}(_count)?[{ ]`, 'm'));
     await expectPromtoolToPass(['check', 'metrics'], { input: text });
   });
 

@@ -42,6 +42,29 @@ const cases = {
     labels: {},
     calm: [{ 'leader{instance="a"}': '1 stale', 'leader{instance="b"}': flat(1) }],
   },
+  SpillwayTunnelDown: {
+    trouble: { 'tunnel_up{remote="east"}': flat(0) },
+    minute: 2,
+    calm: [{ 'tunnel_up{remote="east"}': '1 0 1 1' }, { 'tunnel_up{remote="east"}': flat(0), ...outage }],
+  },
+  SpillwayRelaysDown: {
+    trouble: { 'tunnel_namespaces{remote="east",state="down"}': flat(1) },
+    minute: 5,
+    calm: [
+      { 'tunnel_namespaces{remote="east",state="up"}': flat(1) },
+      { 'tunnel_namespaces{remote="east",state="down"}': flat(1), ...outage },
+    ],
+  },
+  SpillwayTunnelSlow: {
+    trouble: { 'tunnel_round_trip_seconds{remote="east"}': flat(0.8) },
+    minute: 10,
+    calm: [{ 'tunnel_round_trip_seconds{remote="east"}': flat(0.3) }],
+  },
+  SpillwayTunnelFull: {
+    trouble: { 'tunnel_connections_total{remote="east",result="TooMany"}': rising(1) },
+    minute: 6,
+    calm: [{ 'tunnel_connections_total{remote="east",result="NotOpen"}': rising(1) }],
+  },
   SpillwayNoLeader: {
     trouble: { 'leader{instance="a"}': flat(0), 'leader{instance="b"}': flat(0) },
     minute: 2,

@@ -73,7 +73,7 @@ export const aDisruptionBudget = ({ app, name = app, namespace = NAMESPACE, minA
  * - `runsFor` and `exitCode`. Without the first, the container runs until it is told to stop.
  * - `stopsIn` and `stopCode`: what it does when it is told to stop.
  * - `gangSize`, and `gang` for a name that several workloads share.
- * - `env` has its container's variables, by name.
+ * - `env` has its container's variables, by name, and `ports` the numbers of those that it declares.
  * - `onePerNode`: required anti-affinity to the workload's other pods.
  * - `claim` and `secret` name objects that the pod uses, and `scratch` is the size of an ephemeral volume.
  */
@@ -96,6 +96,7 @@ function templateOf(app, options, restartPolicy) {
     name: 'main',
     image: 'work',
     resources: { requests: { cpu, ...(memory && { memory }) } },
+    ...(options.ports && { ports: options.ports.map((containerPort) => ({ containerPort })) }),
     ...(options.env && { env: Object.entries(options.env).map(([name, value]) => ({ name, value })) }),
     ...(secret && { envFrom: [{ secretRef: { name: secret } }] }),
   };

@@ -8,6 +8,7 @@ import { RestApi } from './api-server/rest.ts';
 import { ApiServer, kindOf } from './api-server/server.ts';
 import { named } from './builders.ts';
 import { Grouping } from './grouping.ts';
+import { allocateClusterIps } from './stand-ins/cluster-ips.ts';
 import { runDisruptionController } from './stand-ins/disruption-budgets.ts';
 import { runGarbageCollectors } from './stand-ins/garbage-collector.ts';
 import { runJobController } from './stand-ins/jobs.ts';
@@ -49,6 +50,7 @@ export class Cluster {
       (pod) => controllerOf(pod)?.kind !== 'Namespace' && controllerOf(pod)?.uid,
     );
     this.kubelets = new Kubelets(this);
+    allocateClusterIps(this);
     runJobController(this);
     runReplicaSetController(this);
     runDisruptionController(this);

@@ -12,11 +12,13 @@ import { awaitSettled } from './invariants/liveness.ts';
 import { watchNeeds } from './invariants/needs.ts';
 import { watchPreemptions } from './invariants/preemption.ts';
 import { watchSafety } from './invariants/safety.ts';
+import { watchTunnels } from './invariants/tunnels.ts';
 import { samplesIn } from './metrics-text.ts';
 import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, remoteOf } from './pods.ts';
 import { Random } from './random.ts';
 import { Replicas } from './replicas.ts';
 import { Account } from './stand-ins/account.ts';
+import { Gateway } from './stand-ins/gateways.ts';
 import { runRemoteAdmission } from './stand-ins/remote-admission.ts';
 import { Scheduler } from './stand-ins/scheduler.ts';
 import { callingWebhooks } from './stand-ins/webhooks.ts';
@@ -56,6 +58,7 @@ export class World {
     home.schedulers = oneScheduler
       ? [new Scheduler(home, names.DEFAULT_SCHEDULER, replicas.askExtender)]
       : [new Scheduler(home, names.DEFAULT_SCHEDULER), new Scheduler(home, names.REMOTE_PROFILE, replicas.askExtender)];
+    this.gateways = ['10.1.0.1', '10.1.0.2'].map((address) => new Gateway(this, address));
     this.homePods = new Grouping(home.server, Pods, (pod) => pod.metadata.uid);
     this.gangs = new Grouping(home.server, Pods, gangKeyOf);
     this.groups = new Grouping(home.server, Pods, groupKeyOf);
@@ -81,6 +84,7 @@ export class World {
     watchSafety(this);
     watchPreemptions(this);
     watchNeeds(this);
+    watchTunnels(this);
   }
 
   /** Lets that much time pass, such as `'10m'`. It fails as soon as an invariant breaks. */

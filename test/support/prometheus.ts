@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -7,6 +7,20 @@ import { freePort, LOOPBACK } from '../../src/lab/ports.ts';
 import { ROOT, run, start, type RunOptions } from './lab-process.ts';
 
 export const RULES_FILE = join(ROOT, 'manifests/chart/files/alerts.yaml');
+
+export const DASHBOARDS = readdirSync(join(ROOT, 'grafana')).map((file) =>
+  JSON.parse(readFileSync(join(ROOT, 'grafana', file), 'utf8')),
+);
+
+/** The queries of every panel, as Grafana would send them for the remote east. */
+export const PANEL_QUERIES = DASHBOARDS.flatMap(({ panels }) => panels)
+  .flatMap(({ targets = [] }) => targets)
+  .map(({ expr }) =>
+    expr.replaceAll('$__rate_interval', '1m').replaceAll('$__range', '1h').replaceAll('$remote', 'east'),
+  );
+
+/** Only a lab with a gateway has data for such a query or metric. */
+export const isAboutTunnels = (text: string) => text.includes('tunnel_');
 
 /** For a `before` hook. */
 export function needPrometheus(suite: { skip(): void }): void {
@@ -23,14 +37,16 @@ export async function expectPromtoolToPass(args: string[], options?: RunOptions)
   expect(code, stdout + stderr).to.equal(0);
 }
 
-/** A real Prometheus on loopback, with the shipped alerts, that scrapes one target every second. */
-export async function startPrometheus(metricsUrl: string) {
+/** A real Prometheus on loopback, with the shipped alerts, that scrapes these targets every second. */
+export async function startPrometheus(...metricsUrls: string[]) {
   const dir = mkdtempSync(join(tmpdir(), 'spillway-prometheus-'));
   const address = `${LOOPBACK}:${await freePort()}`;
   const config = {
     global: { scrape_interval: '1s', evaluation_interval: '1s' },
     rule_files: [RULES_FILE],
-    scrape_configs: [{ job_name: 'spillway', static_configs: [{ targets: [new URL(metricsUrl).host] }] }],
+    scrape_configs: [
+      { job_name: 'spillway', static_configs: [{ targets: metricsUrls.map((url) => new URL(url).host) }] },
+    ],
   };
   writeFileSync(join(dir, 'prometheus.yaml'), JSON.stringify(config));
   const flags = ['--config.file=prometheus.yaml', '--storage.tsdb.path=data', `--web.listen-address=${address}`];

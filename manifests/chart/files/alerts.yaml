@@ -146,6 +146,42 @@ groups:
           summary: A reconciler is not keeping up.
           description: Over 100 keys wait in the {{ $labels.queue }} queue of {{ $labels.remote }}. Check that API server and Spillway's CPU.
           runbook_url: docs/runbook.md#spillwayqueuebacklog
+      - alert: SpillwayTunnelDown
+        expr: max by (remote) (spillway_tunnel_up) == 0 unless on (remote) max by (remote) (spillway_remote_up) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A remote's tunnel does not work.
+          description: No gateway runs, or the relays on {{ $labels.remote }} do not start or answer. Run "spillway doctor".
+          runbook_url: docs/runbook.md#spillwaytunneldown
+      - alert: SpillwayRelaysDown
+        expr: max by (remote) (spillway_tunnel_namespaces{state="down"}) > 0 unless on (remote) max by (remote) (spillway_remote_up) == 0 unless on (remote) max by (remote) (spillway_tunnel_up) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A namespace has no working relay on a remote.
+          description: The copies of some namespace on {{ $labels.remote }} are cut off from home. Run "spillway status" to see which.
+          runbook_url: docs/runbook.md#spillwayrelaysdown
+      - alert: SpillwayTunnelSlow
+        expr: max by (remote) (spillway_tunnel_round_trip_seconds) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A round trip through a tunnel takes over half a second.
+          description: Calls between home and {{ $labels.remote }} are slow.
+          runbook_url: docs/runbook.md#spillwaytunnelslow
+      - alert: SpillwayTunnelFull
+        expr: sum by (remote) (increase(spillway_tunnel_connections_total{result="TooMany"}[10m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A namespace has reached its limit of connections through a tunnel.
+          description: Connections between home and {{ $labels.remote }} are refused.
+          runbook_url: docs/runbook.md#spillwaytunnelfull
       - alert: SpillwaySpendRising
         expr: sum by (namespace) (rate(spillway_spend_total[30m])) > 2 * max_over_time(sum by (namespace) (rate(spillway_spend_total[30m]))[7d:10m] offset 1h)
         for: 15m

@@ -55,13 +55,13 @@ export function roomForRelay(
   return 'reason' in choice ? refusal(choice.message) : { info, node: choice.node };
 }
 
-/** `assigned` has the workload's copies, each with the node that has been found for it. */
+/** `assigned` has the workload's copies, each with its node. If a relay has to go with them, this returns its node. */
 export function checkTunnel(
   { podSets, eligibility }: Workload,
   remote: RemoteInfo,
   assigned: () => NodeAssignment[],
   transaction: Transaction,
-): Unschedulable | undefined {
+): NodeAssignment | Unschedulable | undefined {
   if (!podSets.some((each) => needsTunnel(each.eligibility, remote.cluster))) return undefined;
   const copies = assigned();
   const place = { homeNamespace: namespaceOf(eligibility.pod), namespace: copies[0]?.info.namespace ?? '' };
@@ -77,5 +77,5 @@ export function checkTunnel(
     copies.map(({ info }) => info),
   );
   transaction.rollback(mark);
-  return 'reason' in room ? room : undefined;
+  return room;
 }

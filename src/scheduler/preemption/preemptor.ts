@@ -27,6 +27,7 @@ import {
   recordedVictimsOf,
 } from '../../translation/preemption.ts';
 import { lowestPriorityOf } from '../order.ts';
+import { placeRelay } from '../relay-room.ts';
 import { reservationOn } from '../reservations.ts';
 import type { Turn } from '../turns.ts';
 import type { Nomination, Nominations } from './nominations.ts';
@@ -167,6 +168,8 @@ export class Preemptor {
     for (const each of ownRoom) transaction.release(each);
     for (const [pod, { info, node }] of podsWithNodes(workload, placement.assignments))
       transaction.place(uidOf(pod), reservationOn(infoOf(remote), pod, info, 'nominated'), node);
+    const [first] = pods as [Pod];
+    if (placement.relay) placeRelay(transaction, infoOf(remote), namespaceOf(first), placement.relay, uidOf(first));
     transaction.commit();
     const recorded = this.#recordedNominationOf(remote.name, pods);
     const chosen = [...(earlier?.victims ?? []), ...victims];

@@ -78,7 +78,8 @@ export class ApiServer {
 
   create(kind, given, { dryRun = false } = {}) {
     const { hasGeneration, created } = KIND_RULES[kind.kind] ?? {};
-    const { namespace, generateName, name = `${generateName}${this.random.hex(8)}` } = given.metadata;
+    const { namespace, generateName } = given.metadata;
+    const name = given.metadata.name || `${generateName}${this.random.hex(8)}`;
     if (namespace !== undefined && isDeleted(this.require(kinds.Namespaces, { name: namespace })))
       throw forbidden(
         kind.plural,

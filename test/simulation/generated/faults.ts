@@ -5,6 +5,7 @@ import { CALM } from '../api-server/link.ts';
 import { KINDS } from '../api-server/server.ts';
 import { aPod } from '../builders.ts';
 import { gangKeyOf, homeUidOf, isActive, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
+import { isRelay } from '../stand-ins/gateways.ts';
 import { CRASH_POINTS } from '../writes.ts';
 import { aGeneratedNode } from './fleet.ts';
 
@@ -46,6 +47,16 @@ export const FAULTS = {
     world.writes.crashLeaderAt(random.between(1, 100), random.pick(CRASH_POINTS), restart(random)),
   freeze: ({ world, random }) => world.freezeLeader(random.pick(['3s', '12s', '25s'])),
   'hand-over': ({ world }) => world.handOver(),
+  'crash of a gateway': (scenario) => {
+    const gateway = scenario.random.pick(scenario.world.gateways);
+    scenario.world.note('crash of a gateway', gateway.address);
+    gateway.isDown = true;
+    scenario.undoWithin(40_000, () => (gateway.isDown = false));
+  },
+  'loss of a relay': (scenario) => {
+    const remote = scenario.random.pick(scenario.world.remotes);
+    toAnyPod(scenario, remote, 'loss of a relay', isRelay, (relay) => remote.delete(relay));
+  },
 
   'outage of a remote': (scenario) => outageOf(scenario, scenario.random.pick(scenario.world.remotes), 70_000),
   'outage of home': (scenario) => outageOf(scenario, scenario.world.home, 20_000),

@@ -40,6 +40,8 @@ const aRemoteSpec = (random, preempts) => ({
   preemption: preempts && random.chance(0.8) ? 'LowerPriority' : 'Never',
   pendingTimeout: random.pick(['30s', '2m', '15m']),
   failoverAfter: random.pick(['20s', '5m']),
+  // The oracles count on whole CPUs, so these relays ask for none.
+  ...(random.chance(0.25) && { network: 'Tunnel', tunnel: { resources: { requests: { cpu: '0', memory: '64Mi' } } } }),
 });
 
 const someHouseRules = (random) => ({

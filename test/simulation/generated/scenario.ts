@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { Claims, Pods } from '../../../src/kube/kinds.ts';
+import { Claims, EndpointSlices, Pods } from '../../../src/kube/kinds.ts';
 import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, nominatedOn, remoteOf } from '../pods.ts';
 import { Random } from '../random.ts';
+import { isRelay } from '../stand-ins/gateways.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
 import { startWorld, World } from '../world.ts';
 import { FAULTS } from './faults.ts';
@@ -143,6 +144,9 @@ function countFeatures(world) {
       count(`gate ${previous.spec.schedulingGates[0].name} lifted`);
     return undefined;
   });
+  for (const { server } of world.remotes)
+    server.on(Pods, (pod, previous) => !previous && isRelay(pod) && count('relay started'));
+  world.home.server.on(EndpointSlices, (_, previous) => !previous && count('endpoint behind a tunnel'));
   for (const { server } of world.remotes)
     server.on(Claims, (claim, previous) => !previous && homeUidOf(claim) && count('volume provisioned'));
 }

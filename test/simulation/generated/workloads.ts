@@ -225,6 +225,9 @@ export const WORKLOADS = {
     else scenario.undoWithin(20_000, () => world.policyOf(id.namespace) && world.home.create(service));
     scenario.perhapsLater(0.7, () => world.home.delete(deployment));
   },
+  'bare pod with a port': ({ world, random }, id) =>
+    world.home.create(aPod({ ...id, ...brief(random), ports: [8888], labels: { [NEEDS_HOME_LABEL]: 'true' } })),
+
   'Job under a NetworkPolicy': ({ world, random }, id) => {
     world.home.create(aNetworkPolicy({ ...id, app: id.name }));
     const job = aJob({

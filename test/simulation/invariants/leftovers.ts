@@ -1,5 +1,5 @@
 // What must be gone once the offloaded namespaces have been deleted.
-import { HOME_LABEL } from '../../../src/api/names.ts';
+import { HOME_LABEL, RELAY_LABEL } from '../../../src/api/names.ts';
 import * as kinds from '../../../src/kube/kinds.ts';
 import { awaitNoComplaint } from './patience.ts';
 
@@ -30,12 +30,15 @@ function objectsLeft(world) {
       .list(kinds.Namespaces)
       .filter(({ metadata }) => world.offloaded.has(metadata.name))
       .map(left('namespace-stalls', 'at home')),
+    ...[kinds.Services, kinds.EndpointSlices]
+      .flatMap((kind) => world.home.list(kind))
+      .map(left('endpoint-left', 'at home')),
     ...world.home.list(kinds.PersistentVolumes).map(left('volume-left', 'at home')),
     ...world.remotes.flatMap((remote) =>
       ON_REMOTES.flatMap(([name, kind]) =>
         remote
           .list(kind)
-          .filter(({ metadata }) => metadata.labels?.[HOME_LABEL])
+          .filter(({ metadata }) => metadata.labels?.[HOME_LABEL] ?? metadata.labels?.[RELAY_LABEL])
           .map(left(name, `on ${remote.name}`)),
       ),
     ),

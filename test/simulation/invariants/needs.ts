@@ -1,4 +1,4 @@
-// Groups stay together, NetworkPolicies arrive first, and a pod that needs home ends up there. Every remote is Isolated.
+// Groups stay together, NetworkPolicies arrive first, and a pod that needs home ends up there or behind a tunnel. No remote is Routed.
 import { HOME_NAMESPACE } from '../../../src/api/names.ts';
 import { isFinished } from '../../../src/api/objects.ts';
 import { Namespaces, NetworkPolicies, Pods } from '../../../src/kube/kinds.ts';
@@ -13,6 +13,7 @@ import {
   NEEDS_HOME_LABEL,
   remoteOf,
 } from '../pods.ts';
+import { isBehindTunnel, whyCutOff } from './tunnels.ts';
 
 const placedIn = (world, pod) =>
   world.groups.get(groupKeyOf(pod)).filter((each) => each.spec.nodeName && !isFinished(each));
@@ -52,6 +53,7 @@ export const mustStayHome = (world, pod) => !!pod.metadata.labels?.[NEEDS_HOME_L
 
 /** What is wrong with where a bound pod is, once all has had time to settle. */
 export function whyMisplaced(world, pod) {
+  if (isBehindTunnel(world, pod)) return whyCutOff(world, pod);
   if (remoteOf(pod)) return mustStayHome(world, pod) && `runs on ${remoteOf(pod)}, although it needs home`;
   const other = groupKeyOf(pod) && placedIn(world, pod).find(remoteOf);
   return other && `runs at home, and ${other.metadata.name} of its group on ${remoteOf(other)}`;

@@ -7,6 +7,13 @@ import { needsContainers } from '../../support/containers.ts';
 import { expectEvent } from '../../support/events.ts';
 import { succeeds } from '../../support/lab-process.ts';
 import { aTenant, Tenant } from '../../support/offloading.ts';
+import {
+  expectPromtoolToPass,
+  isAboutTunnels,
+  needPrometheus,
+  PANEL_QUERIES,
+  startPrometheus,
+} from '../../support/prometheus.ts';
 import { expectNamespaceRetired } from '../../support/remotes.ts';
 import { apply, blocksOf } from '../../support/task-pages.ts';
 import { expectVerdictHolds, verdictsOf } from '../../support/verdicts.ts';
@@ -209,11 +216,29 @@ describe('calls through a tunnel', function () {
     );
     const { gateway, spillway } = lab.info();
     const metrics = (await fetchText(gateway.metricsUrl)).text + (await fetchText(spillway.metricsUrl)).text;
-    for (const name of Object.keys(CATALOGUE).filter((each) => each.startsWith('tunnel_')))
+    for (const name of Object.keys(CATALOGUE).filter(isAboutTunnels))
       expect(metrics).to.include(`spillway_${name}{remote="east"`);
     expect(metrics).to.match(
       /^spillway_tunnel_connections_total\{remote="east",direction="to_home",result="NetworkPolicy"\} [1-9]/m,
     );
+  });
+
+  it('gives Prometheus data for every panel about tunnels, and sets off none of their alerts', async function () {
+    needPrometheus(this);
+    const { gateway, spillway } = lab.info();
+    await expectPromtoolToPass(['check', 'metrics'], { input: (await fetchText(gateway.metricsUrl)).text });
+    const prometheus = await startPrometheus(spillway.metricsUrl, gateway.metricsUrl);
+    try {
+      const queries = PANEL_QUERIES.filter(isAboutTunnels);
+      expect(queries).to.have.length.above(5);
+      for (const query of queries)
+        await eventually(async () => expect(await prometheus.values(query), query).to.not.have.length(0));
+      // A gateway must not pass for a replica that does not lead.
+      expect(await prometheus.values('spillway_leader')).to.deep.equal([1]);
+      expect(await prometheus.values('ALERTS{alertname=~".*(Tunnel|Relay).*"}')).to.deep.equal([]);
+    } finally {
+      await prometheus.stop();
+    }
   });
 
   it('has relays that meet the Restricted level and have no token, and removes them with the policy', async () => {
