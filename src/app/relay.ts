@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { CARRIER_PORT, RESOLVER_PORT } from '../api/tunnel.ts';
 import { systemClock as clock } from '../kube/clock.ts';
 import { whenAborted } from '../kube/pause.ts';
+import { tuneHeapForBuffers } from '../serving/heap.ts';
 import { Relay } from '../tunnel/relay/relay.ts';
 
 /** The flags of `spillway relay`. */
@@ -15,6 +16,7 @@ const log = (msg: string) => console.error(JSON.stringify({ level: 'info', time:
 
 /** Runs the relay until it has been told to stop and its last connection has ended. */
 export async function runRelay({ clusterDomain }: RelayFlags, stop: AbortSignal): Promise<void> {
+  tuneHeapForBuffers();
   const everything = new AbortController();
   const { signal } = everything;
   setMaxListeners(0, signal);

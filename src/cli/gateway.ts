@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { GatewayFlags } from '../app/gateway.ts';
-import { limitHeapGrowth } from '../serving/heap.ts';
+import { tuneHeapForBuffers } from '../serving/heap.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { interruption } from './interruption.ts';
@@ -20,7 +20,8 @@ export function addGatewayCommand(program: Command): void {
     .addHelpText('after', examples('spillway gateway --kubeconfig home.yaml --address 10.0.0.5'))
     .action(async (flags: GatewayFlags & { logLevel: string }, command: Command) => {
       const signal = interruption();
-      limitHeapGrowth();
+
+      tuneHeapForBuffers();
       const { runGateway } = await import('../app/gateway.ts');
       await runGateway(
         homeAccess(command),

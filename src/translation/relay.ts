@@ -110,6 +110,8 @@ export function relayPod(
     name: 'relay',
     image: relayImageOf(cluster, settings),
     args: ['relay', `--cluster-domain=${settings.clusterDomain}`],
+    // A relay's work is done in system calls, so the compilers and a large heap would only take memory.
+    env: [{ name: 'NODE_OPTIONS', value: '--jitless --max-semi-space-size=1' }],
     readinessProbe: { tcpSocket: { port: RESOLVER_PORT }, periodSeconds: 1, failureThreshold: 5 },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
   };

@@ -1,5 +1,6 @@
 // HTTP/2 bounds what one stream may buffer. This bounds the sum, by narrowing the windows of a namespace that buffers much.
 import type { Http2Session, Http2Stream } from 'node:http2';
+import { Batch } from './batch.ts';
 import { closeSoon } from './closing.ts';
 import type { End } from './splice.ts';
 
@@ -7,6 +8,8 @@ const MIB = 2 ** 20;
 /** At a round trip of 50 ms, the wide window lets one stream carry 40 MB/s or more. */
 export const WIDE_WINDOW = 4 * MIB;
 const NARROW_WINDOW = 32 * 1024;
+/** Each stream may have one batch on its way out, which no account counts. */
+const BATCH_BYTES = 64 * 1024;
 /** What a buffered chunk costs beside its bytes. */
 export const CHUNK_OVERHEAD = 512;
 
@@ -60,15 +63,20 @@ export class BufferAccount {
     };
     // Node has no event for a chunk that enters a paused stream, nor one that tells END_STREAM from a lost session.
     const push = stream.push.bind(stream);
-    stream.push = (chunk: Buffer | null) => {
-      if (!chunk) isFinished ??= !stream.closed && !stream.destroyed;
-      if (!chunk || stream.destroyed) return push(chunk);
+    const frames = new Batch(BATCH_BYTES, (chunk) => {
+      if (stream.destroyed) return;
+      charge(chunk.length + CHUNK_OVERHEAD);
+      push(chunk);
+    });
+    stream.push = (frame: Buffer | null) => {
+      if (!frame) {
+        frames.flush();
+        isFinished ??= !stream.closed && !stream.destroyed;
+        return push(null);
+      }
       if (this.#isBeingDropped) return (isFinished = false);
-      // The chunk is a view of a whole read from the carrier, all of which it would keep in memory.
-      const copy = Buffer.allocUnsafeSlow(chunk.length);
-      chunk.copy(copy);
-      charge(copy.length + CHUNK_OVERHEAD);
-      return push(copy);
+      frames.add(frame);
+      return stream.readableLength < stream.readableHighWaterMark;
     };
     stream
       .pause()

@@ -79,11 +79,12 @@ describe("the lab's real node", function () {
     expect(await hostState()).to.equal(original);
   });
 
-  it("ends the demo with a real container's log, and leaves the host as it was", async () => {
+  it("ends the demo with a real container's log and a call through a tunnel, and leaves the host as it was", async () => {
     const { code, stdout, stderr } = await spillway(['demo', '--containers']);
     expect(code, stderr).to.equal(0);
     expectDemoStory(stdout);
     expect(stdout).to.match(/at home prints: Hello from the pod real, on .* under Linux \d/);
+    expect(stdout).to.match(/"kubectl logs caller" at home prints: Hello from the pod web, on the node home-node/);
     expect(await hostState()).to.equal(original);
   });
 });

@@ -9,7 +9,7 @@ import { aTenant, create, type Tenant } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 
 const PODS = 100;
-const HOME_WATCHES = 19;
+const HOME_WATCHES = 20;
 const REMOTE_WATCHES = 18;
 
 describe("Spillway's requests, by the API servers' audit logs", () => {

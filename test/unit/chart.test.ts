@@ -25,7 +25,9 @@ describe('the chart', () => {
   it('closes the metrics port, and no other, to the pods of offloaded namespaces', async () => {
     const { all, pod } = await render('--set=networkPolicy.metricsFrom[0].ipBlock.cidr=192.0.2.0/24');
     const [{ spec }] = all('NetworkPolicy');
-    expect(matchesSelector(pod.metadata.labels, spec.podSelector)).to.equal(true);
+    expect(
+      all('Deployment').map((each) => matchesSelector(each.spec.template.metadata.labels, spec.podSelector)),
+    ).to.deep.equal([true, true]);
     const admits = (wanted, labels, knowsRanges = true) =>
       spec.ingress.some(
         ({ ports, from }) =>
@@ -100,8 +102,9 @@ describe('the chart', () => {
   it('grants certificate rights only with a signer, and approval for that signer only', async () => {
     const rules = async (...flags) =>
       (await render(...flags))
-        .all('ClusterRole')[0]
-        .rules.filter(({ apiGroups }) => apiGroups[0] === 'certificates.k8s.io');
+        .all('ClusterRole')
+        .flatMap((role) => role.rules)
+        .filter(({ apiGroups }) => apiGroups[0] === 'certificates.k8s.io');
     const signer = ['--set', 'kubelet.signer=example.com/serving'];
     expect(await rules()).to.deep.equal([]);
     expect((await rules(...signer))[2]).to.deep.include({ resourceNames: ['example.com/serving'], verbs: ['approve'] });

@@ -1,6 +1,15 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { hash } from 'node:crypto';
-import { chmodSync, copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  copyFileSync,
+  cpSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join, resolve } from 'node:path';
 import { BUSYBOX, SYSTEM_PATH } from './requirements.ts';
 
@@ -57,6 +66,5 @@ export function packBusybox(dir: string): string {
 /** Copies the libraries that these programs load into the root, under the paths that they have on the host. */
 export function copyLibraries(programs: string[], root: string): void {
   const { stdout } = spawnSync('ldd', programs, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8', maxBuffer: Infinity });
-  for (const path of new Set(stdout.match(/\/\S+(?= \(0x)/g)))
-    cpSync(path, join(root, resolve(path)), { dereference: true });
+  for (const path of new Set(stdout.match(/\/\S+(?= \(0x)/g))) cpSync(realpathSync(path), join(root, resolve(path)));
 }

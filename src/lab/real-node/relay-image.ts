@@ -1,6 +1,5 @@
 import { cpSync, existsSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
-
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { copyLibraries, packImage } from './image.ts';

@@ -7,6 +7,7 @@ import { refusalOf } from '../../kube/client.ts';
 import { replyOf } from '../../kube/http-transport.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import type { Transport } from '../../kube/transport.ts';
+import { Batch } from '../batch.ts';
 import { CHUNK_OVERHEAD } from '../buffers.ts';
 import { SESSION_WINDOW } from '../sessions.ts';
 
@@ -14,6 +15,7 @@ const PROTOCOL = 'v4.channel.k8s.io';
 const HANDSHAKE_MS = 5000;
 /** A container runtime sends 32 KiB at a time. */
 const MOST_MESSAGE_BYTES = 2 ** 20;
+const BATCH_BYTES = 256 * 1024;
 const MOST_ERROR_BYTES = 300;
 /** Each channel's first message is the number of its port. */
 const PREAMBLE_BYTES = 2;
@@ -23,6 +25,7 @@ class PortChannel extends Duplex {
   bytesRead = 0;
   readonly #socket: WebSocket;
   readonly #prefix: Buffer;
+  readonly #messages = new Batch(BATCH_BYTES, (chunk) => this.#deliver(chunk));
   /** What has arrived while the session was busy writing. A peer that honours the session's window cannot overfill it. */
   #backlog: Buffer[] = [];
   #backlogCost = 0;
@@ -36,8 +39,13 @@ class PortChannel extends Duplex {
 
   receive(chunk: Buffer): void {
     this.bytesRead += chunk.length;
+    this.#messages.add(chunk);
+  }
+
+  #deliver(chunk: Buffer): void {
+    if (this.destroyed) return;
     if (this.#isWanted) return void (this.#isWanted = this.push(chunk));
-    this.#backlog.push(Buffer.from(new Uint8Array(chunk).buffer));
+    this.#backlog.push(chunk);
     this.#backlogCost += chunk.length + CHUNK_OVERHEAD;
     if (this.#backlogCost > 2 * SESSION_WINDOW) this.destroy(new Error('it sends without reading'));
   }

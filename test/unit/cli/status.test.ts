@@ -3,7 +3,10 @@ import { readinessOf } from '../../../src/commands/waiting.ts';
 import { formatOverview } from '../../../src/cli/status-text.ts';
 
 const format = (overview) =>
-  formatOverview({ remotes: [], policies: [], waiting: [], gangs: [], volumes: [], ...overview }, 'spillway');
+  formatOverview(
+    { remotes: [], tunnels: [], policies: [], waiting: [], gangs: [], volumes: [], ...overview },
+    'spillway',
+  );
 
 describe('status', () => {
   it('lists the gangs that wait, if there are any', () => {
