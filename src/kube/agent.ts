@@ -7,8 +7,11 @@ import type { ExecCredential } from './exec-plugin.ts';
 import { SERVICE_ACCOUNT_DIR, type Access } from './kubeconfig.ts';
 import { proxyFor } from './proxy.ts';
 
+/** An API server closes a connection that has been idle for 90 s, and a request that is sent just then is lost. */
+const IDLE_MS = 60_000;
+
 /** An agent serves one server with one credential. Its usual name for a pool joins every certificate, at each request. */
-const POOLED = { keepAlive: true, getName: () => 'pool' };
+const POOLED = { keepAlive: true, timeout: IDLE_MS, getName: () => 'pool' };
 
 export type Certificates = Pick<https.AgentOptions, 'ca' | 'cert' | 'key'>;
 

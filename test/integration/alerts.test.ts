@@ -45,11 +45,13 @@ const cases = {
   SpillwayTunnelDown: {
     trouble: { 'tunnel_up{remote="east"}': flat(0) },
     minute: 2,
+    labels: { remote: 'east' },
     calm: [{ 'tunnel_up{remote="east"}': '1 0 1 1' }, { 'tunnel_up{remote="east"}': flat(0), ...outage }],
   },
   SpillwayRelaysDown: {
     trouble: { 'tunnel_namespaces{remote="east",state="down"}': flat(1) },
     minute: 5,
+    labels: { remote: 'east' },
     calm: [
       { 'tunnel_namespaces{remote="east",state="up"}': flat(1) },
       { 'tunnel_namespaces{remote="east",state="down"}': flat(1), ...outage },
@@ -58,11 +60,13 @@ const cases = {
   SpillwayTunnelSlow: {
     trouble: { 'tunnel_round_trip_seconds{remote="east"}': flat(0.8) },
     minute: 10,
+    labels: { remote: 'east' },
     calm: [{ 'tunnel_round_trip_seconds{remote="east"}': flat(0.3) }],
   },
   SpillwayTunnelFull: {
     trouble: { 'tunnel_connections_total{remote="east",result="TooMany"}': rising(1) },
     minute: 6,
+    labels: { remote: 'east' },
     calm: [{ 'tunnel_connections_total{remote="east",result="NotOpen"}': rising(1) }],
   },
   SpillwayNoLeader: {

@@ -193,8 +193,8 @@ describe('a relay that lies', function () {
       frame(HEADERS, 4, stream, literals({ ':method': 'CONNECT', ':authority': 'deaf.team:80', [CALLER_HEADER]: own }));
 
     /** It fills each stream's first window, and never acknowledges a narrower one. */
-    function* ignoringSettings(bytesInFrame, frames) {
-      for (let stream = 1; ; stream += 2) {
+    function* ignoringSettings(bytesInFrame, frames, streams = Infinity) {
+      for (let stream = 1; stream < 2 * streams; stream += 2) {
         yield opening(stream);
         const burst = Buffer.concat(Array(64).fill(frame(DATA, 0, stream, Buffer.alloc(bytesInFrame))));
         for (let count = 0; count < frames; count += 64) yield burst;
@@ -207,7 +207,8 @@ describe('a relay that lies', function () {
 
     it('by frames of one byte, on streams that wait for their caller to be known', async () => {
       own = '10.0.0.9';
-      expect(await flood(ignoringSettings(1, 65_536))).to.be.within(32 * MIB, 193 * MIB);
+      // Kept one by one, these million frames would take over 500 MiB.
+      expect(await flood(ignoringSettings(1, 65_536, 16))).to.be.within(1, 32 * MIB);
     });
 
     it('by asking without reading', async () => {
