@@ -29,6 +29,8 @@ export interface RelayTable {
   homeNamespace: string;
   /** The addresses of the namespace's copies. */
   copies: string[];
+  /** A copy has its node, and no address yet. Its containers may be running all the same. */
+  awaitsAddress: boolean;
   routes: Route[];
   /** By their names under `svc.DOMAIN`, such as `pg.db`. */
   names: [name: string, record: NameRecord][];

@@ -53,7 +53,8 @@ async function serve(
     homeClient,
     clock,
     connect: (target) => new HttpTransport(target),
-    openCarrier: (transport, relay) => forwardPorts(transport, relay, [CARRIER_PORT, CARRIER_PORT + 1]),
+    openCarrier: (transport, relay, buffers) =>
+      forwardPorts(transport, relay, [CARRIER_PORT, CARRIER_PORT + 1], buffers),
     runner: new ControllerRunner(clock, log, metrics, faultReporter(events, metrics, log)),
     events,
     metrics,

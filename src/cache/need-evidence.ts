@@ -9,6 +9,7 @@ import type { Change, Source } from '../kube/store.ts';
 import { callTo, type ServiceIndex } from '../placement/needs/calls.ts';
 import type { AccountFacts, Need } from '../placement/needs/need.ts';
 import { accountFactsOf, needsOf, servicesCalledBy, type Evidence } from '../placement/needs/needs.ts';
+import { clusterIpsOf } from '../translation/services.ts';
 import { AccountBindings } from './account-bindings.ts';
 import type { HomeCache } from './home-cache.ts';
 import { ServiceBackends } from './service-backends.ts';
@@ -18,8 +19,6 @@ const MOST_CALLED_NAMESPACES = 20_000;
 
 type HomeParts = Pick<HomeCache, 'services' | 'namespaces' | 'policies' | 'data' | 'podsIn'>;
 
-const addressesOf = (service: Service | undefined) =>
-  service?.spec?.clusterIPs ?? [service?.spec?.clusterIP ?? []].flat();
 const essenceOf = (service: Service | undefined) =>
   service && [service.spec ?? {}, service.metadata.annotations?.[IGNORE_ANNOTATION]];
 
@@ -61,9 +60,9 @@ export class NeedEvidence implements Source<true> {
       if (!next || !previous || !sameJson(next.spec, previous.spec)) tell(refOf(key).namespace);
     });
     home.services.changes.on((next, previous, key) => {
-      for (const address of addressesOf(previous))
+      for (const address of clusterIpsOf(previous))
         if (this.#byAddress.get(address) === previous) this.#byAddress.delete(address);
-      if (next) for (const address of addressesOf(next)) this.#byAddress.set(address, next);
+      if (next) for (const address of clusterIpsOf(next)) this.#byAddress.set(address, next);
       if (sameJson(essenceOf(next), essenceOf(previous))) return;
       const { namespace = '', name } = refOf(key);
       this.backends.forget(namespace, name);

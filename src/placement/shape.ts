@@ -38,7 +38,9 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims
     recentFieldsOf(pod.spec),
     pickKeys(pod.metadata.labels, (key) => !PER_POD_LABELS.includes(key) || constraints.includes(key)),
     groupOf(pod),
-    needs?.().map((need) => (need.kind === 'CallsService' ? [need.evidence, need.form, need.member] : need.evidence)),
+    needs?.().map((need) =>
+      need.kind === 'CallsService' ? [need.evidence, need.form, need.member, need.isInStartHook] : need.evidence,
+    ),
     // A need may yet be found in one of these, which would then be that of every pod that takes the same variables.
     isSelfContained(pod) ? undefined : mentionsOf(pod).sources,
     containers.map(withoutProgram),

@@ -59,3 +59,12 @@ export function sliceCopy(slice: EndpointSlice, place: Place): EndpointSlice {
   };
   return mirrorOf(slice, place, { addressType: slice.addressType, ports: slice.ports, endpoints }, labels);
 }
+
+export const clusterIpsOf = (service: Service | undefined): string[] =>
+  service?.spec?.clusterIPs ?? [service?.spec?.clusterIP ?? []].flat();
+
+/** Every address at which kube-proxy serves the Service. */
+export function proxiedAddressesOf(service: Service): string[] {
+  const balancers = service.status?.loadBalancer?.ingress?.flatMap(({ ip }) => ip ?? []) ?? [];
+  return isHeadless(service) ? [] : [...clusterIpsOf(service), ...(service.spec?.externalIPs ?? []), ...balancers];
+}

@@ -1,4 +1,6 @@
 import { once } from 'node:events';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { MOST_CONNECTIONS } from '../../src/api/tunnel.ts';
 import { eventually } from '../support/waiting.ts';
@@ -71,6 +73,28 @@ describe("the tunnel's bytes", function () {
       await expectNothingLeft();
     });
   }
+
+  it("flow while a stranger of the remote's holds more connections than a namespace may have", async () => {
+    const way = rig.ways['to home'];
+    rig.addCopy('team', 'slow', undefined);
+    const held = [];
+    while (held.length < MOST_CONNECTIONS + 50) {
+      held.push(connect({ ...way, localAddress: `${rig.network}.200` }).on('error', () => {}));
+      await once(held.at(-1), 'connect').catch(() => {});
+    }
+    expect((await traffic.run(way, { seed: 1, count: 5 })).faults).to.deep.equal([]);
+    for (const socket of held) socket.destroy();
+  });
+
+  it('wait for the address of a copy that has started before its kubelet reports that', async () => {
+    const localAddress = `${rig.network}.201`;
+    rig.addCopy('team', 'slow', undefined);
+    const early = traffic.open({ ...rig.ways['to home'], localAddress }, { mode: 'echo' });
+    // This is longer than an unknown caller is given while no copy lacks its address.
+    expect(await Promise.race([early, sleep(6000, 'waiting')])).to.equal('waiting');
+    rig.addCopy('team', 'slow', localAddress);
+    (await early).destroy();
+  });
 
   it("are refused past a namespace's limit of connections, until one ends", async () => {
     const open = () => traffic.open(rig.ways['to a copy'], { mode: 'echo' });

@@ -156,6 +156,17 @@ describe('a relay that lies', function () {
     expect(await call('trick.team:80')).to.equal('refused');
   });
 
+  it("does not reach a closed Service by an endpoint of its tenant's that holds that Service's address", async () => {
+    const { call } = await aCaller();
+    const address = `${rig.network}.112`;
+    rig.addService('team', 'trick', [address], webPort);
+    expect(await call('trick.team:80')).to.equal('vault');
+    for (const spec of [{ clusterIP: address }, { externalIPs: [address] }]) {
+      rig.addService('db', 'closed', [], webPort, spec);
+      expect(await call('trick.team:80')).to.equal('refused');
+    }
+  });
+
   it('causes one event a second at most, whatever it looks up', async () => {
     const { session } = await aCaller();
     const lookUp = async (path) =>
@@ -213,14 +224,20 @@ describe('a relay that lies', function () {
 
     it('by asking without reading', async () => {
       const pings = Buffer.concat(Array(4096).fill(frame(PING, 0, 0, Buffer.alloc(8))));
-      expect(
-        await flood(
-          (function* () {
-            for (;;) yield pings;
-          })(),
-          { reads: false },
-        ),
-      ).to.equal(0);
+      function* endless() {
+        for (;;) yield pings;
+      }
+      expect(await flood(endless(), { reads: false })).to.be.below(33 * MIB);
+    });
+
+    it('by saying GOAWAY and keeping its carrier', async () => {
+      const { session, call } = await aCaller();
+      expect(await call('web.team:80')).to.equal('web');
+      const [carrier] = await eventually(
+        () => rig.tunnels.get('team').carriers.length > 0 && rig.tunnels.get('team').carriers,
+      );
+      session.goaway();
+      await eventually(() => expect(carrier.failure?.message).to.equal('the relay has closed it'));
     });
 
     it('by opening streams without end', async () => {

@@ -29,6 +29,7 @@ describe("a relay's resolver", () => {
           ...(name.startsWith('failing') ? { flags: 2 } : { answers }),
         });
       },
+      () => true,
       rig.signal,
     );
     return { host: '127.0.0.1', port };
@@ -127,7 +128,22 @@ describe("a relay's resolver", () => {
     );
     expect(await addressesOf('example.test', resolverAt(`${rig.network}.103`))).to.deep.equal(['192.0.2.1']);
     rig.addCopy('team', 'late', `${rig.network}.102`);
-    expect([await early, await stranger]).to.deep.equal([['10.96.0.5'], 'ENOTFOUND']);
+    expect([await early, await stranger]).to.deep.equal([['10.96.0.5'], 'ESERVFAIL']);
+  });
+
+  it('answers a copy whose address is slow to be reported', async () => {
+    rig.addCopy('team', 'slow', undefined);
+    expect(await addressesOf(`web.team${SUFFIX}`, resolverAt(`${rig.network}.104`))).to.deep.equal(['10.96.0.5']);
+    rig.addCopy('team', 'slow', `${rig.network}.104`);
+  });
+
+  it("goes on answering copies while a stranger's questions wait", async () => {
+    const stranger = resolverAt(`${rig.network}.105`);
+    for (let burst = 0; burst < 30; burst++) {
+      for (let count = 0; count < 50; count++) void addressesOf(`web.team${SUFFIX}`, stranger);
+      expect(await addressesOf(`web.team${SUFFIX}`)).to.deep.equal(['10.96.0.5']);
+    }
+    stranger.cancel();
   });
 
   it('goes on after messages that are no queries, and with no carrier', async () => {

@@ -124,7 +124,7 @@ export class Rig {
     const link = new RelayLink({
       clock,
       buffers: tunnel.buffers,
-      open: () => forwardPorts(transport, { namespace: 'there', name: 'relay' }, carrierPorts),
+      open: () => forwardPorts(transport, { namespace: 'there', name: 'relay' }, carrierPorts, tunnel.buffers),
       table: () => tunnel.table,
       serve: (stream, headers) => this.calls.fromRelay(tunnel, stream, headers),
       onChange() {},
@@ -175,8 +175,8 @@ export class Rig {
     };
     this.put(this.view.copies, {
       metadata,
-      spec: {},
-      status: { podIPs: [{ ip: address }], conditions: [{ type: 'Ready', status: 'True' }] },
+      spec: { nodeName: 'east-1' },
+      status: { podIPs: address ? [{ ip: address }] : [], conditions: [{ type: 'Ready', status: 'True' }] },
     });
     for (const port of given) this.ports.open(port);
     return given;

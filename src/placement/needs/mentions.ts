@@ -51,12 +51,14 @@ const REFERENCE = /\$[({]?(\w+)[)}]?/g;
 const SERVICE_LINK = /\b([A-Z][A-Z\d_]{0,62}?)_(?:SERVICE_HOST|PORT_\d{1,5}_(?:TCP|UDP)_ADDR)\b/g;
 const SINGLE_LABEL = /^[-a-z\d]{1,63}$/;
 
+const whereIs = (variable: string): string => `its variable ${variable}`;
+
 /** The variable's name tells whether a word that stands alone in it is a host. */
 function inVariable(variable: string, hosts: Host[]): Mention[] {
   const shown = variable.slice(0, LONGEST_VARIABLE);
   if (listsProxyExceptions(shown)) return [];
   const kept = namesOtherThing(shown) ? hosts.filter(({ isCertain }) => isCertain) : hosts;
-  const [holdsHost, where] = [namesHost(shown), `its variable ${shown}`];
+  const [holdsHost, where] = [namesHost(shown), whereIs(shown)];
   return kept.map(({ name, isCertain }) => ({ name, isCertain: isCertain || holdsHost, where }));
 }
 
@@ -143,6 +145,18 @@ export function mentionsOf(pod: Pod): Mentions {
   ]);
   const namespace = namespaceOf(pod);
   return byTemplate.get(boundedKey(JSON.stringify([namespace, programs])), () => search(containers, namespace));
+}
+
+/** Tells whether a postStart hook uses the mention. An init container has the pod's address reported before any hook. */
+export function startHookTest({ spec }: Pod): (mention: Mention) => boolean {
+  const hooks = spec.initContainers?.length
+    ? []
+    : spec.containers.flatMap(({ lifecycle }) => lifecycle?.postStart?.exec?.command ?? []);
+  if (hooks.length === 0) return () => false;
+  const text = hooks.join(' ').slice(0, MOST_CHARACTERS);
+  const hosts = new Set([...hostsIn(text), ...serviceLinksIn(text, new Map())].map(({ name }) => name));
+  const places = new Set(Array.from(text.matchAll(REFERENCE), ([, variable = '']) => whereIs(variable)));
+  return ({ name, where }) => hosts.has(name) || places.has(where);
 }
 
 /** The hosts in the values of a Secret or ConfigMap. Short values come first, since long ones are mostly files. */

@@ -21,6 +21,8 @@ export type Need = { evidence: string } & (
       kind: 'CallsService';
       /** The name stands where only a host can, as in a URL. */
       isCertain: boolean;
+      /** A hook makes the call, and the kubelet reports the pod's address only once that has ended. */
+      isInStartHook?: boolean;
       /** When the Secret or ConfigMap that holds the name was last changed, if one does. */
       changedMs?: number;
       /** Whether a pod that the Service selects runs on that remote, or would go there with this pod. */

@@ -18,7 +18,7 @@ import { isHeadless, selectsPod } from '../../translation/services.ts';
 import { tokensIn } from '../../translation/tokens.ts';
 import { callTo, type ServiceIndex } from './calls.ts';
 import { guardAmong, targetPortsOf, type Guard } from './guards.ts';
-import { mentionsFrom, mentionsOf, type SourceContent, type VariableSource } from './mentions.ts';
+import { mentionsFrom, mentionsOf, startHookTest, type SourceContent, type VariableSource } from './mentions.ts';
 import type { AccountFacts, Call, Need } from './need.ts';
 import type { Offer } from './offer.ts';
 
@@ -91,8 +91,10 @@ function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): It
   const seen = new Set(pod.spec.hostAliases?.flatMap(({ hostnames = [] }) => hostnames));
   const isServedOn = (call: Call, offer: Offer) => evidence.isServedOn(call, offer, pod);
   let guard: Guard | undefined;
+  let usesInHook: ReturnType<typeof startHookTest> | undefined;
   for (const mentions of [hosts, mentionsFrom(sources, evidence.contentOf)]) {
-    for (const { name, where, isCertain, changedMs } of mentions) {
+    for (const mention of mentions) {
+      const { name, where, isCertain, changedMs } = mention;
       const call = seen.has(name) ? undefined : callTo({ name, isCertain }, namespaceOf(pod), evidence);
       if (!call) continue;
       seen.add(name);
@@ -103,6 +105,7 @@ function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): It
         evidence: `${where} ${how} the Service ${keyOf(call.service.metadata)}`,
         ...call,
         isCertain: isCertain || call.form === 'address',
+        isInStartHook: (usesInHook ??= startHookTest(pod))(mention),
         changedMs,
         isServedOn,
         guard: guard(targetPortsOf((call.target ?? call).service)),

@@ -64,6 +64,11 @@ function checkCallThroughTunnel(
       }
     );
   }
+  if (need.isInStartHook)
+    return {
+      cause: "and its postStart hook would wait for that before the tunnel knows the pod's address",
+      remedy: 'give the pod an init container, during which its address is reported',
+    };
   const isLocal = () => namespaceOf(service) === openings.namespace && need.isServedOn(call, offer);
   if (tcpPortsOf(service).length > 0 || isLocal()) return undefined;
   return {

@@ -41,7 +41,9 @@ function targetOf(home: HomeView, service: Service, slice: EndpointSlice, endpoi
   }
   // An endpoint that was written by hand may name any pod, so the pod is told by its address.
   const [address] = endpoint.addresses;
-  return address && !isOwnSlice ? [{ address, port, pod: home.podsByAddress.all(address).at(-1) }] : [];
+  // No pod at home can call a Service by way of another. From here it would work, and pass by the callee's policies.
+  const isDialled = address && !isOwnSlice && home.servicesByAddress.all(address).length === 0;
+  return isDialled ? [{ address, port, pod: home.podsByAddress.all(address).at(-1) }] : [];
 }
 
 /** As kube-proxy chooses them: the ready endpoints or, if there are none, those that are stopping and still serve. */

@@ -35,6 +35,9 @@ export class Carrier {
       this.#count(stream);
       serve(stream, headers);
     });
+    // A relay that is stopping just goes on serving. One that says GOAWAY would only hold on to the carrier.
+    for (const { http2 } of [this.#toRemote, this.#toHome])
+      http2.once('goaway', () => this.close(new Error('the relay has closed it')));
     void Promise.race([this.#toRemote.closed, this.#toHome.closed]).then((error) =>
       this.close(toRemote?.errored ?? error),
     );

@@ -22,6 +22,7 @@ import type { PolicyIndex } from '../../matching/network-access.ts';
 import { whyNotSelected } from '../../placement/eligibility.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { declaredPortsOf, gatewayPortsOf } from '../../translation/copy-endpoints.ts';
+import { proxiedAddressesOf } from '../../translation/services.ts';
 import { recordOf } from '../../translation/status.ts';
 import { hasApiToken } from '../../translation/tokens.ts';
 
@@ -73,27 +74,27 @@ function homePodOf(pod: Pod, previous: HomePod | undefined): HomePod | undefined
   return sameJson(next, previous) ? previous : next;
 }
 
-/** Pods by a key that two of them may have for a moment, as when an address is given out again. */
-class PodIndex<Key> {
-  readonly #pods = new Map<Key, HomePod[]>();
+/** Objects by a key that two of them may have for a moment, as when an address is given out again. */
+class Index<Key, Item> {
+  readonly #items = new Map<Key, Item[]>();
 
-  constructor(pods: Informer<Pod, HomePod>, keysOf: (pod: HomePod) => Key[]) {
-    pods.changes.on((next, previous) => {
+  constructor({ changes }: Pick<Informer<KubeObject, Item>, 'changes'>, keysOf: (item: Item) => Key[]) {
+    changes.on((next, previous) => {
       for (const key of previous ? keysOf(previous) : []) {
         const others = this.all(key).filter((each) => each !== previous);
-        if (others.length > 0) this.#pods.set(key, others);
-        else this.#pods.delete(key);
+        if (others.length > 0) this.#items.set(key, others);
+        else this.#items.delete(key);
       }
-      if (next) for (const key of keysOf(next)) this.#pods.set(key, [...this.all(key), next]);
+      if (next) for (const key of keysOf(next)) this.#items.set(key, [...this.all(key), next]);
     });
   }
 
-  all(key: Key): HomePod[] {
-    return this.#pods.get(key) ?? [];
+  all(key: Key): Item[] {
+    return this.#items.get(key) ?? [];
   }
 
   keys(): Set<Key> {
-    return new Set(this.#pods.keys());
+    return new Set(this.#items.keys());
   }
 }
 
@@ -112,8 +113,9 @@ export class HomeView implements PolicyIndex {
   /** These are the versions of the remotes' credentials. */
   readonly data: { Secret: Informer<KubeObject, HomeStamp> };
   readonly gateways: Gateways;
-  readonly podsByAddress: PodIndex<string>;
-  readonly podsByGatewayPort: PodIndex<number>;
+  readonly podsByAddress: Index<string, HomePod>;
+  readonly servicesByAddress: Index<string, Service>;
+  readonly podsByGatewayPort: Index<number, HomePod>;
 
   constructor(id: string, namespace: string, log: Logger) {
     this.id = id;
@@ -134,8 +136,9 @@ export class HomeView implements PolicyIndex {
       }),
     };
     this.gateways = new Gateways(namespace, { log });
-    this.podsByAddress = new PodIndex(this.pods, ({ addresses }) => addresses);
-    this.podsByGatewayPort = new PodIndex(
+    this.podsByAddress = new Index(this.pods, ({ addresses }) => addresses);
+    this.servicesByAddress = new Index(this.services, proxiedAddressesOf);
+    this.podsByGatewayPort = new Index(
       this.pods,
       ({ offloaded }) => offloaded?.gatewayPorts.map(([, given]) => given) ?? [],
     );

@@ -8,7 +8,7 @@ import { replyOf } from '../../kube/http-transport.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
 import type { Transport } from '../../kube/transport.ts';
 import { Batch } from '../batch.ts';
-import { CHUNK_OVERHEAD } from '../buffers.ts';
+import { CHUNK_OVERHEAD, type BufferAccount } from '../buffers.ts';
 import { SESSION_WINDOW } from '../sessions.ts';
 
 const PROTOCOL = 'v4.channel.k8s.io';
@@ -25,16 +25,18 @@ class PortChannel extends Duplex {
   bytesRead = 0;
   readonly #socket: WebSocket;
   readonly #prefix: Buffer;
+  readonly #buffers: BufferAccount;
   readonly #messages = new Batch(BATCH_BYTES, (chunk) => this.#deliver(chunk));
   /** What has arrived while the session was busy writing. A peer that honours the session's window cannot overfill it. */
   #backlog: Buffer[] = [];
   #backlogCost = 0;
   #isWanted = true;
 
-  constructor(socket: WebSocket, channel: number) {
+  constructor(socket: WebSocket, channel: number, buffers: BufferAccount) {
     super({ readableHighWaterMark: 1024 });
     this.#socket = socket;
     this.#prefix = Buffer.of(channel);
+    this.#buffers = buffers;
   }
 
   receive(chunk: Buffer): void {
@@ -47,12 +49,19 @@ class PortChannel extends Duplex {
     if (this.#isWanted) return void (this.#isWanted = this.push(chunk));
     this.#backlog.push(chunk);
     this.#backlogCost += chunk.length + CHUNK_OVERHEAD;
+    this.#buffers.charge(chunk.length + CHUNK_OVERHEAD);
     if (this.#backlogCost > 2 * SESSION_WINDOW) this.destroy(new Error('it sends without reading'));
   }
 
-  override _read(): void {
-    const backlog = Buffer.concat(this.#backlog);
+  #takeBacklog(): Buffer[] {
+    const backlog = this.#backlog;
+    if (backlog.length > 0) this.#buffers.charge(-this.#backlogCost);
     [this.#backlog, this.#backlogCost] = [[], 0];
+    return backlog;
+  }
+
+  override _read(): void {
+    const backlog = Buffer.concat(this.#takeBacklog());
     this.#isWanted = backlog.length === 0 || this.push(backlog);
   }
 
@@ -61,14 +70,19 @@ class PortChannel extends Duplex {
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    this.#backlog = [];
+    this.#takeBacklog();
     this.#socket.terminate();
     done(error);
   }
 }
 
 /** Resolves with a channel for each port. If one of them ends, so do the others. */
-export async function forwardPorts(transport: Transport, pod: Ref, ports: number[]): Promise<PortChannel[]> {
+export async function forwardPorts(
+  transport: Transport,
+  pod: Ref,
+  ports: number[],
+  buffers: BufferAccount,
+): Promise<PortChannel[]> {
   const { hostname, port, path, ...options } = await transport.optionsFor({
     method: 'GET',
     path: `${pathOf(Pods, pod, 'portforward')}?ports=${ports.join(',')}`,
@@ -83,7 +97,7 @@ export async function forwardPorts(transport: Transport, pod: Ref, ports: number
     // Masking protects caches from a browser's scripts. A mask of zeros spares a pass over every byte.
     generateMask: (mask) => void mask.fill(0),
   });
-  const channels = ports.map((_, index) => new PortChannel(socket, 2 * index).on('error', () => {}));
+  const channels = ports.map((_, index) => new PortChannel(socket, 2 * index, buffers).on('error', () => {}));
   const fail = (error: Error) => channels.forEach((channel) => channel.destroy(error));
   const hasBegun = new Set<number>();
 

@@ -8,6 +8,8 @@ import { Carrier, type CarrierParts } from './carrier.ts';
 const CHECK_MS = 500;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 1500;
+/** A relay could otherwise stall one carrier after another, and keep them all. */
+const MOST_CARRIERS = 3;
 /** A new carrier has this long to come up. */
 const ANSWER_MS = 5000;
 /** A relay that has just started is not listening yet, so a failure is reported only once it has lasted. */
@@ -70,6 +72,7 @@ export class RelayLink {
       },
     });
     this.#carriers.push(carrier);
+    for (const each of this.#carriers.slice(0, -MOST_CARRIERS)) each.close(new Error('it was replaced'));
     carrier.setTable(table());
     await changes.untilOrAfter(() => carrier.isUp || !!carrier.failure || signal.aborted, clock, ANSWER_MS);
     if (!carrier.isUp) carrier.close(new Error(`it did not answer within ${ANSWER_MS / 1000} s`));

@@ -13,7 +13,7 @@ import { childOf, pause } from '../../kube/pause.ts';
 import type { Connect, Transport } from '../../kube/transport.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { isHeadless, SERVICE_NAME_LABEL } from '../../translation/services.ts';
-import type { BufferPool } from '../buffers.ts';
+import { BufferAccount, type BufferPool } from '../buffers.ts';
 import type { Channel } from '../sessions.ts';
 import type { HomeView } from './home-view.ts';
 import { NamespaceTunnel, type Direction, type RemoteParts } from './namespace-tunnel.ts';
@@ -38,7 +38,7 @@ export interface GatewayParts extends CredentialRules {
   clock: Clock;
   connect: Connect;
   /** Opens the two channels of a carrier to the relay. */
-  openCarrier: (transport: Transport, relay: RemoteRelay) => Promise<Channel[]>;
+  openCarrier: (transport: Transport, relay: RemoteRelay, buffers: BufferAccount) => Promise<Channel[]>;
   runner: ControllerRunner;
   pool: BufferPool;
   log: Logger;
@@ -187,7 +187,7 @@ export class RemoteTunnel implements RemoteParts {
     const link = new RelayLink({
       clock,
       buffers: tunnel.buffers,
-      open: () => openCarrier(this.#connection.client.transport, relay),
+      open: () => openCarrier(this.#connection.client.transport, relay, tunnel.buffers),
       table: () => tunnel.table,
       serve: (stream, headers) => serve(tunnel, stream, headers),
       onChange,

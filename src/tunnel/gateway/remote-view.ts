@@ -27,6 +27,7 @@ export interface RemoteCopy extends TunnelPlace {
   uid: string;
   homeUid: string;
   addresses: string[];
+  isBound: boolean;
   isReady: boolean;
 }
 
@@ -85,6 +86,7 @@ export class RemoteView {
             homeNamespace: short(copy.homeRef.namespace),
             homeUid: short(copy.homeUid),
             addresses,
+            isBound: !!pod.spec.nodeName,
             isReady: isHealthy(pod),
           }
         );

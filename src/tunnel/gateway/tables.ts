@@ -88,5 +88,6 @@ export function tableOf({
     }
     return answers.length > 0 || isHeadless(service) ? recordsOf(service, answers) : [];
   });
-  return { homeNamespace, copies: copies.flatMap(({ copy }) => copy.addresses), routes, names };
+  const awaitsAddress = copies.some(({ copy }) => copy.isBound && copy.addresses.length === 0);
+  return { homeNamespace, copies: copies.flatMap(({ copy }) => copy.addresses), awaitsAddress, routes, names };
 }

@@ -5,6 +5,7 @@ import { connect, createServer, isIPv6, type AddressInfo, type Socket } from 'no
 import type { Clock } from '../../kube/clock.ts';
 import { plainAddress } from '../ports.ts';
 import type { Asker } from './resolver.ts';
+import { Strangers } from './strangers.ts';
 
 const HEADER_BYTES = 12;
 const FORWARD_TIMEOUT_MS = 2000;
@@ -81,20 +82,27 @@ export async function forward(
 export async function serveDns(
   address: { host?: string; port: number },
   replyTo: (message: Buffer, asker: Asker) => Promise<Buffer>,
+  isCopy: (address: string) => boolean,
   signal: AbortSignal,
 ): Promise<number> {
+  const strangers = new Strangers();
   let pending = 0;
-  function handle(message: Buffer, asker: Asker, send: (reply: Buffer) => void): void {
-    if (pending >= MOST_PENDING) return;
+  /** Does the task if there is a place for it. */
+  async function admit(from: string, task: () => Promise<unknown>): Promise<unknown> {
+    if (!isCopy(from)) return strangers.admit(from, task);
+    if (pending >= MOST_PENDING) return undefined;
     pending++;
-    void replyTo(message, asker)
-      .then(send)
-      .catch(() => {})
-      .finally(() => pending--);
+    return task().finally(() => pending--);
+  }
+  function handle(message: Buffer, asker: Asker, send: (reply: Buffer) => void): void {
+    admit(asker.address, () => replyTo(message, asker).then(send)).catch(() => {});
   }
 
   const tcp = createServer((socket) => {
     const asker = { address: plainAddress(socket.remoteAddress), isTcp: true };
+    void admit(asker.address, () => new Promise((resolve) => socket.once('close', resolve))).then(() =>
+      socket.destroy(),
+    );
     socket
       .on('error', () => {})
       .setTimeout(IDLE_TIMEOUT_MS, () => socket.destroy())
@@ -104,7 +112,7 @@ export async function serveDns(
       handle(message, asker, (reply) => (socket.writableNeedDrain ? socket.destroy() : socket.write(framed(reply)))),
     );
   });
-  tcp.maxConnections = MOST_PENDING;
+
   await once(tcp.listen({ ...address, signal }), 'listening');
 
   const bound = tcp.address() as AddressInfo;

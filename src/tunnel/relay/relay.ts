@@ -6,7 +6,7 @@ import { json } from 'node:stream/consumers';
 import { CALLER_HEADER, MOST_CONNECTIONS, TABLE_PATH, type RelayTable } from '../../api/tunnel.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { Listeners } from '../../kube/listeners.ts';
-import { pause, whenAborted } from '../../kube/pause.ts';
+import { childOf, pause, whenAborted } from '../../kube/pause.ts';
 import { BufferAccount, BufferPool } from '../buffers.ts';
 import { dial, plainAddress, Ports } from '../ports.ts';
 import { answer, clientSession, openStream, serverSession, type Session } from '../sessions.ts';
@@ -15,6 +15,7 @@ import { splice } from '../splice.ts';
 import { forward, serveDns, type Upstream } from './dns-transport.ts';
 import { GatewaySessions } from './gateway-sessions.ts';
 import { Resolver } from './resolver.ts';
+import { Strangers } from './strangers.ts';
 import { Table } from './table.ts';
 
 /** How long a connection waits for its copy's address to be known, or for a gateway to be back. */
@@ -43,6 +44,8 @@ export class Relay {
   readonly #gateways: GatewaySessions;
   readonly #ports: Ports;
   readonly #sessions = new Set<Session>();
+  readonly #strangers = new Strangers();
+  readonly #life = new AbortController();
   readonly #connectionEnds = new Listeners();
   #connections = 0;
 
@@ -74,6 +77,7 @@ export class Relay {
       (socket: Socket) => this.#gateways.add(this.#track(clientSession(socket, this.buffers, clock))),
     ];
     void whenAborted(signal).then(() => {
+      this.#life.abort();
       this.#ports.set(new Set());
       for (const session of this.#sessions) session.http2.destroy();
     });
@@ -103,7 +107,8 @@ export class Relay {
       askHome: (service, caller) => this.#gateways.standingOf(service, caller),
       forward: (query, isTcp) => forward(upstreams, query, isTcp, clock),
     });
-    return serveDns({ host, port }, (message, asker) => resolver.reply(message, asker), signal);
+    const isCopy = (address: string) => table.copies.has(address);
+    return serveDns({ host, port }, (message, asker) => resolver.reply(message, asker), isCopy, signal);
   }
 
   /** Resolves once no more connections are likely to come, and the last has ended. */
@@ -146,14 +151,23 @@ export class Relay {
     splice(caller, socketEnd(dial(address, Number(port), this.#options.clock)));
   }
 
+  /** It resolves with nothing if the caller gets no place to wait in. */
+  #awaitCopy(socket: Socket, address: string): Promise<boolean | undefined> {
+    return this.#strangers.admit(address, () => {
+      const waiting = childOf(this.#life.signal);
+      socket.once('close', () => waiting.abort());
+      return this.#table.turnsOutToBeCopy(address, PATIENCE_MS, waiting.signal).finally(() => waiting.abort());
+    });
+  }
+
   async #callHome(socket: Socket, port: number): Promise<void> {
     const [caller, address] = [socketEnd(socket), plainAddress(socket.remoteAddress)];
     const authority = this.#table.routes.get(port);
-    if (!authority || !this.#admit(socket)) return caller.reset();
-    if (!(await this.#table.isCopy(address, PATIENCE_MS))) {
+    if (!authority) return caller.reset();
+    const isCopy = this.#table.copies.has(address) || (await this.#awaitCopy(socket, address));
+    if (isCopy === false)
       this.#options.log(`refused a call to ${authority} from ${address}, which is no copy of this namespace`);
-      return caller.reset();
-    }
+    if (!isCopy || socket.destroyed || !this.#admit(socket)) return caller.reset();
     await this.#gateways.whenAny(PATIENCE_MS);
     const session = this.#gateways.pick();
     if (!session) return caller.reset();

@@ -70,8 +70,10 @@ export class Resolver {
       if (standing === 'absent') return undefined;
       if (standing === 'open') await table.changes.untilOrAfter(() => table.names.has(name), clock, NAME_PATIENCE_MS);
     }
-    const isKnown = table.names.has(name) && (await table.isCopy(asker.address, CALLER_PATIENCE_MS));
-    const record = isKnown ? table.names.get(name) : undefined;
+    // The asker may be the copy that has no address yet. Any other must not be told that the name does not exist.
+    if (table.names.has(name) && !(await table.isCopy(asker.address, CALLER_PATIENCE_MS)) && !table.awaitsAddress)
+      return { code: SERVER_FAILURE };
+    const record = table.names.get(name);
     if (!record || !(record.alias || record.addresses?.length || record.srv?.length)) return { code: NO_SUCH_NAME };
     if (!record.alias) return { code: NO_ERROR, answers: answersFrom(record, question, suffix) };
 

@@ -7,6 +7,7 @@ export class Table {
   readonly changes = new Listeners();
   homeNamespace: string | undefined;
   copies = new Set<string>();
+  awaitsAddress = false;
   routes = new Map<number, string>();
   names = new Map<string, NameRecord>();
   readonly #clock: Clock;
@@ -15,15 +16,28 @@ export class Table {
     this.#clock = clock;
   }
 
-  replace({ homeNamespace, copies, routes, names }: RelayTable): void {
-    Object.assign(this, { homeNamespace, copies: new Set(copies), routes: new Map(routes), names: new Map(names) });
+  replace({ homeNamespace, copies, awaitsAddress, routes, names }: RelayTable): void {
+    Object.assign(this, {
+      homeNamespace,
+      awaitsAddress,
+      copies: new Set(copies),
+      routes: new Map(routes),
+      names: new Map(names),
+    });
     this.changes.emit();
   }
 
-  /** A container starts a second or two before its kubelet reports its address, so an unknown one is given some time. */
+  /** A container starts before its kubelet reports its address, so an unknown one is given some time. */
   async isCopy(address: string, patienceMs: number): Promise<boolean> {
     const isKnown = () => this.copies.has(address);
     if (!isKnown()) await this.changes.untilOrAfter(isKnown, this.#clock, patienceMs);
     return isKnown();
+  }
+
+  /** That report may also wait for the image of the pod's next container, which has no limit but the signal. */
+  async turnsOutToBeCopy(address: string, patienceMs: number, signal: AbortSignal): Promise<boolean> {
+    if (!(await this.isCopy(address, patienceMs)))
+      await this.changes.until(() => this.copies.has(address) || !this.awaitsAddress, signal);
+    return this.copies.has(address);
   }
 }

@@ -4,6 +4,7 @@ import { CLUSTER_LABEL } from '../../../src/api/names.ts';
 import { isFinished } from '../../../src/api/objects.ts';
 import { Claims, Jobs, Pods, ReplicaSets } from '../../../src/kube/kinds.ts';
 import { aClaim, aDeployment, aJob, aPod, aSecret } from '../builders.ts';
+import { isRelay } from '../stand-ins/gateways.ts';
 import { UNWELCOME_LABEL } from './fleet.ts';
 
 const [HOSTILE, HONEST] = ['hostile', 'honest'];
@@ -81,7 +82,9 @@ async function vacate(world) {
   for (const cluster of world.clusters)
     for (const kind of cluster === world.home ? [ReplicaSets, Jobs, Pods, Claims] : [ReplicaSets])
       for (const object of ofTenants(cluster, kind)) cluster.delete(object);
-  await world.until(() => world.remotes.every((remote) => remote.pods().every(isFinished)));
+  await world.until(() =>
+    world.remotes.every((remote) => remote.pods().every((pod) => isFinished(pod) || isRelay(pod))),
+  );
 }
 
 /** Plays the named tricks, again and again, and notes a violation for each honest pod that does not start in time. */

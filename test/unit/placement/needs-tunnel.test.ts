@@ -30,6 +30,19 @@ describe('a remote with a tunnel', () => {
       expect(home.refusalOf(env('HOST', host)) ?? '').to.match(refusal ?? /^$/);
     });
 
+  it('refuses a pod whose postStart hook calls a Service, unless it has an init container', () => {
+    const { refusalOf } = aHome({}, { network: 'Tunnel' });
+    const hooked = (script) => ({
+      container: {
+        ...env('URL', 'http://web').container,
+        lifecycle: { postStart: { exec: { command: ['sh', '-c', script] } } },
+      },
+    });
+    for (const script of ['curl web', 'curl $URL']) expect(refusalOf(hooked(script))).to.include('its postStart hook');
+    expect(refusalOf(hooked('touch /tmp/started'))).to.equal(undefined);
+    expect(refusalOf({ ...hooked('curl web'), initContainers: [{ name: 'first' }] })).to.equal(undefined);
+  });
+
   it('takes a pod that a Service selects, unless that has a UDP port', () => {
     const home = aHome({}, { network: 'Tunnel' });
     expect(home.refusalOf({ labels: { app: 'web' } })).to.equal(undefined);
