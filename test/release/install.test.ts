@@ -63,7 +63,8 @@ describe('installing', function () {
   let dir, lab, helm, eastAdmin, atFirst;
   const kubectl = (...args) => stdoutOf(lab.home.kubectl(args));
   const spillway = (...args) => stdoutOf(lab.cli(args));
-  const replicas = () => lab.home.client.list(Pods, { namespace: SYSTEM });
+  const ownPods = (labelSelector?: string) => lab.home.client.list(Pods, { namespace: SYSTEM, labelSelector });
+const replicas = () => ownPods('app.kubernetes.io/name=spillway');
   const startJob = (name, script) =>
     lab.home.client.create(Jobs, {
       metadata: { namespace: 'team', name },
@@ -153,11 +154,25 @@ describe('installing', function () {
     expect(await kubectl('logs', '-n', 'team', 'job/first')).to.equal('hello from afar\n');
   });
 
+  it("carries a call home through the chart's gateways, with its own image as the relay", async () => {
+    await kubectl('rollout', 'status', '-n', SYSTEM, 'deployment/spillway-gateway', '--timeout=60s');
+    const added = await spillway('remote', 'add', 'east', '--remote-kubeconfig', eastAdmin, '--network', 'Tunnel');
+    expect(added).to.include('the tunnel to "east" works');
+    const serve = 'echo hello from home > /tmp/index.html; exec httpd -f -p 80 -h /tmp';
+    await kubectl('run', 'web', '--image=lab.test/busybox:1', '--port=80', '--expose', '--', 'sh', '-c', serve);
+    await kubectl('wait', '--for=condition=Ready', 'pod/web');
+    await spillway('offload', 'namespace', 'team', '--service', 'default/web');
+    await startJob('caller', 'wget -qO- http://web.default.svc.cluster.local');
+    await completion('caller');
+    expect(await kubectl('logs', '-n', 'team', 'job/caller')).to.equal('hello from home\n');
+    await kubectl('delete', 'pod/web', 'service/web', '--grace-period=1');
+  });
+
   it("keeps its replicas when a tenant's urgent Deployment finds home full", async () => {
-    const uids = (await replicas()).map(({ metadata }) => metadata.uid);
+    const uids = (await ownPods()).map(({ metadata }) => metadata.uid);
     await kubectl('create', 'priorityclass', 'urgent', '--value=1000');
     const { status } = await lab.home.client.get(Nodes, { name: 'home-node' });
-    const takenMillis = cpuMillisOf(await replicas());
+    const takenMillis = cpuMillisOf(await ownPods());
     await startUrgent('filler', millisOf(status.allocatable.cpu) - takenMillis);
     await kubectl('rollout', 'status', 'deployment/filler', '--timeout=60s');
 
@@ -167,7 +182,7 @@ describe('installing', function () {
       const [pod] = await lab.home.client.list(Pods, { labelSelector: 'app=latecomer' });
       expect(conditionOf(pod, 'PodScheduled')?.message).to.match(/Insufficient cpu.*No preemption victims found/);
     });
-    await expectStillRunning(replicas, uids);
+    await expectStillRunning(() => ownPods(), uids);
   });
 
   it('upgrades on a full home, without disturbing a running Job, or refusing a pod', async () => {
@@ -229,7 +244,7 @@ describe('installing', function () {
     const claims = await remoteClaims(tenant);
     expect(claims).to.have.length(1);
     await helm('uninstall', 'spillway');
-    await eventually(async () => expect(await replicas()).to.deep.equal([]), SLOW);
+    await eventually(async () => expect(await ownPods()).to.deep.equal([]), SLOW);
     await expectKept(tenant, claims);
     await helm('install', 'spillway', CHART);
     await kubectl('delete', 'pvc/data', 'storageclass/disk', '-n', 'team');
@@ -243,7 +258,7 @@ describe('installing', function () {
     await spillway('remote', 'remove', 'east', '--remote-kubeconfig', eastAdmin);
     await helm('uninstall', 'spillway');
     const added = async (name) => (await inventory(lab[name])).filter((object) => !atFirst[name].includes(object));
-    await eventually(async () => expect(await replicas()).to.deep.equal([]), SLOW);
+    await eventually(async () => expect(await ownPods()).to.deep.equal([]), SLOW);
     // Helm never deletes the namespace that it made, but that must be empty.
     await eventually(async () => expect(await added('home')).to.have.members([...CRDS, `Namespace /${SYSTEM}`]));
     await eventually(async () => expect(await added('east')).to.deep.equal([]), SLOW);
