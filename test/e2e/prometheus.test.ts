@@ -23,6 +23,10 @@ describe('a real Prometheus that scrapes Spillway', () => {
     lab = await sharedLab();
     prometheus = await startPrometheus(lab.info().spillway.metricsUrl);
     await labWith({ east: { cpu: 8, 'example.com/gpu': 1 }, west: {} });
+    // Under a budget the leader binds every pod, so the extender has to be asked before there is one.
+    const early = await aTenant(lab, onlyOn('east'));
+    await early.createPod('early', { exitCode: 0 });
+    await eventually(async () => expect((await early.pod('early')).status.phase).to.equal('Succeeded'));
     await changeRemote(lab, 'east', { metered: 'true' }, { budget: { cpu: '6' }, prices: { cpu: '0.03' } });
     tenant = await aTenant(lab, { ...onlyOn('east'), budget: { cpu: '2' } });
     // A rate needs a sample from before the load.
