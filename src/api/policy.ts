@@ -21,6 +21,15 @@ export const STRATEGIES = ['LocalAndRemote', 'Local', 'Remote'] as const;
 export const MAPPINGS = ['DefaultName', 'EnforceSameName', 'SelectedName'] as const;
 export const PREFERENCES = ['LocalFirst', 'RemoteFirst'] as const;
 
+export const serviceEntries = z
+  .array(
+    z.object({
+      namespace: dnsLabel.describe("The Service's namespace."),
+      name: dnsLabel.optional().describe("The Service. Default: all of that namespace's."),
+    }),
+  )
+  .max(256);
+
 export const policySpec = z
   .object({
     podOffloadingStrategy: z
@@ -76,16 +85,7 @@ export const policySpec = z
       .describe(
         'Claims whose storage a remote reaches too. A pod with any other claim cannot travel, unless Spillway provisions it.',
       ),
-    services: z
-      .array(
-        z.object({
-          namespace: dnsLabel.describe("The Service's namespace."),
-          name: dnsLabel.optional().describe("The Service. Default: all of that namespace's."),
-        }),
-      )
-      .max(256)
-      .optional()
-      .describe('Services of other namespaces that copies may call through a tunnel.'),
+    services: serviceEntries.optional().describe('Services of other namespaces that copies may call through a tunnel.'),
     apiAccess: z
       .enum(['None', 'Home'])
       .default('None')

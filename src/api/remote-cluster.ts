@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from './objects.ts';
 import { podDefaults } from './pod-defaults.ts';
+import { serviceEntries } from './policy.ts';
 import {
   budget,
   conditions,
@@ -195,6 +196,17 @@ export const remoteClusterStatus = z.object({
         )
         .optional()
         .describe('The first few namespaces whose relays do not work.'),
+      opened: z
+        .array(
+          z.object({
+            namespace: z.string().describe('The home namespace.'),
+            services: serviceEntries.describe("Its policy's services."),
+          }),
+        )
+        .optional()
+        .describe(
+          'What is open to each namespace that has a relay. If its policy is deleted, its running pods keep this.',
+        ),
     })
     .optional()
     .describe('It is set while the network is Tunnel.'),

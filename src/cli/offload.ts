@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import { dnsLabel } from '../api/schema-parts.ts';
 import { forecast } from '../commands/explain/forecast.ts';
 import {
+  describeOpened,
   drainNamespace,
   NEW_POLICY_RETURN_AFTER,
   offload,
@@ -113,6 +114,7 @@ async function runOffload(words: string[], options: OffloadOptions, command: Com
   const home = new KubeClient(homeAccess(command), { timeoutMs });
   const { policy, outcome } = await offload(home, namespace, given, options.closeService);
   console.log(`${RESOURCE} ${outcome}`);
+  if (given.services || options.closeService) for (const line of await describeOpened(home, policy)) console.log(line);
   if (!options.wait) return;
   console.log(describeReady(namespace, await whenReady(home, Policies, policy, { timeoutMs, report: progress })));
 }

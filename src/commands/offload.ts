@@ -2,7 +2,8 @@ import { pickKeys } from '../api/equality.ts';
 import { OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
 import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Namespaces, Nodes, Policies } from '../kube/kinds.ts';
+import { ignoring } from '../kube/errors.ts';
+import { Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
 import { evictAll, unfinishedPods } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
@@ -32,12 +33,12 @@ async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: 
   return policy;
 }
 
-type Services = PolicySpec['services'];
+type Entries = PolicySpec['services'];
 
 /** The given fields, with the Services added to those that the policy has opened already. */
-function changesTo({ spec }: Policy, given: Partial<PolicySpec>, closed: Services = []): Partial<PolicySpec> {
+function changesTo({ spec }: Policy, given: Partial<PolicySpec>, closed: Entries = []): Partial<PolicySpec> {
   if (!given.services && closed.length === 0) return given;
-  const byKey = (entries: Services = []) =>
+  const byKey = (entries: Entries = []) =>
     new Map(entries.map((each) => [[each.namespace, each.name ?? []].flat().join('/'), each]));
   const services = byKey([...(spec.services ?? []), ...(given.services ?? [])]);
   for (const key of byKey(closed).keys())
@@ -53,7 +54,7 @@ export async function policyAfter(
   home: KubeClient,
   namespace: string,
   given: Partial<PolicySpec>,
-  closed?: Services,
+  closed?: Entries,
 ): Promise<{ policy: Policy; notes: string[] }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: policyManifest(namespace, given), notes: [] };
@@ -70,7 +71,7 @@ export async function offload(
   home: KubeClient,
   namespace: string,
   given: Partial<PolicySpec>,
-  closed?: Services,
+  closed?: Entries,
 ): Promise<{ policy: Policy; outcome: 'created' | 'configured' | 'unchanged' }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: await home.create(Policies, policyManifest(namespace, given)), outcome: 'created' };
@@ -97,4 +98,16 @@ export async function drainNamespace(home: KubeClient, namespace: string, patien
   const nodes = await home.list(Nodes, { labelSelector: VIRTUAL_NODE, metadataOnly: true });
   const names = nodes.map(({ metadata }) => metadata.name);
   return evictAll(home, () => unfinishedPods(home, names, namespace), patience);
+}
+
+/** Says what each entry opens. One that names nothing is kept, since its Service may be made later. */
+export function describeOpened(home: KubeClient, { spec }: Policy): Promise<string[]> {
+  const describe = async ({ namespace, name }: NonNullable<Entries>[number]) => {
+    const lookup = name ? home.get(Services, { namespace, name }) : home.get(Namespaces, { name: namespace });
+    const isAbsent = await lookup.then((found) => !found, ignoring(403));
+    const what = name ? `the Service ${namespace}/${name}` : `every Service of the namespace ${namespace}`;
+    const advice = name ? '' : '. To open one Service, give NAMESPACE/NAME';
+    return `copies may call ${what}${isAbsent ? `, which does not exist${advice}` : ''}`;
+  };
+  return Promise.all((spec.services ?? []).map(describe));
 }

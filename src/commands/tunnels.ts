@@ -78,9 +78,10 @@ export function whenTunnelChecked(home: KubeClient, name: string, patience: Pati
     const { status, reason, message = '' } = readinessOf(cluster, TUNNEL_CONDITION);
     if (status === 'True') return { value: `the tunnel to "${name}" works: ${message}` };
     if (reason === 'NotChecked') return { value: `the tunnel to "${name}" is not checked: ${message}` };
+    if (reason === 'NotObserved') return { obstacle: 'Spillway has yet to try a relay' };
     if (reason !== 'RelayFailed') return { obstacle: message };
     throw new Error(
-      `the tunnel to "${name}" does not work: ${message}. Spillway goes on trying, and sends no pod there that needs the tunnel`,
+      `the tunnel to "${name}" does not work: ${message}. Spillway goes on trying. Until then, a pod that needs the tunnel goes there only if its namespace has a relay already`,
     );
   });
 }

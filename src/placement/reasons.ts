@@ -42,7 +42,7 @@ export const REASONS = {
   group: fixed(),
   tunnel: fixed('It is tried again when the tunnel works. An admin can run "spillway doctor"'),
   relayRoom: occupied(
-    `${WAIT_FOR_PODS}. If every node is tainted, an admin has to add a toleration to the RemoteCluster's podDefaults`,
+    `${WAIT_FOR_PODS}, or when an admin has raised the quota or has let relays tolerate the nodes' taints, in the RemoteCluster's podDefaults`,
   ),
   unavailable: fixed('It is tried again when the remote is usable. An admin can run "spillway doctor"'),
   virtualNode: fixed('It can go there once an admin has lifted that'),

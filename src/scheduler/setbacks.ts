@@ -3,6 +3,7 @@ import { digestOf } from '../api/names.ts';
 import { controllerKeyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Clock } from '../kube/clock.ts';
+import { needsTunnel } from '../placement/filters/tunnel.ts';
 import { describeMissing } from '../translation/references.ts';
 import { hasGivenUpRoom, recordOf } from '../translation/status.ts';
 import type { Deadlines } from './deadlines.ts';
@@ -17,8 +18,8 @@ export interface Obstacle {
    * - `unbound`: the pod has not been bound in all the time that it was given.
    */
   kind: 'data' | 'lasting' | 'passing' | 'unbound';
-  /** The pods that would meet it too, and so are not sent after this one. The default is none. */
-  sharedBy?: 'similar' | 'namespace';
+  /** The pods that would meet it too, and so are not sent after this one. The default is none. `tunnel` is those similar ones that need it. */
+  sharedBy?: 'similar' | 'tunnel' | 'namespace';
 }
 
 /** How long a pod keeps its room through a passing obstacle. */
@@ -112,7 +113,11 @@ export class Setbacks {
     // A pod's deadline runs only once it is bound, and such a pod must not wait for ever.
     const missing = pod.spec.activeDeadlineSeconds === undefined && home.firstMissingOf(pod);
     if (missing) return describeMissing(missing);
-    const example = examples.get(`${remote}/`) ?? examples.get(`${remote}/${likenessOf(pod)}`);
+    const [cluster, cutOff] = [home.clusters.get(remote), examples.get(`${remote}/tunnel/${likenessOf(pod)}`)];
+    const example =
+      examples.get(`${remote}/`) ??
+      examples.get(`${remote}/similar/${likenessOf(pod)}`) ??
+      (cutOff && cluster && needsTunnel(home.eligibilityOf(pod), cluster) ? cutOff : undefined);
     return (
       example &&
       `the pod ${example} cannot start there, and this one would fare no better: see that pod's reason, or delete it`
@@ -171,7 +176,7 @@ export class Setbacks {
     else if (kind === 'unbound') this.#set(uid, { namespace, sinceMs, place: 'last' });
     else {
       const inTurn = this.#summaryOf(namespace)?.inTurn;
-      const likeness = sharedBy && (sharedBy === 'similar' ? likenessOf(pod) : '');
+      const likeness = sharedBy && (sharedBy === 'namespace' ? '' : `${sharedBy}/${likenessOf(pod)}`);
       const isInTurn = !inTurn || inTurn.has(uid) || inTurn.size < MOST_TRIED_IN_TURN;
       this.#set(uid, {
         namespace,

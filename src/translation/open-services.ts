@@ -4,6 +4,7 @@ import { perObject } from '../api/memo.ts';
 import { digestOf, virtualNodeName } from '../api/names.ts';
 import { namespaceOf, type EndpointSlice, type Service } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
+import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { isAlias, isApiService, isHeadless, SERVICE_NAME_LABEL } from './services.ts';
 
 /** Each takes a ClusterIP of the remote's. */
@@ -20,9 +21,20 @@ export interface Openings {
   hasApi: boolean;
 }
 
-/** A token that was granted lasts for its pod's life, and so does that pod's way to the API server. */
-export function openingsOf(namespace: string, policy: PolicySpec | undefined, hasToken = false): Openings {
-  return { namespace, services: policy?.services, hasApi: hasToken || policy?.apiAccess === 'Home' };
+export function openingsOf(namespace: string, policy: PolicySpec | undefined): Openings {
+  return { namespace, services: policy?.services, hasApi: policy?.apiAccess === 'Home' };
+}
+
+/** Pods that run already keep what was open when their policy was deleted. One with a token keeps its way to the API server. */
+export function openingsOn(
+  cluster: RemoteCluster,
+  namespace: string,
+  policy: PolicySpec | undefined,
+  hasToken = false,
+): Openings {
+  const { services, hasApi } = openingsOf(namespace, policy);
+  const kept = () => cluster.status?.tunnel?.opened?.find((each) => each.namespace === namespace)?.services;
+  return { namespace, services: policy ? services : kept(), hasApi: hasApi || hasToken };
 }
 
 export interface Catalogue {

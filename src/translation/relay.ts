@@ -1,8 +1,18 @@
 // The objects that make up a namespace's relay on a remote, and what a copy needs in order to use it.
 import { extended } from '../api/equality.ts';
 import * as names from '../api/names.ts';
-import type { DisruptionBudget, KubeObject, Labels, Pod, PodSpec, ResourceQuota, Service } from '../api/objects.ts';
+import type {
+  DisruptionBudget,
+  KubeObject,
+  Labels,
+  LimitRange,
+  Pod,
+  PodSpec,
+  ResourceQuota,
+  Service,
+} from '../api/objects.ts';
 import { policySpec, type PolicySpec } from '../api/policy.ts';
+import { parseNanos } from '../api/quantity.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { RESOLVER_PORT, type TunnelPlace } from '../api/tunnel.ts';
 import { ownerReferenceTo } from './copy-metadata.ts';
@@ -60,7 +70,26 @@ export const needsTrial = (cluster: RemoteCluster, settings: TunnelSettings): bo
   !cluster.metadata.deletionTimestamp &&
   cluster.status?.tunnel?.checkedRelay !== relayRevisionOf(cluster, settings);
 
-function resourcesOf({ spec }: RemoteCluster, quotas: ResourceQuota[]) {
+/** What the remote namespace asks of its pods. */
+interface HouseRules {
+  quotas: ResourceQuota[];
+  ranges: LimitRange[];
+}
+
+/** The amounts, each brought within the least and the most that the LimitRanges allow a container or a pod. */
+function withinRanges(amounts: [string, string][], ranges: LimitRange[]): Labels {
+  const items = ranges
+    .flatMap(({ spec }) => spec?.limits ?? [])
+    .filter(({ type }) => ['Container', 'Pod'].includes(type));
+  const within = (name: string, wanted: string) =>
+    items.reduce((amount, { min, max }) => {
+      const [least = amount, most = amount] = [min?.[name], max?.[name]];
+      return parseNanos(amount) < parseNanos(least) ? least : parseNanos(amount) > parseNanos(most) ? most : amount;
+    }, wanted);
+  return Object.fromEntries(amounts.map(([name, wanted]) => [name, within(name, wanted)]));
+}
+
+function resourcesOf({ spec }: RemoteCluster, { quotas, ranges }: HouseRules) {
   const given = spec.tunnel?.resources;
   const demanded = Object.entries(LIMITS).filter(([name]) =>
     quotas.some((quota) => quota.spec?.hard?.[`limits.${name}`]),
@@ -69,7 +98,7 @@ function resourcesOf({ spec }: RemoteCluster, quotas: ResourceQuota[]) {
     Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]));
   return given
     ? { requests: asText(given.requests), limits: asText(given.limits) }
-    : { requests: REQUESTS, limits: Object.fromEntries(demanded) };
+    : { requests: withinRanges(Object.entries(REQUESTS), ranges), limits: withinRanges(demanded, ranges) };
 }
 
 /** The fields of a relay that a scheduler or a quota reads. It may use the nodes that a copy with no constraints may. */
@@ -77,12 +106,12 @@ export function relayForPlacement(
   place: RelayPlace,
   cluster: RemoteCluster,
   policy: PolicySpec | undefined,
-  quotas: ResourceQuota[],
+  rules: HouseRules,
 ): Pod {
   const { homeId, namespace } = place;
   const bare = {
     metadata: { name: 'relay' },
-    spec: { containers: [{ name: 'relay', resources: resourcesOf(cluster, quotas) }] },
+    spec: { containers: [{ name: 'relay', resources: resourcesOf(cluster, rules) }] },
   };
   const { spec } = copyForPlacement(bare, { homeId, cluster, namespace, policy: policy ?? NO_POLICY, forced: false });
   const labels = relayLabelsOf(place);

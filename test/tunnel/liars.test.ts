@@ -145,6 +145,15 @@ describe('a relay that lies', function () {
     expect(await call('web.other:80')).to.equal('refused');
   });
 
+  it("keeps, once its policy is deleted, only what the RemoteCluster's status says was open", async () => {
+    const { call } = await aCaller();
+    const opened = [{ namespace: 'team', services: [{ namespace: 'db', name: 'vault' }] }];
+    rig.remote.cluster = { ...rig.remote.cluster, status: { tunnel: { opened } } };
+    expect(await call('vault.db:80')).to.equal('refused');
+    rig.home.policies.receive({ type: 'DELETED', object: rig.home.policyOf('team') });
+    expect([await call('vault.db:80'), await call('pg.db:80')]).to.deep.equal(['vault', 'refused']);
+  });
+
   it("does not get around a NetworkPolicy by an endpoint of its tenant's that names the guarded pod", async () => {
     const { call } = await aCaller();
     rig.addService(

@@ -1184,6 +1184,37 @@ spec:
                         required:
                           - namespace
                           - message
+                    opened:
+                      description: What is open to each namespace that has a relay. If its policy is deleted, its running pods keep this.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The home namespace.
+                          services:
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                namespace:
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  description: The Service's namespace.
+                                name:
+                                  description: "The Service. Default: all of that namespace's."
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              required:
+                                - namespace
+                            description: Its policy's services.
+                        required:
+                          - namespace
+                          - services
                 conditions:
                   description: Ready is False with the reason Unreachable, Unauthorized, WrongCluster or ReplyTooLarge. TunnelReady says whether relays start and answer. Removing says what a deletion waits for.
                   type: array

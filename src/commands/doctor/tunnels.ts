@@ -41,7 +41,7 @@ export function judgeTunnel(tunnel: TunnelSummary): Result[] {
     ...down.map((each) =>
       problem(
         `the namespace ${each.namespace} has no tunnel: ${each.message}`,
-        'mend that, and its pods go on by themselves',
+        "mend that, and its pods go on by themselves. The RemoteCluster's tunnel.image and tunnel.resources change the relay",
       ),
     ),
   ];

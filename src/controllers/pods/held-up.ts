@@ -30,7 +30,7 @@ const OBSTACLES: Record<string, Obstacle> = {
   [MISSING_DEPENDENCY]: { kind: 'data' },
   NoRemoteNamespace: { kind: 'passing', sharedBy: 'namespace' },
   WaitingForVolume: { kind: 'passing' },
-  [WAITING_FOR_TUNNEL]: { kind: 'passing', sharedBy: 'similar' },
+  [WAITING_FOR_TUNNEL]: { kind: 'passing', sharedBy: 'tunnel' },
   NameInUse: { kind: 'passing' },
 };
 

@@ -129,6 +129,7 @@ export function remoteStatusController(parts: StatusParts): Controller {
     watches: [
       ...watchRemote(home, remote, () => name),
       ...watchTunnels(home, remote, () => name),
+      watch(home.policies, (next, previous) => !sameJson(next?.spec.services, previous?.spec.services) && name),
       watch(home.gateways.leases, (next, previous) => !(next && previous) && name),
     ],
     resync: { keys: sample, everyMs: USAGE_SAMPLE_MS },

@@ -5,7 +5,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { strandedLabelOf } from '../../translation/copy-metadata.ts';
 import {
   MOST_RELAYED_SERVICES,
-  openingsOf,
+  openingsOn,
   openServices,
   relayedServicesOf,
   type Openings,
@@ -31,7 +31,7 @@ export interface TunnelServices {
 
 function openingsFor({ home, remote }: TunnelParts, homeNamespace: string): Openings {
   const hasToken = home.podsOn(remote.name, homeNamespace).some((pod) => !isFinished(pod) && hasApiToken(pod));
-  return openingsOf(homeNamespace, home.policyFor(homeNamespace, remote.cluster)?.spec, hasToken);
+  return openingsOn(remote.cluster, homeNamespace, home.policyOf(homeNamespace)?.spec, hasToken);
 }
 
 /** Each Service keeps the ports of the relay that it has, which its copy records. */
@@ -104,7 +104,10 @@ export async function servicesThroughTunnel(parts: TunnelParts, homeNamespace: s
 
 /** The home namespaces with a relay on the remote to which Services of this namespace may be open. */
 export function callersOf({ home, remote }: PlaceParts, namespace: string): string[] {
-  const opens = (caller: string) => home.policyOf(caller)?.spec.services?.some((each) => each.namespace === namespace);
+  const opens = (caller: string) =>
+    openingsOn(remote.cluster, caller, home.policyOf(caller)?.spec).services?.some(
+      (each) => each.namespace === namespace,
+    );
   return remote.cache.relays
     .homeNamespaces()
     .filter((caller) => caller === namespace || namespace === 'default' || opens(caller));

@@ -18,6 +18,8 @@ const OPTIONAL_WAIT_MS = 20_000;
 
 /** The remote's proxies are given this long to learn of a new Service or a new relay. A pod may call the moment it starts. */
 const SETTLING_MS = 3000;
+/** A relay takes a few seconds to start, which is no cause for a warning. */
+const USUAL_START_MS = 10_000;
 const STARTING = "the namespace's relay is starting. The pod starts when that is up";
 
 export type Passage =
@@ -65,10 +67,9 @@ export function passageFor(
     const problem = tunnelProblemOf(home, remote, place) ?? cache.relays.refusals.get(place.homeNamespace)?.message;
     const boundMs = timeMs(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
     if (!needsTunnel(eligibility, cluster) && (problem || nowMs > boundMs + OPTIONAL_WAIT_MS)) return { kind: 'open' };
-    return {
-      kind: 'wait',
-      message: problem ? `the pod needs the tunnel, and ${problem}. It starts when the tunnel works` : STARTING,
-    };
+    if (problem)
+      return { kind: 'wait', message: `the pod needs the tunnel, and ${problem}. It starts when the tunnel works` };
+    return { kind: 'wait', message: nowMs > boundMs + USUAL_START_MS ? STARTING : undefined };
   }
 
   const needs = eligibility.needs?.() ?? [];

@@ -3,7 +3,7 @@ import { RELAY_REVISION_ANNOTATION } from '../../api/names.ts';
 import { isFinished, isHealthy, namespaceOf, refOf, type KubeObject, type Pod } from '../../api/objects.ts';
 import { policyAt } from '../../cache/home-cache.ts';
 import { isLive, type RelayRefusal } from '../../cache/relays.ts';
-import { watchRemote } from '../../cache/remote.ts';
+import { watchRemote, type Remote } from '../../cache/remote.ts';
 import { isTunnelUp, watchTunnels } from '../../cache/tunnels.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ApiError } from '../../kube/errors.ts';
@@ -28,6 +28,14 @@ export interface RelayParts extends MirrorParts, PlaceParts {
   scheduler: Scheduler;
   tunnel: relays.TunnelSettings;
 }
+
+/** Under a quota of fewer pods than this, the namespace's own pods have more use for the place of a second relay. */
+const FEWEST_PODS_FOR_SPARE = 20;
+
+const hasFewPlaces = ({ cache }: Remote, { namespace }: relays.RelayPlace): boolean =>
+  cache.quotas
+    .inNamespace(namespace)
+    .some(({ spec }) => ['pods', 'count/pods'].some((key) => Number(spec?.hard?.[key]) < FEWEST_PODS_FOR_SPARE));
 
 export const isOfRevision = ({ metadata }: Pod, revision: string): boolean =>
   metadata.annotations?.[RELAY_REVISION_ANNOTATION] === revision;
@@ -182,7 +190,11 @@ class RelayKeeper {
       await this.#delete(relay, isTrial ? 0 : undefined);
 
     const wantsSpare =
-      !isTrial && current.length < RELAYS_WANTED && current.every(isHealthy) && isTunnelUp(home, remote, place);
+      !isTrial &&
+      !hasFewPlaces(remote, place) &&
+      current.length < RELAYS_WANTED &&
+      current.every(isHealthy) &&
+      isTunnelUp(home, remote, place);
     if (current.length > 0 && !wantsSpare) return undefined;
     const refusal = await this.#create(place, isTrial || live.some(isHealthy));
     return live.length > 0 ? undefined : refusal;
@@ -195,12 +207,10 @@ class RelayKeeper {
     if (recent.length >= MOST_CREATED_IN_A_ROW) return undefined;
     const room = scheduler.reserveRelay(remote, place, isSpare);
     if ('reason' in room) return { message: room.message.replace(/ \(most: [^)]*\)/g, ''), isForRoom: true };
-    const outline = relays.relayForPlacement(
-      place,
-      cluster,
-      home.policyOf(place.homeNamespace)?.spec,
-      cache.quotas.inNamespace(place.namespace),
-    );
+    const outline = relays.relayForPlacement(place, cluster, home.policyOf(place.homeNamespace)?.spec, {
+      quotas: cache.quotas.inNamespace(place.namespace),
+      ranges: cache.limitRanges.inNamespace(place.namespace),
+    });
     const pod = relays.relayPod(outline, cluster, tunnel, cache.namespaceNamed(place.namespace));
     const node = cache.nodes.get(room.nodeName ?? '');
     cache.pods.assume(await remoteClient().create(Pods, node ? withNodeHint(pod, node.name, cache.inventory) : pod));

@@ -1,11 +1,13 @@
 import { unlessEmpty } from '../../api/equality.ts';
 import { GATEWAY_NAME, TUNNEL_CONDITION } from '../../api/names.ts';
+import { isFinished } from '../../api/objects.ts';
 import type { RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import type { Condition } from '../../api/schema-parts.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { isLive } from '../../cache/relays.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { isTunnelUp, relayPlacesOn, relayProblemOf } from '../../cache/tunnels.ts';
+import { openingsOn } from '../../translation/open-services.ts';
 import { relayRevisionOf, trialNamespaceOn, type TunnelSettings } from '../../translation/relay.ts';
 import type { NamespaceOutcomes } from '../namespaces/remote-namespaces.ts';
 import { isOfRevision } from './relays.ts';
@@ -56,6 +58,17 @@ function verdictOn(
   };
 }
 
+/** A namespace stays listed while it has pods there, even if it has no relay for a moment. */
+function openedOn(home: HomeCache, { name, cluster, cache }: Remote) {
+  const listed = cluster.status?.tunnel?.opened?.map(({ namespace }) => namespace) ?? [];
+  const running = listed.filter((namespace) => !home.podsOn(name, namespace).every(isFinished));
+  const opened = [...new Set([...cache.relays.homeNamespaces(), ...running])].sort().flatMap((namespace) => {
+    const { services } = openingsOn(cluster, namespace, home.policyOf(namespace)?.spec);
+    return services?.length ? { namespace, services } : [];
+  });
+  return unlessEmpty(opened);
+}
+
 /** What a usable remote's status says of its tunnel. */
 export function tunnelStatusOf(
   parts: TunnelStatusParts,
@@ -81,7 +94,7 @@ export function tunnelStatusOf(
     .sort((first, second) => (first.namespace < second.namespace ? -1 : 1))
     .slice(0, MOST_LISTED);
   return {
-    tunnel: { checkedRelay, down: unlessEmpty(down) },
+    tunnel: { checkedRelay, down: unlessEmpty(down), opened: openedOn(home, remote) },
     condition: {
       type: TUNNEL_CONDITION,
       ...verdictOn(parts, checkedRelay === revision, isPatient),

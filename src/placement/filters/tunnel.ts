@@ -25,13 +25,12 @@ export function needsTunnel({ pod, policy, needs }: Eligibility, cluster: Remote
 export function relayInfoOn(remote: RemoteInfo, place: TunnelPlace, policy: PolicySpec | undefined): PodInfo {
   const { homeId, cluster } = remote;
   const { namespace } = place;
-  const relay = relayForPlacement(
-    { ...place, homeId, remote: cluster.metadata.name },
-    cluster,
-    policy,
-    remote.quotas(namespace),
-  );
-  const admitted = asAdmitted(relay, remote.limitRanges(namespace), undefined);
+  const ranges = remote.limitRanges(namespace);
+  const relay = relayForPlacement({ ...place, homeId, remote: cluster.metadata.name }, cluster, policy, {
+    quotas: remote.quotas(namespace),
+    ranges,
+  });
+  const admitted = asAdmitted(relay, ranges, undefined);
   const selected = withProjectSelector(admitted, remote.namespace(namespace));
   return podInfoOf('reason' in selected ? admitted : selected);
 }

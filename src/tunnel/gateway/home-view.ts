@@ -158,9 +158,13 @@ export class HomeView implements PolicyIndex {
     return this.namespaces.get(namespace)?.metadata.labels;
   }
 
+  policyOf(namespace: string): Policy | undefined {
+    return this.policies.get(`${namespace}/${POLICY_NAME}`);
+  }
+
   /** The namespace's policy, if it has one and that policy may use the remote. */
   policyFor(namespace: string, cluster: RemoteCluster): Policy | undefined {
-    const policy = this.policies.get(`${namespace}/${POLICY_NAME}`);
+    const policy = this.policyOf(namespace);
     return policy && !whyNotSelected(policy, this.namespaces.get(namespace), cluster) ? policy : undefined;
   }
 

@@ -1,6 +1,6 @@
 import { type TunnelPlace } from '../../api/tunnel.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
-import { openingsOf, type Openings } from '../../translation/open-services.ts';
+import { openingsOn, type Openings } from '../../translation/open-services.ts';
 import { BufferAccount, type BufferPool } from '../buffers.ts';
 import type { Pace } from '../splice.ts';
 import type { Carrier } from './carrier.ts';
@@ -51,11 +51,8 @@ export class NamespaceTunnel {
   /** It follows the policy at once, and does not wait for the next table. */
   get openings(): Openings {
     const { home, cluster } = this.remote;
-    return openingsOf(
-      this.place.homeNamespace,
-      home.policyFor(this.place.homeNamespace, cluster)?.spec,
-      this.#hasApiToken,
-    );
+    const { homeNamespace } = this.place;
+    return openingsOn(cluster, homeNamespace, home.policyOf(homeNamespace)?.spec, this.#hasApiToken);
   }
 
   /** A relay that is being deleted gets new calls only if there is no other. */

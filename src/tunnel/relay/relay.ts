@@ -20,6 +20,8 @@ import { Table } from './table.ts';
 
 /** How long a connection waits for its copy's address to be known, or for a gateway to be back. */
 const PATIENCE_MS = 5000;
+/** A hook that waits on its call would keep the address from ever being reported, and the pod from being deleted. */
+const LONGEST_WAIT_MS = 60_000;
 /** With no gateway for so long, the relay becomes ready all the same, since copies need it for outside names too. */
 const FIRST_TABLE_MS = 15_000;
 /** Until the remote's proxies have seen that the relay is stopping, new connections go on arriving. */
@@ -156,6 +158,8 @@ export class Relay {
     return this.#strangers.admit(address, () => {
       const waiting = childOf(this.#life.signal);
       socket.once('close', () => waiting.abort());
+      const cancel = this.#options.clock.after(LONGEST_WAIT_MS, () => waiting.abort());
+      waiting.signal.addEventListener('abort', cancel);
       return this.#table.turnsOutToBeCopy(address, PATIENCE_MS, waiting.signal).finally(() => waiting.abort());
     });
   }

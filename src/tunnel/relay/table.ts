@@ -34,7 +34,7 @@ export class Table {
     return isKnown();
   }
 
-  /** That report may also wait for the image of the pod's next container, which has no limit but the signal. */
+  /** That report may also wait for the image of the pod's next container, so this goes on until the signal aborts. */
   async turnsOutToBeCopy(address: string, patienceMs: number, signal: AbortSignal): Promise<boolean> {
     if (!(await this.isCopy(address, patienceMs)))
       await this.changes.until(() => this.copies.has(address) || !this.awaitsAddress, signal);

@@ -1,12 +1,20 @@
 import { expect } from 'chai';
 import { conditionOf, isHealthy } from '../../../src/api/objects.ts';
-import { DisruptionBudgets, EndpointSlices, NetworkPolicies, Services } from '../../../src/kube/kinds.ts';
+import {
+  DisruptionBudgets,
+  EndpointSlices,
+  Namespaces,
+  NetworkPolicies,
+  Policies,
+  Services,
+} from '../../../src/kube/kinds.ts';
 import { gatewayPortsOf } from '../../../src/translation/copy-endpoints.ts';
 import { aDeployment, aJob, aNetworkPolicy, aNode, aPod, aService, NAMESPACE } from '../builders.ts';
 import { isRelay } from '../stand-ins/gateways.ts';
 import { aWorld } from '../world.ts';
 
 const CALLS = { env: { URL: 'http://db' } };
+const isOwn = ({ metadata }) => metadata.name.startsWith(`${NAMESPACE}-`);
 const tunnelOf = (world) => conditionOf(world.remoteCluster('east'), 'TunnelReady');
 const relaysIn = (world) => world.east.pods().filter(isRelay);
 const slicesIn = (world) => world.home.list(EndpointSlices, NAMESPACE);
@@ -81,6 +89,57 @@ describe('a remote with a tunnel', () => {
     await world.run(aDeployment({ namespace: 'batch', cpu: '1990m', replicas: 2 }));
     await world.run(aJob({ ...CALLS, cpu: '1990m', priority: 1000 }));
     expect(world.evictions).to.have.length(2);
+  });
+
+  it('leaves the place of a second relay to the pods of a small quota', async () => {
+    const world = await aTunnelWorld([aNode()], { rules: { east: { quota: { pods: '3' } } } });
+    await world.run(aJob(CALLS));
+    await world.advance('1m');
+    await world.run(aJob(CALLS));
+    expect(relaysIn(world)).to.have.length(1);
+  });
+
+  it("gives a relay a LimitRange's minimum", async () => {
+    const world = await aTunnelWorld();
+    const { name: namespace } = (await world.until(() => world.east.list(Namespaces).find(isOwn))).metadata;
+    const limits = [{ type: 'Container', min: { cpu: '200m', memory: '1Mi' } }];
+    world.east.create({
+      apiVersion: 'v1',
+      kind: 'LimitRange',
+      metadata: { namespace, name: 'floor' },
+      spec: { limits },
+    });
+    await world.advance('5s');
+    await world.run(aJob(CALLS));
+    expect(relaysIn(world)[0].spec.containers[0].resources.requests).to.deep.equal({ cpu: '200m', memory: '64Mi' });
+  });
+
+  it('sends a pod that needs no tunnel past a like one that is bound and waits for a refused relay', async () => {
+    let refuses = false;
+    const world = await aTunnelWorld([aNode()], { rules: { east: { refuses: (pod) => refuses && isRelay(pod) } } });
+    refuses = true;
+    const client = world.home.create(aPod(CALLS));
+    await world.advance('1m');
+    expect(world.home.get(client).spec.nodeName).to.equal('spillway-east');
+    expect(saidOf(world, client)).to.include('the remote refuses the relay');
+    const plain = world.home.create(aPod());
+    await world.advance('10s');
+    expect(world.home.get(plain).status.phase).to.equal('Running');
+  });
+
+  it('keeps open to running pods what their deleted policy had opened, through a change of leader', async () => {
+    const world = await aTunnelWorld([aNode()], { policies: { team: { services: [{ namespace: 'default' }] } } });
+    world.home.create(aService({ namespace: 'default', name: 'pg' }));
+    const isCopied = () => world.east.list(Services).some(({ metadata }) => metadata.name.includes('pg-default'));
+    const job = await world.run(aJob(CALLS));
+    await world.until(isCopied);
+    world.home.delete(world.home.list(Policies)[0]);
+    world.crashLeader();
+    await world.advance('2m');
+    expect(isCopied()).to.equal(true);
+    world.home.delete(job);
+    await world.advance('12m');
+    expect([isCopied(), world.remoteCluster('east').status.tunnel.opened]).to.deep.equal([false, undefined]);
   });
 
   it('says that it refuses the relay, sends no pod that needs one, and goes on once it accepts it', async () => {

@@ -72,7 +72,10 @@ describe('calls through a tunnel', function () {
       const remedy = `spillway offload ${tenant.namespace} --service ${shop.namespace}/web`;
       await tenant.expectWaiting('client', new RegExp(`is not open to this namespace.*"${remedy}"`));
 
-      await succeeds(lab.cli(remedy.split(' ').slice(1)));
+      const slip = await succeeds(lab.cli(['offload', tenant.namespace, '--service', 'web']));
+      expect(slip.stdout).to.include('every Service of the namespace web, which does not exist');
+      const opened = await succeeds(lab.cli([...remedy.split(' ').slice(1), '--close-service', 'web']));
+      expect(opened.stdout).to.include(`copies may call the Service ${shop.namespace}/web\n`).and.not.include('exist');
       await eventually(async () => expect(await logsOf(tenant, 'client')).to.equal('web\n'), PATIENCE);
       await tenant.expectRunsIn('client', 'east');
       for (const host of [
