@@ -64,7 +64,7 @@ describe('installing', function () {
   const kubectl = (...args) => stdoutOf(lab.home.kubectl(args));
   const spillway = (...args) => stdoutOf(lab.cli(args));
   const ownPods = (labelSelector?: string) => lab.home.client.list(Pods, { namespace: SYSTEM, labelSelector });
-const replicas = () => ownPods('app.kubernetes.io/name=spillway');
+  const replicas = () => ownPods('app.kubernetes.io/name=spillway');
   const startJob = (name, script) =>
     lab.home.client.create(Jobs, {
       metadata: { namespace: 'team', name },
