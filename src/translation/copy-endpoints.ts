@@ -25,7 +25,10 @@ import { isHeadless, MANAGED_BY_LABEL, selectsPod, SERVICE_NAME_LABEL } from './
 export const gatewayPortsOf = (pod: Pod | undefined): PortMap =>
   parsePortMap(conditionOf(pod, GATEWAY_PORTS_CONDITION)?.message);
 
-export const declaredPortsOf = ({ spec }: Pod) => containersOf(spec).flatMap(({ ports = [] }) => ports.filter(isTcp));
+const declaredPortsOf = ({ spec }: Pod) => containersOf(spec).flatMap(({ ports = [] }) => ports.filter(isTcp));
+
+export const namedPortsOf = (pod: Pod): [name: string, port: number][] =>
+  declaredPortsOf(pod).flatMap(({ name, containerPort }): [string, number][] => (name ? [[name, containerPort]] : []));
 
 /** The Service's TCP ports, each with the number that it has on this pod. */
 export function targetPortsOn(pod: Pod, service: Service): { name?: string; appProtocol?: string; port: number }[] {

@@ -51,6 +51,10 @@ export function isOpen(service: Service, { namespace, services = [], hasApi }: O
   );
 }
 
+/** Whether a change to this namespace's Services may change what is open. The API server's Service lies in `default`. */
+export const drawsOn = ({ namespace: own, services = [] }: Openings, namespace: string | undefined): boolean =>
+  namespace === own || namespace === 'default' || services.some((each) => each.namespace === namespace);
+
 /** Those that the policy names come first, so that a limit does not cut them off. */
 export function openServices(openings: Openings, { services }: Catalogue): Service[] {
   const entries = [{ namespace: 'default', name: 'kubernetes' }, ...(openings.services ?? [])];
@@ -71,6 +75,13 @@ const byServiceName = perObject((slices: EndpointSlice[]) =>
 
 export const slicesOf = (service: Service, { endpointSlices }: Pick<Catalogue, 'endpointSlices'>): EndpointSlice[] =>
   byServiceName(endpointSlices.inNamespace(namespaceOf(service))).get(service.metadata.name) ?? [];
+
+/** Only a headless Service's endpoints are known on the remote. A gateway picks any other's at each call. */
+export function isOfHeadless(slice: EndpointSlice | undefined, { services }: Pick<Catalogue, 'services'>): boolean {
+  const { namespace, labels } = slice?.metadata ?? {};
+  const service = services.get(`${namespace}/${labels?.[SERVICE_NAME_LABEL]}`);
+  return !!service && isHeadless(service);
+}
 
 /** An endpoint's label in the cluster's DNS. */
 export const memberNameOf = ({

@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } f
 import { dirname, join, relative, resolve } from 'node:path';
 import { cacheDir } from '../../src/cli/lab.ts';
 import { findBinaries, installOnce, KUBERNETES } from '../../src/lab/binaries.ts';
+import { librariesOf } from '../../src/lab/real-node/image.ts';
 import { BUSYBOX, obstacleToContainers } from '../../src/lab/real-node/requirements.ts';
 import { ROOT } from '../support/lab-process.ts';
 
@@ -30,7 +31,7 @@ const output = (command: string, ...args: string[]) =>
 function copyProgram(program: string, root: string): void {
   const prefix = resolve(program, '../..');
   // kube-scheduler needs the system's loader, which ldd names only for a program that has libraries.
-  const libraries = output('ldd', program, '/bin/true').match(/\/\S+(?= \(0x)/g) ?? [];
+  const libraries = librariesOf([program, '/bin/true']);
   for (const file of [program, ...libraries].map((path) => resolve(path))) {
     const target = file.startsWith(prefix) ? join('/usr/local', relative(prefix, file)) : file;
     cpSync(file, join(root, target), { dereference: true });

@@ -16,7 +16,7 @@ import { Namespaces, NetworkPolicies, Pods, Policies, Services } from '../../kub
 import { isAllowed, policyAgainst, type Party, type PolicyIndex } from '../../matching/network-access.ts';
 import type { Direction } from '../../matching/network-policies.ts';
 import { NAMESPACE_NAME_LABEL } from '../../translation/cluster-dns.ts';
-import { declaredPortsOf, exposureOf, gatewayPortsOf, targetPortsOn } from '../../translation/copy-endpoints.ts';
+import { exposureOf, gatewayPortsOf, namedPortsOf, targetPortsOn } from '../../translation/copy-endpoints.ts';
 import { isOpen, openingsOf } from '../../translation/open-services.ts';
 import { formatBytes, formatRoundTrip, readGatewayReports, summarizeTunnel, type TunnelSummary } from '../tunnels.ts';
 import { ok, problem, shellCommand, warning, type Patient, type Result } from './findings.ts';
@@ -59,10 +59,7 @@ export interface Network {
 }
 
 function partyOf(pod: Pod): Party {
-  const namedPorts = declaredPortsOf(pod).map(({ name = '', containerPort }): [string, number] => [
-    name,
-    containerPort,
-  ]);
+  const namedPorts = namedPortsOf(pod);
   return { address: pod.status?.podIP, pod: { namespace: namespaceOf(pod), labels: pod.metadata.labels, namedPorts } };
 }
 

@@ -40,7 +40,6 @@ export function unmetNeedsController(parts: RecallParts): Controller {
 
   function unmetNeedsOf(pod: Pod): UnmetNeed[] {
     // A token that was granted lasts for the pod's life, whatever the policy says by now.
-
     return unmetNeedsOn(home, remote, home.eligibilityOf(pod)).filter(
       ({ need }) => need.kind !== 'HomeApi' || !hasApiToken(pod),
     );

@@ -19,7 +19,7 @@ import type { EventRecorder } from '../../kube/events.ts';
 import { Policies, Services } from '../../kube/kinds.ts';
 import { readyNamespaceOf, type RemoteInfo } from '../../placement/remote-info.ts';
 import type { Place } from '../../translation/mirrored.ts';
-import { MOST_RELAYED_SERVICES } from '../../translation/open-services.ts';
+import { isOfHeadless, MOST_RELAYED_SERVICES } from '../../translation/open-services.ts';
 import { isTunnelled } from '../../translation/relay.ts';
 import {
   isAlias,
@@ -60,10 +60,6 @@ export function serviceController(parts: ServiceParts): Controller {
   const byOwner = (next: KubeObject | undefined, previous: KubeObject | undefined) => ownersOf([next ?? previous]);
   const byNamespace = (_: unknown, __: unknown, key: string) => refOf(key).namespace;
   const hasTunnel = () => isTunnelled(remote.cluster);
-  const isOfHeadless = (slice: KubeObject | undefined) => {
-    const service = home.services.get(`${slice?.metadata.namespace}/${serviceOf(slice)}`);
-    return !!service && isHeadless(service);
-  };
   const allKeys = () => [
     ...cache.relays.homeNamespaces(),
     ...[...home.services.values()].map(namespaceOf),
@@ -79,7 +75,7 @@ export function serviceController(parts: ServiceParts): Controller {
       watch(
         home.endpointSlices,
         (next, previous, key) =>
-          hasTunnel() && isOfHeadless(next ?? previous) && callersOf(parts, refOf(key).namespace ?? ''),
+          hasTunnel() && isOfHeadless(next ?? previous, home) && callersOf(parts, refOf(key).namespace ?? ''),
       ),
       watch(cache.relays, (_, __, homeNamespace) => homeNamespace),
       watch(cache.copies, (copy, previous) => {

@@ -4,6 +4,7 @@ import { isLive } from '../../cache/relays.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { strandedLabelOf } from '../../translation/copy-metadata.ts';
 import {
+  drawsOn,
   MOST_RELAYED_SERVICES,
   openingsOn,
   openServices,
@@ -104,11 +105,7 @@ export async function servicesThroughTunnel(parts: TunnelParts, homeNamespace: s
 
 /** The home namespaces with a relay on the remote to which Services of this namespace may be open. */
 export function callersOf({ home, remote }: PlaceParts, namespace: string): string[] {
-  const opens = (caller: string) =>
-    openingsOn(remote.cluster, caller, home.policyOf(caller)?.spec).services?.some(
-      (each) => each.namespace === namespace,
-    );
   return remote.cache.relays
     .homeNamespaces()
-    .filter((caller) => caller === namespace || namespace === 'default' || opens(caller));
+    .filter((caller) => drawsOn(openingsOn(remote.cluster, caller, home.policyOf(caller)?.spec), namespace));
 }

@@ -117,12 +117,12 @@ export class CopyEndpoints {
 
   async #reconcile(uid: string): Promise<number | undefined> {
     const { home, homeClient, events } = this.#parts;
-    const pod = home.podsByUid.get(uid);
-    const remote = pod && !isFinished(pod) ? this.#remoteOf(pod) : undefined;
+    const known = home.podsByUid.get(uid);
+    const pod = known && !isFinished(known) ? known : undefined;
+    const remote = this.#remoteOf(pod);
     const exposure = pod && remote ? exposureAt(home, pod) : undefined;
-    if (!pod || isFinished(pod)) this.#ports.release(uid);
-    const ports: PortMap =
-      pod && !isFinished(pod) ? this.#ports.assign(pod, exposure?.ports ?? []) : new Map<number, number>();
+    if (!pod) this.#ports.release(uid);
+    const ports: PortMap = pod ? this.#ports.assign(pod, exposure?.ports ?? []) : new Map<number, number>();
 
     let obstacle: string | undefined;
     if (ports.size < (exposure?.ports.length ?? 0))
@@ -139,7 +139,7 @@ export class CopyEndpoints {
         1,
       );
 
-    const recorded = pod && !isFinished(pod) ? await this.#record(pod, ports, obstacle) : undefined;
+    const recorded = pod && (await this.#record(pod, ports, obstacle));
     await this.#keepSlices(uid, recorded && remote && exposure ? this.#wantedSlices(recorded, remote, exposure) : []);
     return obstacle ? REFUSED_RETRY_MS : undefined;
   }

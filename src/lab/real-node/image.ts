@@ -63,8 +63,12 @@ export function packBusybox(dir: string): string {
   return packImage(join(dir, 'root'), CONFIGS, dir, 'busybox');
 }
 
+export function librariesOf(programs: string[]): string[] {
+  const { stdout } = spawnSync('ldd', programs, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8', maxBuffer: Infinity });
+  return [...new Set(stdout.match(/\/\S+(?= \(0x)/g))];
+}
+
 /** Copies the libraries that these programs load into the root, under the paths that they have on the host. */
 export function copyLibraries(programs: string[], root: string): void {
-  const { stdout } = spawnSync('ldd', programs, { env: { PATH: SYSTEM_PATH }, encoding: 'utf8', maxBuffer: Infinity });
-  for (const path of new Set(stdout.match(/\/\S+(?= \(0x)/g))) cpSync(realpathSync(path), join(root, resolve(path)));
+  for (const path of librariesOf(programs)) cpSync(realpathSync(path), join(root, resolve(path)));
 }

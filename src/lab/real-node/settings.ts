@@ -62,7 +62,6 @@ const kubeProxy = ({ podRange }: NodeNetwork) => ({
   clientConnection: { kubeconfig: `${SETTINGS_DIR}/kubeconfig` },
   mode: 'nftables',
   clusterCIDR: podRange,
-
   oomScoreAdj: 0,
   // Zero leaves the host's settings alone.
   conntrack: { maxPerCore: 0, min: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },

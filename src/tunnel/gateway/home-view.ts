@@ -21,7 +21,7 @@ import * as kinds from '../../kube/kinds.ts';
 import type { PolicyIndex } from '../../matching/network-access.ts';
 import { whyNotSelected } from '../../placement/eligibility.ts';
 import type { Logger } from '../../telemetry/logger.ts';
-import { declaredPortsOf, gatewayPortsOf } from '../../translation/copy-endpoints.ts';
+import { gatewayPortsOf, namedPortsOf } from '../../translation/copy-endpoints.ts';
 import { proxiedAddressesOf } from '../../translation/services.ts';
 import { recordOf } from '../../translation/status.ts';
 import { hasApiToken } from '../../translation/tokens.ts';
@@ -55,9 +55,7 @@ function homePodOf(pod: Pod, previous: HomePod | undefined): HomePod | undefined
     namespace: namespaceOf(pod),
     uid: uidOf(pod),
     labels: metadata.labels,
-    namedPorts: declaredPortsOf(pod).flatMap(({ name, containerPort }) =>
-      name ? [[name, containerPort] as [string, number]] : [],
-    ),
+    namedPorts: namedPortsOf(pod),
     addresses: spec.hostNetwork ? [] : (status?.podIPs?.flatMap(({ ip }) => ip ?? []) ?? []),
     offloaded:
       remote === undefined

@@ -12,7 +12,7 @@ import { watch, type Controller, type ControllerRunner } from '../../kube/contro
 import { childOf, pause } from '../../kube/pause.ts';
 import type { Connect, Transport } from '../../kube/transport.ts';
 import type { Logger } from '../../telemetry/logger.ts';
-import { isHeadless, SERVICE_NAME_LABEL } from '../../translation/services.ts';
+import { drawsOn, isOfHeadless } from '../../translation/open-services.ts';
 import { BufferAccount, type BufferPool } from '../buffers.ts';
 import type { Channel } from '../sessions.ts';
 import type { HomeView } from './home-view.ts';
@@ -214,17 +214,12 @@ export class RemoteTunnel implements RemoteParts {
   #tableController(signal: AbortSignal): Controller {
     const { home, view, tunnels } = this;
     const { clock } = this.#parts;
-    const where = (holds: (tunnel: NamespaceTunnel) => boolean | undefined) =>
+    const where = (holds: (tunnel: NamespaceTunnel) => boolean) =>
       [...this.tunnels].flatMap(([key, tunnel]) => (holds(tunnel) ? key : []));
     const there = (_: unknown, __: unknown, key: string) =>
       where(({ place }) => place.namespace === refOf(key).namespace);
     const atHome = (namespace: string | undefined) => where(({ place }) => place.homeNamespace === namespace);
-    const callersOf = (namespace = '') =>
-      where(
-        ({ openings }) =>
-          [openings.namespace, 'default'].includes(namespace) ||
-          openings.services?.some((each) => each.namespace === namespace),
-      );
+    const callersOf = (namespace: string | undefined) => where(({ openings }) => drawsOn(openings, namespace));
     return {
       name: 'tables',
       concurrency: Infinity,
@@ -243,11 +238,10 @@ export class RemoteTunnel implements RemoteParts {
         watch(home.namespaces, (_, __, name) => atHome(name)),
         watch(home.clusters, (next, previous) => !sameJson(next?.spec, previous?.spec) && where(() => true)),
         watch(home.services, (_, __, key) => callersOf(refOf(key).namespace)),
-        watch(home.endpointSlices, (next, previous) => {
-          const { namespace, labels } = (next ?? previous)?.metadata ?? {};
-          const service = home.services.get(`${namespace}/${labels?.[SERVICE_NAME_LABEL]}`);
-          return !!service && isHeadless(service) && callersOf(namespace);
-        }),
+        watch(
+          home.endpointSlices,
+          (next, previous, key) => isOfHeadless(next ?? previous, home) && callersOf(refOf(key).namespace),
+        ),
       ],
       async reconcile(key) {
         const elapsedMs = clock.stopwatch();
