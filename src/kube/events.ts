@@ -6,6 +6,7 @@ import type { Logger } from '../telemetry/logger.ts';
 import type { KubeClient } from './client.ts';
 import type { Clock } from './clock.ts';
 import { ignoring } from './errors.ts';
+import { KeyedMutex } from './keyed-mutex.ts';
 import { Events } from './kinds.ts';
 import { pause } from './pause.ts';
 import { WorkQueue } from './work-queue.ts';
@@ -48,6 +49,8 @@ export class EventRecorder {
   readonly #queues: Record<Notice['type'], WorkQueue>;
   /** By the UID of an object: the most recent of its events whose write has begun. */
   readonly #newestSent = new LRUCache<string, Pick<Series, 'order' | 'lastMs'>>({ max: REMEMBERED });
+  /** By the UID of an object. Of two events with the same time, readers take the one that was stored last for the newer. */
+  readonly #writes = new KeyedMutex();
   #recorded = 0;
   #latestMs = 0;
   #signal: AbortSignal | undefined;
@@ -113,6 +116,10 @@ export class EventRecorder {
   async #send(key: string): Promise<number | undefined> {
     const series = this.#series.peek(key);
     if (!series || series.sent?.count === series.count) return undefined;
+    return this.#writes.run(series.about.uid, () => this.#write(series));
+  }
+
+  async #write(series: Series): Promise<number | undefined> {
     const { about, notice, name, count, sent } = series;
     if (sent && this.#clock.nowMs() < sent.atMs + REPEAT_MS) return sent.atMs + REPEAT_MS - this.#clock.nowMs();
     const metadata = { name, namespace: about.namespace ?? 'default' };

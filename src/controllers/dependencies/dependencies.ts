@@ -7,7 +7,7 @@ import { watch, type Controller } from '../../kube/controller.ts';
 import { Store } from '../../kube/store.ts';
 import { describeMissing, referencesOf, remoteNameFor } from '../../translation/references.ts';
 import { MISSING_DEPENDENCY, type Cause } from '../../translation/status.ts';
-import { KeyedMutex } from '../keyed-mutex.ts';
+import { KeyedMutex } from '../../kube/keyed-mutex.ts';
 import { DataWatches, type WatchParts } from './data-watches.ts';
 import {
   impossibleReferenceOf,

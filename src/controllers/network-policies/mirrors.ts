@@ -25,7 +25,7 @@ import {
   writeMirrors,
   type MirrorParts,
 } from '../mirroring.ts';
-import { KeyedMutex } from '../keyed-mutex.ts';
+import { KeyedMutex } from '../../kube/keyed-mutex.ts';
 import { surroundingsOf } from './surroundings.ts';
 
 const MOST_CAUSES_SHOWN = 4;

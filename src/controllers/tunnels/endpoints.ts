@@ -24,7 +24,7 @@ import { formatPortMap, PortCircle, type PortMap } from '../../translation/port-
 import { isTunnelled } from '../../translation/relay.ts';
 import { MANAGED_BY_LABEL } from '../../translation/services.ts';
 import { recordOf, settingConditions } from '../../translation/status.ts';
-import { KeyedMutex } from '../keyed-mutex.ts';
+import { KeyedMutex } from '../../kube/keyed-mutex.ts';
 import { REFUSED_RETRY_MS, sourceOf } from '../mirroring.ts';
 import { writeStatus, type StatusParts } from '../pods/home-status.ts';
 import { GatewayPorts, MOST_PORTS_OF_A_NAMESPACE } from './gateway-ports.ts';

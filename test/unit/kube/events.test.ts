@@ -50,4 +50,27 @@ describe('the event recorder, when the API server is behind', () => {
       ['WaitingForBudget', '2030-01-01T00:00:09Z'],
     ]);
   });
+
+  it("stores a pod's events in their order, although the first write is the slower", async () => {
+    const stored = [];
+    let finishFirst;
+    async function create(_, { message }) {
+      if (message === 'old') await new Promise((resolve) => (finishFirst = resolve));
+      stored.push(message);
+    }
+    const recorder = new EventRecorder({ create, clock: systemClock }, pino({ enabled: false }));
+    const pod = { metadata: { namespace: 'team', name: 'pod', uid: 'uid' } };
+    for (const message of ['old', 'new']) recorder.record(Pods, pod, { type: 'Warning', reason: 'Waiting', message });
+    const stop = new AbortController();
+    const running = recorder.run(stop.signal);
+    try {
+      await eventually(() => finishFirst !== undefined);
+      finishFirst();
+      await eventually(() => expect(stored).to.have.length(2));
+    } finally {
+      stop.abort();
+      await running;
+    }
+    expect(stored).to.deep.equal(['old', 'new']);
+  });
 });
