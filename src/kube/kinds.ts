@@ -1,3 +1,4 @@
+import * as devices from '../api/devices.ts';
 import { API_VERSION, RBAC } from '../api/names.ts';
 import type * as api from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
@@ -55,6 +56,13 @@ export const AdmissionPolicyBindings = kindOf('admissionregistration.k8s.io/v1',
 export const PriorityClasses = kindOf<api.KubeObject & { value: number; preemptionPolicy?: string }>(
   'scheduling.k8s.io/v1',
   'PriorityClass',
+);
+export const DeviceClasses = kindOf<devices.DeviceClass>(devices.DEVICES_API, 'DeviceClass');
+export const ResourceSlices = kindOf<devices.ResourceSlice>(devices.DEVICES_API, 'ResourceSlice');
+export const ResourceClaims = kindOf<devices.ResourceClaim>(devices.DEVICES_API, 'ResourceClaim');
+export const ResourceClaimTemplates = kindOf<devices.ResourceClaimTemplate>(
+  devices.DEVICES_API,
+  'ResourceClaimTemplate',
 );
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
 export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
