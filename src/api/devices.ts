@@ -2,9 +2,12 @@
 import type { KubeObject, NodeSelectorTerm } from './objects.ts';
 
 export const DEVICES_API = 'resource.k8s.io/v1';
+const RESOURCE_SUFFIX = '.deviceclass.resource.k8s.io/devices';
 
 /** The name under which a ResourceQuota, a budget and a price count the devices of a class. */
-export const deviceResourceOf = (className: string): string => `${className}.deviceclass.resource.k8s.io/devices`;
+export const deviceResourceOf = (className: string): string => className + RESOURCE_SUFFIX;
+
+export const classOfResource = (resource: string): string => resource.slice(0, -RESOURCE_SUFFIX.length);
 
 export interface DeviceSelector {
   cel?: { expression: string };
@@ -82,3 +85,11 @@ export type ResourceClaim = KubeObject & {
 };
 
 export type ResourceClaimTemplate = KubeObject & { spec: { spec: ResourceClaimSpec } };
+
+/** The first field that is in use, and is not among the known ones. */
+export function unknownFieldOf(object: object, known: string[]): string | undefined {
+  const isUnused = (value: unknown) => value === undefined || value === null || value === false || isEmptyList(value);
+  return Object.entries(object).find(([field, value]) => !known.includes(field) && !isUnused(value))?.[0];
+}
+
+const isEmptyList = (value: unknown): boolean => Array.isArray(value) && value.length === 0;

@@ -52,6 +52,8 @@ export const ORIGINALS_ANNOTATION = `${GROUP}/original-scheduling`;
 export const OWN_COST_ANNOTATION = `${GROUP}/deletion-cost`;
 /** On a home pod: the real node that its copy is bound to. */
 export const REMOTE_NODE_ANNOTATION = `${GROUP}/remote-node`;
+/** On a home pod: how many devices of each class its copy has been allocated, as `class=count` with commas between. */
+export const REMOTE_DEVICES_ANNOTATION = `${GROUP}/remote-devices`;
 /** On a Service, with the value "true": it need not reach offloaded pods. */
 export const IGNORE_ANNOTATION = `${GROUP}/ignore`;
 /** On a pod, with the value "true": its author vouches that it needs nothing at home. */
@@ -79,6 +81,9 @@ export const COPY_GATE = `${GROUP}/recorded`;
 export const GANG_SIZE_ANNOTATION = `${GROUP}/gang-size`;
 export const MAX_GANG_SIZE = 5000;
 export const GANG_LABEL = `${GROUP}/gang`;
+/** On the members of a gang: the key of the node label of which they take one domain, or as few as they can. */
+export const REQUIRED_TOPOLOGY_ANNOTATION = `${GROUP}/required-topology`;
+export const PREFERRED_TOPOLOGY_ANNOTATION = `${GROUP}/preferred-topology`;
 /** Keeps a member from its scheduler until the whole gang has room, and the decision is on every member. */
 export const GANG_GATE = `${GROUP}/gang`;
 export const GANG_CONDITION = `${GROUP}/GangPlaced`;

@@ -25,6 +25,7 @@ export const POD_LIMITS = {
   'Secrets and ConfigMaps in env, envFrom and imagePullSecrets': 512,
   'host ports': 512,
   'readiness gates': 128,
+  'resource claims': 32,
 };
 
 type Counted = keyof typeof POD_LIMITS;
@@ -174,6 +175,7 @@ export function whyOversized(pod: unknown): string | undefined {
   counts.add('volumes', listAt(spec, 'volumes').length);
   for (const volume of listAt(spec, 'volumes'))
     counts.add('projected sources', listAt(at(volume, 'projected'), 'sources').length);
+  counts.add('resource claims', listAt(spec, 'resourceClaims').length);
   counts.add('readiness gates', listAt(spec, 'readinessGates').length);
   const { excess } = counts;
   return excess && `the pod has ${excess}: reduce them to offload it`;

@@ -94,7 +94,7 @@ export const podSchema = z.object({
     topologySpreadConstraints: spreadConstraints,
     schedulingGates: list(z.object({ name: z.string() })),
     imagePullSecrets: list(z.object({ name: text })),
-    resourceClaims: list(z.object({})),
+    resourceClaims: list(z.object({ name: z.string(), resourceClaimName: text, resourceClaimTemplateName: text })),
     resources,
     overhead: quantities,
     securityContext,

@@ -23,6 +23,29 @@ import {
 export const NETWORKS = ['Isolated', 'Routed', 'Tunnel'] as const;
 export const DEFAULT_BYTES_PER_SECOND = '50Mi';
 
+const attribute = z.object({
+  int: z.int().optional().describe('A whole number.'),
+  bool: z.boolean().optional().describe('True or false.'),
+  string: z.string().max(64).optional().describe('Any text.'),
+  version: z.string().max(64).optional().describe('A semantic version.'),
+});
+
+const plannedDevices = z.object({
+  driver: dnsName.describe('The name of their DRA driver.'),
+  count: z.int().min(1).max(128).default(1).describe('How many such devices the node has.'),
+  attributes: z.record(z.string(), attribute).optional().describe('As in a ResourceSlice.'),
+  capacity: z
+    .record(z.string(), z.object({ value: quantity.describe('The amount.') }))
+    .optional()
+    .describe('As in a ResourceSlice.'),
+});
+
+const classOfDevices = z.object({
+  name: z.string().describe('The DeviceClass.'),
+  free: z.int().describe('Those that are neither allocated nor reserved.'),
+  total: z.int().describe('All that the class selects.'),
+});
+
 const nodeTemplate = z.object({
   labels: z
     .record(
@@ -37,6 +60,11 @@ const nodeTemplate = z.object({
   allocatable: quantities
     .default({})
     .describe('What is left for pods on the new node, once its DaemonSets run. Pods default to 110.'),
+  devices: z
+    .array(plannedDevices)
+    .max(16)
+    .optional()
+    .describe("The devices that the new node's ResourceSlices will list."),
   maxNodes: z.int().min(0).max(100_000).default(10).describe('The most nodes that the pool can have.'),
 });
 
@@ -171,6 +199,16 @@ export const remoteClusterStatus = z.object({
     .array(z.record(z.string(), z.string()))
     .optional()
     .describe('The largest requests that one such node still has room for: by CPU, by memory and by each device.'),
+  devices: z
+    .object({
+      classes: z
+        .array(classOfDevices)
+        .optional()
+        .describe('The devices of each class, on the uncordoned nodes that Spillway may use.'),
+      problem: z.string().optional().describe('Why pods with ResourceClaims cannot be sent here.'),
+    })
+    .optional()
+    .describe('What the remote offers through dynamic resource allocation.'),
   avoided: z
     .array(avoidance)
     .optional()
@@ -218,6 +256,7 @@ export const remoteClusterStatus = z.object({
 });
 
 export type NodeTemplate = z.infer<typeof nodeTemplate>;
+export type ClassOfDevices = z.infer<typeof classOfDevices>;
 export type Avoidance = z.infer<typeof avoidance>;
 export type RemoteClusterSpec = z.infer<typeof remoteClusterSpec>;
 export type RemoteClusterStatus = z.infer<typeof remoteClusterStatus>;

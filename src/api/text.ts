@@ -12,3 +12,7 @@ export const escaped = (document: string): string =>
 
 /** The text on one line, with a space for each run of such characters. */
 export const plain = (text: string): string => text.replace(STEERING, ' ');
+
+/** The start of a long text, for a message. */
+export const excerpt = (text: string, limit: number): string =>
+  text.length > limit ? `${text.slice(0, limit)}...` : text;

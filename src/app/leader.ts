@@ -5,6 +5,7 @@ import { bindingController } from '../controllers/binding/binder.ts';
 import { gateController, placementGateController } from '../controllers/binding/gates.ts';
 import { retryController } from '../controllers/binding/retry.ts';
 import { Dependencies } from '../controllers/dependencies/dependencies.ts';
+import { RemoteDeviceClaims } from '../controllers/devices/claims.ts';
 import { budgetMirrorController } from '../controllers/disruption-budgets/mirrors.ts';
 import { refusalController } from '../controllers/dry-runs.ts';
 import { gangController } from '../controllers/gangs/gangs.ts';
@@ -105,6 +106,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     const attempt = childOf(life);
     const dependencies = new Dependencies({ ...here, tokenRenewalMs }, attempt.signal);
     const networkPolicies = new NetworkPolicyMirrors(here);
+    const deviceClaims = new RemoteDeviceClaims(here);
     const kubeletApi = kubelet && kubeletController({ ...here, kubeletPorts }, kubelet, life);
     const controllers = [
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
@@ -118,9 +120,10 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       serviceController(here),
       relayController(here),
       networkPolicies.controller,
+      deviceClaims.controller,
       unmetNeedsController({ ...here, jobRetries }),
       budgetMirrorController(here),
-      podController({ ...here, dependencies, networkPolicies, failovers, jobRetries }),
+      podController({ ...here, dependencies, networkPolicies, deviceClaims, failovers, jobRetries }),
       copyEventsController(here),
       refusalController({ ...here, clientOf }),
       provisioningController(here),

@@ -7,7 +7,7 @@ import type { Copy } from '../cache/copies.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Clock } from '../kube/clock.ts';
-import { podRequests, type Resources } from '../matching/requests.ts';
+import { addTo, podRequests, type Resources } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
@@ -26,6 +26,8 @@ export interface MeterParts {
 interface Running {
   namespace: string;
   requests: Resources;
+  /** It is set if the copy has ResourceClaims. */
+  claims?: { copy: Pod; devices: Resources };
   countedUntilMs: number;
   /** The remote has been unreachable since then, so the copy may have ended unseen. */
   isUnseen?: boolean;
@@ -57,6 +59,10 @@ class SpendMeter {
     const runningSince = (countedUntilMs: number) => ({
       namespace: homeRef.namespace,
       requests: podRequests(pod),
+      claims: pod.spec.resourceClaims && {
+        copy: pod,
+        devices: this.#devicesOf(pod) ?? this.#running.get(uidOf(pod))?.claims?.devices ?? new Map(),
+      },
       countedUntilMs,
     });
     let earlier: Running | undefined = this.#running.get(uidOf(pod));
@@ -100,17 +106,25 @@ class SpendMeter {
     this.#prices = prices;
   }
 
+  #devicesOf(copy: Pod): Resources | undefined {
+    return this.#parts.remote.cache.devices.allocatedTo(copy);
+  }
+
   #count(running: Running, untilMs: number): void {
     const { metrics, remote } = this.#parts;
     const seconds = (untilMs - running.countedUntilMs) / 1000;
     if (seconds <= 0) return;
     running.countedUntilMs = untilMs;
     const labels = { namespace: running.namespace, remote: remote.name };
-    for (const [resource, amount] of running.requests) {
+    const { claims } = running;
+    // A claim may be seen to be allocated only after its pod is bound, and to be deallocated before it has ended.
+    if (claims) claims.devices = this.#devicesOf(claims.copy) ?? claims.devices;
+    const requests = claims ? addTo(new Map(running.requests), claims.devices) : running.requests;
+    for (const [resource, amount] of requests) {
       if (resource !== 'pods')
         metrics.count('resource_seconds_total', { ...labels, resource }, toBaseUnits(resource, amount) * seconds);
     }
-    metrics.count('spend_total', labels, (hourlyPriceOf(running.requests, this.#prices) * seconds) / 3600);
+    metrics.count('spend_total', labels, (hourlyPriceOf(requests, this.#prices) * seconds) / 3600);
   }
 }
 

@@ -1,10 +1,10 @@
-import { sameJson, unlessEmpty } from '../api/equality.ts';
+import { sameJson } from '../api/equality.ts';
 import { accountNameOf } from '../api/names.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { KubeClient, type ClientOptions } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
-import { CredentialError, hasCode, ignoring, UnreachableError } from '../kube/errors.ts';
-import type { Cache } from '../kube/informer.ts';
+import { CredentialError, hasCode, UnreachableError } from '../kube/errors.ts';
+import { REFUSALS, type Cache } from '../kube/informer.ts';
 import type { Kind } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { childOf, pause } from '../kube/pause.ts';
@@ -13,7 +13,15 @@ import type { Connect } from '../kube/transport.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { isRenewalOf } from './account-token.ts';
 import { identify, readCredential, readVersion, type CredentialRules } from './credential.ts';
-import { describeProblem, problemOf, tooLarge, wrongCluster, type Health, type Problem } from './health.ts';
+import {
+  describeProblem,
+  problemOf,
+  tooLarge,
+  unreadAmong,
+  wrongCluster,
+  type Health,
+  type Problem,
+} from './health.ts';
 import type { HomeCache } from './home-cache.ts';
 
 // A silent remote is given up after at most 5 + 7 + 1 + 7 seconds; one that restarts within 15 is not given up at all.
@@ -103,6 +111,10 @@ export class Connection {
     return this.health.get(HEALTH_KEY)?.denied;
   }
 
+  get unserved(): string[] {
+    return this.health.get(HEALTH_KEY)?.unserved ?? [];
+  }
+
   isDenied({ plural }: Kind): boolean {
     return this.denied?.includes(plural) ?? false;
   }
@@ -139,11 +151,10 @@ export class Connection {
   /** Fills the caches once, with no watch, for a command. A failure to read the credential from home is thrown. */
   async listOnce(caches: Cache[]): Promise<void> {
     const problem = await this.#list(caches);
-    const denied = problem ? [] : caches.filter(({ synced }) => !synced).map(({ kind }) => kind.plural);
     this.setHealth({
       problem,
       unavailable: problem && describeProblem(problem),
-      denied: unlessEmpty(denied),
+      ...unreadAmong(problem ? [] : caches),
       version: this.#version?.text,
     });
   }
@@ -184,8 +195,11 @@ export class Connection {
       const id = await identify(client.with({ timeoutMs: PROBE_TIMEOUT_MS }), spec.namespace);
       const wrong = wrongCluster(this.#options.cluster(), id);
       await this.#readVersion(client);
-      const tolerated = (cache: Cache) => (this.#options.optionalCaches.includes(cache) ? [403] : []);
-      if (!wrong) await Promise.all(caches.map((cache) => cache.list(client).catch(ignoring(...tolerated(cache)))));
+      const tolerate = (cache: Cache) => (error: unknown) => {
+        if (!this.#options.optionalCaches.includes(cache) || !hasCode(error, ...REFUSALS)) throw error;
+        cache.lastError = error;
+      };
+      if (!wrong) await Promise.all(caches.map((cache) => cache.list(client).catch(tolerate(cache))));
       return wrong;
     } catch (error) {
       return problemOf(error);
@@ -217,7 +231,9 @@ export class Connection {
   /** Whether every cache has been listed, apart from the optional ones that have been refused. */
   get #isFilled(): boolean {
     const { caches, optionalCaches } = this.#options;
-    return caches.every((cache) => cache.synced || (optionalCaches.includes(cache) && hasCode(cache.lastError, 403)));
+    return caches.every(
+      (cache) => cache.synced || (optionalCaches.includes(cache) && hasCode(cache.lastError, ...REFUSALS)),
+    );
   }
 
   /** A remote is usable only once its RemoteCluster's status has pinned the cluster that the credential leads to. */
@@ -225,11 +241,17 @@ export class Connection {
     const { cluster, optionalCaches } = this.#options;
     const problem = this.#problem;
     const syncedWith = this.#session && this.#isFilled ? this.#clusterId : undefined;
-    const denied = syncedWith ? optionalCaches.filter(({ synced }) => !synced).map(({ kind }) => kind.plural) : [];
     const isUsable = syncedWith !== undefined && syncedWith === cluster().status?.clusterId;
     const unavailable = problem ? describeProblem(problem) : isUsable ? undefined : CONNECTING;
     const { text: version, dropped } = this.#version ?? {};
-    this.setHealth({ problem, syncedWith, unavailable, denied: unlessEmpty(denied), version, dropped });
+    this.setHealth({
+      problem,
+      syncedWith,
+      unavailable,
+      ...unreadAmong(syncedWith ? optionalCaches : []),
+      version,
+      dropped,
+    });
   }
 
   async #probe(signal: AbortSignal): Promise<boolean> {

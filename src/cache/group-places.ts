@@ -1,6 +1,7 @@
 import { DEFAULT_SCHEDULER, HOME, ORIGINALS_ANNOTATION, remoteNameOf, type ClusterId } from '../api/names.ts';
 import { conditionOf, controllerOf, isFinished, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import { perObject } from '../api/memo.ts';
+import { sharedClaimsOf } from '../translation/device-claims.ts';
 import { gangRecordOf } from '../translation/gang.ts';
 import { groupKeyOf, groupOf } from '../translation/groups.ts';
 import { narrowedNodeOf, wasRemoteOnly, wasRewritten } from '../translation/originals.ts';
@@ -18,7 +19,7 @@ export function settledPlaceOf(pod: Pod): ClusterId | undefined {
 export function memberOutlineOf(pod: Pod): Pod {
   const { name, namespace, uid, labels, annotations, ownerReferences, creationTimestamp, deletionTimestamp } =
     pod.metadata;
-  const { nodeName, subdomain, schedulerName } = pod.spec;
+  const { nodeName, subdomain, schedulerName, resourceClaims } = pod.spec;
   const originals = annotations?.[ORIGINALS_ANNOTATION];
   const scheduled = conditionOf(pod, 'PodScheduled');
   return {
@@ -32,10 +33,12 @@ export function memberOutlineOf(pod: Pod): Pod {
       deletionTimestamp,
       annotations: originals === undefined ? undefined : { [ORIGINALS_ANNOTATION]: originals },
     },
-    spec: { nodeName, subdomain, schedulerName, containers: [] },
+    spec: { nodeName, subdomain, schedulerName, resourceClaims, containers: [] },
     status: { conditions: scheduled && [scheduled] },
   };
 }
+
+const sharedKeysOf = (pod: Pod): string[] => sharedClaimsOf(pod).map((claim) => `${namespaceOf(pod)}/${claim}`);
 
 /** Pods that differ only by an index are of one kind. */
 const kindOf = ({ metadata, spec }: Pod): string =>
@@ -84,10 +87,15 @@ export class GroupPlaces {
   readonly #groups = new Map<string, Members>();
   /** The UIDs of the pods that each pod owns, by its `namespace/name`. */
   readonly #owned = new Map<string, Set<string>>();
+  /** The remote of each pod that uses a shared claim there, by the claim's `namespace/name` and the pod's UID. */
+  readonly #claimUsers = new Map<string, Map<string, string>>();
 
   add(pod: Pod): void {
     const { key, owner } = groupOf(pod) ?? {};
     if (key === undefined) return;
+    const place = pod.spec.resourceClaims && !isFinished(pod) ? (settledPlaceOf(pod) ?? HOME) : HOME;
+    for (const claim of place === HOME ? [] : sharedKeysOf(pod))
+      this.#claimUsers.set(claim, (this.#claimUsers.get(claim) ?? new Map<string, string>()).set(uidOf(pod), place));
     const ownerKey = `${namespaceOf(pod)}/${owner}`;
     if (owner) this.#owned.set(ownerKey, (this.#owned.get(ownerKey) ?? new Set<string>()).add(uidOf(pod)));
     for (const name of setsOf(pod)) {
@@ -101,6 +109,9 @@ export class GroupPlaces {
   delete(pod: Pod): void {
     const { key, owner } = groupOf(pod) ?? {};
     if (key === undefined) return;
+    for (const claim of sharedKeysOf(pod))
+      if (this.#claimUsers.get(claim)?.delete(uidOf(pod)) && !this.#claimUsers.get(claim)?.size)
+        this.#claimUsers.delete(claim);
     const ownerKey = `${namespaceOf(pod)}/${owner}`;
     if (this.#owned.get(ownerKey)?.delete(uidOf(pod)) && this.#owned.get(ownerKey)?.size === 0)
       this.#owned.delete(ownerKey);
@@ -111,6 +122,13 @@ export class GroupPlaces {
       if (sets.get(name)?.delete(uidOf(pod)) && sets.get(name)?.size === 0) sets.delete(name);
     }
     if (members.byPlace.size + members.others.size === 0) this.#groups.delete(key);
+  }
+
+  /** The remote on which other pods use the pod's claim. Pods of different groups may share one. */
+  remoteOfClaim(pod: Pod, claim: string): string | undefined {
+    for (const [uid, remote] of this.#claimUsers.get(`${namespaceOf(pod)}/${claim}`) ?? [])
+      if (uid !== uidOf(pod)) return remote;
+    return undefined;
   }
 
   /** Whether the pod of this name owns other pods. */

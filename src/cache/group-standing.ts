@@ -2,8 +2,7 @@ import { HOME, type ClusterId } from '../api/names.ts';
 import { isFinished, namespaceOf, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
-import { whyNotSelected, type Eligibility, type GroupStanding } from '../placement/eligibility.ts';
-import { reachOf } from '../placement/needs/offer.ts';
+import { cutsOff, whyNotSelected, type Eligibility, type GroupStanding } from '../placement/eligibility.ts';
 import { groupOf } from '../translation/groups.ts';
 import { isDamaged, wasRemoteOnly } from '../translation/originals.ts';
 import type { HomeCache } from './home-cache.ts';
@@ -38,16 +37,16 @@ export function groupStandingOf(
   const place = settled ?? promisedTo;
   const at = place === undefined ? undefined : (home.clusters.get(place) ?? 'home');
 
-  const cutsOff = (cluster: RemoteCluster) => !reachOf(cluster).betweenPods;
   const isUsable = (cluster: RemoteCluster) =>
     !!policy && !whyNotSelected(policy, home.namespaces.get(namespace), cluster);
   const couldBeSplit =
-    (typeof at === 'object' && cutsOff(at)) ||
-    [...home.clusters.values()].some((each) => cutsOff(each) && isUsable(each));
+    (typeof at === 'object' && cutsOff(at, group)) ||
+    [...home.clusters.values()].some((each) => cutsOff(each, group) && isUsable(each));
   if (!couldBeSplit) return undefined;
   return {
     name: group.name,
     at,
+    sharesDevices: group.sharesDevices,
     isSettled: settled !== undefined,
     isForced: peers.isForced || (!!owner?.pod && wasRemoteOnly(owner.pod)),
     awaitedOwner: owner && owner.place === undefined ? group.owner : undefined,

@@ -1,6 +1,8 @@
 // What is known of a remote's health, and the wording of each problem that makes it unusable.
+import { unlessEmpty } from '../api/equality.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { CredentialError, hasCode, TooLargeError } from '../kube/errors.ts';
+import type { Cache } from '../kube/informer.ts';
 import { messageOf } from '../telemetry/logger.ts';
 
 export interface Problem {
@@ -15,12 +17,20 @@ export interface Health {
   syncedWith?: string;
   /** Why the remote cannot be used. While this is set its caches may be stale, and nothing may be concluded from them. */
   unavailable?: string;
-  /** The optional kinds that the credential may not read, by their plurals. Their caches say nothing. */
+  /** The optional kinds that cannot be read, by their plurals. Their caches say nothing. */
   denied?: string[];
+  /** Those of them that the cluster does not serve. For the others, the credential lacks the right. */
+  unserved?: string[];
   /** Its Kubernetes version, if it tells. */
   version?: string;
   /** The recent fields of a pod that it has been seen to drop, because their feature gates are off. */
   dropped?: string[];
+}
+
+export function unreadAmong(caches: Cache[]): Pick<Health, 'denied' | 'unserved'> {
+  const unread = caches.filter(({ synced }) => !synced);
+  const pluralsOf = (some: Cache[]) => unlessEmpty(some.map(({ kind }) => kind.plural));
+  return { denied: pluralsOf(unread), unserved: pluralsOf(unread.filter(({ lastError }) => hasCode(lastError, 404))) };
 }
 
 export function wrongCluster(cluster: RemoteCluster, foundId: string): Problem | undefined {

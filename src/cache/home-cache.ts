@@ -37,16 +37,19 @@ import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { Need } from '../placement/needs/need.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import type { PodClaim } from '../translation/device-claims.ts';
 import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { groupKeyOf } from '../translation/groups.ts';
 import { intactOriginalsOf, originalsOf, restore, wasRemoteOnly, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
 import { referencesOf, type Reference } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
+import type { Domains } from '../translation/topology.ts';
 import { fleetOf, FleetPods } from './fleet-pods.ts';
 import { Gateways } from './gateways.ts';
 import { GroupPlaces, memberOutlineOf } from './group-places.ts';
 import { groupStandingOf } from './group-standing.ts';
+import { HomeDevices } from './home-devices.ts';
 import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
 import { NeedEvidence } from './need-evidence.ts';
@@ -87,6 +90,8 @@ export interface Overrides {
   requester?: Requester;
   /** Where another pod of its group has been promised a place, although none is bound yet. */
   peersAt?: string;
+  /** The domains of its gang, although they are not recorded on this member yet. */
+  domains?: Domains;
   /** Judge a bound pod as its replacement would be judged, and not as one that must stay on its node. */
   isUnbound?: boolean;
   /** Claims to assume, where none of that name exists. */
@@ -136,6 +141,7 @@ export class HomeCache {
   readonly services: Informer<Service>;
   readonly endpointSlices: Informer<EndpointSlice>;
   readonly storage: HomeStorage;
+  readonly devices: HomeDevices;
   readonly evidence: NeedEvidence;
   readonly gateways: Gateways;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
@@ -186,6 +192,7 @@ export class HomeCache {
     this.services = new Informer(kinds.Services, options);
     this.endpointSlices = new Informer(kinds.EndpointSlices, options);
     this.storage = new HomeStorage(options);
+    this.devices = new HomeDevices(this.inventory, options);
     this.evidence = new NeedEvidence(this, options);
     this.gateways = new Gateways(namespace, options);
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, options);
@@ -225,6 +232,7 @@ export class HomeCache {
       ...Object.values(data),
       endpointSlices,
       ...storage.caches,
+      ...this.devices.caches,
       ...evidence.caches,
       disruptionBudgets,
       gateways.leases,
@@ -318,12 +326,23 @@ export class HomeCache {
       isAccountToken: (name) => this.data.Secret.get(`${namespace}/${name}`)?.isAccountToken ?? false,
       homeUrl: this.#url,
       claims: this.storage.remoteClaimsOf(pod, overrides.claims),
+      deviceClaims:
+        pod.spec.resourceClaims?.length && !unplaceable ? this.#deviceClaimsOf(stored, overrides) : undefined,
       needs: () => (needs ??= unplaceable ? [] : this.evidence.needsOf(pod)),
       group: groupStandingOf(this, stored, policy, overrides.peersAt),
       parallelism: groupKeyOf(stored) ? intactOriginalsOf(stored)?.parallelism : undefined,
       gangAt: gangRecordOf(stored)?.cluster,
+      domains: overrides.domains ?? gangRecordOf(stored)?.domains,
       nominatedOn: stored.spec.nodeName ? undefined : nominationOf(stored)?.remote,
       pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
+    });
+  }
+
+  #deviceClaimsOf(pod: Pod, { isUnbound }: Overrides): PodClaim[] {
+    return this.devices.claimsOf(pod, {
+      isBound: !isUnbound && !!this.podsByUid.get(uidOf(pod))?.spec.nodeName,
+      needsOwnClaims: !!gangOf(pod) && !!this.unboundPods.get(keyOf(pod.metadata)),
+      remoteOf: (claim) => this.groups.remoteOfClaim(pod, claim),
     });
   }
 

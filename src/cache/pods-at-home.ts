@@ -1,5 +1,5 @@
 import type { Pod } from '../api/objects.ts';
-import { infoAtHome } from '../placement/home-fit.ts';
+import { demandsAtHome } from '../placement/home-fit.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import { claimKeyOf } from '../translation/claims.ts';
 import type { HomeCache } from './home-cache.ts';
@@ -13,5 +13,5 @@ export function replacementOf(home: HomeCache, stored: Pod): PodInfo {
     return terms ? { rule: 'volumeNode' as const, claim: volume.name, terms } : [];
   });
   const needs = { topologies, claimNames: new Map<string, string>(), exclusive: [], newClaims: [] };
-  return infoAtHome(home.eligibilityOf(stored).pod, needs);
+  return demandsAtHome(home.eligibilityOf(stored), home.inventory, needs);
 }

@@ -7,6 +7,7 @@ import type { Source } from '../kube/store.ts';
 import type { Inventory, Occupant } from '../placement/inventory/inventory.ts';
 import { factsOf, signatureOf, type NodeFacts } from '../placement/inventory/node-facts.ts';
 import { footprintOf, podInfoOf, type Footprint, type PodInfo } from '../placement/inventory/pod-info.ts';
+import { claimKeysOf } from '../translation/device-claims.ts';
 
 /** A virtual node has no room of its own, so it has no facts. After a mere heartbeat, the previous facts are returned. */
 export function realNodeFacts(node: Node, previous: NodeFacts | undefined): NodeFacts | undefined {
@@ -32,7 +33,8 @@ function footprintOnNode(pod: Pod): Footprint {
 export function occupy(inventory: Inventory, pod: Pod): Occupant | undefined {
   const { nodeName } = pod.spec;
   if (!nodeName || isFinished(pod)) return undefined;
-  return inventory.add(footprintOnNode(pod), nodeName, !!pod.metadata.deletionTimestamp);
+  const claims = pod.spec.resourceClaims && [...new Set(claimKeysOf(pod))].map((key) => ({ key }));
+  return inventory.add(footprintOnNode(pod), nodeName, !!pod.metadata.deletionTimestamp, claims);
 }
 
 export const samePlace = (first: Occupant | undefined, second: Occupant | undefined): boolean =>

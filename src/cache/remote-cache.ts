@@ -1,3 +1,4 @@
+import type { ResourceClaim } from '../api/devices.ts';
 import { accountNameOf, GROUP, HOME_LABEL } from '../api/names.ts';
 import {
   isFinished,
@@ -36,6 +37,7 @@ import { grantedLevelOf } from '../translation/grant.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
+import { DeviceCache } from './device-cache.ts';
 import { occupy, readableInfoOf, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
 import { relayedNamespaceOf, Relays } from './relays.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
@@ -63,10 +65,10 @@ const awaitsScheduler = (pod: Pod): boolean =>
   !pod.spec.nodeName && !pod.spec.schedulingGates?.length && !pod.metadata.deletionTimestamp && !isFinished(pod);
 
 /** A stranger's pod without its annotations and without what it runs, either of which may hold a secret. */
-function essenceOf({ metadata: { name, namespace, labels }, spec }: Pod): Pod {
+function essenceOf({ metadata: { name, namespace, uid, labels }, spec }: Pod): Pod {
   const bare = ({ name, resources, ports, restartPolicy }: Container) => ({ name, resources, ports, restartPolicy });
   return {
-    metadata: { name, namespace, labels },
+    metadata: { name, namespace, uid, labels },
     spec: { ...spec, containers: spec.containers.map(bare), initContainers: spec.initContainers?.map(bare) },
   };
 }
@@ -117,6 +119,8 @@ export class RemoteCache {
   /** Only the node affinity of a volume is kept, and nothing of one that has none. */
   readonly volumes: Informer<PersistentVolume, NodeSelectorTerm[]>;
   readonly storageClasses: Informer<StorageClass>;
+  /** It stays empty if the credential covers one namespace. */
+  readonly devices: DeviceCache;
   /** Events are passed on as they arrive, and are not kept. */
   readonly podEvents = eventSource();
   readonly claimEvents = eventSource();
@@ -178,7 +182,8 @@ export class RemoteCache {
     this.roles = new Informer(kinds.ClusterRoles, named);
     this.bindings = new Informer(kinds.RoleBindings, named);
     const account = namespace ? [] : [this.roles, this.bindings];
-    const optional = [...storage, ...account, this.networkPolicies];
+    this.devices = new DeviceCache(inventory, clusterWide, (claim) => !!ownerOf(claim, homeId));
+    const optional = [...storage, ...account, this.networkPolicies, ...(namespace ? [] : this.devices.caches)];
     this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...optional];
 
     const stamps = { ...clusterWide, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };
@@ -225,6 +230,12 @@ export class RemoteCache {
   /** Whether the account has yet to be given its rights in this remote namespace. */
   lacksBindingIn(namespace: string): boolean {
     return !!this.grant && !this.bindings.get(`${namespace}/${this.#account}`);
+  }
+
+  /** The copies for which the remote's scheduler has reserved the claim. */
+  copiesUsing(claim: ResourceClaim | undefined): Copy[] {
+    const users = claim?.status?.reservedFor ?? [];
+    return users.flatMap(({ name }) => this.pods.get(`${claim?.metadata.namespace}/${name}`)?.copy ?? []);
   }
 
   /** Whether the remote namespace is one of this home's. */

@@ -1,3 +1,4 @@
+import { DEVICES_API } from '../api/devices.ts';
 import { sameApartFromUsage } from '../api/equality.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { ClientOptions, KubeClient } from '../kube/client.ts';
@@ -76,4 +77,15 @@ export function watchRemote(home: HomeCache, { name, connection }: Remote, keys:
     watch(connection.health, keys),
     watch(home.clusters, (next, previous, key) => key === name && !sameApartFromUsage(next, previous) && keys()),
   ];
+}
+
+/** Why the remote's devices are not known, with the remedy. */
+export function whyNoDevicesOn({ name, cluster, cache, connection }: Remote): string | undefined {
+  if (cluster.spec.namespace)
+    return 'its credential covers one namespace, and so cannot read its devices: request an extended resource instead';
+  const unread = cache.devices.caches.find(({ kind }) => connection.isDenied(kind))?.kind.plural;
+  if (unread === undefined) return undefined;
+  return connection.unserved.includes(unread)
+    ? `it does not serve ${DEVICES_API}, which Kubernetes does from 1.34 on: have it upgraded, or request an extended resource instead`
+    : `its credential may not read ${unread}: ask an admin to run "spillway remote add ${name}" again`;
 }

@@ -2,11 +2,14 @@ import { plain } from '../api/text.ts';
 import type { Change } from '../commands/explain/changes.ts';
 import type { Current, Departure, Explanation } from '../commands/explain/explanation.ts';
 import type { NeedVerdict } from '../commands/explain/needs.ts';
+import type { ClusterVerdict } from '../commands/explain/verdicts.ts';
+import { describeDomains } from '../translation/topology.ts';
 import { asYaml, cell, table } from './output.ts';
 
 const MAX_VALUE_LENGTH = 100;
 const MAX_ANNOTATION_LENGTH = 1000;
 const MOST_ANNOTATIONS = 50;
+const MOST_DEVICE_ROWS = 32;
 
 const indented = (text: string): string => text.trimEnd().replace(/^/gm, '  ');
 
@@ -68,6 +71,22 @@ function describeNeeds(needs: NeedVerdict[]): string {
   return ['Needs besides room:', ...lines.map((line) => plain(line))].join('\n');
 }
 
+/** The domains and the devices in the cluster that the workload would go to. */
+function describeHardware(best: ClusterVerdict | undefined): string[] {
+  const { name, domains, devices = [] } = best ?? {};
+  const rows = devices
+    .slice(0, MOST_DEVICE_ROWS)
+    .map((each) =>
+      [each.node ?? '(a new node)', each.claim, each.request, each.class, each.devices.join(', ')].map(cell),
+    );
+  const more = devices.length - rows.length;
+  return [
+    ...(domains ? [cell(`Topology domain in ${name}: ${describeDomains(domains)}`)] : []),
+    ...(rows.length > 0 ? [table(['NODE', 'CLAIM', 'REQUEST', 'CLASS', 'DEVICES'], rows)] : []),
+    ...(more > 0 ? [`Rows not shown: ${more}. Add "-o yaml" to list them all.`] : []),
+  ];
+}
+
 export function formatExplanation(explanation: Explanation): string {
   const {
     kind,
@@ -108,6 +127,7 @@ export function formatExplanation(explanation: Explanation): string {
       ['CLUSTER', 'VERDICT', 'RANK', ...(together ? ['ROOM'] : []), 'REASON'],
       rows.map((row) => row.map(cell)),
     ),
+    ...describeHardware(clusters.find(({ rank }) => rank === 1)),
     describeNeeds(needs),
     ...(copy ? describeDeparture(copy, goesRemote) : ['No copy would be sent, and no Secret would leave.']),
   ].join('\n\n');

@@ -102,6 +102,11 @@ export function formatOverview(
       free ? (largestPods?.map(listed).join(' or ') ?? 'none') : 'unknown',
       listed(prices),
     ]);
+  const deviceRows = remotes.flatMap(({ name, devices }) =>
+    devices?.problem
+      ? [[name, undefined, undefined, undefined, devices.problem]]
+      : (devices?.classes ?? []).map((each) => [name, each.name, String(each.free), String(each.total), undefined]),
+  );
   const waitingRows = waiting
     .slice(0, MAX_ROWS)
     .map((pod) => [`${pod.namespace}/${pod.name}`, pod.remote, pod.reason, pod.message]);
@@ -119,6 +124,7 @@ export function formatOverview(
       `No remotes. Add one with "${programName} remote add".`,
     ),
     ...(roomRows.length > 0 ? [section(['ROOM ON', 'FREE', 'LARGEST POD', 'PRICES'], roomRows, '')] : []),
+    ...(deviceRows.length > 0 ? [section(['DEVICES ON', 'CLASS', 'FREE', 'TOTAL', 'REASON'], deviceRows, '')] : []),
     ...(tunnels.length > 0 ? [section(TUNNEL_HEADER, tunnels.map(tunnelRow), '')] : []),
     section(
       POLICY_HEADER,

@@ -7,9 +7,10 @@ import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { Events, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
-import { readableRequestsOf } from '../matching/requests.ts';
+import { addTo, readableRequestsOf } from '../matching/requests.ts';
 import { hourlyPriceOf } from '../placement/prices.ts';
 import { createLogger } from '../telemetry/logger.ts';
+import { remoteDevicesOf } from '../translation/remote-node.ts';
 import { requireInstalled } from './installation.ts';
 import { allPermitted, needing } from './permissions.ts';
 import { causeOfWaiting, eventsByPod, placesInQueue, WAITING_EVENTS, type Cause } from './reasons.ts';
@@ -43,7 +44,7 @@ function pricesByRemote(policies: Iterable<Policy>, clusters: Iterable<RemoteClu
 /** The price of a pod whose requests cannot be read is not a number, and nor is any sum that includes it. */
 function priceOf(pod: Pod, prices: Quantities): number {
   const requests = readableRequestsOf(pod);
-  return requests ? hourlyPriceOf(requests, prices) : NaN;
+  return requests ? hourlyPriceOf(addTo(remoteDevicesOf(pod), requests), prices) : NaN;
 }
 
 function whereaboutsOf(pod: Pod, remotes: Map<string, Quantities | undefined>): Partial<PodRow> {

@@ -9,7 +9,7 @@ import {
   type Quantities,
 } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
-import type { RemoteCluster } from '../api/remote-cluster.ts';
+import type { RemoteCluster, RemoteClusterStatus } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Events, Nodes, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
@@ -34,6 +34,7 @@ export interface RemoteSummary extends Cause {
   /** These two are unset while the remote is down, and if its credential cannot read nodes. */
   free?: Labels;
   largestPods?: Labels[];
+  devices?: RemoteClusterStatus['devices'];
   prices?: Quantities;
   /** Counts by phase. */
   pods: Record<string, number>;
@@ -112,8 +113,8 @@ async function readRemote(home: KubeClient, cluster: RemoteCluster) {
     }
   }
   const { status: ready, ...cause } = readinessOf(cluster);
-  const { missingRights, free, largestPods } = cluster.status ?? {};
-  const room = { cordoned: node?.spec?.unschedulable, free, largestPods, prices: cluster.spec.prices };
+  const { missingRights, free, largestPods, devices } = cluster.status ?? {};
+  const room = { cordoned: node?.spec?.unschedulable, free, largestPods, devices, prices: cluster.spec.prices };
   const allocatable = node?.status?.allocatable ?? {};
   const removing = conditionOf(cluster, 'Removing')?.message;
   return { summary: { name, ready, ...cause, removing, labels, allocatable, ...room, pods, missingRights }, waiting };

@@ -8,17 +8,18 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { watch, type Controller } from '../kube/controller.ts';
 import { hasCode } from '../kube/errors.ts';
-import { Claims, pathOf } from '../kube/kinds.ts';
+import { Claims, pathOf, ResourceClaims } from '../kube/kinds.ts';
 import { destinationOf } from '../placement/remote-info.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { copyOf } from '../translation/copy.ts';
+import { remoteDeviceClaimFor } from '../translation/device-claims.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
 import { choiceStands } from './last-look.ts';
 import { missingDataAmong } from './missing-data.ts';
-import { createCopy, PASSING } from './pods/creation.ts';
+import { createCopy, createStrictly, PASSING } from './pods/creation.ts';
 
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
 const MOST_PODS_TRIED = 16;
@@ -75,6 +76,13 @@ async function whyRefused(
     );
     if (cause) return claimRefusalText(claim, cause);
   }
+  for (const each of eligibility.deviceClaims ?? []) {
+    const claim = remoteDeviceClaimFor(each, pod, place);
+    if (remote.cache.devices.claims.get(keyOf(claim.metadata))) continue;
+    const cause = await refusalOf(createStrictly(client, ResourceClaims, claim, 'All'));
+    if (cause && !PASSING.test(cause))
+      return `the remote refuses to create the ResourceClaim ${each.shared?.name ?? each.name}: ${cause}. Create the claim and the pod again within that rule, or ask the remote's admin`;
+  }
   const copy = copyOf(withSavedLimits(eligibility.pod), destination);
   let dropped: string | undefined;
   const tryCopy = async () => {
@@ -92,12 +100,13 @@ async function whyRefused(
 function onePerTemplate(pods: Pod[]): Pod[] {
   const byTemplate = new Map<string, Pod>();
   for (const pod of pods) {
-    const { containers, volumes = [] } = pod.spec;
+    const { containers, resourceClaims, volumes = [] } = pod.spec;
     const claims = volumes.flatMap(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral ?? []);
     const template = JSON.stringify([
       controllerKeyOf(pod),
       containers.map(({ image, resources }) => [image, resources]),
       claims,
+      resourceClaims,
     ]);
     if (!byTemplate.has(template)) byTemplate.set(template, pod);
     if (byTemplate.size === MOST_PODS_TRIED) break;

@@ -19,6 +19,8 @@ const EXCESS_REMEMBERED_MS = 10_000;
 
 /** How long to wait before asking again for what the credential need not be allowed to read. */
 export const DENIED_RETRY_MS = 30_000;
+/** The credential may not read the kind, or the cluster does not serve it. */
+export const REFUSALS = [403, 404];
 
 type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: Status };
@@ -29,7 +31,7 @@ export interface InformerOptions<T, Kept> extends Selection {
   keep?: (object: T, previous: Kept | undefined) => Kept | undefined;
   /** Hears of an error in `keep` or in a listener. Without it, the error is only logged. */
   onFault?: (error: unknown, kind: Kind, object: KubeObject | undefined) => void;
-  /** The credential may well lack the right to read this kind, so a refusal is not worth a warning or a quick retry. */
+  /** The credential may well lack the right to read this kind, or the cluster the kind, so a refusal is no failure. */
   isOptional?: boolean;
   silenceMs?: number;
   maxObjects?: number;
@@ -110,8 +112,9 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     return found ? (found.answer ??= [...found.items.values()]) : NONE;
   }
 
+  /** An optional kind that is refused is not waited for. */
   whenSynced(signal: AbortSignal): Promise<void> {
-    return this.syncs.until(() => this.synced, signal);
+    return this.syncs.until(() => this.synced || this.#isRefused, signal);
   }
 
   /** Takes in the answer to a write or a live read, so that the next step need not wait for the watch. */
@@ -170,7 +173,7 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     this.#listing = undefined;
     this.lastContactMs = client.clock.nowMs();
     this.synced = this.hasEverListed = true;
-    if (hasCode(this.lastError, 403) && this.#options.isOptional) this.lastError = undefined;
+    if (this.#isRefused) this.lastError = undefined;
     this.syncs.emit();
   }
 
@@ -195,8 +198,9 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
       } catch (err) {
         if (signal.aborted) return;
         this.lastError = err;
-        if (this.#options.isOptional && hasCode(err, 403)) {
+        if (this.#isRefused) {
           listed = this.synced = false;
+          this.syncs.emit();
           await pause(clock, DENIED_RETRY_MS, signal);
           continue;
         }
@@ -264,6 +268,10 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     if (!this.#hasRoomFor(key)) throw this.#tooMany();
     this.#store(key, event.object);
     if (event.type === 'DELETED') this.#store(key, undefined);
+  }
+
+  get #isRefused(): boolean {
+    return !!this.#options.isOptional && hasCode(this.lastError, ...REFUSALS);
   }
 
   #hasRoomFor(key: string): boolean {

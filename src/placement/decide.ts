@@ -6,14 +6,7 @@ import type { RemoteInfo } from './remote-info.ts';
 import { ranked } from './scores/remote.ts';
 import type { Sliced } from './slices.ts';
 import type { Transaction } from './transaction.ts';
-import {
-  gangWorkload,
-  isPlacement,
-  type NodeAssignment,
-  type Placement,
-  type RemoteRefusal,
-  type Workload,
-} from './workload.ts';
+import { gangWorkload, isPlacement, type Placement, type RemoteRefusal, type Workload } from './workload.ts';
 
 /** The clusters that a workload could go to. */
 export interface Clusters {
@@ -33,7 +26,11 @@ interface Findings {
 
 export type Decision = Findings &
   /** For a gang, it has a node for each member. */
-  ({ kind: 'home'; assignments?: NodeAssignment[][] } | { kind: 'remote'; placement: Placement } | { kind: 'wait' });
+  (
+    | ({ kind: 'home' } & Partial<Pick<Placement, 'assignments' | 'domains'>>)
+    | { kind: 'remote'; placement: Placement }
+    | { kind: 'wait' }
+  );
 
 /** Whether home wins over every remote, provided that it has room. */
 export const prefersHome = ({ homeRefusalNow, policy }: Eligibility): boolean =>
@@ -46,9 +43,9 @@ function* compare(
 ): Sliced<Decision> {
   const { eligibility, isGang } = workload;
   const atHome = isGang && home ? yield* fitGangAtHome(workload, home, transaction) : undefined;
-  const assignments = Array.isArray(atHome) ? atHome : undefined;
+  const { assignments, domains } = atHome && 'assignments' in atHome ? atHome : {};
   const fitting: Placement[] = [];
-  const refusals: RemoteRefusal[] = atHome && !Array.isArray(atHome) ? [atHome] : [];
+  const refusals: RemoteRefusal[] = atHome && 'reason' in atHome ? [atHome] : [];
   for (const remote of remotes) {
     const result = yield* fitOn(workload, remote, transaction);
     if (isPlacement(result)) fitting.push(result);
@@ -57,7 +54,8 @@ function* compare(
   const placements = ranked(fitting);
   const [best] = placements;
   const fitsAtHome = isGang ? !!assignments : hasRoomAtHome && !eligibility.homeRefusalNow;
-  if (fitsAtHome && (!best || prefersHome(eligibility))) return { kind: 'home', assignments, placements, refusals };
+  if (fitsAtHome && (!best || prefersHome(eligibility)))
+    return { kind: 'home', assignments, domains, placements, refusals };
   return best ? { kind: 'remote', placement: best, placements, refusals } : { kind: 'wait', placements, refusals };
 }
 

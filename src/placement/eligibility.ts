@@ -9,7 +9,9 @@ import { describeTaint, isHard, isTolerated } from '../matching/tolerations.ts';
 import type { MountedClaim } from '../translation/claims.ts';
 import { identityOf, settle } from '../translation/cluster-labels.ts';
 import { affinityFor } from '../translation/defaults.ts';
+import type { PodClaim } from '../translation/device-claims.ts';
 import { describeCluster } from '../translation/gang.ts';
+import type { Domains } from '../translation/topology.ts';
 import { claimObstacleAnywhere, claimObstacleAt, whyClaimNotHome } from './filters/claims.ts';
 import { obstacleAnywhere, obstacleAt } from './filters/obstacles.ts';
 import type { Need } from './needs/need.ts';
@@ -31,6 +33,8 @@ export interface GroupStanding {
   at?: Cluster;
   /** That is no mere promise: a pod is bound there, or can go nowhere else. */
   isSettled: boolean;
+  /** Its pods use the same devices, so they stay together whatever the network carries. */
+  sharesDevices?: boolean;
   /** One of its pods is remote-only. */
   isForced: boolean;
   /** The pod's owner, if that is a pod which has no node yet. */
@@ -67,6 +71,8 @@ export interface Subject {
   homeUrl?: string;
   /** Those of its claims that Spillway provisions. */
   claims?: MountedClaim[];
+  /** It is set if the pod has ResourceClaims. */
+  deviceClaims?: PodClaim[];
   /** What it needs besides room. That is worked out only when it is asked for. */
   needs?: () => Need[];
   /** It is set if the pod has a group, and a network that the pod may use would cut that group in two. */
@@ -76,6 +82,8 @@ export interface Subject {
   isInGang?: boolean;
   /** Where its gang has been placed. */
   gangAt?: ClusterId;
+  /** The topology domains that its gang has been given. */
+  domains?: Domains;
   /** The remote on which pods have been preempted for it. */
   nominatedOn?: string;
 }
@@ -154,7 +162,10 @@ function whyNotHome({ pod, policy, forced, pinnedTo, claims = [] }: Subject): st
   return whyClaimNotHome(claims);
 }
 
-const isCutOff = (cluster: Cluster): boolean => cluster !== 'home' && !reachOf(cluster).betweenPods;
+/** Whether the pods of the group that run on this remote would be cut off from those that run elsewhere. */
+export const cutsOff = (cluster: Cluster, group: Pick<GroupStanding, 'sharesDevices'> | undefined): boolean =>
+  cluster !== 'home' && (!!group?.sharesDevices || !reachOf(cluster).betweenPods);
+
 const whereIs = (cluster: Cluster): string => (cluster === 'home' ? 'at home' : `on ${cluster.metadata.name}`);
 
 export function whyApartFromGroup({ group, pinnedTo }: Subject, cluster: Cluster): string | undefined {
@@ -163,7 +174,7 @@ export function whyApartFromGroup({ group, pinnedTo }: Subject, cluster: Cluster
   if (awaitedOwner) return `it waits for its owner, the pod ${awaitedOwner}, to be scheduled`;
   // A first pod that stayed at home would leave the remote-only one with nowhere to go.
   if (!at) return isForced && cluster === 'home' ? `it belongs to ${name}, which has a remote-only pod` : undefined;
-  const isApart = whereIs(at) !== whereIs(cluster) && (isCutOff(cluster) || isCutOff(at));
+  const isApart = whereIs(at) !== whereIs(cluster) && (cutsOff(cluster, group) || cutsOff(at, group));
   return isApart ? `it belongs to ${name}, and its other pods are ${whereIs(at)}` : undefined;
 }
 
@@ -175,7 +186,12 @@ function whyNotHomeNow(subject: Subject): string | undefined {
   const { wasRemoteOnly, partnersOn } = subject;
   if (wasRemoteOnly) return 'the pod was admitted as remote-only: to run it at home, create it again';
   if (partnersOn !== undefined) return `the pods that its required pod affinity seeks run on ${partnersOn}`;
-  return whyApartFromGang(subject, HOME) ?? whyApartFromGroup(subject, 'home');
+  const used = subject.deviceClaims?.find(({ usedOn }) => usedOn !== undefined);
+  return (
+    whyApartFromGang(subject, HOME) ??
+    whyApartFromGroup(subject, 'home') ??
+    (used && `other pods use its ResourceClaim ${used.shared?.name} on ${used.usedOn}`)
+  );
 }
 
 function whyNoMatch({ pod, policy }: Subject, cluster: RemoteCluster): string | undefined {

@@ -1,4 +1,5 @@
 import { namespaceOf } from '../api/objects.ts';
+import { withDevices } from './devices/charges.ts';
 import type { Eligibility } from './eligibility.ts';
 import { withClaims } from './filters/storage.ts';
 import type { NewClaim } from './inventory/pod-info.ts';
@@ -6,7 +7,6 @@ import { poolsOf } from './inventory/templates.ts';
 import { shortfallOf } from './needs/verdicts.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
 import { nodesStillFit, packingHint } from './packing/changes.ts';
-import { pack } from './packing/pack.ts';
 import {
   assignmentsOf,
   isCostly,
@@ -15,6 +15,7 @@ import {
   type Packing,
   type PodSetInfo,
 } from './packing/pod-sets.ts';
+import { packByTopology, topologyAskedBy } from './packing/topology.ts';
 import type { Reason, Unschedulable } from './reasons.ts';
 import { budgetsOf, chooseNode, copyInfoOn, existsNow, type RemoteInfo } from './remote-info.ts';
 import { checkBudgets, countWithinLimits, NODES, RULES, type Attempt } from './rules.ts';
@@ -34,6 +35,11 @@ import {
 /** For these, a gang's refusal says how many of its members there is room for. */
 const SHORTAGES = new Set<Reason>(['exceedsBudget', 'quota', 'budget']);
 
+const UNKNOWN_TOPOLOGY: Unschedulable = {
+  reason: 'topologyLabel',
+  message: "the gang requires one topology domain, and the remote's credential cannot read its nodes",
+};
+
 /** One pod can stand for several that are made from one template, each of which would get a claim of its own. */
 function newClaimsOf(podSets: PodSetInfo[]): NewClaim[] {
   const claims: NewClaim[] = [];
@@ -49,7 +55,9 @@ function newClaimsOf(podSets: PodSetInfo[]): NewClaim[] {
 
 function attemptOf(workload: Workload, remote: RemoteInfo, podSets: PodSetInfo[], transaction: Transaction): Attempt {
   const claims = newClaimsOf(podSets);
-  const requests = withClaims(totalRequests(podSets), claims);
+  const requests = withDevices(withClaims(totalRequests(podSets), claims), podSets, ({ key }) =>
+    remote.isChargedFor(key),
+  );
   return {
     workload,
     remote,
@@ -80,9 +88,12 @@ function* applyRules(attempt: Attempt, findNodes: () => Sliced<Packing>): Sliced
   return undefined;
 }
 
-function* packOn({ podSets, remote, transaction }: Attempt): Sliced<Packing> {
+function* packOn({ workload, podSets, remote, transaction }: Attempt): Sliced<Packing> {
   const { cluster, inventory } = remote;
-  if (!hasUnknownNodes(cluster)) return yield* pack(podSets, inventory, poolsOf(cluster), transaction);
+  const topology = topologyAskedBy(workload);
+  if (!hasUnknownNodes(cluster))
+    return yield* packByTopology(podSets, topology, inventory, poolsOf(cluster), transaction);
+  if (topology?.required.length) return { nodes: [], placed: 0, refusal: UNKNOWN_TOPOLOGY };
   const refusal = podSets.map(({ info }) => chooseNode(info, remote)).find((choice) => 'reason' in choice);
   const nodes = podSets.map(({ count }) => Array.from({ length: count }, () => UNKNOWN_NODE));
   return { nodes, placed: refusal ? 0 : sizeOf(podSets), refusal };
@@ -140,7 +151,7 @@ export function* fitOn(workload: Workload, remote: RemoteInfo, transaction: Tran
   // A pod that must leave goes to any remote, but rather to one where it can work.
   const canWork = workload.podSets.every(({ eligibility }) => hasAllItNeeds(eligibility, remote));
   const scores = [Number(canWork), ...scoreRemote(workload.eligibility, remote, choice, attempt.requests, hasRoomNow)];
-  return { remote: name, info, node, assignments, scores, relay: attempt.relay };
+  return { remote: name, info, node, assignments, scores, domains: packing.domains, relay: attempt.relay };
 }
 
 /** Whether a placement that took several slices to find is still valid, after all that has happened between them. */

@@ -13,6 +13,23 @@ interface Account {
   used: Resources;
   usedByNamespace: Map<string, Resources>;
   podsByController: Map<string, number>;
+  /** Each shared ResourceClaim is charged once, for as long as any pod that uses it is. */
+  sharedClaims: Map<string, { users: number; charges: Resources }>;
+}
+
+/** Counts the pod among the users of its shared claims, and adds the charges of those that it is the first or last to use. */
+function withSharedClaims({ info, requests }: Reservation, { sharedClaims }: Account, change: 1 | -1): Resources {
+  if (!info.devices || requests.size === 0) return requests;
+  const total = new Map(requests);
+  for (const { key, charges } of info.devices.claims.filter(({ isShared }) => isShared)) {
+    const claim = sharedClaims.get(key) ?? { users: 0, charges };
+    const wasUsed = claim.users > 0;
+    claim.users += change;
+    if (claim.users > 0) sharedClaims.set(key, claim);
+    else sharedClaims.delete(key);
+    if (wasUsed !== claim.users > 0) addTo(total, claim.charges);
+  }
+  return total;
 }
 
 /** All the room that has been promised, in every cluster. Only a transaction changes it, and only one is open at a time. */
@@ -96,6 +113,10 @@ export class Ledger {
     return this.#accounts.get(remote)?.podsByController.get(controllerKey) ?? 0;
   }
 
+  isChargedFor(remote: string, claimKey: string): boolean {
+    return !!this.#accounts.get(remote)?.sharedClaims.has(claimKey);
+  }
+
   /** The cluster that has been promised to a pod of the group, other than the caller's own pods. */
   clusterOfPeers(group: string, isOwn: (uid: string) => boolean): ClusterId | undefined {
     for (const [key, cluster] of this.#leadersByGroup.get(group) ?? []) if (!isOwn(uidOfKey(key))) return cluster;
@@ -114,16 +135,18 @@ export class Ledger {
   }
 
   #tally(key: string, reservation: Reservation, change: 1 | -1): void {
-    const { cluster, homeNamespace, controllerKey, requests, leadsGroup } = reservation;
+    const { cluster, homeNamespace, controllerKey, leadsGroup } = reservation;
     const account: Account = this.#accounts.get(cluster) ?? {
       reservations: new Map(),
       used: new Map(),
       usedByNamespace: new Map(),
       podsByController: new Map(),
+      sharedClaims: new Map(),
     };
     this.#accounts.set(cluster, account);
     if (change > 0) account.reservations.set(key, reservation);
 
+    const requests = withSharedClaims(reservation, account, change);
     addTo(account.used, requests, BigInt(change));
     // A tenant chooses the names of resources, and each one that stayed would be a series of a metric for ever.
     if (change < 0)

@@ -57,6 +57,10 @@ export const REASONS = {
   volumeLost: fixed(),
   volume: { ...fixed(), retryOn: ['podRemovedAnywhere'] },
 
+  deviceClaim: { ...fixed(), retryOn: ['podRemovedAnywhere'] },
+  deviceClass: fixed("Name a class that it has, or ask its admin to install the devices' driver"),
+  deviceSelector: { ...fixed('Mend the claim, and create the pod again'), retryOn: ['podAdded', 'podRemoved'] },
+
   quota: occupied(
     "Change the pod's resources, wait for other pods to finish, or ask the remote's admin to change the quota",
   ),
@@ -85,11 +89,16 @@ export const REASONS = {
   nodeAffinity: fixed('Select labels that the nodes have'),
   nodeFeature: fixed("Remove what needs that feature, or have the remote's nodes upgraded"),
   topologyKey: fixed('Spread over a label that the nodes have'),
+  topologyLabel: fixed('Name a label that the nodes have, or make the topology a preferred one'),
+  topology: occupied('It starts when one domain has room. Otherwise make the topology a preferred one'),
   volumeNode: fixed('It starts when a node that reaches the volume has room'),
   allowedTopologies: fixed('Use another StorageClass, or have nodes added where this one allows'),
   resources: occupied('Wait for room, request less, or have nodes added'),
   /** Even the empty node is too small. This is only ever a cause, and the refusal's reason is then `resources`. */
   nodeSize: fixed('Request less, or have larger nodes added'),
+  devices: occupied('It starts when such devices are free. Otherwise ask for others, or have nodes added'),
+  claimNode: occupied('It starts when a node that reaches those devices has room'),
+  claimUsers: occupied(`${WAIT_FOR_PODS}, or give it another claim`),
   hostPort: occupied(`${WAIT_FOR_PODS}, or drop the hostPort`),
   claimInUse: occupied('It starts when that pod has ended'),
   podAntiAffinity: occupied(`${WAIT_FOR_PODS}, or relax the anti-affinity`),

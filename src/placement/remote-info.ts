@@ -13,6 +13,8 @@ import type { Resources } from '../matching/requests.ts';
 import { copyForPlacement, type Destination } from '../translation/copy.ts';
 import { privilegeRemedy, type Level } from '../translation/grant.ts';
 import { namespaceOn, ownershipProblem } from '../translation/remote-namespace.ts';
+import { deviceNeedsOn } from './devices/claims.ts';
+import type { DeviceNeeds } from './devices/needs.ts';
 import type { Eligibility } from './eligibility.ts';
 import { clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
 import { checkCanWork, withGroupThere } from './filters/groups.ts';
@@ -25,7 +27,7 @@ import { checkVersion } from './filters/versions.ts';
 import { exclusiveClaimInUse } from './filters/volumes.ts';
 import type { Inventory, NodeInfo } from './inventory/inventory.ts';
 import type { NodeFacts } from './inventory/node-facts.ts';
-import { podInfoOf, type NewClaim, type PodInfo, type VolumeNeeds } from './inventory/pod-info.ts';
+import { podInfoOf, withDomains, type NewClaim, type PodInfo, type VolumeNeeds } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
 import type { Offer } from './needs/offer.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
@@ -48,6 +50,10 @@ export interface RemoteInfo {
   readonly virtualNode: NodeFacts | undefined;
   readonly inventory: Inventory;
   readonly storage: RemoteStorage;
+  /** Why its devices are not known, with the remedy. */
+  readonly whyNoDevices?: string;
+  /** Whether the budgets count the shared ResourceClaim with this key already, for another pod. */
+  isChargedFor(claimKey: string): boolean;
   namespace(name: string): KubeObject | undefined;
   /** The loosest Pod Security level that the remote lets Spillway's account use, if it sets one. */
   readonly grantedLevel?: Level;
@@ -104,7 +110,7 @@ export function readyNamespaceOf(policy: Policy, remote: RemoteInfo): string | u
 export function destinationOf(
   eligibility: Eligibility,
   remote: RemoteInfo,
-): (Destination & { volumes?: VolumeNeeds }) | Unschedulable {
+): (Destination & { volumes?: VolumeNeeds; devices?: DeviceNeeds }) | Unschedulable {
   const { cluster, homeId } = remote;
   const { policy, pod, forced } = eligibility;
   const barred = eligibility.refusalFor(cluster);
@@ -128,8 +134,12 @@ export function destinationOf(
   if (outdated) return outdated;
   const volumes = volumeNeedsOn(eligibility, { cluster, namespace, storage: remote.storage });
   if (volumes && 'reason' in volumes) return volumes;
+  const devices = deviceNeedsOn(eligibility, namespace, remote);
+  if (devices && 'reason' in devices) return devices;
   return {
     volumes,
+    devices,
+    deviceClaims: eligibility.deviceClaims,
     homeId,
     cluster,
     namespace,
@@ -153,7 +163,9 @@ export function copyInfoOn(eligibility: Eligibility, remote: RemoteInfo): PodInf
   }
   const admitted = asAdmitted(copy, remote.limitRanges(destination.namespace), runtimeClass);
   const selected = withProjectSelector(admitted, destination.owner);
-  return 'reason' in selected ? selected : podInfoOf(selected, destination.volumes);
+  return 'reason' in selected
+    ? selected
+    : withDomains(podInfoOf(selected, destination.volumes, destination.devices), eligibility.domains);
 }
 
 /** Storage is counted only for a pod that needs claims to be made. */

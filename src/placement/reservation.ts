@@ -24,7 +24,7 @@ export interface Reservation {
   readonly leadsGroup?: string;
   /** The copy as it is foreseen or, once it exists, as it is. At home it is the pod itself. */
   readonly info: PodInfo;
-  /** What counts against the budgets. It exceeds the copy's requests while a resize is on its way there. */
+  /** What counts against the budgets: the copy's requests, its own claims' devices, and a resize that is on its way there. */
   readonly requests: Resources;
   /** The home pod as it was when the room was found, or when a resize was granted. */
   readonly pod?: Pod;

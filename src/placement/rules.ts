@@ -1,6 +1,7 @@
 // The rules that a workload must pass on a remote. Single pods, gangs, preemption, failover and `explain` all come here.
 import { namespaceOf } from '../api/objects.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
+import { withOwnDevices } from './devices/charges.ts';
 import { avoidanceOf } from './filters/avoidance.ts';
 import { budgetKeyOf, checkBudget, checkEverFits, checkSpent, type Budget } from './filters/budget.ts';
 import { quotaCounter } from './filters/quota.ts';
@@ -169,8 +170,8 @@ export function checkBudgets({
 /** How many of the pods the quotas and the budgets would let through. */
 export function countWithinLimits(attempt: Attempt): number {
   const total: Resources = new Map();
-  const { count } = countPassing(largestFirst(attempt.podSets), ({ requests }) => {
-    addTo(total, requests);
+  const { count } = countPassing(largestFirst(attempt.podSets), ({ requests, devices }) => {
+    addTo(total, withOwnDevices(requests, devices));
     return firstRefusal(attempt.budgets, (budget) => checkBudget(total, budget))?.message;
   });
   return Math.min(count, withinQuotas(attempt).count);

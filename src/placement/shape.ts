@@ -5,6 +5,7 @@ import { groupOf } from '../translation/groups.ts';
 import { recentFieldsOf } from '../translation/recent-fields.ts';
 import { referencesOf } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
+import { topologyOf } from '../translation/topology.ts';
 import type { Eligibility } from './eligibility.ts';
 import { beyondBaseline } from './filters/pod-security.ts';
 import { mentionsOf } from './needs/mentions.ts';
@@ -27,7 +28,16 @@ function withoutProgram({ image, command, args, env, envFrom, workingDir, volume
  * It is equal for pods that `decide` would give the same answer. The labels and the spec count, less the fields that
  * `withoutProgram` drops. A new rule that reads one of those, or an annotation, must add it here.
  */
-export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims }: Eligibility): string {
+export function shapeOf({
+  pod,
+  pinnedTo,
+  leftAlone,
+  remoteRefusal,
+  needs,
+  claims,
+  deviceClaims,
+  isInGang,
+}: Eligibility): string {
   const { hostname, schedulingGates, containers, initContainers, volumes, ...rest } = pod.spec;
   const constraints = JSON.stringify(rest);
   const shape = JSON.stringify([
@@ -38,6 +48,7 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims
     recentFieldsOf(pod.spec),
     pickKeys(pod.metadata.labels, (key) => !PER_POD_LABELS.includes(key) || constraints.includes(key)),
     groupOf(pod),
+    isInGang && topologyOf(pod),
     needs?.().map((need) =>
       need.kind === 'CallsService' ? [need.evidence, need.form, need.member, need.isInStartHook] : need.evidence,
     ),
@@ -48,6 +59,7 @@ export function shapeOf({ pod, pinnedTo, leftAlone, remoteRefusal, needs, claims
     volumes?.map((volume) => (isApiAccessVolume(volume) ? volume.projected : volume)),
     // Pods with like ephemeral volumes share a shape, until one's claim has been given a remote.
     claims?.map(({ claim, remote, problem }) => [remote && claim.metadata.name, remote, problem]),
+    deviceClaims?.map(({ isAwaited, ...claim }) => claim),
     referencesOf(pod.spec),
     beyondBaseline(pod),
     constraints,

@@ -2,8 +2,8 @@ import { extended } from '../api/equality.ts';
 import type { Resources } from '../matching/requests.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { type NodeInfo, type Occupant } from './inventory/inventory.ts';
-import type { Footprint } from './inventory/pod-info.ts';
-import type { Reservation, ReservationChange } from './reservation.ts';
+import type { Footprint, PodInfo } from './inventory/pod-info.ts';
+import { uidOfKey, type Reservation, type ReservationChange } from './reservation.ts';
 
 /** What a transaction needs of its ledger. */
 export interface Books {
@@ -28,12 +28,17 @@ interface LogEntry {
 
 export type Mark = number;
 
+type Occupier = Footprint & Partial<Pick<PodInfo, 'devices'>>;
+
 const NOTHING: Resources = new Map();
 
-/** A node that an autoscaler has yet to add is in the inventory for as long as it has an occupant. */
-export function occupy(inventory: Inventory, info: Footprint, node: NodeInfo): Occupant {
+/**
+ * Takes the pod's room on the node, and devices for its claims. A node that an autoscaler has yet to add is in the
+ * inventory for as long as it has an occupant.
+ */
+export function occupy(inventory: Inventory, info: Occupier, node: NodeInfo, podUid?: string): Occupant {
   if (node.template !== undefined && !inventory.nodes.has(node.name)) inventory.setNode(node, node.template);
-  return inventory.add(info, node.name);
+  return inventory.add(info, node.name, false, info.devices && inventory.devices.plan(info.devices, node, podUid));
 }
 
 /**
@@ -54,7 +59,7 @@ export class Transaction {
     this.release(key);
     this.#apply(key, () => {
       const { inventory, info } = reservation;
-      const occupant = node && occupy(inventory, info, node);
+      const occupant = node && occupy(inventory, info, node, uidOfKey(key));
       this.#books.set(key, extended(reservation, { occupant }));
       return () => {
         this.#books.set(key, undefined);
@@ -92,6 +97,7 @@ export class Transaction {
       const { inventory, occupant } = earlier;
       const ofCopy = earlier.occupantOfCopy?.();
       const putBack = [occupant && inventory.setAside(occupant), ofCopy && inventory.setAside(ofCopy)];
+      if (earlier.info.devices) putBack.push(inventory.devices.holdings.supposeUnusedFreed());
       this.#books.set(key, extended(earlier, { occupant: undefined, requests: NOTHING, isLeaving: true }));
       return () => {
         this.#books.set(key, earlier);
@@ -106,7 +112,7 @@ export class Transaction {
   }
 
   /** Supposes that the pod is on the node, and charges nothing else. */
-  occupy(inventory: Inventory, info: Footprint, node: NodeInfo): void {
+  occupy(inventory: Inventory, info: Occupier, node: NodeInfo): void {
     this.suppose(() => {
       const occupant = occupy(inventory, info, node);
       return () => inventory.remove(occupant);

@@ -1,5 +1,6 @@
 import type { ClusterId } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
+import type { Domains } from '../translation/topology.ts';
 import type { Eligibility } from './eligibility.ts';
 import type { NodeInfo } from './inventory/inventory.ts';
 import type { PodInfo } from './inventory/pod-info.ts';
@@ -63,6 +64,8 @@ export interface Placement extends NodeAssignment {
   scores: number[];
   /** A node for each pod, grouped as the workload's pod sets are. */
   assignments: NodeAssignment[][];
+  /** It is set for a gang that asks for a topology. */
+  domains?: Domains;
   /** Where the namespace's relay would go, if it has no room yet. */
   relay?: NodeAssignment;
 }

@@ -1,3 +1,4 @@
+import type { ResourceClaim } from '../api/devices.ts';
 import { sameApartFromUsage, sameJson } from '../api/equality.ts';
 import { HOME, remoteNameOf, type ClusterId } from '../api/names.ts';
 import { isFinished, refOf, type Claim, type KubeObject, type Node } from '../api/objects.ts';
@@ -10,6 +11,8 @@ import { childOf } from '../kube/pause.ts';
 import type { Source } from '../kube/store.ts';
 import type { Occupant } from '../placement/inventory/inventory.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
+import { generatedFor } from '../translation/device-claims.ts';
+import { gangOf } from '../translation/gang.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { RelayRoom } from './relay-room.ts';
 
@@ -42,6 +45,43 @@ function noteMove(
 ): void {
   if (samePlace(next, previous)) return;
   events.clusterChanged({ cluster, kind: previous ? 'podRemoved' : 'podAdded', room: previous ?? next, key });
+}
+
+const hasNewAllocation = (claim: ResourceClaim | undefined, previous: ResourceClaim | undefined): boolean =>
+  !sameJson(claim?.status?.allocation, previous?.status?.allocation);
+
+function watchHomeDevices(home: HomeCache, events: SchedulerEvents, signal: AbortSignal): void {
+  const { classes, slices, claims, templates } = home.devices;
+  const ifOffloaded = (key: string, namespace = refOf(key).namespace ?? '') =>
+    home.policyOf(namespace) && events.rulesChanged(namespace);
+  for (const { changes } of [classes, slices])
+    changes.on(() => events.clusterChanged({ cluster: HOME, kind: 'rulesChanged' }), signal);
+  templates.changes.on((_, __, key) => ifOffloaded(key), signal);
+  claims.changes.on((claim, previous, key) => {
+    const isReallocated = hasNewAllocation(claim, previous);
+    if (isReallocated)
+      events.clusterChanged({ cluster: HOME, kind: claim?.status?.allocation ? 'podAdded' : 'podRemoved' });
+    if (claim && previous && !isReallocated && !claim.metadata.deletionTimestamp) return;
+    // Each pod of a burst has a claim made for it, which is no news for the others unless they are one gang.
+    const podUid = generatedFor((claim ?? previous) as ResourceClaim)?.podUid;
+    const pod = home.podsByUid.get(podUid ?? '');
+    if (podUid === undefined || (pod && !pod.spec.nodeName && gangOf(pod))) ifOffloaded(key);
+    else if (pod) events.podChanged(podUid);
+  }, signal);
+}
+
+function watchRemoteDevices({ name, cache }: Remote, events: SchedulerEvents, signal: AbortSignal): void {
+  const { classes, slices, claims } = cache.devices;
+  // A node's devices are published after the node has joined.
+  slices.changes.on(() => events.nodesChanged(name), signal);
+  for (const { changes } of [classes, slices])
+    changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
+  claims.changes.on((claim, previous) => {
+    if (!hasNewAllocation(claim, previous)) return;
+    // Even a new allocation may free a device, by taking another than the one that was kept for it.
+    events.clusterChanged({ cluster: name, kind: 'podRemoved' });
+    for (const { homeUid } of cache.copiesUsing(claim)) events.podChanged(homeUid, name);
+  }, signal);
 }
 
 function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal): void {
@@ -78,6 +118,7 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
   home.storage.unrecorded.changes.on((claim, _, key) => {
     if (!claim && !home.storage.remoteClaim(key)?.record) events.rulesChanged();
   }, signal);
+  watchHomeDevices(home, events, signal);
   home.data.Secret.changes.on((next, previous, key) => {
     if (!!next?.isAccountToken !== !!previous?.isAccountToken) ifOffloaded(refOf(key).namespace);
   }, signal);
@@ -100,6 +141,7 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
     if (wasRival) events.clusterChanged({ cluster: name, kind: 'podRemoved', key: previous.copy?.homeUid });
   }, signal);
   cache.nodes.changes.on(() => events.nodesChanged(name), signal);
+  watchRemoteDevices(remote, events, signal);
   const onTunnel = (homeNamespace: string) =>
     events.clusterChanged({ cluster: name, kind: 'rulesChanged', homeNamespace });
   cache.relays.changes.on((relay, previous, homeNamespace) => {

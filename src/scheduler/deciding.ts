@@ -173,6 +173,7 @@ export function reserve(
   nominations.drop(key);
   state.queue.budgetHeads.notePlaced(key);
   if (vacancy) gangs.vacancies.close(vacancy);
-  if (gang) gangs.place(gang, decision.kind === 'remote' ? decision.placement.remote : HOME);
+  const { remote: cluster, domains } = decision.kind === 'remote' ? decision.placement : { ...decision, remote: HOME };
+  if (gang) gangs.place(gang, { cluster, domains });
   else gangs.unsettle(gangs.of(key));
 }

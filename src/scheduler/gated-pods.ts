@@ -3,7 +3,7 @@ import { whyBehindFirstPeer } from '../cache/group-standing.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { prefersHome } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
-import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
+import { demandsAtHome, fitAtHome } from '../placement/home-fit.ts';
 import type { Ledger } from '../placement/ledger.ts';
 import type { NodeAssignment } from '../placement/workload.ts';
 import { groupKeyOf } from '../translation/groups.ts';
@@ -20,5 +20,7 @@ export function whyAwaitsFirstPeer(eligibility: Eligibility, home: HomeCache, le
 export function freeRoomAtHome(eligibility: Eligibility, home: HomeCache): NodeAssignment | undefined {
   const { pod } = eligibility;
   const choice = prefersHome(eligibility) || groupKeyOf(pod) ? fitAtHome(eligibility, home.inventory) : undefined;
-  return choice && 'node' in choice ? { info: infoAtHome(pod), node: choice.node } : undefined;
+  return choice && 'node' in choice
+    ? { info: demandsAtHome(eligibility, home.inventory), node: choice.node }
+    : undefined;
 }

@@ -3,7 +3,7 @@ import { hasGate, uidOf, type Pod } from '../api/objects.ts';
 import { Store } from '../kube/store.ts';
 import { prefersHome } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
-import { infoAtHome } from '../placement/home-fit.ts';
+import { demandsAtHome } from '../placement/home-fit.ts';
 import type { NodeInfo, Occupant } from '../placement/inventory/inventory.ts';
 import { podInfoOf, type PodInfo } from '../placement/inventory/pod-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
@@ -63,13 +63,13 @@ export class HomeRoom {
   }
 
   /** Has the pod wait if terminating pods are about to free enough room for it, and returns whether it does. */
-  awaitTerminatingPods({ pod }: Eligibility): boolean {
+  awaitTerminatingPods(eligibility: Eligibility): boolean {
     const { home, clock, resync } = this.#parts;
-    const uid = uidOf(pod);
+    const uid = uidOf(eligibility.pod);
     if (this.awaiting.get(uid)) return true;
     const terminating = this.#terminating();
     if (terminating.length === 0) return false;
-    const info = infoAtHome(pod);
+    const info = demandsAtHome(eligibility, home.inventory);
     const room = this.#roomWithout(terminating, info, new Set(terminating.map(({ nodeName }) => nodeName)));
     if (!room) return false;
     // kube-scheduler may ask about a pod before the watch has brought it. The queue takes it up once it is unschedulable.

@@ -4,7 +4,7 @@ import { controllerOf, isFinished, namespaceOf, uidOf } from '../api/objects.ts'
 import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { offerOf } from '../cache/offers.ts';
-import type { Remote } from '../cache/remote.ts';
+import { whyNoDevicesOn, type Remote } from '../cache/remote.ts';
 import { tunnelProblemOf } from '../cache/tunnels.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
@@ -104,6 +104,10 @@ export function remoteInfoOf(
       const node = home.nodes.get(nodeName);
       return node && home.remoteOf(nodeName) === name ? factsOnce(node) : undefined;
     },
+    get whyNoDevices() {
+      return whyNoDevicesOn(remote);
+    },
+    isChargedFor: (claimKey) => ledger.isChargedFor(name, claimKey),
     get used() {
       return ledger.usedOn(name);
     },

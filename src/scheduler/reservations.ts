@@ -3,7 +3,8 @@ import { HOME } from '../api/names.ts';
 import { conditionOf, controllerKeyOf, keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Copy } from '../cache/copies.ts';
 import type { Remote } from '../cache/remote.ts';
-import { podRequests, sameAmounts } from '../matching/requests.ts';
+import { podRequests, sameAmounts, type Resources } from '../matching/requests.ts';
+import { sameCharges, withOwnDevices } from '../placement/devices/charges.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
 import type { Inventory } from '../placement/inventory/inventory.ts';
 import type { NodeInfo } from '../placement/inventory/inventory.ts';
@@ -16,6 +17,8 @@ import { chooseRealNode } from '../placement/scores/scan.ts';
 import type { Sliced } from '../placement/slices.ts';
 import { groupKeyOf } from '../translation/groups.ts';
 import { sameResources } from '../translation/resize.ts';
+
+const chargesOf = ({ requests, devices }: PodInfo): Resources => withOwnDevices(requests, devices);
 
 /** Room on a remote for the copy that is foreseen for this pod. */
 export function reservationOn(
@@ -32,7 +35,7 @@ export function reservationOn(
     controllerKey: controllerKeyOf(pod),
     leadsGroup: phase === 'assumed' || phase === 'nominated' ? groupKeyOf(pod) : undefined,
     info,
-    requests: info.requests,
+    requests: chargesOf(info),
     pod,
     inventory,
     isFromQueue,
@@ -85,14 +88,22 @@ export function followCopy(
   // With no nodes to read, a copy keeps its planned node for as long as it runs.
   const isCounted = !!copy.spec.nodeName && !remote.cluster.spec.namespace;
   const isFollowed = earlier?.phase === 'copied' && earlier.copy?.metadata.uid === uidOf(copy);
-  if (isFollowed && sameAmounts(earlier.info.requests, podRequests(copy))) {
+  // Its claims may be gone, or deallocated, a moment before the copy is seen to have ended.
+  const devices = cache.devices.needsOf(copy, homeUid) ?? earlier?.info.devices;
+  if (
+    isFollowed &&
+    sameAmounts(earlier.info.requests, podRequests(copy)) &&
+    sameCharges(earlier.info.devices, devices)
+  ) {
     if (isCounted && earlier.occupant) ledger.commit((transaction) => transaction.place(homeUid, earlier, undefined));
     const isResizeWithdrawn = earlier.pod && !(pod && sameResources(earlier.pod, pod));
     if (isResizeWithdrawn)
-      ledger.commit((transaction) => transaction.update(homeUid, { pod: undefined, requests: earlier.info.requests }));
+      ledger.commit((transaction) =>
+        transaction.update(homeUid, { pod: undefined, requests: chargesOf(earlier.info) }),
+      );
     return;
   }
-  const info = podInfoOf(copy);
+  const info = podInfoOf(copy, undefined, devices);
   const copyKey = keyOf(copy.metadata);
   const copied: Reservation = {
     cluster: remote.cluster.metadata.name,
@@ -100,7 +111,7 @@ export function followCopy(
     homeNamespace: homeRef.namespace,
     controllerKey: pod && controllerKeyOf(pod),
     info,
-    requests: info.requests,
+    requests: chargesOf(info),
     copy,
     inventory: remote.inventory,
     occupantOfCopy: () => cache.pods.get(copyKey)?.occupant,

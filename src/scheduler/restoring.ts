@@ -3,7 +3,7 @@ import { HOME } from '../api/names.ts';
 import { uidOf, type Pod } from '../api/objects.ts';
 import type { Remote } from '../cache/remote.ts';
 import { fitOn } from '../placement/fit.ts';
-import { fitAtHome, infoAtHome } from '../placement/home-fit.ts';
+import { demandsAtHome, fitAtHome } from '../placement/home-fit.ts';
 import { copyInfoOn, existsNow } from '../placement/remote-info.ts';
 import { homeKeyOf, type Reservation } from '../placement/reservation.ts';
 import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
@@ -21,14 +21,14 @@ function restoreMember(pod: Pod, state: SchedulingState): void {
   const gang = gangs.of(uidOf(pod));
   const cluster = gang?.status.placement?.cluster;
   if (!gang || (cluster === HOME && pod.spec.nodeName)) return;
-  const eligibility = home.eligibilityOf(pod);
+  const eligibility = home.eligibilityOf(pod, { domains: gang.status.placement?.domains });
   if (cluster === HOME) {
     const choice = fitAtHome(eligibility, home.inventory);
     if ('node' in choice)
       ledger.commit((transaction) =>
         transaction.place(
           homeKeyOf(uidOf(pod)),
-          reservationAtHome(home.inventory, infoAtHome(eligibility.pod)),
+          reservationAtHome(home.inventory, demandsAtHome(eligibility, home.inventory)),
           choice.node,
         ),
       );

@@ -13,6 +13,7 @@ import type { NodeAssignment, RemoteRefusal } from '../placement/workload.ts';
 import type { Destination } from '../translation/copy.ts';
 import { wasRemoteOnly } from '../translation/originals.ts';
 import { afterResize } from '../translation/resize.ts';
+import type { Domains } from '../translation/topology.ts';
 import { confirmChoice } from './confirming.ts';
 import type { GangView } from './gangs/gang.ts';
 import type { Cause } from '../translation/status.ts';
@@ -42,7 +43,13 @@ export type { Supposition } from './suppositions.ts';
 
 /** What the pod controller needs in order to copy a pod, or else why the pod waits, once that is known. */
 export type Assignment =
-  | { kind: 'send'; eligibility: Eligibility; destination: Destination; nodeName: string | undefined }
+  | {
+      kind: 'send';
+      eligibility: Eligibility;
+      destination: Destination;
+      nodeName: string | undefined;
+      domains?: Domains;
+    }
   | { kind: 'wait'; refusal: RemoteRefusal | undefined };
 
 /**
@@ -144,7 +151,13 @@ export class Scheduler {
     const eligibility = this.#state.eligibilityOf(pod);
     const destination = destinationOf(eligibility, this.infoOf(remote));
     if (!('reason' in destination))
-      return { kind: 'send', eligibility, destination, nodeName: reservation.occupant?.nodeName };
+      return {
+        kind: 'send',
+        eligibility,
+        destination,
+        nodeName: reservation.occupant?.nodeName,
+        domains: reservation.info.domains,
+      };
     this.reconsider(uid);
     return { kind: 'wait', refusal: { remote: remote.name, ...destination } };
   }

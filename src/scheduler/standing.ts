@@ -34,7 +34,7 @@ export function schedulerRefusalOf(pod: Pod | undefined): string | undefined {
 }
 
 /** How kube-scheduler says that a node is full. A pod that waits for something else, such as a claim, needs no room. */
-export const LACKS_ROOM = /Insufficient |Too many pods|free ports/;
+export const LACKS_ROOM = /Insufficient |Too many pods|free ports|cannot allocate all claims/;
 
 /** The reason that Spillway has given a pod behind the room gate, in place of the API server's own message. */
 export function gateReasonOf(pod: Pod | undefined): string | undefined {

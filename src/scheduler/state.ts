@@ -158,11 +158,13 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     });
   }
 
-  /** The pod's eligibility, with the cluster that has been promised to the other pods of its group. */
+  /** The pod's eligibility, with the cluster that has been promised to the other pods of its group, and its gang's domains. */
   eligibilityOf(pod: Pod): Eligibility {
     const group = groupKeyOf(pod);
-    const isOwn = (uid: string) => uid === uidOf(pod) || !!this.gangs.of(uidOf(pod))?.members.has(uid);
-    return this.home.eligibilityOf(pod, { peersAt: group && this.ledger.clusterOfPeers(group, isOwn) });
+    const gang = this.gangs.of(uidOf(pod));
+    const isOwn = (uid: string) => uid === uidOf(pod) || !!gang?.members.has(uid);
+    const peersAt = group && this.ledger.clusterOfPeers(group, isOwn);
+    return this.home.eligibilityOf(pod, { peersAt, domains: gang?.status.placement?.domains });
   }
 
   infosOf(names: Iterable<string>): RemoteInfo[] {

@@ -15,6 +15,7 @@ import { settle } from './cluster-labels.ts';
 import { apiServerEnv, containerForCopy, withHomeFields } from './containers.ts';
 import { copyAnnotations, ownerReferenceTo, travellingLabels } from './copy-metadata.ts';
 import { affinityFor, tolerationsFor, withRemoteClaim } from './defaults.ts';
+import { resourceClaimsForCopy, type PodClaim } from './device-claims.ts';
 import { DROPPED_FIELDS } from './fields.ts';
 import { withoutProjectIds } from './openshift.ts';
 import { podAffinityForCopy, spreadForCopy } from './pod-affinity.ts';
@@ -36,6 +37,7 @@ export interface Destination {
   homeApiServer?: string;
   /** The remote claim behind each of the pod's volumes that has one. */
   volumes?: { claimNames: Map<string, string> };
+  deviceClaims?: PodClaim[];
 }
 
 const DROPPED = Object.fromEntries(Object.keys(DROPPED_FIELDS).map((field) => [field, undefined]));
@@ -95,6 +97,7 @@ export function copyOf(pod: Pod, destination: Destination, budgets?: DisruptionB
       containers: spec.containers.map((container) => containerForCopy(container, surroundings)),
       initContainers: spec.initContainers?.map((container) => containerForCopy(container, surroundings)),
       ephemeralContainers: undefined,
+      resourceClaims: resourceClaimsForCopy(destination.deviceClaims, pod),
       volumes: volumes?.map((volume) =>
         withRemoteClaim(withHomeTokens(withHomeFields(volume), pod), destination.volumes?.claimNames.get(volume.name)),
       ),

@@ -12,7 +12,6 @@ export const DROPPED_FIELDS = {
   preemptionPolicy: 'The remote takes it from the priority class.',
   overhead: 'The remote takes it from its own RuntimeClass.',
   readinessGates: 'They are evaluated at home, where their conditions are set.',
-  resourceClaims: 'A pod that has any cannot travel.',
 };
 
 export const REWRITTEN_FIELDS = {
@@ -25,6 +24,7 @@ export const REWRITTEN_FIELDS = {
   ephemeralContainers: 'As `containers`, and added once the copy exists.',
   nodeSelector: "Cluster labels are settled at home. The RemoteCluster's `nodeSelector` is added.",
   priorityClassName: "A tenant cannot choose a remote priority. It comes from the RemoteCluster's `podDefaults`.",
+  resourceClaims: 'Each names the ResourceClaim that Spillway makes for it on the remote.',
   runtimeClassName: "A forcing class is removed. The RemoteCluster's `podDefaults` apply if the pod has no other.",
   schedulingGates: "Replaced by Spillway's own, until home has recorded the copy.",
   securityContext:

@@ -11,9 +11,11 @@ import {
   type ClusterId,
 } from '../api/names.ts';
 import { conditionOf, controllerOf, namespaceOf, uidOf, type Job, type Pod, type PodStatus } from '../api/objects.ts';
+import { excerpt } from '../api/text.ts';
 import { labelOf } from '../matching/selectors.ts';
 import { intactOriginalsOf, type Membership } from './originals.ts';
 import { settingConditions, type Cause } from './status.ts';
+import { decodeDomains, encodeDomains, type Domains } from './topology.ts';
 
 /** The first of these that a pod has names its gang. The last two are Kueue's and LeaderWorkerSet's. */
 const NAMING_LABELS = [GANG_LABEL, 'kueue.x-k8s.io/pod-group-name', 'leaderworkerset.sigs.k8s.io/group-key'];
@@ -34,7 +36,7 @@ export function gangAskedFor(pod: Pod, run?: string): Membership | string | unde
   if (text === undefined) return undefined;
   const size = /^\d+$/.test(text.trim()) ? Number(text) : NaN;
   if (!(size >= 1 && size <= MAX_GANG_SIZE)) {
-    const shown = JSON.stringify(text.length > SHOWN_LENGTH ? `${text.slice(0, SHOWN_LENGTH)}...` : text);
+    const shown = JSON.stringify(excerpt(text, SHOWN_LENGTH));
     return `the annotation ${GANG_SIZE_ANNOTATION} must be a whole number from 1 to ${MAX_GANG_SIZE}, such as "8", not ${shown}`;
   }
   const name = NAMING_LABELS.map((key) => labelOf(labels, key)).find(Boolean);
@@ -82,6 +84,8 @@ export function gangKeyOf(pod: Pod): string | undefined {
 export interface GangPlacement {
   cluster: ClusterId;
   id: string;
+  /** It is set if the gang asked for a topology. */
+  domains?: Domains;
 }
 
 export const describeCluster = (cluster: ClusterId): string => (cluster === HOME ? 'at home' : `on ${cluster}`);
@@ -91,12 +95,13 @@ type GangRecord = GangPlacement & { nodeName: string; ending?: Cause };
 /** A change to one member has the whole gang reviewed, so each member's record is read many times. */
 const readRecord = perObject((pod: Pod): GangRecord => {
   const { reason = PLACED, message = '' } = conditionOf(pod, GANG_CONDITION) ?? {};
-  const [remote, id = '', nodeName = ''] = message.split('/');
+  const [remote, id = '', nodeName = '', encoded] = message.split('/');
+  const domains = encoded === undefined ? undefined : decodeDomains(encoded);
   const cluster = remote || HOME;
-  if (reason === PLACED) return { cluster, id, nodeName };
+  if (reason === PLACED) return { cluster, id, nodeName, domains };
   // Kubernetes clears a DisruptionTarget that no deletion follows within two minutes.
   const explanation = conditionOf(pod, 'DisruptionTarget')?.message || "the pod's gang is being stopped";
-  return { cluster, id, nodeName, ending: { reason, message: explanation } };
+  return { cluster, id, nodeName, domains, ending: { reason, message: explanation } };
 });
 
 /** The decision that is recorded on the member, with the node that was meant for it, and why it has been ended if it has. */
@@ -109,12 +114,12 @@ export function withdrawalOf(pod: Pod): Cause | undefined {
   return ending?.reason === WITHDRAWN ? ending : undefined;
 }
 
-export function placedStatus(pod: Pod, { cluster, id }: GangPlacement, now: string, nodeName = ''): PodStatus {
+export function placedStatus(pod: Pod, { cluster, id, domains }: GangPlacement, now: string, nodeName = ''): PodStatus {
   const condition = {
     type: GANG_CONDITION,
     status: 'True',
     reason: PLACED,
-    message: `${storedNameOf(cluster)}/${id}/${nodeName}`,
+    message: [storedNameOf(cluster), id, nodeName, ...(domains ? [encodeDomains(domains)] : [])].join('/'),
   };
   return settingConditions(pod.status, [condition], now);
 }

@@ -1,7 +1,8 @@
-// Which pods call each other's own addresses, and so must share a network.
+// Which pods must share a cluster, because they call each other's own addresses or use the same devices.
 import { GROUP_LABEL } from '../api/names.ts';
 import { controllerOf, namespaceOf, type Pod } from '../api/objects.ts';
 import { labelOf } from '../matching/selectors.ts';
+import { sharedClaimsOf } from './device-claims.ts';
 import { gangOf } from './gang.ts';
 
 /** The first of these labels that a pod has names its group. The chart's webhooks list the same keys. */
@@ -30,9 +31,12 @@ export interface Group {
   /** The name of the pod that owns this one, and whose cluster it follows. */
   owner?: string;
   usesFullNames?: boolean;
+  /** The pod names a ResourceClaim, which no network can carry to another cluster. */
+  sharesDevices?: boolean;
 }
 
-export function groupOf(pod: Pod): Group | undefined {
+/** The group of pods that call each other's own addresses. */
+export function groupThatCalls(pod: Pod): Group | undefined {
   const { labels, ownerReferences } = pod.metadata;
   const labelKey = labels && GROUP_KEYS.find((key) => labelOf(labels, key) !== undefined);
   const value = labelKey && labelOf(labels, labelKey);
@@ -53,6 +57,17 @@ export function groupOf(pod: Pod): Group | undefined {
   // A gang stays together anyway.
   if (job?.kind !== 'Job' || gangOf(pod)) return undefined;
   return { key: keyOf('Job', `${job.name}/${job.uid}`), name: `the Job ${job.name}, which sets spec.subdomain` };
+}
+
+export function groupOf(pod: Pod): Group | undefined {
+  const group = groupThatCalls(pod);
+  const [claim] = pod.spec.resourceClaims ? sharedClaimsOf(pod).sort() : [];
+  if (claim === undefined) return group;
+  const ofClaim = {
+    key: `${namespaceOf(pod)}/ResourceClaim=${claim}`,
+    name: `the group of the ResourceClaim ${claim}`,
+  };
+  return { ...(group ?? ofClaim), sharesDevices: true };
 }
 
 export const groupKeyOf = (pod: Pod): string | undefined => groupOf(pod)?.key;

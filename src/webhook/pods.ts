@@ -1,3 +1,4 @@
+import { GANG_SIZE_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION, REQUIRED_TOPOLOGY_ANNOTATION } from '../api/names.ts';
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Pod } from '../api/objects.ts';
 import type { HomeCache, Overrides } from '../cache/home-cache.ts';
 import { unmetNeedsOn } from '../cache/offers.ts';
@@ -14,6 +15,8 @@ import { asLocal, asRemoteOnly, gatesWith, type RewriteOptions } from './rewrite
 
 export type Admission = { pod: Pod; warning?: string } | { denial: string };
 
+const OWN_TOPOLOGY_ANNOTATIONS = [REQUIRED_TOPOLOGY_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION];
+
 const NO_ROOM_FOR_ANNOTATION =
   "its annotations leave no room for Spillway's own within Kubernetes' limit of 256 KiB: make them smaller";
 
@@ -24,6 +27,8 @@ function withoutOwnMarks(pod: Pod): Pod {
 
 function warningFor({ pod, homeRefusal, remoteRefusal, pinnedTo }: Eligibility): string | undefined {
   if ((homeRefusal ?? pinnedTo) && remoteRefusal) return `the pod will stay Pending: ${remoteRefusal}`;
+  const ignored = !asksForGang(pod) && OWN_TOPOLOGY_ANNOTATIONS.find((key) => pod.metadata.annotations?.[key]);
+  if (ignored) return `${ignored} has no effect, because the pod is in no gang: add ${GANG_SIZE_ANNOTATION}`;
   if (!homeRefusal || !claimsDaemonSet(pod)) return undefined;
   return "the pod is offloaded although a DaemonSet owns it, because its creator is not one of Spillway's daemonSetControllers";
 }

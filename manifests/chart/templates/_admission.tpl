@@ -18,7 +18,8 @@ object.spec.?nodeName.orValue('').startsWith('spillway-'))
 ['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', 'leaderworkerset.sigs.k8s.io/group-key',
 'training.kubeflow.org/job-name', 'ray.io/cluster', 'dask.org/cluster-name', 'gateway.dask.org/cluster',
 'spark-app-selector'].exists(key, key in object.metadata.?labels.orValue({})) ||
-object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain)))
+object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain))) ||
+object.spec.?resourceClaims.orValue([]).exists(claim, has(claim.resourceClaimName))
 {{- end }}
 
 {{- define "spillway.claimsOriginals" -}}

@@ -1,5 +1,6 @@
 // The objects of a file that are no workloads, but bear on where its pods may go. They take the place of home's namesakes.
 import { z } from 'zod';
+import type { ResourceClaim } from '../../api/devices.ts';
 import {
   keyOf,
   namespaceOf,
@@ -16,6 +17,7 @@ import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Informer } from '../../kube/informer.ts';
 import * as kinds from '../../kube/kinds.ts';
 import { NAMESPACE_NAME_LABEL } from '../../translation/cluster-dns.ts';
+import { resourceClaimSpec } from './devices.ts';
 
 const texts = z.record(z.string(), z.string()).optional();
 const selector = z
@@ -86,6 +88,12 @@ function assumeRuntimeClass({ runtimeClasses }: HomeCache, object: KubeObject): 
   });
 }
 
+/** A claim's spec cannot change, so one that exists stays as it is, with its allocation. */
+function assumeResourceClaim({ devices: { claims } }: HomeCache, object: KubeObject): void {
+  const { metadata, spec } = object as ResourceClaim;
+  if (!claims.get(keyOf(metadata))) claims.keepAgain(keyOf(metadata), { metadata, spec });
+}
+
 /** They are assumed in this order, since what is kept of a Secret depends on which Services there are. */
 export const CONTEXT_KINDS: ContextKind[] = [
   { kind: kinds.Namespaces, isClusterScoped: true, schema: z.unknown(), assume: assumeNamespace },
@@ -143,6 +151,12 @@ export const CONTEXT_KINDS: ContextKind[] = [
     }),
     assume: assumeRuntimeClass,
   },
+  {
+    kind: kinds.ResourceClaimTemplates,
+    schema: z.object({ spec: z.object({ spec: resourceClaimSpec }) }),
+    assume: storing((home) => home.devices.templates),
+  },
+  { kind: kinds.ResourceClaims, schema: z.object({ spec: resourceClaimSpec }), assume: assumeResourceClaim },
   {
     kind: kinds.PriorityClasses,
     isClusterScoped: true,

@@ -9,6 +9,7 @@ import { hasOwnGate } from '../../scheduler/standing.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { referencesOf } from '../../translation/references.ts';
+import { within } from '../../translation/topology.ts';
 import { causeOfWaiting } from '../reasons.ts';
 import { changesBetween, type Change } from './changes.ts';
 import type { JudgedTogether } from './judged-together.ts';
@@ -93,7 +94,7 @@ function departureOf(
   for (const remote of [...remotes.values()].filter(({ name }) => !best || name === best.remote)) {
     const destination = destinationOf(eligibility, scheduler.infoOf(remote));
     if ('reason' in destination) continue;
-    const plain = copyOf(pod, destination);
+    const plain = within(copyOf(pod, destination), best?.info.domains);
     const copy = best && existsNow(best.node) ? withNodeHint(plain, best.node.name, remote.cache.inventory) : plain;
     const referenced = (wanted: string) =>
       referencesOf(copy.spec).flatMap(({ kind, name, optional }) => (kind === wanted ? [{ name, optional }] : []));

@@ -8,6 +8,7 @@ import { trackRemotes, type Remotes } from '../../cache/remotes.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { systemClock, type Clock } from '../../kube/clock.ts';
 import { ignoring } from '../../kube/errors.ts';
+import { REFUSALS } from '../../kube/informer.ts';
 import { Namespaces, Policies, RemoteClusters, Secrets } from '../../kube/kinds.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { createLogger } from '../../telemetry/logger.ts';
@@ -67,6 +68,7 @@ export async function takeSnapshot(
   // Without these, a claim that Spillway provisions is taken for one of home's own.
   await Promise.all(home.storage.caches.map((cache) => cache.list(client).catch(ignoring(403))));
 
+  await Promise.all(home.devices.caches.map((cache) => cache.list(client).catch(ignoring(...REFUSALS))));
   await Promise.all(home.evidence.caches.map((cache) => cache.list(client).catch(ignoring(403))));
   // Without these, every tunnel counts as one that has yet to start.
   await home.gateways.leases.list(client).catch(ignoring(403));

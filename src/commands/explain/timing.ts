@@ -4,10 +4,10 @@ import type { Eligibility } from '../../placement/eligibility.ts';
 import { returnDelayMs, returnTimeMs, whyNeverReturned } from '../../placement/returning.ts';
 import { isWanted, waitsForAutoscaler } from '../../scheduler/standing.ts';
 
-function noteOnReturning(live: Pod, eligibility: Eligibility): string | undefined {
+function noteOnReturning(live: Pod, eligibility: Eligibility, home: HomeCache): string | undefined {
   const delayMs = returnDelayMs(eligibility.policy);
   if (delayMs === undefined) return undefined;
-  const refusal = whyNeverReturned(live, eligibility);
+  const refusal = whyNeverReturned(live, eligibility, home.inventory);
   if (refusal) return `the policy's returnAfter does not apply: ${refusal}`;
   const dueMs = returnTimeMs(live, delayMs);
   const from = dueMs ? `from ${timestamp(dueMs)}` : 'after it has run for that long';
@@ -21,6 +21,6 @@ export function notesOnTiming(home: HomeCache, eligibility: Eligibility, live: P
   return [
     isDelayed &&
       `it goes to a remote only after it has been unschedulable for the policy's spillAfter (${eligibility.policy?.spec.spillAfter})`,
-    isOffloaded && noteOnReturning(live, eligibility),
+    isOffloaded && noteOnReturning(live, eligibility, home),
   ].flatMap((note) => (note ? [note] : []));
 }

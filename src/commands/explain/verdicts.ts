@@ -1,10 +1,12 @@
 import { HOME } from '../../api/names.ts';
 import type { Pod } from '../../api/objects.ts';
-import { addTo, type Resources } from '../../matching/requests.ts';
+import type { Remote } from '../../cache/remote.ts';
 import type { Decision } from '../../placement/decide.ts';
+import { withDevices } from '../../placement/devices/charges.ts';
 import type { Eligibility } from '../../placement/eligibility.ts';
-import { fitAtHome } from '../../placement/home-fit.ts';
+import { demandsAtHome, fitAtHome } from '../../placement/home-fit.ts';
 import type { Inventory } from '../../placement/inventory/inventory.ts';
+import { totalRequests } from '../../placement/packing/pod-sets.ts';
 import { hourlyPriceOf } from '../../placement/prices.ts';
 import { preemptionHelps, remedyOf } from '../../placement/reasons.ts';
 import {
@@ -16,7 +18,9 @@ import {
   type RemoteRefusal,
 } from '../../placement/workload.ts';
 import type { Supposition } from '../../scheduler/scheduler.ts';
+import type { Domains } from '../../translation/topology.ts';
 import { admitPod, type Admission } from '../../webhook/pods.ts';
+import { devicesOf, type GivenDevices } from './devices.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 
 export interface ClusterVerdict {
@@ -38,6 +42,10 @@ export interface ClusterVerdict {
   hourlyPrice?: number;
   /** For a gang or a workload of several pods: how many of them this cluster alone has room for. */
   room?: number;
+  /** What its ResourceClaims would get there. */
+  devices?: GivenDevices[];
+  /** The topology domains that a gang would get there. */
+  domains?: Domains;
 }
 
 export interface Assessment {
@@ -72,7 +80,9 @@ function describeHome(eligibility: Eligibility, inventory: Inventory): ClusterVe
     };
   const choice = fitAtHome(eligibility, inventory);
   if ('reason' in choice) return { ...home, fits: false, ...choice };
-  return { ...home, fits: true, node: choice.node.name, reason: 'fits', message: `${choice.node.name} has room` };
+  const { node } = choice;
+  const devices = devicesOf([{ info: demandsAtHome(eligibility, inventory), node }], inventory);
+  return { ...home, fits: true, node: node.name, reason: 'fits', message: `${node.name} has room`, devices };
 }
 
 const describeRefusal = (refusal: RemoteRefusal): ClusterVerdict => ({
@@ -86,14 +96,16 @@ const describeRefusal = (refusal: RemoteRefusal): ClusterVerdict => ({
 });
 
 function describePlacement(
-  { remote, node: { name, template }, assignments }: Placement,
-  { home }: Snapshot,
+  { remote, node: { name, template }, assignments, domains }: Placement,
+  { home, remotes }: Snapshot,
   isGang: boolean,
 ): ClusterVerdict {
   const { spec } = home.clusters.get(remote) ?? {};
-  const requests = assignments.flat().reduce((sum, each) => addTo(sum, each.info.requests), new Map() as Resources);
+  const pods = assignments.flat().map(({ info }) => ({ info, count: 1 }));
+  const requests = withDevices(totalRequests(pods), pods, () => false);
+  const devices = devicesOf(assignments.flat(), (remotes.get(remote) as Remote).cache.inventory);
   const hourlyPrice = spec?.prices && hourlyPriceOf(requests, spec.prices);
-  const base = { name: remote, remote: true, fits: true, hourlyPrice };
+  const base = { name: remote, remote: true, fits: true, hourlyPrice, devices, domains };
   const cost = `cost ${spec?.cost}${hourlyPrice === undefined ? '' : `, hourly price ${hourlyPrice}`}`;
   if (isGang) {
     const planned = new Set(assignments.flat().flatMap(({ node }) => (node.template === undefined ? [] : node.name)))
@@ -142,10 +154,19 @@ function roomFinder({ refusals }: Decision, { members }: Group): (cluster: strin
   };
 }
 
-function describeHomeForGang({ refusals }: Decision): ClusterVerdict {
-  const refusal = refusals.find(({ remote }) => remote === HOME);
+function describeHomeForGang(decision: Decision, inventory: Inventory): ClusterVerdict {
+  const { assignments = [], domains } = decision.kind === 'home' ? decision : {};
+  const refusal = decision.refusals.find(({ remote }) => remote === HOME);
   const { reason, message } = refusal ?? { reason: 'fits', message: 'its nodes have room for every member' };
-  return { name: 'home', remote: false, fits: !refusal, reason, message };
+  return {
+    name: 'home',
+    remote: false,
+    fits: !refusal,
+    reason,
+    message,
+    devices: devicesOf(assignments.flat(), inventory),
+    domains,
+  };
 }
 
 /** What the webhook and the scheduler would make of a pod that is not bound yet, and of the pods that come with it. */
@@ -164,7 +185,7 @@ export function place(
   const together = group && gangWorkload(group.members);
   const whole = together && supposition.decide(together, pod, { hasRoomAtHome: false, home: inventory, remotes });
   const asGang = group?.isGang ? whole : undefined;
-  const home = asGang ? describeHomeForGang(asGang) : describeHome(eligibility, inventory);
+  const home = asGang ? describeHomeForGang(asGang, inventory) : describeHome(eligibility, inventory);
   const decision = asGang ?? supposition.decidePod(pod, eligibility, { hasRoomAtHome: home.fits, remotes });
   const { placements } = decision;
   const refusals = message

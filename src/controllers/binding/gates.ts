@@ -8,7 +8,9 @@ import { showingRefusal } from '../../kube/refusals.ts';
 import { alsoRequiring, termForNode } from '../../matching/node-affinity.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { hasOwnGate, isOwnGate } from '../../scheduler/standing.ts';
+import { gangRecordOf } from '../../translation/gang.ts';
 import { annotationsWith, originalsOf } from '../../translation/originals.ts';
+import { within } from '../../translation/topology.ts';
 import { choiceStands } from '../last-look.ts';
 import type { BinderParts } from './binder.ts';
 
@@ -17,7 +19,9 @@ function steeringOf({ home, scheduler: { reservations }, hasExtender }: BinderPa
   const remote = reservations.get(uidOf(pod))?.cluster;
   if (remote === undefined) {
     const nodeName = hasGate(pod, GANG_GATE) ? reservations.nodeAtHome(uidOf(pod)) : undefined;
-    return { affinity: nodeName && withNodeHint(pod, nodeName, home.inventory).spec.affinity };
+    const held = within(pod, gangRecordOf(pod)?.domains);
+    const steered = nodeName ? withNodeHint(held, nodeName, home.inventory) : held;
+    return { affinity: steered === pod ? undefined : steered.spec.affinity };
   }
   if (hasExtender(pod) && !hasGate(pod, RESERVATION_GATE) && !hasGate(pod, PLACEMENT_GATE)) return {};
   // No extender will keep this pod from other nodes, so the same write rules them all out.

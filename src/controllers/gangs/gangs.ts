@@ -17,6 +17,7 @@ import {
 } from '../../translation/gang.ts';
 import { groupKeyOf } from '../../translation/groups.ts';
 import { failedStatus, type Cause } from '../../translation/status.ts';
+import { describeDomains } from '../../translation/topology.ts';
 import type { BinderParts } from '../binding/binder.ts';
 import { liftGate } from '../binding/gates.ts';
 import { passDryRuns, type DryRunParts } from '../dry-runs.ts';
@@ -92,14 +93,14 @@ export function gangController(parts: GangControllerParts): Controller {
     const now = timestamp(clock.nowMs());
     switch (step.kind) {
       case 'record': {
-        const { cluster } = step.placement;
+        const { cluster, domains } = step.placement;
         const nodeName = scheduler.reservations.get(uidOf(pod))?.occupant?.nodeName;
         const status = placedStatus(pod, step.placement, now, nodeName);
         await showingRefusal(parts, pod, 'home', writeStatus(parts, pod, status));
         if (!step.isFirst) return;
         const waitedMs = clock.nowMs() - timeMs(pod.metadata.creationTimestamp);
         metrics.observe('gang_wait_seconds', { remote: storedNameOf(cluster) }, Math.max(0, waitedMs) / 1000);
-        const message = `all ${gang.status.size} members of the gang ${gang.name} are placed ${describeCluster(cluster)}`;
+        const message = `all ${gang.status.size} members of the gang ${gang.name} are placed ${describeCluster(cluster)}${domains ? `, on nodes with ${describeDomains(domains)}` : ''}`;
         return events.record(Pods, pod, { type: 'Normal', reason: 'GangPlaced', message });
       }
       case 'release':

@@ -10,8 +10,7 @@ import type { Remote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { ReadOnlyStore } from '../../kube/store.ts';
-import { claimsDaemonSet } from '../../placement/eligibility.ts';
-import { reachOf } from '../../placement/needs/offer.ts';
+import { claimsDaemonSet, cutsOff } from '../../placement/eligibility.ts';
 import { destinationOf } from '../../placement/remote-info.ts';
 import { Scheduler } from '../../scheduler/scheduler.ts';
 import { isWanted } from '../../scheduler/standing.ts';
@@ -46,7 +45,7 @@ const gotPastWebhook = (pod: Pod): boolean =>
 function remoteOfGroup(home: HomeCache, pod: Pod): string | undefined {
   const group = groupOf(pod);
   const at = groupStandingOf(home, pod, home.policyOf(namespaceOf(pod)), undefined)?.at;
-  if (!group || typeof at !== 'object' || reachOf(at).betweenPods) return undefined;
+  if (!group || typeof at !== 'object' || !cutsOff(at, group)) return undefined;
   const owner = group.owner ? ownerPodOf(home, namespaceOf(pod), group.owner)?.pod : undefined;
   const isEarlier = (other: Pod) =>
     settledPlaceOf(other) === at.metadata.name && boundMsOf(other) <= boundMsOf(pod) + 1000;

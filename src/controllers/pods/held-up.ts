@@ -31,6 +31,7 @@ const OBSTACLES: Record<string, Obstacle> = {
   NoRemoteNamespace: { kind: 'passing', sharedBy: 'namespace' },
   WaitingForVolume: { kind: 'passing' },
   [WAITING_FOR_TUNNEL]: { kind: 'passing', sharedBy: 'tunnel' },
+  WaitingForResourceClaim: { kind: 'passing' },
   NameInUse: { kind: 'passing' },
 };
 

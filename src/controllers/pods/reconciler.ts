@@ -26,7 +26,7 @@ import { withDeletionCost } from '../../translation/deletion-cost.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { isTunnelled } from '../../translation/relay.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
-import { withRemoteNode } from '../../translation/remote-node.ts';
+import { withRemoteDevices, withRemoteNode } from '../../translation/remote-node.ts';
 import { isHeldUpByObstacle, NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
@@ -69,6 +69,7 @@ export function podController(parts: PodParts): Controller {
     watches: [
       watch(home.podsByUid, (pod, previous, uid) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && uid),
       watch(cache.copies, (_, __, uid) => uid),
+      watch(cache.devices.claims, (claim) => cache.copiesUsing(claim).map(({ homeUid }) => homeUid)),
       watch(reservations, (next, _, uid) => next?.cluster === name && next.phase === 'confirmed' && uid),
       watch(
         queue.parked,
@@ -212,7 +213,8 @@ class PodReconciler {
       .of(uidOf(pod))
       .find((each) => uidOf(each.pod) === (recordOf(pod)?.uid ?? uidOf(each.pod)));
     const policy = this.#parts.home.policyOf(namespaceOf(pod));
-    const annotated = withRemoteNode(withDeletionCost(pod, policy?.spec, cluster), copy?.pod);
+    const located = withRemoteNode(withDeletionCost(pod, policy?.spec, cluster), copy?.pod);
+    const annotated = withRemoteDevices(located, copy && cache.devices.allocatedTo(copy.pod));
     return annotated !== pod && annotationBytes(annotated.metadata.annotations) > MAX_ANNOTATION_BYTES
       ? pod
       : annotated;

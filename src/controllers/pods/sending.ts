@@ -10,6 +10,8 @@ import { describeMissing } from '../../translation/references.ts';
 import { isTunnelled, withResolver, type TunnelSettings } from '../../translation/relay.ts';
 import { grantStatus, MISSING_DEPENDENCY, WAITING_FOR_TUNNEL } from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
+import { within } from '../../translation/topology.ts';
+import type { RemoteDeviceClaims } from '../devices/claims.ts';
 import type { NetworkPolicyMirrors } from '../network-policies/mirrors.ts';
 import { passageFor } from '../tunnels/passage.ts';
 import { confirmClaim } from '../volumes/provisional.ts';
@@ -23,6 +25,7 @@ const NAMESPACE_WAIT_MS = 3000;
 export interface SendingParts extends HeldUpParts {
   remoteClient: RemoteClient;
   networkPolicies: NetworkPolicyMirrors;
+  deviceClaims: RemoteDeviceClaims;
   tunnel: TunnelSettings;
 }
 
@@ -71,7 +74,7 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   const assignment = scheduler.assignmentOf(pod, remote);
   if (assignment.kind === 'wait')
     return assignment.refusal ? reportRefusal(parts, pod, assignment.refusal) : RECHECK_MS;
-  const { eligibility, destination, nodeName } = assignment;
+  const { eligibility, destination, nodeName, domains } = assignment;
   if (
     !remote.cluster.spec.namespace &&
     (!cache.namespaces.get(destination.namespace) || cache.lacksBindingIn(destination.namespace))
@@ -97,7 +100,8 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   }
 
   const budgets = parts.home.disruptionBudgets.inNamespace(namespaceOf(pod));
-  const plain = copyOf(withTimeLeft(withSavedLimits(eligibility.pod), parts.clock.nowMs()), destination, budgets);
+  const timed = withTimeLeft(withSavedLimits(eligibility.pod), parts.clock.nowMs());
+  const plain = within(copyOf(timed, destination, budgets), domains);
   const copy = passage?.resolver
     ? withResolver(plain, passage.resolver, namespaceOf(pod), parts.tunnel.clusterDomain)
     : plain;
@@ -114,6 +118,8 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
     const lacking = await dependencies.provide(pod, destination.namespace);
     if (lacking) return await wait(lacking.reason, lacking.message);
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
+    const awaited = await parts.deviceClaims.provide(eligibility, destination.namespace);
+    if (awaited) return await wait('WaitingForResourceClaim', awaited);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;
   } catch (error) {

@@ -56,7 +56,7 @@ function isMeantForHome(eligibility: Eligibility): boolean {
 }
 
 /** These reasons stand for many causes, and their messages have no figures that change. */
-const GENERAL_REASONS = new Set<Reason>(['policy', 'needs', 'group', 'otherClusters', 'refused']);
+const GENERAL_REASONS = new Set<Reason>(['policy', 'needs', 'group', 'otherClusters', 'refused', 'deviceClaim']);
 
 const causesOf = (parked: ParkedShape | undefined) =>
   parked?.refusals

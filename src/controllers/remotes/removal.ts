@@ -58,7 +58,9 @@ function leftOnRemote({ home, remote, namespaceOutcomes }: RemovalParts): string
   if (stamps.some(([key, stamp]) => stamp.creator === name && cache.owns(stamp.homeNamespace, refOf(key).namespace))) {
     return 'its Secrets and ConfigMaps to be deleted';
   }
-  const optional = [cache.disruptionBudgets, cache.networkPolicies].filter(({ kind }) => !connection.isDenied(kind));
+  const optional = [cache.disruptionBudgets, cache.networkPolicies, cache.devices.claims].filter(
+    ({ kind }) => !connection.isDenied(kind),
+  );
   const mirrors = [cache.services, cache.endpointSlices, ...optional].flatMap((each): KubeObject[] => [
     ...each.values(),
   ]);

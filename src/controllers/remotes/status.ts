@@ -4,12 +4,13 @@ import { conditionOf, timeMs, timestamp, type Labels } from '../../api/objects.t
 import { formatAmounts } from '../../api/quantity.ts';
 import { PRIVILEGED_PODS, type RemoteClusterStatus } from '../../api/remote-cluster.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
-import { watchRemote, type Remote } from '../../cache/remote.ts';
+import { watchRemote, whyNoDevicesOn, type Remote } from '../../cache/remote.ts';
 import { watchTunnels } from '../../cache/tunnels.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ClusterRoles, RemoteClusters, RoleBindings } from '../../kube/kinds.ts';
+import { devicesByClass } from '../../placement/devices/free-devices.ts';
 import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts';
 import { withStorage } from '../../placement/filters/storage.ts';
 import { freeRoomOf } from '../../placement/free-room.ts';
@@ -22,20 +23,25 @@ import { waitForPods } from './removal.ts';
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
 const ROOM_SAMPLE_MS = 10_000;
 
-type Room = Pick<RemoteClusterStatus, 'free' | 'largestPods'>;
+type Room = Pick<RemoteClusterStatus, 'free' | 'largestPods' | 'devices'>;
 
-function roomOf({ cluster, cache, connection }: Remote): Room | undefined {
+function roomOf(remote: Remote): Room | undefined {
+  const { cluster, cache, connection } = remote;
   if (connection.unavailable) return undefined;
   // A credential for one namespace cannot read nodes.
   if (cluster.spec.namespace) return {};
   const { total, largestPods } = freeRoomOf(cache.inventory, cluster);
-  return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)) };
+  const problem = whyNoDevicesOn(remote);
+  const classes = problem ? undefined : unlessEmpty(devicesByClass(cache.inventory, cluster));
+  const devices = unlessEmpty({ classes, problem });
+  return { free: usageStatus(total), largestPods: unlessEmpty(largestPods.map(formatAmounts)), devices };
 }
 
 /** Only a confined account has use for its own role and bindings, so any other lacks no feature for want of them. */
 function missingRightsOf({ cluster, cache, connection }: Remote): string[] | undefined {
   const denied = connection.denied?.filter(
-    (plural) => plural !== ClusterRoles.plural && plural !== RoleBindings.plural,
+    (plural) =>
+      plural !== ClusterRoles.plural && plural !== RoleBindings.plural && !connection.unserved.includes(plural),
   );
   const isHeldToBaseline = cluster.spec.podSecurity === 'Privileged' && levelFor(cluster, cache.grant) === 'baseline';
   return unlessEmpty([...(denied ?? []), ...(isHeldToBaseline ? [PRIVILEGED_PODS] : [])]);
@@ -92,6 +98,7 @@ function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterS
     usage,
     free: problem ? undefined : room.free,
     largestPods: problem ? undefined : room.largestPods,
+    devices: problem ? undefined : room.devices,
     tunnel,
     missingRights: syncedWith ? missingRightsOf(remote) : cluster.status?.missingRights,
     avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > clock.nowMs())),
@@ -135,10 +142,10 @@ export function remoteStatusController(parts: StatusParts): Controller {
     resync: { keys: sample, everyMs: USAGE_SAMPLE_MS },
     objectOf: () => ({ kind: RemoteClusters, object: remote.cluster }),
     async reconcile() {
-      const { free, largestPods } = remote.cluster.status ?? {};
+      const { free, largestPods, devices } = remote.cluster.status ?? {};
       room ??= roomOf(remote);
-      if (room && !sameJson(room, { free, largestPods })) roomDueMs = clock.nowMs() + ROOM_SAMPLE_MS;
-      const status = statusOf(parts, usage, room ?? { free, largestPods });
+      if (room && !sameJson(room, { free, largestPods, devices })) roomDueMs = clock.nowMs() + ROOM_SAMPLE_MS;
+      const status = statusOf(parts, usage, room ?? { free, largestPods, devices });
       if (status && !sameJson(status, remote.cluster.status)) {
         home.clusters.assume(await homeClient.replace(RemoteClusters, { ...remote.cluster, status }, 'status'));
       }

@@ -32,5 +32,7 @@ export function firstToReturn(home: HomeCache, pods: Pod[]): Pod | undefined {
         costOf(second) - costOf(first) ||
         timeMs(first.status?.startTime) - timeMs(second.status?.startTime),
     )
-    .find((pod) => !isDamaged(pod) && !whyNeverReturned(pod, home.eligibilityOf(pod, { isUnbound: true })));
+    .find(
+      (pod) => !isDamaged(pod) && !whyNeverReturned(pod, home.eligibilityOf(pod, { isUnbound: true }), home.inventory),
+    );
 }

@@ -1,8 +1,8 @@
 // All the pods of a group run in the cluster of its first pod, unless the network carries their calls to each other.
 import { FORCING_CLASS } from '../../api/names.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
-import { whyApartFromGroup, type Eligibility } from '../eligibility.ts';
-import { reachOf, type Offer } from '../needs/offer.ts';
+import { cutsOff, whyApartFromGroup, type Eligibility } from '../eligibility.ts';
+import type { Offer } from '../needs/offer.ts';
 import { describeCause } from '../needs/verdicts.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { checkNeeds, mustLeave, unmetNeedOf } from './needs.ts';
@@ -16,7 +16,7 @@ function whyOthersCannotFollow(
   offerOf: () => Offer,
 ): string | undefined {
   const { group } = eligibility;
-  if (!group || group.at || reachOf(cluster).betweenPods || mustLeave(eligibility)) return undefined;
+  if (!group || group.at || !cutsOff(cluster, group) || mustLeave(eligibility)) return undefined;
   if (group.isWithHomeScheduler)
     return `it belongs to ${group.name}, whose other pods wait for room at home. ${MOVE_WHOLE}`;
   for (const other of group.waiting()) {
@@ -54,7 +54,7 @@ export function withGroupThere(
   cluster: RemoteCluster,
 ): Unschedulable {
   const isThere = typeof group?.at === 'object' && group.at.metadata.name === cluster.metadata.name;
-  if (!isThere || pinnedTo || reachOf(cluster).betweenPods) return refusal;
+  if (!isThere || pinnedTo || !cutsOff(cluster, group)) return refusal;
   const message = `${refusal.message}. The other pods of ${group?.name} are there, so this one can run elsewhere only once they have been deleted`;
   return { ...refusal, message };
 }

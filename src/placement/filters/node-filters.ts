@@ -44,9 +44,16 @@ export function checkNeighbours(rules: DomainRule[], node: NodeFacts): Refusal |
   return undefined;
 }
 
+export const checkDevices = ({ devices }: PodInfo, node: NodeFacts, inventory: Inventory): Refusal | undefined =>
+  devices && inventory.devices.answerFor(devices, node).refusal;
+
 /** Every rule, in kube-scheduler's order. */
 export function prepareFit(pod: PodInfo, inventory: Inventory): (node: NodeInfo) => Refusal | undefined {
   const rules = prepareNeighbourRules(pod, inventory);
   return (node) =>
-    checkNode(pod, node) ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours(rules, node);
+    checkNode(pod, node) ??
+    checkHostPorts(pod, node) ??
+    checkResources(pod, node) ??
+    checkNeighbours(rules, node) ??
+    checkDevices(pod, node, inventory);
 }

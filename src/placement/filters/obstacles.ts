@@ -44,8 +44,6 @@ export function obstacleAnywhere(
   if (pod.status?.extendedResourceClaimStatus) return 'home has given the pod its devices, which cannot travel';
   if (!hasRoomForOwnAnnotations(pod))
     return `with Spillway's own, the annotations of its copy would exceed Kubernetes' limit of 256 KiB: make them smaller`;
-  if (spec.resourceClaims?.length)
-    return "spec.resourceClaims name home's devices, which cannot travel: request an extended resource instead";
   const secret =
     policy.apiAccess !== 'Home' &&
     referencesOf(spec).find(({ kind, name }) => kind === 'Secret' && isAccountToken?.(name));

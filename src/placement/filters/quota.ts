@@ -22,6 +22,7 @@ const chargeOf = perObject((info: PodInfo): Resources => {
     if (!name.includes('/')) charge.set(name, amount);
   }
   for (const [name, amount] of podLimits(info.pod)) if (!name.includes('/')) charge.set(`limits.${name}`, amount);
+  for (const claim of info.devices?.claims ?? []) if (!claim.isShared) addTo(charge, claim.quotaCharges());
   return charge;
 });
 

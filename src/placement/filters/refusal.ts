@@ -2,6 +2,7 @@ import type { LabelSelector, PodAffinityTerm, Requirement, SpreadConstraint, Tai
 import { formatUnits } from '../../api/quantity.ts';
 import { describeRequirement, describeSelector } from '../../matching/selectors.ts';
 import { describeTaint } from '../../matching/tolerations.ts';
+import { describeShortages, type DeviceShortage } from '../devices/shortage.ts';
 import type { HostPort } from '../inventory/pod-info.ts';
 
 export interface Shortage {
@@ -18,6 +19,10 @@ export type Refusal =
   | { rule: 'hostPort'; port: HostPort }
   | { rule: 'resources'; short: Shortage[]; isTooSmall: boolean }
   | { rule: 'volumeNode' | 'allowedTopologies' | 'claimInUse'; claim: string }
+  | { rule: 'devices'; shortage: DeviceShortage }
+  | { rule: 'claimNode' | 'claimUsers'; claim: string }
+  /** One node's problem with the pod's ResourceClaims rules out every node, as it does for kube-scheduler. */
+  | { rule: 'deviceClaim' | 'deviceClass' | 'deviceSelector'; problem: string }
   | { rule: 'nodeFeature'; feature: string }
   | { rule: 'topologyKey'; key: string }
   | { rule: 'spread'; constraint: SpreadConstraint }
@@ -47,6 +52,16 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
       return `is outside the allowedTopologies of the StorageClass for the claim ${refusal.claim}`;
     case 'claimInUse':
       return `is of no use while another pod has the ReadWriteOncePod claim ${refusal.claim}`;
+    case 'devices':
+      return 'lacks the devices that its claims ask for';
+    case 'claimNode':
+      return `is out of reach of the devices that other pods use through the ResourceClaim ${refusal.claim}`;
+    case 'claimUsers':
+      return `is of no use while the ResourceClaim ${refusal.claim} has as many pods as Kubernetes allows`;
+    case 'deviceClaim':
+    case 'deviceClass':
+    case 'deviceSelector':
+      return `is of no use, because ${refusal.problem}`;
     case 'nodeFeature':
       return `does not declare the feature ${refusal.feature}`;
     case 'topologyKey':
@@ -72,6 +87,7 @@ function shortagePhrase({ resource, wanted, free }: Shortage): string {
 
 /** What is wrong with one node, to follow its name. */
 export function describeRefusal(refusal: Refusal): string {
+  if (refusal.rule === 'devices') return `has ${describeShortages([refusal.shortage])}`;
   return refusal.rule === 'resources' ? refusal.short.map(shortagePhrase).sort().join(', ') : phraseOf(refusal);
 }
 

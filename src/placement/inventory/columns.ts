@@ -34,6 +34,10 @@ export class Columns {
     return this.#free.get(resource);
   }
 
+  slotOf(name: string): number | undefined {
+    return this.#slots.get(name);
+  }
+
   /** Each slot's value of the label. */
   valuesOf(key: string): (string | undefined)[] {
     let column = this.#labels.get(key);

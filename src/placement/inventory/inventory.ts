@@ -1,6 +1,8 @@
 import { boundedKey, Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
 import type { Resources } from '../../matching/requests.ts';
+import { DeviceInventory } from '../devices/device-inventory.ts';
+import type { ClaimUse } from '../devices/holdings.ts';
 import { isTimeToYield, type Sliced } from '../slices.ts';
 import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
@@ -10,6 +12,7 @@ import type { Footprint } from './pod-info.ts';
 import { Tallies } from './tallies.ts';
 
 const MOST_MEMOS = 64;
+const NO_CLAIMS: ClaimUse[] = [];
 
 /** Pods with equal footprints. A selector is matched once for the group, not once for each pod. */
 export interface Group extends Footprint {
@@ -22,6 +25,8 @@ export interface Occupant {
   group: Group;
   nodeName: string;
   terminating: boolean;
+  /** Its ResourceClaims. */
+  claims: ClaimUse[] | undefined;
 }
 
 export interface NodeInfo extends NodeFacts {
@@ -42,6 +47,7 @@ export const emptyNode = (facts: NodeFacts, template?: number): NodeInfo => ({
   softTaints: facts.softTaints,
   allocatable: facts.allocatable,
   features: facts.features,
+  plannedDevices: facts.plannedDevices,
   free: new Map(facts.allocatable),
   occupants: new Set(),
   replicas: undefined,
@@ -71,10 +77,15 @@ export class Inventory {
   readonly groups = new Map<string, Groups<Group>>();
   readonly antiAffinity = new AntiAffinityIndex<Group>();
   readonly tallies = new Tallies(this.nodes);
+  readonly devices: DeviceInventory;
   /** Gives each planned node a name of its own. */
   nodesEverAdded = 0;
   /** Pods are often seen before their node, or after it. */
   readonly #nodeless = new Map<string, Set<Occupant>>();
+
+  constructor(devicesOf?: Inventory) {
+    this.devices = new DeviceInventory(this.columns, devicesOf?.devices);
+  }
 
   setNode(facts: NodeFacts, template?: number): void {
     const node = emptyNode(facts, template);
@@ -85,7 +96,9 @@ export class Inventory {
     this.nodesEverAdded++;
     if (node.occupants.size > 0) this.tallies.clear();
     this.byNodes.clear();
-    if (template === undefined) this.columns.set(node);
+    if (template !== undefined) return;
+    this.columns.set(node);
+    this.devices.noteNode(node.name);
   }
 
   removeNode(name: string): void {
@@ -97,12 +110,13 @@ export class Inventory {
     this.nodes.delete(name);
     this.byNodes.clear();
     this.columns.remove(name);
+    this.devices.pools.forgetNode(name);
   }
 
-  add(footprint: Footprint, nodeName: string, terminating = false): Occupant {
+  add(footprint: Footprint, nodeName: string, terminating = false, claims?: ClaimUse[]): Occupant {
     // The pods of a node share its name, and do not each keep the string that they were parsed with.
     const sharedName = this.nodes.get(nodeName)?.name ?? nodeName;
-    return this.#insert({ group: this.#groupOf(footprint), nodeName: sharedName, terminating });
+    return this.#insert({ group: this.#groupOf(footprint), nodeName: sharedName, terminating, claims });
   }
 
   /** Takes the occupant off its node, and returns the function that puts the very same occupant back. */
@@ -121,6 +135,7 @@ export class Inventory {
   #insert(occupant: Occupant): Occupant {
     const { nodeName } = occupant;
     occupant.group.members.add(occupant);
+    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.holdings.addUser(use);
     const node = this.nodes.get(nodeName);
     if (node) {
       node.occupants.add(occupant);
@@ -136,6 +151,7 @@ export class Inventory {
   remove(occupant: Occupant): void {
     const { group, nodeName } = occupant;
     if (!group.members.delete(occupant)) return;
+    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.holdings.removeUser(use);
     const node = this.nodes.get(nodeName);
     if (node) this.tallies.note(group, node, -1);
     if (group.members.size === 0) this.#forget(group);
@@ -153,7 +169,7 @@ export class Inventory {
 
   /** A copy that nothing else changes. Each node is taken as it is when its turn comes. */
   *copy(): Sliced<Inventory> {
-    const copy = new Inventory();
+    const copy = new Inventory(this);
     for (const [namespace, labels] of this.namespaceLabels) copy.namespaceLabels.set(namespace, labels);
     for (const [index, name] of [...this.nodes.keys()].entries()) {
       const node = this.nodes.get(name);

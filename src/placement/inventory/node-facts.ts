@@ -1,3 +1,4 @@
+import type { DeviceProperties } from '../../api/devices.ts';
 import type { Labels, Node, Taint } from '../../api/objects.ts';
 import { resourcesOf, type Resources } from '../../matching/requests.ts';
 import { isHard } from '../../matching/tolerations.ts';
@@ -12,6 +13,8 @@ export interface NodeFacts {
   allocatable: Resources;
   /** Its `status.declaredFeatures`, from Kubernetes 1.35 on. */
   features?: string[];
+  /** The devices of a node that an autoscaler has yet to add. Those of a real node are in its ResourceSlices. */
+  plannedDevices?: DeviceProperties[];
 }
 
 export function factsOf({ metadata, spec, status }: Node): NodeFacts {

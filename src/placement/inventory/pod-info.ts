@@ -13,6 +13,8 @@ import { requiredTermsOf } from '../../matching/node-affinity.ts';
 import { isSidecar, podRequests, type Resources } from '../../matching/requests.ts';
 import { requirementsOf } from '../../matching/selectors.ts';
 import { featuresNeededBy } from '../../translation/recent-fields.ts';
+import { within, type Domains } from '../../translation/topology.ts';
+import type { DeviceNeeds } from '../devices/needs.ts';
 
 export interface HostPort {
   address: string;
@@ -68,6 +70,9 @@ export interface PodInfo extends Footprint {
   /** Equal for pods of which every empty node makes the same, apart from their requests. */
   nodeConstraints: string;
   volumes: VolumeNeeds | undefined;
+  devices: DeviceNeeds | undefined;
+  /** The topology domains that `pod` has been held to. */
+  domains: Domains | undefined;
   /** The features that its node must declare. */
   features: string[] | undefined;
 }
@@ -137,7 +142,7 @@ function nodeConstraintsOf(tolerations: Toleration[], { nodeSelector, affinity }
   return latest.text;
 }
 
-export function podInfoOf(pod: Pod, volumes?: VolumeNeeds): PodInfo {
+export function podInfoOf(pod: Pod, volumes?: VolumeNeeds, devices?: DeviceNeeds): PodInfo {
   const { namespace, labels, requests, hostPorts, antiAffinity, revision, claims } = footprintOf(pod);
   const tolerations = pod.spec.tolerations ?? [];
   const constraints = nodeConstraintsOf(tolerations, pod.spec);
@@ -159,6 +164,11 @@ export function podInfoOf(pod: Pod, volumes?: VolumeNeeds): PodInfo {
         ? constraints + boundedKey(JSON.stringify([features, volumes?.topologies]))
         : constraints,
     volumes,
+    devices,
+    domains: undefined,
     features,
   };
 }
+
+export const withDomains = (info: PodInfo, domains: Domains | undefined): PodInfo =>
+  domains ? { ...podInfoOf(within(info.pod, domains), info.volumes, info.devices), domains } : info;

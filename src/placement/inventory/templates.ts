@@ -37,7 +37,9 @@ function poolOf(template: NodeTemplate, index: number): Pool {
   for (const [key, values] of labels)
     variants = variants.flatMap((variant) => values.map((value) => ({ ...variant, [key]: value })));
   const allocatable = { pods: KUBELET_DEFAULT_PODS, ...template.allocatable } as Labels;
-  const shape = factsOf({ metadata: { name: '' }, spec: { taints: template.taints }, status: { allocatable } });
+  const facts = factsOf({ metadata: { name: '' }, spec: { taints: template.taints }, status: { allocatable } });
+  const devices = (template.devices ?? []).flatMap(({ count, ...each }) => Array.from({ length: count }, () => each));
+  const shape = { ...facts, name: `${PLANNED_NODE_PREFIX}${index}`, plannedDevices: devices };
   return { index, maxNodes: template.maxNodes, labels, shape, variants };
 }
 

@@ -13,7 +13,7 @@ import {
 import { policySelects } from '../../matching/network-policies.ts';
 import { labelOf } from '../../matching/selectors.ts';
 import { asksForGang, gangOf } from '../../translation/gang.ts';
-import { groupOf } from '../../translation/groups.ts';
+import { groupThatCalls } from '../../translation/groups.ts';
 import { isHeadless, selectsPod } from '../../translation/services.ts';
 import { tokensIn } from '../../translation/tokens.ts';
 import { callTo, type ServiceIndex } from './calls.ts';
@@ -116,7 +116,7 @@ function* callNeeds(pod: Pod, evidence: Evidence, policies: NetworkPolicy[]): It
 
 /** A head must not lead its group to a remote on which the workers that come later could not find it. */
 function foreseenNeeds(pod: Pod, { services }: Evidence): Need[] {
-  const group = groupOf(pod);
+  const group = groupThatCalls(pod);
   const service = group?.usesFullNames && services.find((each) => selectsPod(each, pod.metadata.labels));
   if (!service) return [];
   const evidence = `the Service ${service.metadata.name} selects the pod, and the other pods of ${group.name} are to call it`;
@@ -126,7 +126,7 @@ function foreseenNeeds(pod: Pod, { services }: Evidence): Need[] {
 /** The pods of a Job, a group or a gang have a headless Service in order to find each other, which works within any cluster. */
 function servesThroughHeadless(pod: Pod): boolean {
   const kind = controllerOf(pod)?.kind;
-  return (kind === 'ReplicaSet' || kind === 'StatefulSet') && !groupOf(pod) && !asksForGang(pod) && !gangOf(pod);
+  return (kind === 'ReplicaSet' || kind === 'StatefulSet') && !groupThatCalls(pod) && !asksForGang(pod) && !gangOf(pod);
 }
 
 /** The Services that would have to send traffic to the pod's address. */

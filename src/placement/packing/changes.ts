@@ -1,7 +1,7 @@
 // What later changes in a cluster mean for a packing.
 import { addTo } from '../../matching/requests.ts';
 import { checkHostPorts } from '../filters/host-ports.ts';
-import { checkNeighbours, checkNode, prepareFit } from '../filters/node-filters.ts';
+import { checkDevices, checkNeighbours, checkNode, prepareFit } from '../filters/node-filters.ts';
 import { preparePodAntiAffinity } from '../filters/pod-anti-affinity.ts';
 import { checkResources } from '../filters/resources.ts';
 import { emptyNode, type Inventory, type NodeInfo } from '../inventory/inventory.ts';
@@ -25,7 +25,7 @@ export function packingHint(
 ): Unschedulable['isWorthRetrying'] {
   const { leftOver, refusal, shortNodes, nodes } = packing;
   if (!leftOver || !shortNodes) return undefined;
-  const { requests, namespace } = leftOver.info;
+  const { requests, namespace, devices } = leftOver.info;
   const needed = new Map([...shortNodes].map((name) => [name, new Map(requests)]));
   for (const [index, { info }] of podSets.entries()) {
     for (const { name } of nodes[index] ?? []) {
@@ -37,6 +37,8 @@ export function packingHint(
   const mindsStrangers = causes.has('repelled') || causes.has('hostPort');
   const mindsNeighbours = mindsStrangers || dependsOnOtherPods(leftOver.info) || causes.has('claimInUse');
   return ({ room }) => {
+    // Devices are freed a moment after their pod has gone, in a change that names no node.
+    if (devices && (!room || room.claims)) return true;
     if (!room) return false;
     const { group, nodeName } = room;
     const hasRules = group.antiAffinity.length > 0 || group.hostPorts.length > 0;
@@ -69,7 +71,8 @@ export function nodesStillFit(
   const fit = assignments.every(({ info, node: chosen }) => {
     const node = inventory.nodes.get(chosen.name) ?? planAgain(chosen);
     if (!node || (checkNode(info, node) ?? checkHostPorts(info, node) ?? checkResources(info, node))) return false;
-    if (checkNeighbours(preparePodAntiAffinity(info, inventory), node)) return false;
+    if (checkNeighbours(preparePodAntiAffinity(info, inventory), node) ?? checkDevices(info, node, inventory))
+      return false;
     transaction.occupy(inventory, info, node);
     return true;
   });

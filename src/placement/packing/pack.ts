@@ -1,3 +1,4 @@
+import { HOSTNAME_LABEL } from '../../api/names.ts';
 import { labelOf } from '../../matching/selectors.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
@@ -108,6 +109,9 @@ function* inEachDomain(packer: Packer, order: PodSetInfo[]): Iterable<Sliced<Pac
       ({ topologyKey }) => topologyKey,
     ) ?? [];
   const topologyKeys = [...new Set(order.flatMap(keysOf))];
+  // The first pod to use a shared claim decides which devices it gets, and so where the others can go.
+  if (order.some(({ info }) => info.devices?.claims.some(({ isShared }) => isShared)))
+    topologyKeys.push(HOSTNAME_LABEL);
   if (topologyKeys.length === 0) return;
   const nodes = packer.candidates;
   for (const podSet of order.slice(0, MOST_REFUSED_SETS)) {

@@ -81,6 +81,7 @@ export class Packer {
 
   /** In a private inventory only the gang's own selectors meet its pods, so those that they cannot tell apart share one group. */
   #privateFootprintOf({ info }: PodSetInfo): Footprint {
+    if (info.devices) return info;
     const previous = this.#placements.at(-1)?.occupant?.group;
     return previous && lookAlike(this.#selectedKeys, previous, info) ? previous : info;
   }

@@ -1,4 +1,6 @@
 import { addTo, type Resources } from '../../matching/requests.ts';
+import type { Domains } from '../../translation/topology.ts';
+import { withDevices, withOwnDevices } from '../devices/charges.ts';
 import type { NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import type { Unschedulable } from '../reasons.ts';
@@ -20,6 +22,9 @@ export interface Packing {
   placed: number;
   /** How well the first pod's node suits it. */
   choice?: Choice;
+  /** Under a topology: the gang's domains, and each pod as it is held to them, in the order of `nodes`. */
+  domains?: Domains;
+  infos?: PodInfo[][];
   /** These two are set unless every pod fits: the first pod set that had a pod left over, and why. */
   leftOver?: PodSetInfo;
   refusal?: Unschedulable;
@@ -27,8 +32,10 @@ export interface Packing {
   shortNodes?: Set<string>;
 }
 
-export const assignmentsOf = (podSets: PodSetInfo[], { nodes }: Packing): NodeAssignment[][] =>
-  podSets.map(({ info }, index) => nodes[index]?.map((node) => ({ info, node })) ?? []);
+export const assignmentsOf = (podSets: PodSetInfo[], { nodes, infos }: Packing): NodeAssignment[][] =>
+  podSets.map(
+    ({ info }, index) => nodes[index]?.map((node, at) => ({ info: infos?.[index]?.[at] ?? info, node })) ?? [],
+  );
 
 /** Such a gang is too large for an exhaustive search, and is tried again only after an event that is likely to help it. */
 export const isCostly = (podSets: PodSetInfo[]): boolean => sizeOf(podSets) > 64;
@@ -42,18 +49,21 @@ export function totalRequests(podSets: PodSetInfo[]): Resources {
 /** A pod's size is its greatest share of what the whole gang needs of any one resource. */
 export function largestFirst(podSets: PodSetInfo[]): PodSetInfo[] {
   if (podSets.length === 1) return podSets;
-  const total = totalRequests(podSets);
+  const total = withDevices(totalRequests(podSets), podSets, () => true);
   const sized = podSets.map((podSet) => {
     let size = 0;
-    for (const [resource, amount] of podSet.info.requests)
+    for (const [resource, amount] of withOwnDevices(podSet.info.requests, podSet.info.devices))
       size = Math.max(size, Number(amount) / Number(total.get(resource)));
     return { podSet, size };
   });
   return sized.sort((first, second) => second.size - first.size).map(({ podSet }) => podSet);
 }
 
-export const dependsOnOtherPods = ({ pod, antiAffinity, hostPorts }: PodInfo): boolean =>
-  needsNeighbours(pod) || antiAffinity.length > 0 || hostPorts.length > 0;
+export const dependsOnOtherPods = ({ pod, antiAffinity, hostPorts, devices }: PodInfo): boolean =>
+  !!devices?.claims.some(({ isShared }) => isShared) ||
+  needsNeighbours(pod) ||
+  antiAffinity.length > 0 ||
+  hostPorts.length > 0;
 
 /** Whether all the nodes together have too little of some resource, in which case no packing can exist. */
 export function lacksInTotal(podSets: PodSetInfo[], nodes: NodeInfo[]): boolean {

@@ -17,14 +17,20 @@ interface Ranked {
  * It is equal for pods that rank the nodes alike. It is undefined if a pod's arrival can change the rank of another
  * node than its own, as it can under a spread constraint or a preferred pod affinity.
  */
-export function rankingKeyOf({ pod: { spec }, nodeConstraints, requests, revision }: PodInfo): string | undefined {
+export function rankingKeyOf({
+  pod: { spec },
+  nodeConstraints,
+  requests,
+  revision,
+  devices,
+}: PodInfo): string | undefined {
   const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const isPreferring = [podAffinity, podAntiAffinity].some(
     (each) => each?.preferredDuringSchedulingIgnoredDuringExecution?.length,
   );
   return isPreferring || spec.topologySpreadConstraints
     ? undefined
-    : `${nodeConstraints} ${[...requests].join()} ${revision}`;
+    : `${nodeConstraints} ${[...requests].join()} ${revision} ${devices?.key}`;
 }
 
 /** The real nodes in a heap, so that each of many similar pods finds the best node without a look at all the others. */
@@ -37,7 +43,7 @@ export class NodeRanking {
   constructor(info: PodInfo, inventory: Inventory) {
     this.#inventory = inventory;
     const nodes = inventory.columns.nodes.flatMap((node, slot) =>
-      node && !checkResources(info, node) ? rank(info, node, slot) : [],
+      node && !checkResources(info, node) ? rank(info, node, inventory, slot) : [],
     );
     this.#heap = new TinyQueue(nodes, (first, second) => compareScores(first.order, second.order));
   }
@@ -46,7 +52,7 @@ export class NodeRanking {
   take(info: PodInfo): NodeInfo | undefined {
     const { nodes } = this.#inventory;
     const changed = this.#taken && nodes.get(this.#taken.name);
-    if (changed) this.#heap.push(rank(info, changed, this.#taken?.order.at(-1) ?? 0));
+    if (changed) this.#heap.push(rank(info, changed, this.#inventory, this.#taken?.order.at(-1) ?? 0));
     const check = prepareFit(info, this.#inventory);
     while ((this.#taken = this.#heap.pop())) {
       const node = nodes.get(this.#taken.name);
@@ -56,7 +62,7 @@ export class NodeRanking {
   }
 }
 
-const rank = (info: PodInfo, node: NodeInfo, slot: number): Ranked => ({
+const rank = (info: PodInfo, node: NodeInfo, inventory: Inventory, slot: number): Ranked => ({
   name: node.name,
-  order: [-nodePreference(info, node), replicasOn(info, node), roomOn(info, node), slot],
+  order: [-nodePreference(info, node), replicasOn(info, node), roomOn(info, node, inventory), slot],
 });

@@ -12,7 +12,7 @@ const MOST_NODE_CHECKS = 20_000;
 export function* search(packer: Packer, podSets: PodSetInfo[]): Sliced<NodeInfo[][] | undefined> {
   const { inventory } = packer;
   const resources = [...totalRequests(podSets).keys()];
-  const areNodesDistinct = podSets.some(({ info }) => dependsOnOtherPods(info));
+  const areNodesDistinct = podSets.some(({ info }) => info.devices ?? dependsOnOtherPods(info));
   /** Nodes that are equal in this are equally good for the members that remain. */
   const signatureOf = (node: NodeInfo) =>
     [

@@ -1,4 +1,7 @@
+import { withOwnDevices } from '../devices/charges.ts';
 import { fitOn } from '../fit.ts';
+import { labelsOf } from '../packing/domains.ts';
+import { topologyAskedBy } from '../packing/topology.ts';
 import { compareScores } from '../scores/choice.ts';
 import { chooseRealNode } from '../scores/scan.ts';
 import type { Sliced } from '../slices.ts';
@@ -6,6 +9,9 @@ import type { Transaction } from '../transaction.ts';
 import { isPlacement, sizeOf, type Placement, type RemoteResult, type Workload } from '../workload.ts';
 import { evictAll, selectVictims, type Selection } from './selection.ts';
 import { cheapestFirst, costOf, disruptionCounter, type PreemptionInput, type Victim } from './victims.ts';
+
+/** Each domain costs several packings of the whole gang. */
+const MOST_DOMAINS = 16;
 
 export interface Preemption {
   /** Where the preemptor fits once the victims have gone. */
@@ -56,7 +62,7 @@ function* preemptionOn(
   const atBest = candidates.length > 0 ? yield* resultWithout(candidates) : unaided;
   if (!isPlacement(atBest)) return undefined;
 
-  const wanted = atBest.info.requests;
+  const wanted = withOwnDevices(atBest.info.requests, atBest.info.devices);
   const selection: Selection = {
     input,
     transaction,
@@ -84,6 +90,21 @@ function* preemptionOn(
   return cheapestOf([first, second]);
 }
 
+/** For a gang that requires one domain: the victims in each, since evicting in another makes no room for it. */
+function victimsByDomain(workload: Workload, { remote, victims }: PreemptionInput): Victim[][] {
+  const keys = topologyAskedBy(workload)?.required ?? [];
+  const byDomain = new Map<string, Set<Victim>>();
+  for (const victim of keys.length > 0 ? victims : []) {
+    for (const { nodeName = '' } of victim.reservations) {
+      const node = remote.inventory.nodes.get(nodeName);
+      const domain = node && JSON.stringify(labelsOf(node, keys));
+      if (domain) byDomain.set(domain, (byDomain.get(domain) ?? new Set<Victim>()).add(victim));
+    }
+  }
+  const fewestFirst = [...byDomain.values()].sort((first, second) => first.size - second.size);
+  return fewestFirst.slice(0, MOST_DOMAINS).map((each) => [...each]);
+}
+
 function cheapestOf(plans: (Preemption | undefined)[]): Preemption | undefined {
   return plans
     .filter((plan) => plan !== undefined)
@@ -102,8 +123,12 @@ export function* planPreemption(
   const plans: (Preemption | undefined)[] = [];
   for (const input of inputs) {
     const mark = transaction.mark();
+    transaction.suppose(() => input.remote.inventory.devices.holdings.supposeUnusedFreed());
     for (const key of input.departing) transaction.evict(key);
-    plans.push(yield* preemptionOn(workload, input, transaction));
+    const inOneDomain: (Preemption | undefined)[] = [];
+    for (const victims of victimsByDomain(workload, input))
+      inOneDomain.push(yield* preemptionOn(workload, { ...input, victims }, transaction));
+    plans.push(cheapestOf(inOneDomain) ?? (yield* preemptionOn(workload, input, transaction)));
     transaction.rollback(mark);
   }
   return cheapestOf(plans);

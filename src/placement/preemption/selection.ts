@@ -73,7 +73,7 @@ function* victimsByNode(
     // Of equal nodes, one that then has room for more members of a gang spares pods on the others.
     options.push({
       needed,
-      cost: [...costOf(needed, budgetsIn), -Math.floor(node ? roomOn(info, node) : 0), -youngestMs],
+      cost: [...costOf(needed, budgetsIn), -Math.floor(node ? roomOn(info, node, inventory) : 0), -youngestMs],
     });
     transaction.rollback(mark);
   }

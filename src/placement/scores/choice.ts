@@ -1,3 +1,4 @@
+import { describeShortages } from '../devices/shortage.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import { summarize, type Refusal } from '../filters/refusal.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
@@ -12,9 +13,9 @@ export interface Choice {
   room: number;
 }
 
-/** How many such pods the node has resources for, with the fraction. */
-export function roomOn(pod: PodInfo, node: NodeInfo): number {
-  let room = Infinity;
+/** How many such pods the node has resources and devices for, with the fraction. */
+export function roomOn(pod: PodInfo, node: NodeInfo, { devices }: Inventory): number {
+  let room = pod.devices ? devices.answerFor(pod.devices, node).room : Infinity;
   for (const [resource, wanted] of pod.requests)
     room = Math.min(room, Number(node.free.get(resource) ?? 0n) / Number(wanted));
   return room;
@@ -29,7 +30,7 @@ export function compareScores(first: number[], second: number[]): number {
   return index < 0 ? 0 : (first[index] ?? 0) - (second[index] ?? 0);
 }
 
-/** The best of the nodes for the pod, or each node's refusal. */
+/** The best of the nodes for the pod, or each node's refusal, or the one refusal that rules out all of them. */
 export function chooseAmong(nodes: Iterable<NodeInfo>, pod: PodInfo, inventory: Inventory): Choice | Refusal[] {
   const check = prepareFit(pod, inventory);
   const neighbours = prepareNeighbourPreference(pod, inventory);
@@ -38,12 +39,13 @@ export function chooseAmong(nodes: Iterable<NodeInfo>, pod: PodInfo, inventory: 
   let room = 0;
   for (const node of nodes) {
     const refusal = check(node);
+    if (refusal && 'problem' in refusal) return [refusal];
     if (refusal) {
       refusals.push(refusal);
       continue;
     }
     const preference = nodePreference(pod, node) + (neighbours?.(node) ?? 0);
-    const roomHere = roomOn(pod, node);
+    const roomHere = roomOn(pod, node, inventory);
     room += Math.floor(roomHere);
     // Replicas of a service spread out. Otherwise the tightest fit wins, which keeps large gaps for large pods.
     const scores = [preference, -replicasOn(pod, node), -roomHere];
@@ -54,11 +56,21 @@ export function chooseAmong(nodes: Iterable<NodeInfo>, pod: PodInfo, inventory: 
 
 export function unschedulable(refusals: Refusal[]): Unschedulable {
   if (refusals.length === 0) return { reason: 'noNodes', message: 'there are no nodes' };
+  const [first] = refusals;
+  if (first && 'problem' in first) return { reason: first.rule, message: first.problem };
   const counts = new Map<Reason, number>();
   for (const { rule } of refusals) counts.set(rule, (counts.get(rule) ?? 0) + 1);
   const [reason] = [...counts].reduce((most, each) => (each[1] > most[1] ? each : most));
   const causes = new Set(
     refusals.map((each) => (each.rule === 'resources' && each.isTooSmall ? 'nodeSize' : each.rule)),
   );
-  return { reason, causes: [...causes], message: `0/${refusals.length} nodes fit: ${summarize(refusals)}` };
+  return { reason, causes: [...causes], message: describeAll(refusals) };
+}
+
+function describeAll(refusals: Refusal[]): string {
+  const shortages = refusals.flatMap((each) => (each.rule === 'devices' ? each.shortage : []));
+  if (shortages.length === refusals.length) return `it has ${describeShortages(shortages)}`;
+  const devices =
+    shortages.length > 0 ? `. Where only devices are lacking, it has ${describeShortages(shortages)}` : '';
+  return `0/${refusals.length} nodes fit: ${summarize(refusals)}${devices}`;
 }

@@ -1,7 +1,7 @@
 import { Memo } from '../../api/memo.ts';
 import { chooseAmong, replicasOn, type Choice } from './choice.ts';
 import type { Columns, Screen } from '../inventory/columns.ts';
-import { checkNeighbours, checkNode, prepareNeighbourRules } from '../filters/node-filters.ts';
+import { checkDevices, checkNeighbours, checkNode, prepareNeighbourRules } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import { nodePreference, prepareNeighbourPreference } from './preferences.ts';
@@ -127,7 +127,10 @@ export function chooseRealNode(pod: PodInfo, inventory: Inventory): Choice | Ref
   const rooms = roomBySlot(pod, columns);
   const rules = prepareNeighbourRules(pod, inventory);
   closeDomains(rooms, rules, columns);
-  const choice = bestOf(pod, nodes, rooms, withNeighbours(preferences, pod, inventory, rooms));
+  const open = withNeighbours(preferences, pod, inventory, rooms);
+  const problem = pod.devices && inventory.devices.limitRooms(pod.devices, rooms, open);
+  if (problem) return [problem];
+  const choice = bestOf(pod, nodes, rooms, open);
   if (choice) return choice;
 
   const refused: Refusal[] = [];
@@ -135,7 +138,11 @@ export function chooseRealNode(pod: PodInfo, inventory: Inventory): Choice | Ref
     const node = nodes[slot];
     const refusal =
       node &&
-      (refusals[slot] ?? checkHostPorts(pod, node) ?? checkResources(pod, node) ?? checkNeighbours(rules, node));
+      (refusals[slot] ??
+        checkHostPorts(pod, node) ??
+        checkResources(pod, node) ??
+        checkNeighbours(rules, node) ??
+        checkDevices(pod, node, inventory));
     if (refusal) refused.push(refusal);
   }
   return refused;

@@ -1,4 +1,3 @@
-import type { ClusterId } from '../../api/names.ts';
 import { namespaceOf, uidOf, type Pod } from '../../api/objects.ts';
 import { gangRecordOf, type GangPlacement } from '../../translation/gang.ts';
 import { hasVictims, nominationOf, recordedVictimsOf } from '../../translation/preemption.ts';
@@ -85,8 +84,8 @@ export class Gang implements GangView {
   }
 
   /** Makes a decision about the present initial members. */
-  propose(cluster: ClusterId, nowMs: number): void {
+  propose(where: Omit<GangPlacement, 'id'>, nowMs: number): void {
     const uids = this.status.initialMembers.map(uidOf);
-    this.proposal = { placement: { cluster, id: `${uids[0]}.${nowMs}` }, uids: new Set(uids) };
+    this.proposal = { placement: { ...where, id: `${uids[0]}.${nowMs}` }, uids: new Set(uids) };
   }
 }

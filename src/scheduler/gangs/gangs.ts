@@ -1,12 +1,12 @@
 import { sameJson } from '../../api/equality.ts';
-import { HOME, type ClusterId } from '../../api/names.ts';
+import { HOME } from '../../api/names.ts';
 import { controllerKeyOf, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import { Store } from '../../kube/store.ts';
 import { isPlannedNodeName } from '../../placement/inventory/templates.ts';
 import { homeKeyOf } from '../../placement/reservation.ts';
 import type { Sliced } from '../../placement/slices.ts';
-import { gangKeyOf, gangOf, gangRecordOf, withdrawalOf } from '../../translation/gang.ts';
+import { gangKeyOf, gangOf, gangRecordOf, withdrawalOf, type GangPlacement } from '../../translation/gang.ts';
 import {
   hasPreemptedInVain,
   hasVictims,
@@ -169,8 +169,8 @@ export class Gangs {
   }
 
   /** Takes the decision. The caller has reserved the initial members' room. */
-  place(gang: Gang, cluster: ClusterId): void {
-    if (!gang.status.placement) gang.propose(cluster, this.#parts.clock.nowMs());
+  place(gang: Gang, where: Omit<GangPlacement, 'id'>): void {
+    if (!gang.status.placement) gang.propose(where, this.#parts.clock.nowMs());
     this.settleOne(gang);
   }
 

@@ -149,6 +149,7 @@ export class Preemptor {
     const departing = this.#departingFor(podsOf(workload), remote);
     const mark = transaction.mark();
     for (const key of ownRoom) transaction.release(key);
+    transaction.suppose(() => remote.cache.inventory.devices.holdings.supposeUnusedFreed());
     for (const key of departing) transaction.evict(key);
     evictAll(transaction, victims);
     const holds = stillFits(workload, placement, this.#parts.infoOf(remote), transaction);
@@ -304,15 +305,18 @@ export class Preemptor {
     const reservations = nominations.source.get(key)?.reserved.flatMap((uid) => ledger.get(uid) ?? []) ?? [];
     const ownNodes = new Set(reservations.flatMap(({ occupant }) => occupant?.nodeName ?? []));
     const lacksOnlyResources = causes.every((cause) => cause === 'resources' || !REASONS[cause].preemptionHelps);
+    // Devices are freed a moment after their pod has gone, in a change that names no node.
+    const lacksDevices = reservations.some((each) => each.info.devices);
     const { inventory, info } = (reservations.length === 1 ? reservations[0] : undefined) ?? {};
     const isWorthRetrying = ({ key: gone, room }: ClusterChange) => {
       const node = inventory?.nodes.get(room?.nodeName ?? '');
       if (ownNodes.has(room?.nodeName ?? '')) return true;
+      if (lacksDevices && !room) return true;
       if (!lacksOnlyResources) return gone === undefined || !ledger.get(gone)?.requests.size;
       return !!node && !!info && !checkResources(info, node);
     };
     const needs = lacksOnlyResources ? [...(info?.requests ?? [])].join() : 'more than resources';
-    const retryGroup = { key: needs, ownNodes: [...ownNodes] };
+    const retryGroup = { key: `${needs} ${lacksDevices}`, ownNodes: [...ownNodes] };
     return { remote, reason: 'preempting', message: PREEMPTING, isWorthRetrying, retryGroup };
   }
 }

@@ -1,5 +1,5 @@
 import { boundedKey, perObject } from '../../api/memo.ts';
-import { isHealthy, timeMs, type Pod } from '../../api/objects.ts';
+import { isHealthy, timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import { healthyAtHome } from '../../cache/healthy-pods.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -114,10 +114,12 @@ export const idOf = perObject(({ key, decision = '' }: Pick<Victim, 'key' | 'dec
 /** The remote's Pending pods that lack room, the most urgent first. One that fits already waits for something else. */
 export function rivalsOn({ cache }: Remote, ledger: Ledger): PodSetInfo[] {
   const byShape = new Map<string, PodSetInfo>();
-  for (const { pending: info, copy } of cache.pending.values()) {
+  for (const { pending, copy } of cache.pending.values()) {
     // A copy that has a node reserved is counted there already.
-    if (!info || (copy && ledger.get(copy.homeUid)?.occupant)) continue;
-    const shape = boundedKey(`${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()}`);
+    if (!pending || (copy && ledger.get(copy.homeUid)?.occupant)) continue;
+    const devices = cache.devices.needsOf(pending.pod, copy?.homeUid ?? uidOf(pending.pod));
+    const info = devices ? { ...pending, devices } : pending;
+    const shape = boundedKey(`${info.namespace} ${info.nodeConstraints} ${[...info.requests].join()} ${devices?.key}`);
     byShape.set(shape, { info, count: (byShape.get(shape)?.count ?? 0) + 1 });
   }
   return [...byShape.values()]

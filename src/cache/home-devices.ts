@@ -1,0 +1,54 @@
+import { DEVICES_API, type ResourceClaimTemplate } from '../api/devices.ts';
+import { namespaceOf, type Pod } from '../api/objects.ts';
+import { Informer } from '../kube/informer.ts';
+import { ResourceClaimTemplates } from '../kube/kinds.ts';
+import type { Inventory } from '../placement/inventory/inventory.ts';
+import { claimKeysOf, type PodClaim } from '../translation/device-claims.ts';
+import { DeviceCache, type DeviceCacheOptions } from './device-cache.ts';
+
+const UNREADABLE = `Spillway cannot read home's ResourceClaims: home must serve ${DEVICES_API}, which Kubernetes does from 1.34 on`;
+
+export const describeAwaited = (name: string): string =>
+  `home has not made its ResourceClaim ${name} from the template yet. If that lasts, see the pod's events and the namespace's ResourceQuotas`;
+
+export interface ClaimStanding {
+  /** It is on a virtual node already, and needs no device at home even if home's scheduler has allocated one. */
+  isBound: boolean;
+  /** The pod exists and is in a gang, which must not be released unless every member has its claims. */
+  needsOwnClaims: boolean;
+  /** The remote on which other pods use the claim of this name. */
+  remoteOf: (claim: string) => string | undefined;
+}
+
+/** The watched view of home's devices, claims and claim templates. */
+export class HomeDevices extends DeviceCache {
+  readonly templates: Informer<ResourceClaimTemplate>;
+
+  constructor(inventory: Inventory, options: DeviceCacheOptions) {
+    super(inventory, options);
+    this.templates = new Informer(ResourceClaimTemplates, { ...options, isOptional: true });
+    this.caches.push(this.templates);
+  }
+
+  /** Until Kubernetes has made a claim from its template, the template stands in for it. */
+  claimsOf(pod: Pod, { isBound, needsOwnClaims, remoteOf }: ClaimStanding): PodClaim[] {
+    const keys = claimKeysOf(pod);
+    return (pod.spec.resourceClaims ?? []).map(({ name, resourceClaimName, resourceClaimTemplateName }, index) => {
+      const claim = this.claim(keys[index] as string);
+      const shared = resourceClaimName ? { name: resourceClaimName, uid: claim?.metadata.uid } : undefined;
+      const usedOn = shared && remoteOf(shared.name);
+      const isAllocatedAtHome = !!claim?.status?.allocation && !isBound && usedOn === undefined;
+      const known = { name, shared, spec: claim?.spec, isAllocatedAtHome, usedOn };
+      if (claim?.metadata.deletionTimestamp)
+        return { ...known, problem: `its ResourceClaim ${claim.metadata.name} is being deleted: create it again` };
+      if (claim) return known;
+      const template = this.templates.get(`${namespaceOf(pod)}/${resourceClaimTemplateName}`);
+      if (template && !shared) {
+        const problem = needsOwnClaims ? describeAwaited(name) : undefined;
+        return { ...known, spec: template.spec.spec, isAwaited: true, problem };
+      }
+      const missing = shared ? `ResourceClaim ${shared.name}` : `ResourceClaimTemplate ${resourceClaimTemplateName}`;
+      return { ...known, problem: this.claims.synced ? `its ${missing} does not exist: create it` : UNREADABLE };
+    });
+  }
+}

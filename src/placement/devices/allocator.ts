@@ -1,0 +1,147 @@
+// Finds devices for claims on one node, by the rules of kube-scheduler's DynamicResources plugin and in its order.
+import { MOST_DEVICES_PER_CLAIM, type Alternative, type ClaimDemand, type Constraint } from './demand.ts';
+import type { Device, NodeDevices } from './pools.ts';
+import { attributeKeyOf } from './selectors/selector.ts';
+
+/** The search on one node gives up after trying this many devices. */
+const MOST_STEPS = 2000;
+
+export interface Pick {
+  alternative: Alternative;
+  device: Device;
+}
+
+export type Outcome =
+  /** The devices of each claim, and an upper bound on how many such pods the node has devices for. */
+  | { picks: Pick[][]; room: number }
+  /** The first request that cannot be satisfied even alone, if there is one. */
+  | { unmet: Alternative[] | undefined }
+  /** kube-scheduler gives up on the whole pod for this, whatever the other nodes have. */
+  | { problem: string };
+
+/** It ends the search from any depth. It is no Error, which would cost a stack trace for each node. */
+class Abort {
+  readonly problem: string;
+
+  constructor(problem: string) {
+    this.problem = problem;
+  }
+}
+
+class Search {
+  readonly picks: Pick[][];
+  readonly #requests: { claim: number; alternatives: Alternative[] }[];
+  readonly #node: NodeDevices;
+  readonly #isFree: (device: Device) => boolean;
+  readonly #candidates = new Map<Alternative, Device[]>();
+  readonly #kinds = new Map<Device, string>();
+  readonly #taken = new Set<Device>();
+  /** The value that the first device under each constraint had. */
+  readonly #agreed = new Map<Constraint, string>();
+  #steps = 0;
+
+  constructor(claims: ClaimDemand[], node: NodeDevices, isFree: (device: Device) => boolean) {
+    this.picks = claims.map(() => []);
+    this.#requests = claims.flatMap((requests, claim) => requests.map((alternatives) => ({ claim, alternatives })));
+    this.#node = node;
+    this.#isFree = isFree;
+  }
+
+  run(): Outcome {
+    const requests = this.#requests.map(({ alternatives }) => alternatives);
+    for (const alternative of requests.flat()) this.#candidates.set(alternative, this.#candidatesFor(alternative));
+    const rooms = requests.map((alternatives) => alternatives.reduce((sum, each) => sum + this.#roomFor(each), 0));
+    if (this.#satisfy(0)) return { picks: this.picks, room: Math.max(1, Math.min(...rooms)) };
+    return { unmet: requests.find((alternatives) => alternatives.every((each) => this.#roomFor(each) < 1)) };
+  }
+
+  /** A device on which a selector fails stays a candidate, since that matters only if the search gets as far as it. */
+  #candidatesFor({ name, count, selects }: Alternative): Device[] {
+    const { devices, incompletePool } = this.#node;
+    if (count !== undefined)
+      return devices.filter((device) => !device.unsupported && this.#isFree(device) && selects(device.properties));
+    if (incompletePool)
+      throw new Abort(`the request ${name} asks for all devices, and the pool ${incompletePool} is being updated`);
+    const matching = devices.filter(({ properties }) => {
+      const verdict = selects(properties);
+      if (typeof verdict === 'object') throw new Abort(verdict.problem);
+      return verdict;
+    });
+    return matching.every((device) => !device.unsupported && this.#isFree(device)) ? matching : [];
+  }
+
+  #roomFor(alternative: Alternative): number {
+    const { length } = this.#candidates.get(alternative) as Device[];
+    return length && length / (alternative.count ?? length);
+  }
+
+  #satisfy(index: number): boolean {
+    const request = this.#requests[index];
+    if (!request) return true;
+    const picks = this.picks[request.claim] as Pick[];
+    return request.alternatives.some((alternative) => {
+      const count = alternative.count ?? (this.#candidates.get(alternative) as Device[]).length;
+      const isTooMany = picks.length + count > MOST_DEVICES_PER_CLAIM;
+      if (isTooMany && request.alternatives.length === 1)
+        throw new Abort(`the request ${alternative.name} takes its claim past ${MOST_DEVICES_PER_CLAIM} devices`);
+      return count > 0 && !isTooMany && this.#pick(alternative, count, 0, picks, () => this.#satisfy(index + 1));
+    });
+  }
+
+  /** Picks `left` more devices among the candidates from `from` on, in such a way that `rest` then succeeds. */
+  #pick(alternative: Alternative, left: number, from: number, picks: Pick[], rest: () => boolean): boolean {
+    if (left === 0) return rest();
+    const candidates = this.#candidates.get(alternative) as Device[];
+    let failed: Set<string> | undefined;
+    for (let at = from; at < candidates.length; at++) {
+      const device = candidates[at] as Device;
+      if (this.#taken.has(device) || failed?.has(this.#kindOf(device))) continue;
+      const verdict = alternative.selects(device.properties);
+      if (typeof verdict === 'object') throw new Abort(verdict.problem);
+      if (++this.#steps > MOST_STEPS) throw new Abort('its claims allow too many combinations of devices to try');
+      const settled = this.#agreeOn(device, alternative.constraints);
+      if (settled) {
+        this.#taken.add(device);
+        picks.push({ alternative, device });
+        if (this.#pick(alternative, left - 1, at + 1, picks, rest)) return true;
+        picks.pop();
+        this.#taken.delete(device);
+        for (const constraint of settled) this.#agreed.delete(constraint);
+      }
+      (failed ??= new Set()).add(this.#kindOf(device));
+    }
+    return false;
+  }
+
+  /** Returns the constraints whose value the device has settled, or nothing if it breaks one. */
+  #agreeOn({ properties }: Device, constraints: Constraint[]): Constraint[] | undefined {
+    const values = constraints.map(({ attribute }) => attributeKeyOf(properties, attribute));
+    const agrees = (each: Constraint, at: number) =>
+      values[at] !== undefined && (this.#agreed.get(each) ?? values[at]) === values[at];
+    if (!constraints.every(agrees)) return undefined;
+    return constraints.filter((each, at) => !this.#agreed.has(each) && this.#agreed.set(each, values[at] as string));
+  }
+
+  /** Devices of one kind can take each other's places, so where one has failed the others need no try. */
+  #kindOf(device: Device): string {
+    let kind = this.#kinds.get(device);
+    if (kind === undefined) {
+      const { properties } = device;
+      const traits = Array.from(this.#candidates.keys(), ({ selects, constraints }) => [
+        selects(properties),
+        constraints.map(({ attribute }) => attributeKeyOf(properties, attribute)),
+      ]);
+      this.#kinds.set(device, (kind = JSON.stringify(traits)));
+    }
+    return kind;
+  }
+}
+
+export function allocate(claims: ClaimDemand[], node: NodeDevices, isFree: (device: Device) => boolean): Outcome {
+  try {
+    return new Search(claims, node, isFree).run();
+  } catch (error) {
+    if (error instanceof Abort) return error;
+    throw error;
+  }
+}

@@ -1,0 +1,37 @@
+import { perObject } from '../../api/memo.ts';
+import type { DeviceClass } from '../../api/devices.ts';
+import type { ClassOfDevices, RemoteCluster } from '../../api/remote-cluster.ts';
+import { matchesSelector } from '../../matching/selectors.ts';
+import type { Inventory } from '../inventory/inventory.ts';
+import { realNodes } from '../room.ts';
+import { DemandError, judgeOfClass } from './demand.ts';
+
+/** A status lists no more classes than this. */
+const MOST_CLASSES = 64;
+
+const judgeOf = perObject((deviceClass: DeviceClass) => {
+  try {
+    return judgeOfClass(deviceClass);
+  } catch (error) {
+    if (error instanceof DemandError) return () => false;
+    throw error;
+  }
+});
+
+/** The devices of each class on the nodes that Spillway may use. Tainted nodes count, since those with GPUs mostly are. */
+export function devicesByClass(inventory: Inventory, { spec }: RemoteCluster): ClassOfDevices[] {
+  const { devices } = inventory;
+  if (devices.classes.size === 0) return [];
+  devices.settle();
+  const nodes = [...realNodes(inventory)].filter(
+    ({ cordoned, labels }) => !cordoned && matchesSelector(labels, { matchLabels: spec.nodeSelector }),
+  );
+  const usable = [...new Set(nodes.flatMap((node) => devices.pools.on(node).devices))].filter(
+    ({ unsupported }) => !unsupported,
+  );
+  const classes = [...devices.classes].sort(([first], [second]) => (first < second ? -1 : 1)).slice(0, MOST_CLASSES);
+  return classes.map(([name, deviceClass]) => {
+    const ofClass = usable.filter(({ properties }) => judgeOf(deviceClass)(properties) === true);
+    return { name, free: ofClass.filter(devices.isFree).length, total: ofClass.length };
+  });
+}

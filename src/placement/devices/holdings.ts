@@ -1,0 +1,143 @@
+// Which devices are spoken for in one cluster: by the claims that it has allocated, and by those that are yet to be.
+import type { NodeSelector } from '../../api/devices.ts';
+import type { NodeFacts } from '../inventory/node-facts.ts';
+import type { ClaimDemand } from './demand.ts';
+
+export interface Allocation {
+  deviceIds: string[];
+  nodeSelector?: NodeSelector;
+  /** Spillway made the claim, so it goes with its last pod. */
+  isOurs: boolean;
+}
+
+/** The devices that are kept for a claim until the cluster's scheduler has allocated it, which may then choose others. */
+export interface Plan {
+  demand: ClaimDemand;
+  node: NodeFacts;
+  deviceIds: string[];
+}
+
+/** One pod's use of one claim. It remembers the plan, so that a pod which is set aside gets the same devices back. */
+export interface ClaimUse {
+  key: string;
+  plan?: Plan;
+}
+
+export interface Holding {
+  /** The pods that use the claim, and are on a node or have room reserved on one. */
+  users: number;
+  allocation?: Allocation;
+  plan?: Plan;
+  /** The devices that count as taken, or nothing while the claim would have to be allocated anew. */
+  held?: string[];
+}
+
+export class Holdings {
+  readonly #byKey = new Map<string, Holding>();
+  /** More than one claim holds a device while a plan has yet to give way. */
+  readonly #holders = new Map<string, number>();
+  readonly #overbooked = new Set<string>();
+  readonly #planned = new Set<string>();
+  /** Spillway's claims whose pods have gone, and that the cluster has yet to deallocate. */
+  readonly #unused = new Set<string>();
+  readonly #onChange: (deviceId: string) => void;
+  #suppositions = 0;
+
+  /** `onChange` hears of each device that is taken or freed. */
+  constructor(onChange: (deviceId: string) => void) {
+    this.#onChange = onChange;
+  }
+
+  isFree(deviceId: string): boolean {
+    return !this.#holders.has(deviceId);
+  }
+
+  get(key: string): Readonly<Holding> | undefined {
+    return this.#byKey.get(key);
+  }
+
+  setAllocation(key: string, allocation: Allocation | undefined): void {
+    this.#change(key, (holding) => {
+      holding.allocation = allocation;
+      // The pod may be seen for a moment after its claim has been deallocated.
+      if (allocation && holding.plan) holding.plan.deviceIds = allocation.deviceIds;
+    });
+  }
+
+  addUser(use: ClaimUse): void {
+    this.#change(use.key, (holding) => {
+      holding.users++;
+      use.plan = holding.plan ??= use.plan;
+    });
+  }
+
+  removeUser({ key }: ClaimUse): void {
+    this.#change(key, (holding) => {
+      if (--holding.users === 0) holding.plan = undefined;
+    });
+  }
+
+  /** Counts the devices of Spillway's unused claims as free, as they soon will be, until the returned function is called. */
+  supposeUnusedFreed(): () => void {
+    const shift = (step: number) => {
+      const before = this.#suppositions;
+      this.#suppositions += step;
+      if (!before || !this.#suppositions) for (const key of Array.from(this.#unused)) this.#change(key, () => {});
+    };
+    shift(1);
+    return () => shift(-1);
+  }
+
+  /** Has `devicesFor` choose again for each plan with a device that another claim holds too. */
+  replanOverbooked(devicesFor: (plan: Plan) => string[]): void {
+    if (this.#overbooked.size === 0) return;
+    for (const key of Array.from(this.#planned)) {
+      const plan = this.#byKey.get(key)?.plan as Plan;
+      if (!plan.deviceIds.some((id) => this.#overbooked.has(id))) continue;
+      this.#change(key, () => (plan.deviceIds = []));
+      const deviceIds = devicesFor(plan);
+      this.#change(key, () => (plan.deviceIds = deviceIds));
+    }
+  }
+
+  /** Takes over what the other holds now. None of it is ever given up. */
+  copyFrom(other: Holdings): void {
+    for (const [key, { held, allocation, plan }] of other.#byKey) {
+      if (!held) continue;
+      this.#change(key, (holding) => {
+        holding.users = 1;
+        if (allocation) holding.allocation = allocation;
+        else holding.plan = plan && { ...plan };
+      });
+    }
+  }
+
+  #change(key: string, change: (holding: Holding) => void): void {
+    const holding = this.#byKey.get(key) ?? { users: 0 };
+    change(holding);
+    const { users, allocation, plan, held: before } = holding;
+    const isUnused = users === 0 && !!allocation?.isOurs;
+    holding.held = isUnused && this.#suppositions > 0 ? undefined : (allocation ?? plan)?.deviceIds;
+    if (holding.held !== before) {
+      for (const id of holding.held ?? []) this.#count(id, 1);
+      for (const id of before ?? []) this.#count(id, -1);
+    }
+    include(this.#unused, key, isUnused);
+    include(this.#planned, key, !allocation && !!plan);
+    if (users > 0 || allocation) this.#byKey.set(key, holding);
+    else this.#byKey.delete(key);
+  }
+
+  #count(id: string, step: 1 | -1): void {
+    const holders = (this.#holders.get(id) ?? 0) + step;
+    if (holders > 0) this.#holders.set(id, holders);
+    else this.#holders.delete(id);
+    include(this.#overbooked, id, holders > 1);
+    this.#onChange(id);
+  }
+}
+
+function include(set: Set<string>, item: string, isIncluded: boolean): void {
+  if (isIncluded) set.add(item);
+  else set.delete(item);
+}

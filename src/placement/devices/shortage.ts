@@ -1,0 +1,85 @@
+// Says in the user's terms which devices the nodes lack.
+import { excerpt } from '../../api/text.ts';
+import type { Alternative, ClaimDemand } from './demand.ts';
+import type { Device, DevicePools } from './pools.ts';
+import { conditionsOf, newAllowance } from './selectors/selector.ts';
+
+const MOST_ALTERNATIVES_SHOWN = 3;
+const LONGEST_SELECTOR_SHOWN = 120;
+
+/** Why one node cannot serve a pod's claims. */
+export interface DeviceShortage {
+  claims: ClaimDemand[];
+  /** The first request that the node cannot satisfy even alone. Without one, it cannot satisfy them together. */
+  unmet: Alternative[] | undefined;
+  devices: Device[];
+  free: Device[];
+  pools: DevicePools;
+}
+
+export function shortageOf(
+  claims: ClaimDemand[],
+  unmet: Alternative[] | undefined,
+  devices: Device[],
+  { isFree, pools }: { isFree: (device: Device) => boolean; pools: DevicePools },
+): DeviceShortage {
+  return { claims, unmet, devices, free: devices.filter((device) => !device.unsupported && isFree(device)), pools };
+}
+
+const counted = (count: number): string => `${count} free device${count === 1 ? '' : 's'}`;
+
+/** The first condition of the request's selectors that leaves none of the devices, such as "neither has 40Gi of memory". */
+function whyNoneMatches({ expressions }: Alternative, devices: Device[]): string {
+  const allowance = newAllowance();
+  let left = devices;
+  for (const { selector, text, phrase } of expressions.flatMap(conditionsOf)) {
+    const passing = left.filter(({ properties }) => selector.matches(properties, allowance) === true);
+    if (passing.length > 0) {
+      left = passing;
+      continue;
+    }
+    const selected = `the selector ${excerpt(text.replace(/\s+/g, ' '), LONGEST_SELECTOR_SHOWN)}`;
+    if (devices.length === 1) return phrase ? `it does not have ${phrase}` : `it does not match ${selected}`;
+    const none = left.length < devices.length ? 'none that matches otherwise' : left.length === 2 ? 'neither' : 'none';
+    return `${none} ${phrase ? `has ${phrase}` : `matches ${selected}`}`;
+  }
+  return 'none matches the selectors';
+}
+
+/** A phrase to follow "it has". */
+function describeLack(alternative: Alternative, nodes: DeviceShortage[]): string {
+  const { name, className, count, isOfClass, selects } = alternative;
+  const ofClass = ({ properties }: Device) => isOfClass(properties) === true;
+  const matches = ({ properties }: Device) => selects(properties) === true;
+  const kind = `of the class ${className}`;
+  const free = [...new Set(nodes.flatMap((node) => node.free))].filter(ofClass);
+  const matching = free.filter(matches);
+  const isLeftOut = (device: Device) => !!device.unsupported && matches(device);
+  const leftOut = [nodes[0]?.pools.unattached() ?? [], ...nodes.map(({ devices }) => devices)]
+    .find((devices) => devices.some(isLeftOut))
+    ?.find(isLeftOut);
+  const aside = leftOut ? ` (apart from those that use ${leftOut.unsupported}, which Spillway does not support)` : '';
+  if (free.length === 0)
+    return `no ${nodes.some(({ devices }) => devices.some(ofClass)) ? 'free device' : 'devices'} ${kind}${aside}`;
+  if (matching.length === 0) return `${counted(free.length)} ${kind}${aside}, and ${whyNoneMatches(alternative, free)}`;
+  const has = `${counted(matching.length)} ${kind}${matching.length < free.length ? ' that the selectors accept' : ''}${aside}`;
+  if (count === undefined) return `${has}, but no node on which all are free, as the request ${name} needs`;
+  const most = nodes.reduce((highest, node) => Math.max(highest, node.free.filter(matches).length), 0);
+  return `${has}, but at most ${most} on one node, and the request ${name} needs ${count}`;
+}
+
+/** What these nodes have, as a phrase to follow "it has". The nodes that got the furthest with the requests decide. */
+export function describeShortages(shortages: DeviceShortage[]): string {
+  const requests = (shortages[0] as DeviceShortage).claims.flat();
+  if (shortages.some(({ unmet }) => !unmet)) {
+    const attributes = new Set(requests.flat().flatMap(({ constraints }) => constraints.map((each) => each.attribute)));
+    const classes = [...new Set(requests.flat().map(({ className }) => className))].join(' and ');
+    const together =
+      attributes.size > 0 ? `that agree on ${[...attributes].join(' and ')}` : 'for all requests at once';
+    return `free devices of the class ${classes}, but no node with enough ${together}`;
+  }
+  const unmet = requests.findLast((request) => shortages.some((each) => each.unmet === request)) ?? [];
+  const nodes = shortages.filter((each) => each.unmet === unmet);
+  const phrases = unmet.slice(0, MOST_ALTERNATIVES_SHOWN).map((each) => describeLack(each, nodes));
+  return [...new Set(phrases)].join(', and, for the next alternative, ');
+}
