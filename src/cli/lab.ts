@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { shellCommand } from '../commands/doctor/findings.ts';
 import { whenAborted } from '../kube/pause.ts';
 import { releaseOf } from '../lab/binaries.ts';
+import { parseDeviceCount } from '../lab/devices.ts';
 import type { Lab, LabOptions } from '../lab/lab.ts';
 import { parsedBy, period } from './flags.ts';
 import { interruption } from './interruption.ts';
@@ -50,6 +51,7 @@ interface LabFlags {
   spillway: boolean;
   oneScheduler?: boolean;
   audit?: boolean;
+  devices?: number;
   containers?: boolean;
   containersOn?: string;
   kubeProxy?: boolean;
@@ -97,6 +99,11 @@ export function addLabCommand(program: Command): void {
     .option('--one-scheduler', "have home's own scheduler call the extender, and run no second scheduler")
     .addOption(period('--node-grace', "how long home waits for a node's heartbeat, which comes every 10s", '50s', 15))
     .option('--audit', "log Spillway's requests to each API server in DIR/logs/CLUSTER.audit.log")
+    .option(
+      '--devices <count>',
+      "give each of the remotes' simulated nodes this many devices of the class gpu.nvidia.com (Kubernetes 1.34)",
+      parsedBy(parseDeviceCount),
+    )
     .option('--containers', 'give the first remote a real kubelet, and the image lab.test/busybox:1 (Linux, root)')
     .option('--containers-on <names>', 'the same for these comma-separated clusters, which may include home')
     .option(
@@ -114,6 +121,7 @@ export function addLabCommand(program: Command): void {
       'after',
       examples(
         'spillway lab --dir ./lab',
+        'spillway lab --dir ./lab --devices 8',
         'spillway lab --dir ./lab --containers',
         'spillway lab --dir ./lab --containers-on home,east --dns',
         'spillway lab --dir ./lab --home-version 1.30 --remote-version 1.34',
@@ -121,7 +129,7 @@ export function addLabCommand(program: Command): void {
       ),
     )
     .action(async (spillwayArgs: string[], flags: LabFlags) => {
-      const { dir, spillway, oneScheduler, audit } = flags;
+      const { dir, spillway, oneScheduler, audit, devices } = flags;
       if (oneScheduler && !spillway) throw new Error('--one-scheduler needs Spillway: leave out --no-spillway');
       if (!dir) throw new Error('--dir is empty: name a folder');
       if (spillwayArgs[0]?.startsWith('-') === false) {
@@ -137,6 +145,7 @@ export function addLabCommand(program: Command): void {
         spillwayArgs,
         nodeGraceMs: flags.nodeGrace,
         audit,
+        devices,
         realNodes: realNodesOf(flags),
       };
       await withLab(options, async (lab, signal) => {

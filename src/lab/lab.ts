@@ -6,6 +6,7 @@ import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { findBinaries, findCoreDns, type BinarySource } from './binaries.ts';
 import { startControlPlane, whenControllersRun, type Cluster, type ControlPlaneOptions } from './control-plane.ts';
+import { runDeviceDriver } from './device-driver.ts';
 import { LabFolder } from './folder.ts';
 import {
   extenderSettings,
@@ -46,6 +47,8 @@ export interface LabOptions {
   /** Added to `spillway run`. */
   spillwayArgs?: string[];
   realNodes?: RealNodeOptions;
+  /** How many devices each simulated node of a remote has, unless its annotation says otherwise. */
+  devices?: number;
   /** How long home waits for a node's heartbeat before it evicts the node's pods. */
   nodeGraceMs?: number;
   progress: (message: string) => void;
@@ -91,7 +94,7 @@ async function startCluster(
   site: Site,
   name: string,
   index: number,
-  settings: ControlPlaneOptions = {},
+  { devices = 0, ...settings }: ControlPlaneOptions & Pick<LabOptions, 'devices'>,
 ): Promise<Cluster> {
   const cluster = await startControlPlane(site, name, settings);
   const dest = site.folder.logPath(partName(name, 'kubelet'));
@@ -100,6 +103,9 @@ async function startCluster(
   site.supervisor.track(runSimulatedKubelet(options, site.supervisor.signal));
   await cluster.client.create(StorageClasses, HOST_PATH_CLASS);
   site.supervisor.track(runHostPathProvisioner(cluster.client, log, site.supervisor.signal));
+  site.supervisor.track(
+    runDeviceDriver({ client: cluster.client, log, defaultCount: devices }, site.supervisor.signal),
+  );
   return cluster;
 }
 
@@ -134,14 +140,14 @@ async function startRealNodes(
 /** The two sites differ only in their binaries. */
 async function assemble(site: Site, remoteSite: Site, options: LabOptions): Promise<Omit<Lab, 'stop'>> {
   const { supervisor, folder } = site;
-  const { nodeGraceMs, oneScheduler, spillwayArgs: extraArgs = [] } = options;
+  const { devices, nodeGraceMs, oneScheduler, spillwayArgs: extraArgs = [] } = options;
   const endpoints = options.spillway === false ? undefined : await freeEndpoints();
   const install = endpoints && { endpoints, oneScheduler, extraArgs };
   const schedulerSettings = endpoints && oneScheduler ? extenderSettings(endpoints) : undefined;
   const homeStarted = startCluster(site, HOME, 0, { nodeGraceMs, schedulerSettings });
   const [home, remotes] = await Promise.all([
     homeStarted,
-    Promise.all(options.remotes.map((name, index) => startCluster(remoteSite, name, index + 1))),
+    Promise.all(options.remotes.map((name, index) => startCluster(remoteSite, name, index + 1, { devices }))),
     install && homeStarted.then((cluster) => installSpillway(site, cluster, install)),
   ]);
   const clusters = [home, ...remotes];

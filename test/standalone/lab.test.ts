@@ -30,6 +30,7 @@ describe('spillway lab', function () {
       { name: 'with a remote named twice', args: ['--remotes', 'a,a'], says: '"a" is named twice' },
       { name: 'with a path for a name', args: ['--remotes', '../a'], says: '"../a" is not a valid remote name' },
       { name: 'with remotes set apart by spaces', args: ['--remotes', 'a', 'b'], says: 'separate remotes with commas' },
+      { name: 'with too many devices', args: ['--devices', '129'], says: 'a whole number from 0 to 128' },
       { name: 'without micromamba', env: { PATH: '' }, says: /Install micromamba.*SPILLWAY_LAB_BIN/ },
       { name: 'with an empty SPILLWAY_LAB_BIN', env: { SPILLWAY_LAB_BIN: '/nowhere' }, says: 'lacks etcd' },
     ];

@@ -12,6 +12,7 @@ import { KubeClient } from '../../src/kube/client.ts';
 import { ignoring } from '../../src/kube/errors.ts';
 import * as kinds from '../../src/kube/kinds.ts';
 import { readKubeconfigs } from '../../src/kube/kubeconfig.ts';
+import { DEVICE_MODEL_ANNOTATION, DEVICES_ANNOTATION } from '../../src/lab/devices.ts';
 import { isSchedulable, SIMULATED_LABEL, simulatedNode } from '../../src/lab/kubelet/nodes.ts';
 import type { LabInfo } from '../../src/lab/lab.ts';
 import { inParallel } from './in-parallel.ts';
@@ -28,6 +29,9 @@ const CONTROLLERS = [
 export interface NodeOptions {
   labels?: Labels;
   taints?: Taint[];
+  /** How many devices of the class gpu.nvidia.com it has, and their model: `A100` (80Gi, the default), `H100` or `L4` (24Gi). */
+  devices?: number;
+  deviceModel?: string;
   [resource: string]: unknown;
 }
 
@@ -52,17 +56,22 @@ export class LabCluster {
   }
 
   /** Resolves once this cluster's scheduler may use the node. */
-  async addNode(name: string, { labels, taints, ...resources }: NodeOptions = {}): Promise<Node> {
+  async addNode(name: string, { labels, taints, devices, deviceModel, ...resources }: NodeOptions = {}): Promise<Node> {
     const room = Object.fromEntries(Object.entries(resources).map(([key, amount]) => [key, String(amount)]));
-    await this.client.create(kinds.Nodes, { ...simulatedNode(name, room, labels), spec: { taints } });
+    const { metadata, status } = simulatedNode(name, room, labels);
+    const annotations = { [DEVICES_ANNOTATION]: devices?.toString(), [DEVICE_MODEL_ANNOTATION]: deviceModel };
+    await this.client.create(kinds.Nodes, { metadata: { ...metadata, annotations }, spec: { taints }, status });
     return eventually(async () => {
       const node = await this.client.get(kinds.Nodes, { name });
       if (!isSchedulable(node)) throw new Error(`${this.name}'s node ${name} is not schedulable`);
+      const slices =
+        devices && (await this.client.list(kinds.ResourceSlices, { fieldSelector: `spec.nodeName=${name}` }));
+      if (slices && slices.length === 0) throw new Error(`${this.name}'s node ${name} has no devices yet`);
       return node!;
     });
   }
 
-  /** Removes every workload and pod, and then the simulated nodes. */
+  /** Removes every workload and pod, and then the simulated nodes, and all devices and claims for them. */
   async clear(): Promise<void> {
     const sweep = async () => {
       let found = 0;
@@ -77,6 +86,8 @@ export class LabCluster {
       });
     }
     await this.removeAll(kinds.Nodes, SIMULATED_LABEL);
+    for (const kind of [kinds.ResourceClaims, kinds.ResourceSlices, kinds.DeviceClasses])
+      await this.removeAll(kind).catch(ignoring(404));
   }
 
   /**
