@@ -21,6 +21,7 @@ const API_GROUPS: Record<string, string> = {
   rolebindings: RBAC,
   clusterroles: RBAC,
   networkpolicies: 'networking.k8s.io',
+  resourceclaims: 'resource.k8s.io',
 };
 
 /** A JSON string is a CEL string too. */
@@ -114,6 +115,12 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
       on: ['networkpolicies', 'UPDATE', 'DELETE'],
       message: 'Spillway may change or delete only the NetworkPolicies that it created',
       holds: `${label('oldLabels', HOME_LABEL)} == ${text(homeId)}`,
+    },
+    {
+      // Kubernetes allows this in any namespace that has a certain label, and the account labels those that it creates.
+      on: ['resourceclaims', 'CREATE'],
+      message: "Spillway's ResourceClaims may not ask for admin access, which reaches devices that other pods use",
+      holds: 'variables.new.spec.?devices.?requests.orValue([]).all(each, !each.?exactly.?adminAccess.orValue(false))',
     },
     {
       on: ['secrets', 'CREATE'],

@@ -10,6 +10,7 @@ import {
   NetworkPolicies,
   Pods,
   Policies,
+  ResourceClaims,
   Secrets,
   ServiceAccounts,
   Services,
@@ -22,7 +23,7 @@ import { isAnchorOf, listAnchors, revokeTokens } from './remote-token.ts';
 /** Kubernetes puts it in every namespace. */
 const ROOT_CA = 'kube-root-ca.crt';
 
-const OPTIONAL_KINDS: Kind[] = [DisruptionBudgets, NetworkPolicies];
+const OPTIONAL_KINDS: Kind[] = [DisruptionBudgets, NetworkPolicies, ResourceClaims];
 
 export function describeAccount({ name, namespace, roles, bindings }: Account): string {
   return `ServiceAccount ${namespace}/${name}, its tokens, the ${roles.kind} and ${bindings.kind} of that name, and what those own`;
@@ -50,9 +51,9 @@ export async function remainingObjects(remote: KubeClient, homeId: string, remot
     const isReadEverywhere = kind !== Secrets && kind !== ConfigMaps;
     for (const namespace of isReadEverywhere ? [scope] : owned) {
       const listing = remote.list<KubeObject>(kind, { namespace, labelSelector, metadataOnly: true });
-      // A credential that may not read these kinds has made none.
+      // A credential that may not read these kinds has made none, and an older cluster does not serve them all.
       const objects = await (OPTIONAL_KINDS.includes(kind) || !isReadEverywhere
-        ? listing.catch(ignoring(403))
+        ? listing.catch(ignoring(403, 404))
         : listing);
       if (!objects && kind === Secrets)
         lines.push(`any Secrets and ConfigMaps in ${namespace}, which the account may not list`);

@@ -49,13 +49,32 @@ export const OPTIONAL_CLUSTER_RULES: Record<string, Rule> = {
   },
 };
 
-/** What Spillway does in each namespace that it uses. */
-export const NAMESPACE_RULES: Rule[] = [...NAMESPACED, ...Object.values(OPTIONAL_RULES)];
+/**
+ * Also optional, and of use only together, so a credential for one namespace gets neither. They are granted even where the
+ * kinds are not served, so that the account can use them once its cluster has been upgraded.
+ */
+export const DEVICE_RULES = {
+  everywhere: {
+    apiGroups: ['resource.k8s.io'],
+    resources: ['deviceclasses', 'resourceslices', 'resourceclaims'],
+    verbs: WATCH,
+  },
+  inOwnNamespaces: {
+    apiGroups: ['resource.k8s.io'],
+    resources: ['resourceclaims'],
+    verbs: ['get', 'create', 'delete'],
+  },
+} satisfies Record<string, Rule>;
+
+const IN_ANY_SCOPE: Rule[] = [...NAMESPACED, ...Object.values(OPTIONAL_RULES)];
+
+/** What Spillway does in each namespace that it uses, with a credential for a whole cluster. */
+export const NAMESPACE_RULES: Rule[] = [...IN_ANY_SCOPE, DEVICE_RULES.inOwnNamespaces];
 
 /** All that Spillway may do with a credential for one namespace. The ConfigMap's UID identifies the remote. */
 export const ONE_NAMESPACE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['configmaps'], resourceNames: ['kube-root-ca.crt'], verbs: ['get'] },
-  ...NAMESPACE_RULES,
+  ...IN_ANY_SCOPE,
 ];
 
 /** What any credential for a whole cluster needs outside the namespaces that Spillway uses. */
@@ -73,6 +92,7 @@ export const CLUSTER_RULES: Rule[] = [
 export const confinedRulesOf = (account: string): Rule[] => [
   ...CLUSTER_RULES,
   ...Object.values(OPTIONAL_CLUSTER_RULES),
+  DEVICE_RULES.everywhere,
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: READ },
   { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: WATCH },
   { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'], verbs: WATCH },

@@ -14,9 +14,10 @@ import { concurrently } from '../support/concurrently.ts';
 import { failureOf } from '../support/failures.ts';
 import { ClusterRoleBindings } from '../support/kinds.ts';
 import { succeeds } from '../support/lab-process.ts';
-import { aTenant, ownLabWith } from '../support/offloading.ts';
+import { aTenant, create, ownLabWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
 import { expectRunsVia, storedClient } from '../support/remotes.ts';
+import { aResourceClaim } from '../support/resource-claims.ts';
 import { eventually } from '../support/waiting.ts';
 
 const { Namespaces, Pods, RoleBindings, Secrets } = kinds;
@@ -32,6 +33,7 @@ const ACCOUNT_KINDS = [
 for (const version of ['1.30', '1.34']) {
   describe(`the account that a remote of Kubernetes ${version} lends`, function () {
     this.timeout(120_000);
+    const servesDevices = version === '1.34';
     let lab, tenant, account, client, own, role;
     const add = (name, ...flags) => lab.cli(['remote', 'add', name, ...flags]);
     const asAdmin = () => ['--remote-kubeconfig', lab.east.kubeconfig];
@@ -231,6 +233,19 @@ for (const version of ['1.30', '1.34']) {
           }),
         /only in the background/,
       ],
+      ...(servesDevices && {
+        'claim a device': [() => create({ client }, aResourceClaim({ namespace: THEIRS, name: 'gpu' })), RBAC_REFUSES],
+        'delete a claim for a device': [() => client.delete(kinds.ResourceClaims, pod), RBAC_REFUSES],
+        'claim admin access to a device, in a namespace that is labelled to allow it': [
+          async () => {
+            const labels = { 'resource.kubernetes.io/admin-access': 'true' };
+            await lab.east.client.patch(Namespaces, { name: own }, { metadata: { labels } });
+            const requests = [{ name: 'gpu', exactly: { deviceClassName: 'any', adminAccess: true } }];
+            return create({ client }, aResourceClaim({ namespace: own, name: 'gpu', requests }));
+          },
+          /may not ask for admin access/,
+        ],
+      }),
     };
 
     describe('is refused by the remote when it tries to', () => {
@@ -300,6 +315,32 @@ for (const version of ['1.30', '1.34']) {
         .and.include({ status: 'True' });
       expect(accountTokenOf((await storedClient(lab, 'east')).transport.access, account).lifetimeMs).to.equal(600_000);
       expect(lab.log('spillway')).not.to.include(client.transport.access.user.token.split('.')[0]);
+    });
+
+    if (servesDevices) {
+      it('reads every device and claim, and makes claims in its own namespace', async () => {
+        const { metadata } = await create({ client }, aResourceClaim({ namespace: own, name: 'gpu' }));
+        await Promise.all([kinds.DeviceClasses, kinds.ResourceSlices].map((kind) => client.list(kind)));
+        expect((await client.list(kinds.ResourceClaims)).map((claim) => claim.metadata.uid)).to.include(metadata.uid);
+        await client.delete(kinds.ResourceClaims, metadata);
+        expect(await client.get(kinds.ResourceClaims, metadata)).to.equal(undefined);
+      });
+    }
+
+    it(`without the rights to devices, ${servesDevices ? 'is told by doctor to be added again' : 'passes doctor'}`, async () => {
+      const rules = role.rules.filter(({ apiGroups }) => !apiGroups.includes('resource.k8s.io'));
+      await lab.east.client.patch(kinds.ClusterRoles, { name: account }, { rules });
+      try {
+        await eventually(async () =>
+          expect((await succeeds(lab.cli(['doctor']))).stdout).to.match(
+            servesDevices
+              ? /^warning +permissions +east +offloading pods with ResourceClaims will not work[^]*remote add east/m
+              : /^ok +permissions +east /m,
+          ),
+        );
+      } finally {
+        await lab.east.client.patch(kinds.ClusterRoles, { name: account }, { rules: role.rules });
+      }
     });
 
     it('passes doctor, and its policy has no warning', async () => {

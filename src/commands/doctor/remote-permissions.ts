@@ -1,3 +1,4 @@
+import { DEVICES_API } from '../../api/devices.ts';
 import { accountNameOf } from '../../api/names.ts';
 import type { Role, Rule } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
@@ -9,6 +10,7 @@ import { lacking, permissionsOf } from '../access-reviews.ts';
 import {
   CLUSTER_RULES,
   confinedRulesOf,
+  DEVICE_RULES,
   NAMESPACE_RULES,
   ONE_NAMESPACE_RULES,
   OPTIONAL_CLUSTER_RULES,
@@ -34,7 +36,10 @@ async function expectationsOf(
   grant: Role | undefined,
 ): Promise<Expectation[]> {
   if (spec.namespace) return [[ONE_NAMESPACE_RULES, spec.namespace]];
-  if (!grant) return [[[...CLUSTER_RULES, ...Object.values(OPTIONAL_CLUSTER_RULES), ...NAMESPACE_RULES], undefined]];
+  if (!grant) {
+    const optional = [...Object.values(OPTIONAL_CLUSTER_RULES), DEVICE_RULES.everywhere];
+    return [[[...CLUSTER_RULES, ...optional, ...NAMESPACE_RULES], undefined]];
+  }
   const { name } = grant.metadata;
   // All its bindings are to one role, so one of them stands for the rest.
   const bindings = await remote.list(RoleBindings, { fieldSelector: `metadata.name=${name}` }).catch(ignoring(403));
@@ -45,29 +50,44 @@ async function expectationsOf(
   ];
 }
 
+/** The rights to devices are not missed on a remote that does not serve their kinds. */
+async function withoutUnserved(remote: KubeClient, expectations: Expectation[]): Promise<Expectation[]> {
+  if (await remote.call({ path: `/apis/${DEVICES_API}` }).catch(ignoring(403, 404))) return expectations;
+  const unserved = Object.values<Rule>(DEVICE_RULES);
+  return expectations.map(([rules, namespace]) => [rules.filter((rule) => !unserved.includes(rule)), namespace]);
+}
+
+/** The features that a credential may go without, each with the rules that it takes. */
+function optionalFeaturesOf({ spec }: RemoteCluster): [feature: string, rules: Rule[]][] {
+  return [
+    ...Object.entries({ ...OPTIONAL_RULES, ...OPTIONAL_CLUSTER_RULES })
+      .filter(([, rule]) => spec.network !== 'Routed' || !rule.resources.includes('endpointslices'))
+      .map(([feature, rule]): [string, Rule[]] => [feature, [rule]]),
+    ['offloading pods with ResourceClaims', Object.values(DEVICE_RULES)],
+  ];
+}
+
 async function checkLacking(
   remote: KubeClient,
-  { metadata, spec }: RemoteCluster,
+  cluster: RemoteCluster,
   expectations: Expectation[],
 ): Promise<Result[]> {
-  const optional = Object.entries({ ...OPTIONAL_RULES, ...OPTIONAL_CLUSTER_RULES }).filter(
-    ([, rule]) => spec.network !== 'Routed' || !rule.resources.includes('endpointslices'),
-  );
+  const optional = optionalFeaturesOf(cluster);
   const permissionsIf = (isWanted: (rule: Rule) => boolean) =>
     expectations.flatMap(([rules, namespace]) => permissionsOf(rules.filter(isWanted), namespace));
-  const remedy = `run "spillway remote add ${metadata.name}" again with a credential that can grant this`;
+  const remedy = `run "spillway remote add ${cluster.metadata.name}" again with a credential that can grant this`;
   const results: Result[] = [];
   const missing = await lacking(
     remote,
-    permissionsIf((rule) => !optional.some(([, each]) => each === rule)),
+    permissionsIf((rule) => !optional.some(([, rules]) => rules.includes(rule))),
   );
   if (missing.length > 0)
     results.push(problem(`the stored credential may not ${describePermissions(missing)}`, remedy));
-  for (const [feature, rule] of optional) {
+  for (const [feature, rules] of optional) {
     const unmet = describePermissions(
       await lacking(
         remote,
-        permissionsIf((each) => each === rule),
+        permissionsIf((rule) => rules.includes(rule)),
       ),
     );
     if (unmet) results.push(warning(`${feature} will not work: the stored credential may not ${unmet}`, remedy));
@@ -108,8 +128,6 @@ export async function checkRemotePermissions(
     .get(ClusterRoles, { name: accountNameOf(homeId, cluster.metadata.name) })
     .catch(ignoring(403));
   const grant = grantedLevelOf(role) && role;
-  return [
-    ...(await checkLacking(remote, cluster, await expectationsOf(remote, cluster, grant))),
-    ...(await checkExcess(remote, cluster, grant)),
-  ];
+  const expectations = await withoutUnserved(remote, await expectationsOf(remote, cluster, grant));
+  return [...(await checkLacking(remote, cluster, expectations)), ...(await checkExcess(remote, cluster, grant))];
 }

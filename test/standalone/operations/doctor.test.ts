@@ -1,7 +1,12 @@
 import { delimiter, dirname } from 'node:path';
 import { expect } from 'chai';
 import { parse, stringify } from 'yaml';
-import { CLUSTER_RULES, NAMESPACE_RULES, OPTIONAL_CLUSTER_RULES } from '../../../src/commands/remote-rules.ts';
+import {
+  CLUSTER_RULES,
+  DEVICE_RULES,
+  NAMESPACE_RULES,
+  OPTIONAL_CLUSTER_RULES,
+} from '../../../src/commands/remote-rules.ts';
 import * as kinds from '../../../src/kube/kinds.ts';
 import { kubeconfigOf } from '../../../src/kube/kubeconfig.ts';
 import { aDaemonSet } from '../../support/builders.ts';
@@ -32,7 +37,12 @@ describe('doctor', () => {
     const metadata = { name: namespace };
     const account = { name: namespace, namespace: 'default' };
     await client.create(kinds.ServiceAccounts, { metadata: account });
-    const all = [...CLUSTER_RULES, ...NAMESPACE_RULES, ...Object.values(OPTIONAL_CLUSTER_RULES)];
+    const all = [
+      ...CLUSTER_RULES,
+      ...NAMESPACE_RULES,
+      ...Object.values(OPTIONAL_CLUSTER_RULES),
+      DEVICE_RULES.everywhere,
+    ];
     const rules = all.filter(({ resources }) => !resources.includes('pods/log'));
     await client.create(kinds.ClusterRoles, { metadata, rules });
     const subjects = [{ kind: 'ServiceAccount', ...account }];
