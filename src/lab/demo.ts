@@ -17,10 +17,13 @@ import {
   Pods,
   Policies,
   RemoteClusters,
+  ResourceClaims,
+  ResourceClaimTemplates,
   ServiceAccounts,
   Services,
 } from '../kube/kinds.ts';
 import type { Cluster } from './control-plane.ts';
+import { DEVICE_MODEL_ANNOTATION, deviceModelOf, DEVICES_ANNOTATION, GPU_DRIVER } from './devices.ts';
 import { isSchedulable, simulatedNode } from './kubelet/nodes.ts';
 import type { Lab } from './lab.ts';
 import { BUSYBOX_IMAGE } from './real-node/image.ts';
@@ -31,6 +34,8 @@ export const DEMO_NAMESPACE = 'demo';
 const GPU = 'nvidia.com/gpu';
 // Keeps the story's other pods, whose sizes and images are made up, off the real node.
 const REAL_TAINT = { key: 'lab.spillway.dev/real', effect: 'NoSchedule' };
+const GPU_TAINT = { key: GPU, effect: 'NoSchedule' };
+const CLAIMED_MEMORY = '40Gi';
 const BURST_PODS = 12;
 const GANG_SIZE = 3;
 const GANG_CPUS = '2';
@@ -39,16 +44,23 @@ const OVERSIZED_CPUS = '5';
 const pool = (prefix: string, count: number, cpu: string) =>
   Array.from({ length: count }, (_, index) => simulatedNode(`${prefix}-${index + 1}`, { cpu }));
 
+function aNodeWithDevice(name: string, model: string): Node {
+  const { metadata, status } = simulatedNode(name, { cpu: '2' });
+  const annotations = { [DEVICES_ANNOTATION]: '1', [DEVICE_MODEL_ANNOTATION]: model };
+  return { metadata: { ...metadata, annotations }, spec: { taints: [GPU_TAINT] }, status };
+}
+
 // Wherever the other pods land, each remote's total still covers the oversized one, so only Spillway can refuse it.
 const NODES: Record<string, Node[]> = {
   home: pool('home', 1, '4'),
-  east: pool('east', 11, '2'),
+  east: [...pool('east', 11, '2'), aNodeWithDevice('east-l4', 'L4')],
   west: [
     ...pool('west', 4, '4'),
     {
       ...simulatedNode('west-gpu', { cpu: '4', [GPU]: '1' }, { accelerator: 'gpu' }),
-      spec: { taints: [{ key: GPU, effect: 'NoSchedule' }] },
+      spec: { taints: [GPU_TAINT] },
     },
+    aNodeWithDevice('west-a100', 'A100'),
   ],
 };
 
@@ -74,9 +86,11 @@ function aPod(name: string, resources: ReturnType<typeof resourcesOf>, spec: Par
 
 function describeNodes(nodes: Node[] = []): string {
   const counts = new Map<string, number>();
-  for (const { status } of nodes) {
-    const { cpu, [GPU]: gpus } = status?.allocatable ?? {};
-    const shape = `${cpu} CPUs${gpus ? ' and a GPU (tainted)' : ''}`;
+  for (const node of nodes) {
+    const { cpu, [GPU]: gpus } = node.status?.allocatable ?? {};
+    const device = node.metadata.annotations?.[DEVICES_ANNOTATION] && `a device of ${deviceModelOf(node).memory}`;
+    const extra = gpus ? 'a GPU' : device;
+    const shape = `${cpu} CPUs${extra ? ` and ${extra} (tainted)` : ''}`;
     counts.set(shape, (counts.get(shape) ?? 0) + 1);
   }
   return [...counts].map(([shape, count]) => `${count} ${count === 1 ? 'node' : 'nodes'} with ${shape}`).join(', ');
@@ -145,6 +159,26 @@ async function reasonForWaiting({ home, remotes, waitFor }: Lab, pod: Pod): Prom
     return reason;
   });
   return reason;
+}
+
+async function runWithClaim(lab: Lab, say: Say): Promise<void> {
+  const expression = `device.capacity['${GPU_DRIVER}'].memory.compareTo(quantity('${CLAIMED_MEMORY}')) >= 0`;
+  const request = { name: 'gpu', exactly: { deviceClassName: GPU_DRIVER, selectors: [{ cel: { expression } }] } };
+  const metadata = { name: 'large-gpu', namespace: DEMO_NAMESPACE };
+  await lab.home.client.create(ResourceClaimTemplates, {
+    metadata,
+    spec: { spec: { devices: { requests: [request] } } },
+  });
+  const resources = { ...resourcesOf('1'), claims: [{ name: 'gpu' }] };
+  const resourceClaims = [{ name: 'gpu', resourceClaimTemplateName: metadata.name }];
+  await run(lab, [aPod('claim', resources, { resourceClaims, tolerations: [GPU_TAINT] })], say);
+  for (const { name, client } of lab.remotes) {
+    const results = (await client.list(ResourceClaims)).flatMap(
+      ({ status }) => status?.allocation?.devices?.results ?? [],
+    );
+    for (const { pool, device } of results)
+      say(`   Spillway made a claim on ${name}, whose scheduler gave it the device ${device} of ${pool}.`);
+  }
 }
 
 async function runGang(lab: Lab, say: Say): Promise<void> {
@@ -236,18 +270,21 @@ export async function playDemo(lab: Lab, say: Say): Promise<Placement[]> {
   const onGpuNodes = { nodeSelector: { accelerator: 'gpu' }, tolerations: [{ key: GPU, operator: 'Exists' }] };
   await run(lab, [aPod('gpu', resourcesOf('1', { [GPU]: '1' }), onGpuNodes)], say);
 
+  say(`\n4. A pod whose ResourceClaim asks for a device with ${CLAIMED_MEMORY} of memory goes where there is one.`);
+  await runWithClaim(lab, say);
+
   say(
-    `\n4. A gang of ${GANG_SIZE} pods, ${GANG_CPUS} CPUs each, starts only when it is whole, and all in one cluster.`,
+    `\n5. A gang of ${GANG_SIZE} pods, ${GANG_CPUS} CPUs each, starts only when it is whole, and all in one cluster.`,
   );
   await runGang(lab, say);
   say('   Its members waited behind a scheduling gate, until Spillway had reserved room for them all.');
 
-  say(`\n5. A pod of ${OVERSIZED_CPUS} CPUs fits no single node anywhere. It is not sent, and says why it waits:`);
+  say(`\n6. A pod of ${OVERSIZED_CPUS} CPUs fits no single node anywhere. It is not sent, and says why it waits:`);
   say(`   ${await reasonForWaiting(lab, aPod('too-big', resourcesOf(OVERSIZED_CPUS)))}`);
   if (real) {
-    say(`\n6. A real container runs on ${real.name}, and its log is read at home.`);
+    say(`\n7. A real container runs on ${real.name}, and its log is read at home.`);
     await runRealContainer(lab, real.name, say);
-    say(`\n7. With "network: Tunnel", a pod on ${real.name} calls a Service at home, although no route joins the two.`);
+    say(`\n8. With "network: Tunnel", a pod on ${real.name} calls a Service at home, although no route joins the two.`);
     await callThroughTunnel(lab, real.name, say);
   }
   return readPlacements(lab);

@@ -23,6 +23,8 @@ export function expectDemoStory(stdout: string): void {
   for (const path of ['The extender chose', 'Spillway bound the others', 'behind a scheduling gate'])
     expect(stdout).to.include(path);
   expect(row('gpu')).to.include({ status: 'Running', node: 'west-gpu' });
+  expect(row('claim')).to.include({ status: 'Running', node: 'west-a100' });
+  expect(stdout).to.include('a claim on west, whose scheduler gave it the device gpu-0 of west-a100');
   const gang = rows.filter(({ pod }) => pod!.startsWith('gang-')).map(({ status, cluster }) => [status, cluster]);
   expect(gang).to.deep.equal(Array(3).fill(['Running', row('gang-1')?.cluster]));
   expect(stdout).to.include('the gang needs 3 members, and not all exist yet');
