@@ -5,6 +5,8 @@ import { SCRIPT } from './pods.ts';
 
 /** The namespace of every object that names none. */
 export const NAMESPACE = 'team';
+/** It tells the stand-in for the driver how much memory each of a node's devices has. */
+export const DEVICES_ANNOTATION = 'simulation.test/devices';
 const UNNAMED = '<unnamed>';
 const IGNORE_DISRUPTIONS = {
   rules: [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget', status: 'True' }] }],
@@ -16,11 +18,25 @@ export const toMs = (duration) => (typeof duration === 'string' ? parseDurationM
 export const named = (object, newName) =>
   object.metadata.name === UNNAMED ? JSON.parse(JSON.stringify(object).replaceAll(UNNAMED, newName())) : object;
 
-export function aNode({ name = UNNAMED, cpu = '8', memory = '64Gi', pods = '110', labels, taints, resources } = {}) {
+/** `devices` lists the memory of each device of the class gpu.nvidia.com, as in `['80Gi', '24Gi']`. */
+export function aNode({
+  name = UNNAMED,
+  cpu = '8',
+  memory = '64Gi',
+  pods = '110',
+  labels,
+  taints,
+  resources,
+  devices,
+} = {}) {
   const allocatable = { cpu, memory, pods, ...resources };
   return {
     kind: 'Node',
-    metadata: { name, labels: { [names.HOSTNAME_LABEL]: name, [names.OS_LABEL]: 'linux', ...labels } },
+    metadata: {
+      name,
+      labels: { [names.HOSTNAME_LABEL]: name, [names.OS_LABEL]: 'linux', ...labels },
+      ...(devices && { annotations: { [DEVICES_ANNOTATION]: devices.join() } }),
+    },
     spec: { taints },
     status: { allocatable, capacity: allocatable, conditions: [{ type: 'Ready', status: 'True' }] },
   };

@@ -9,12 +9,15 @@ import { ApiServer, kindOf } from './api-server/server.ts';
 import { named } from './builders.ts';
 import { Grouping } from './grouping.ts';
 import { allocateClusterIps } from './stand-ins/cluster-ips.ts';
+import { Devices } from './stand-ins/device-allocator.ts';
+import { runDeviceDriver } from './stand-ins/device-driver.ts';
 import { runDisruptionController } from './stand-ins/disruption-budgets.ts';
 import { runGarbageCollectors } from './stand-ins/garbage-collector.ts';
 import { runJobController } from './stand-ins/jobs.ts';
 import { Kubelets } from './stand-ins/kubelets.ts';
 import { NodeUsage } from './stand-ins/node-usage.ts';
 import { runReplicaSetController } from './stand-ins/replica-sets.ts';
+import { runResourceClaimController } from './stand-ins/resource-claim-controller.ts';
 import { runStorageControllers } from './stand-ins/storage.ts';
 
 const RETRY_MS = 1000;
@@ -35,6 +38,7 @@ export class Cluster {
     Object.assign(this, { name, clock, random, rules });
     const server = (this.server = new ApiServer(clock, random));
     this.rest = new RestApi(server);
+    this.rest.devicesApi = rules.devicesApi;
     this.link = new Link(clock, random, (request, target, process) => {
       server.actor = process.name;
       try {
@@ -44,6 +48,7 @@ export class Cluster {
       }
     });
     this.usage = new NodeUsage(server);
+    this.devices = new Devices(server);
     this.podsByOwner = new Grouping(
       server,
       Pods,
@@ -55,6 +60,8 @@ export class Cluster {
     runReplicaSetController(this);
     runDisruptionController(this);
     runStorageControllers(this);
+    runDeviceDriver(this);
+    runResourceClaimController(this);
     runGarbageCollectors(this);
   }
 

@@ -19,6 +19,11 @@ export const homeUidOf = (object) => object.metadata.annotations?.[names.HOME_UI
 export const remoteOf = (pod) => names.remoteNameOf(pod.spec.nodeName);
 export const gangSizeOf = (pod) => Number(pod.metadata.annotations?.[names.GANG_SIZE_ANNOTATION] ?? 0);
 
+export const REQUIRED_TOPOLOGY = 'spillway.dev/required-topology';
+export const PREFERRED_TOPOLOGY = 'spillway.dev/preferred-topology';
+export const RACK_LABEL = 'simulation.test/rack';
+export const requiredTopologyOf = (pod) => pod.metadata.annotations?.[REQUIRED_TOPOLOGY];
+
 export const isPreempted = (pod) =>
   !!pod && isTrue(pod, 'DisruptionTarget') && conditionOf(pod, 'DisruptionTarget').reason === 'PreemptionBySpillway';
 
@@ -71,8 +76,10 @@ export const NEEDS_HOME_LABEL = 'simulation.test/needs-home';
 export const ISOLATED_LABEL = 'simulation.test/isolated';
 export const JOBSET_LABEL = 'jobset.sigs.k8s.io/jobset-name';
 
-export function groupKeyOf({ metadata: { namespace, labels } }) {
-  const name = labels?.[names.GROUP_LABEL] ?? labels?.[JOBSET_LABEL];
+/** The pods that name one ResourceClaim are a group too. No simulated pod is in two. */
+export function groupKeyOf({ metadata: { namespace, labels }, spec }) {
+  const shared = spec.resourceClaims?.find((entry) => entry.resourceClaimName)?.resourceClaimName;
+  const name = labels?.[names.GROUP_LABEL] ?? labels?.[JOBSET_LABEL] ?? (shared && `claim/${shared}`);
   return name && `${namespace}/${name}`;
 }
 

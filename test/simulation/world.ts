@@ -7,11 +7,13 @@ import { NAMESPACE, toMs } from './builders.ts';
 import { Cluster } from './cluster.ts';
 import { Grouping } from './grouping.ts';
 import { aPolicy, CHART_OBJECTS, objectsForRemote } from './install.ts';
+import { watchDevices } from './invariants/devices.ts';
 import { awaitNothingLeft } from './invariants/leftovers.ts';
 import { awaitSettled } from './invariants/liveness.ts';
 import { watchNeeds } from './invariants/needs.ts';
 import { watchPreemptions } from './invariants/preemption.ts';
 import { watchSafety } from './invariants/safety.ts';
+import { watchTopology } from './invariants/topology.ts';
 import { watchTunnels } from './invariants/tunnels.ts';
 import { samplesIn } from './metrics-text.ts';
 import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, remoteOf } from './pods.ts';
@@ -85,6 +87,8 @@ export class World {
     watchPreemptions(this);
     watchNeeds(this);
     watchTunnels(this);
+    watchDevices(this);
+    watchTopology(this);
   }
 
   /** Lets that much time pass, such as `'10m'`. It fails as soon as an invariant breaks. */
@@ -259,7 +263,7 @@ export async function startWorld(world, objects, options) {
  * - `policy` is the spec of the default namespace's policy. Or `policies` has one for each namespace, by name.
  * - `remotes` has fields of each RemoteCluster's spec, by name. Such a field among the options is for all.
  * - `rules` has each remote's `{ largestClaim, quota, refuses(pod), podsLingerMs }`, by name. With `tokenLifetime` among
- *   them, Spillway has a confined account there.
+ *   them, Spillway has a confined account there. `devicesApi`, which home takes too, is `absent` or `forbidden`.
  * - `replicas` is how many Spillway has, and with `oneScheduler` home's own scheduler calls the extender.
  * - `seed` chooses the delays.
  */

@@ -77,6 +77,10 @@ export const KIND_RULES = {
     }),
     whyNot: whyClaimMayNotChange,
   },
+  ResourceClaim: {
+    created: (claim) => ({ ...claim, status: {} }),
+    whyNot: (claim, old) => !sameJson(claim.spec, old.spec) && 'spec: Invalid value: field is immutable',
+  },
   PersistentVolume: { created: (volume) => ({ ...volume, status: { phase: 'Pending' } }) },
   Namespace: {
     created: (namespace) => ({

@@ -1,7 +1,8 @@
+import { DEVICES_API } from '../../../src/api/devices.ts';
 import { keyOf } from '../../../src/api/objects.ts';
 import { patched } from './patches.ts';
 import { bind, evict } from './pod-subresources.ts';
-import { invalid, Refusal } from './refusal.ts';
+import { forbidden, invalid, Refusal } from './refusal.ts';
 import { selecting } from './selectors.ts';
 import { Watch } from './watch.ts';
 
@@ -25,6 +26,8 @@ export class RestApi {
   shufflesLists = false;
   /** A server may return fewer items than were asked for. */
   longestPage = Infinity;
+  /** With `absent`, the kinds of resource.k8s.io are not served. With `forbidden`, no client may use them. */
+  devicesApi;
   #server;
   /** The rest of each list that has not been read to its end, by its continue token. */
   #unread = new Map();
@@ -37,7 +40,11 @@ export class RestApi {
     try {
       if (request.path === '/version') return { code: 200, text: '{"gitVersion":"v1.34.0"}' };
       const table = this.#server.table(target);
-      if (!table) throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');
+      const isAboutDevices = table?.kind.apiVersion === DEVICES_API;
+      if (!table || (isAboutDevices && this.devicesApi === 'absent'))
+        throw new Refusal(404, 'NotFound', 'the server could not find the requested resource');
+      if (isAboutDevices && this.devicesApi === 'forbidden')
+        throw forbidden(target.plural, target.name ?? '', 'the credential has no right to this kind');
       return request.method === 'GET' ? this.#read(table, request, target) : this.#write(table, request, target);
     } catch (error) {
       if (error instanceof Refusal) return refusing(error);

@@ -1,6 +1,6 @@
 // To add a fault, add a function to FAULTS. Each gets the scenario. One that lasts must end by `scenario.undoWithin`.
 import { isFinished } from '../../../src/api/objects.ts';
-import { Claims, Nodes, Pods } from '../../../src/kube/kinds.ts';
+import { Claims, Nodes, Pods, ResourceClaims } from '../../../src/kube/kinds.ts';
 import { CALM } from '../api-server/link.ts';
 import { KINDS } from '../api-server/server.ts';
 import { aPod } from '../builders.ts';
@@ -63,6 +63,8 @@ export const FAULTS = {
   'lost replies': (scenario) => badWeather(scenario, 'lost replies', { lostReply: scenario.random.pick([0.02, 0.3]) }),
   'lost replies about claims': (scenario) =>
     badWeather(scenario, 'lost replies about claims', { lostReply: 0.9, lossy: Claims.plural }),
+  'lost replies about devices': (scenario) =>
+    badWeather(scenario, 'lost replies about devices', { lostReply: 0.9, lossy: ResourceClaims.plural }),
   conflicts: (scenario) => badWeather(scenario, 'conflicts and errors', { conflict: 0.1, serverError: 0.03 }),
   'watch lag': (scenario) => badWeather(scenario, 'watch lag', { watchLagMs: 200, longLag: 0.1, latencyMs: 30 }),
 

@@ -1,15 +1,31 @@
 // The clusters, policies and installation that a seed chooses.
+import { deviceResourceOf } from '../../../src/api/devices.ts';
+import { GPU } from '../../support/resource-claims.ts';
 import { aNode, aPod } from '../builders.ts';
+import { RACK_LABEL } from '../pods.ts';
 
 const REMOTE_NAMES = ['east', 'west', 'south'];
 export const POOL_LABEL = 'simulation.test/pool';
 /** Some remotes refuse the pods that have this label. */
 export const UNWELCOME_LABEL = 'simulation.test/unwelcome';
 
-export const aGeneratedNode = (random) =>
-  aNode({ cpu: random.pick(['4', '8', '8', '16']), labels: { [POOL_LABEL]: random.pick(['a', 'a', 'b']) } });
-
 const times = (count, make) => Array.from({ length: count }, make);
+
+function someDevices(random, probability) {
+  if (!random.chance(probability)) return undefined;
+  const memories = random.pick([['80Gi'], ['80Gi'], ['24Gi'], ['24Gi', '80Gi']]);
+  return times(random.pick([1, 2, 4]), () => random.pick(memories));
+}
+
+export const aGeneratedNode = (random) =>
+  aNode({
+    cpu: random.pick(['4', '8', '8', '16']),
+    labels: {
+      [POOL_LABEL]: random.pick(['a', 'a', 'b']),
+      ...(random.chance(0.9) && { [RACK_LABEL]: random.pick(['rack-1', 'rack-2']) }),
+    },
+    devices: someDevices(random, 0.6),
+  });
 
 function aBudget(random, probability) {
   if (!random.chance(probability)) return undefined;
@@ -17,6 +33,7 @@ function aBudget(random, probability) {
     { cpu: String(random.between(8, 30)) },
     { cpu: String(random.between(12, 30)), pods: String(random.between(20, 60)) },
     { storage: `${random.between(4, 20)}Gi` },
+    { [deviceResourceOf(GPU)]: String(random.between(1, 4)) },
     { cpu: String(random.between(12, 30)), storage: `${random.between(4, 20)}Gi` },
   ]);
 }
@@ -46,6 +63,7 @@ const aRemoteSpec = (random, preempts) => ({
 
 const someHouseRules = (random) => ({
   tokenLifetime: random.pick([undefined, '15m', '720h']),
+  devicesApi: random.chance(0.15) ? random.pick(['absent', 'forbidden']) : undefined,
   largestClaim: random.chance(0.3) ? '5Gi' : undefined,
   quota: random.chance(0.15)
     ? { 'requests.cpu': String(random.between(8, 24)), 'requests.storage': '30Gi' }
@@ -67,7 +85,8 @@ export function aFleet(random) {
     resident('lodger', random.pick(['4', '4', '3'])),
   ];
   // There the pods of a burst fill home again and again, and only the rest of them spill.
-  if (random.chance(0.5)) home.push(aNode({ name: 'home-spare', cpu: random.pick(['4', '8', '16']) }));
+  if (random.chance(0.5))
+    home.push(aNode({ name: 'home-spare', cpu: random.pick(['4', '8', '16']), devices: someDevices(random, 0.4) }));
   const policies = Object.fromEntries(
     times(random.between(2, 4), (_, index) => [`team-${index + 1}`, aPolicySpec(random)]),
   );

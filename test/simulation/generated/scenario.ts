@@ -1,6 +1,16 @@
 import { createHash } from 'node:crypto';
-import { Claims, EndpointSlices, Pods } from '../../../src/kube/kinds.ts';
-import { gangKeyOf, groupKeyOf, homeUidOf, isPreempted, isTrue, nominatedOn, remoteOf } from '../pods.ts';
+import { HOME_LABEL } from '../../../src/api/names.ts';
+import { Claims, EndpointSlices, Pods, ResourceClaims } from '../../../src/kube/kinds.ts';
+import {
+  gangKeyOf,
+  groupKeyOf,
+  homeUidOf,
+  isPreempted,
+  isTrue,
+  nominatedOn,
+  remoteOf,
+  requiredTopologyOf,
+} from '../pods.ts';
 import { Random } from '../random.ts';
 import { isRelay } from '../stand-ins/gateways.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
@@ -135,7 +145,9 @@ function countFeatures(world) {
       count(
         `${gangKeyOf(pod) ? 'gang member' : groupKeyOf(pod) ? 'group member' : 'pod'} bound ${remoteOf(pod) ? 'to a remote' : 'at home'}`,
       );
-    if (nominatedOn(pod) && !nominatedOn(previous)) count('nomination');
+    if (remoteOf(pod) && !previous.spec.nodeName && requiredTopologyOf(pod)) count('gang member sent to one rack');
+    if (nominatedOn(pod) && !nominatedOn(previous))
+      count(pod.spec.resourceClaims ? 'nomination of a pod with devices' : 'nomination');
     if (isTrue(pod, 'DisruptionTarget') && !isTrue(previous, 'DisruptionTarget') && world.home.server.actor) {
       const { reason } = pod.status.conditions.find(({ type }) => type === 'DisruptionTarget');
       count(isPreempted(pod) ? 'pod preempted' : reason === 'EvictionByEvictionAPI' ? 'return or recall' : reason);
@@ -149,6 +161,13 @@ function countFeatures(world) {
   world.home.server.on(EndpointSlices, (_, previous) => !previous && count('endpoint behind a tunnel'));
   for (const { server } of world.remotes)
     server.on(Claims, (claim, previous) => !previous && homeUidOf(claim) && count('volume provisioned'));
+  for (const { name, server } of world.clusters) {
+    server.on(ResourceClaims, (claim, previous) => {
+      if (!claim?.status.allocation || previous.status.allocation) return;
+      if (name === 'home') count('devices allocated at home');
+      else if (claim.metadata.labels?.[HOME_LABEL]) count('devices allocated on a remote');
+    });
+  }
 }
 
 function digestWrites(world) {

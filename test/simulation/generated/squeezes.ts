@@ -3,7 +3,8 @@
 import { ReplicaSets } from '../../../src/kube/kinds.ts';
 import { aClaim, aDeployment, aDisruptionBudget, aJob, aPod } from '../builders.ts';
 import { FAULTS } from './faults.ts';
-import { URGENT, WORKLOADS } from './workloads.ts';
+import { URGENT } from './pod-options.ts';
+import { WORKLOADS } from './workloads.ts';
 
 async function emptyTheRemotes({ world }) {
   for (const deployment of world.home.list(ReplicaSets)) world.home.delete(deployment);

@@ -2,31 +2,9 @@
 import { GROUP_LABEL } from '../../../src/api/names.ts';
 import { aNetworkPolicy, aService, aClaim, aDeployment, aDisruptionBudget, aJob, aPod, aSecret } from '../builders.ts';
 import { ISOLATED_LABEL, JOBSET_LABEL, NEEDS_HOME_LABEL } from '../pods.ts';
-import { POOL_LABEL, UNWELCOME_LABEL } from './fleet.ts';
-
-export const URGENT = 1000;
-
-/** How a container ends when it is told to. Many exit with 0, which must never pass for success. */
-const stopping = (random) => ({ stopsIn: random.pick([100, 100, 2000, 8000]), stopCode: random.pick([0, 143]) });
-
-const anyPod = (random) => ({
-  cpu: random.pick(['500m', '1', '1', '2']),
-  priority: random.pick([0, 0, 0, 100]),
-  nodeSelector: random.chance(0.1) ? { [POOL_LABEL]: 'b' } : undefined,
-  ...stopping(random),
-});
-
-const brief = (random) => ({ ...anyPod(random), runsFor: random.between(2000, 20_000) });
-
-/** A gang's Job never runs out of retries, so that the gang always has a right way to end. */
-const gangJob = (random, size) => ({
-  ...brief(random),
-  parallelism: size,
-  gangSize: size,
-  backoffLimit: 1000,
-  priority: random.pick([0, 0, 100, URGENT]),
-  onePerNode: size <= 3 && random.chance(0.3),
-});
+import { DEVICE_WORKLOADS } from './device-workloads.ts';
+import { UNWELCOME_LABEL } from './fleet.ts';
+import { anyPod, brief, gangJob, someTopology, stopping, URGENT } from './pod-options.ts';
 
 /** Most of a run's pods come from these Jobs. */
 export function batchJob({ world, random }, id) {
@@ -134,6 +112,19 @@ export const WORKLOADS = {
     );
     scenario.perhapsLater(0.6, () => world.home.scale(deployment, random.pick([2, 2, 5])));
     scenario.perhapsLater(0.5, () => world.home.delete(deployment));
+  },
+
+  'gang of a Job in racks': ({ world, random }, id) =>
+    world.home.create(
+      aJob({ ...id, ...gangJob(random, random.between(2, 6)), annotations: someTopology(random), ttlSeconds: 5 }),
+    ),
+
+  'gang of a Deployment in racks': (scenario, id) => {
+    const { world, random } = scenario;
+    const gang = { replicas: 3, gang: id.name, gangSize: 3, annotations: someTopology(random) };
+    const deployment = world.home.create(aDeployment({ ...id, ...anyPod(random), ...gang }));
+    scenario.perhapsLater(0.5, () => world.home.scale(deployment, random.pick([2, 5])));
+    scenario.perhapsLater(0.6, () => world.home.delete(deployment));
   },
 
   'gang with scratch volumes': ({ world, random }, id) =>
@@ -272,4 +263,6 @@ export const WORKLOADS = {
     );
     scenario.perhapsLater(0.9, () => remote.delete(deployment));
   },
+
+  ...DEVICE_WORKLOADS,
 };

@@ -15,6 +15,7 @@ const ON_REMOTES = [
   ['secret-left', kinds.Secrets],
   ['config-map-left', kinds.ConfigMaps],
   ['claim-left', kinds.Claims],
+  ['resource-claim-left', kinds.ResourceClaims],
   ['mirror-left', kinds.DisruptionBudgets],
   ['mirror-left', kinds.NetworkPolicies],
   ['mirror-left', kinds.Services],

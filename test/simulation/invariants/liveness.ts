@@ -5,6 +5,7 @@ import { Claims, Jobs, PersistentVolumes, Pods } from '../../../src/kube/kinds.t
 import { amountOf, storageOf } from '../amounts.ts';
 import { gangKeyOf, gangSizeOf, isActive, isDeleted, nominatedOn, remoteOf, SCRIPT } from '../pods.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
+import { judgeResourceClaims } from './devices.ts';
 import { confinementOf, whyMisplaced } from './needs.ts';
 import { awaitNoComplaint } from './patience.ts';
 import { hasScheduler, Room } from './room.ts';
@@ -135,6 +136,7 @@ function inspect(world) {
       .map((pod) => complaint('misplaced', pod, whyMisplaced(world, pod))),
     ...waiting.map((workload) => judgeWaiting(world, workload, room)),
     ...world.home.list(Claims).map((claim) => judgeClaim(world, claim)),
+    ...world.remotes.flatMap((remote) => judgeResourceClaims(world, remote)),
     ...world.home.list(Jobs).map((job) => judgeJob(world, job)),
   ].filter(Boolean);
 }

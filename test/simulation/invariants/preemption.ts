@@ -14,7 +14,8 @@ const KNOWN_AFTER_MS = 20_000;
 
 const nameOf = (pod) => pod.metadata.name;
 const workloadOf = (pod) => gangKeyOf(pod) ?? pod.metadata.uid;
-const isPlain = (pod) => !gangKeyOf(pod) && !pod.spec.volumes && !pod.spec.nodeSelector && !antiAffinityOf(pod);
+const isPlain = (pod) =>
+  !gangKeyOf(pod) && !pod.spec.volumes && !pod.spec.resourceClaims && !pod.spec.nodeSelector && !antiAffinityOf(pod);
 
 /** Whether nothing but the free room of one node stands between the pod and the remote. */
 function lacksOnlyRoom(world, remote, pod) {

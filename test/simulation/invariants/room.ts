@@ -3,9 +3,22 @@ import * as names from '../../../src/api/names.ts';
 import { isFinished, timeMs } from '../../../src/api/objects.ts';
 import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
 import { add, amountOf, amountsOf, exceeded, requestsOf, storageOf, sum } from '../amounts.ts';
-import { claimNameOf, claimNamesOf, isActive, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
+import {
+  claimNameOf,
+  claimNamesOf,
+  gangKeyOf,
+  isActive,
+  nominatedOn,
+  priorityOf,
+  remoteOf,
+  requiredTopologyOf,
+} from '../pods.ts';
+import { deviceAmountsOf, distinctClaimsOf } from '../resource-claims.ts';
+import { hasResourceClaims } from '../stand-ins/device-binding.ts';
 import { occupy, whyNotOn } from '../stand-ins/node-usage.ts';
 import { whyClaimsWait } from '../stand-ins/volume-binding.ts';
+import { DeviceRoom } from './device-room.ts';
+import { domainOf } from './topology.ts';
 
 export const hasScheduler = ({ spec }) => [names.DEFAULT_SCHEDULER, names.REMOTE_PROFILE].includes(spec.schedulerName);
 
@@ -58,12 +71,16 @@ export class Room {
   clusterFor(pods, only) {
     const { clusters, home } = this.#world;
     if (pods.some((pod) => pod.spec.volumes && whyClaimsWait(home.server, pod))) return undefined;
+    if (!pods.every((pod) => hasResourceClaims(home.server, pod))) return undefined;
     const strategy = this.#world.policyOf(pods[0].metadata.namespace)?.spec.podOffloadingStrategy ?? 'Local';
     const mustLeave =
       strategy === 'Remote' || pods.some((pod) => claimNamesOf(pod).length > 0 || pod.spec.runtimeClassName);
     const isOpen = (cluster) => (cluster === home ? !mustLeave : strategy !== 'Local' && this.#admits(cluster, pods));
     return clusters.find(
-      (cluster) => (only ?? cluster.name) === cluster.name && isOpen(cluster) && this.#packs(cluster, pods),
+      (cluster) =>
+        (only ?? cluster.name) === cluster.name &&
+        isOpen(cluster) &&
+        this.#nodeSetsFor(cluster, pods).some((nodes) => this.#packs(cluster, nodes, pods)),
     );
   }
 
@@ -78,6 +95,7 @@ export class Room {
     if (remote.link.outage || avoided.some(({ until }) => timeMs(until) > world.clock.nowMs)) return false;
     const isBarred = (pod) =>
       isRefusedBy(world, remote, pod) ||
+      (pod.spec.resourceClaims && remote.rules.devicesApi) ||
       claimsOf(world, pod).some((claim) => (claim.remote ?? remote.name) !== remote.name);
     if (pods.some(isBarred) || this.#isBudgetSpent(remote, pods)) return false;
     return !exceeded(
@@ -91,6 +109,7 @@ export class Room {
     const claims = new Map(pods.flatMap((pod) => claimsOf(this.#world, pod)).map((claim) => [claim.key, claim]));
     return sum([
       ...pods.map(requestsOf),
+      deviceAmountsOf(distinctClaimsOf(this.#world.home.server, pods)),
       ...[...claims.values()].map(({ remote, storage }) => (remote ? {} : { storage })),
     ]);
   }
@@ -142,21 +161,29 @@ export class Room {
     });
   }
 
-  #packs(cluster, pods) {
+  /** The pods must all fit one of these sets: all nodes, or each domain that their gang may take. */
+  #nodeSetsFor(cluster, [pod]) {
+    const nodes = cluster.usage.nodes.filter(({ isVirtual }) => !isVirtual);
+    const key = gangKeyOf(pod) && requiredTopologyOf(pod);
+    if (!key) return [nodes];
+    const placed = this.#world.gangs.get(gangKeyOf(pod)).find((member) => isActive(member) && member.spec.nodeName);
+    const domains = placed ? [domainOf(this.#world, placed)] : new Set(nodes.map(({ labels }) => labels[key]));
+    return [...domains].filter(Boolean).map((domain) => nodes.filter(({ labels }) => labels[key] === domain));
+  }
+
+  #packs(cluster, candidates, pods) {
     const isHome = cluster === this.#world.home;
     // The node of a reservation cannot be seen from outside, so such a pod is taken to hold room on every node.
     const isUnplaced = (pod) =>
       !pods.includes(pod) && this.#mayHold(pod, cluster.name) && !cluster.copies.first(pod.metadata.uid)?.spec.nodeName;
     const unplaced = isHome ? [] : this.#pods.filter((pod) => isActive(pod) && isUnplaced(pod));
     const held = sum(unplaced.map(requestsOf));
-    const nodes = cluster.usage.nodes
-      .filter(({ isVirtual }) => !isVirtual)
-      .map((node) => ({
-        ...node,
-        used: add({ ...node.used }, held),
-        pods: new Map(node.pods),
-        repellers: new Map(node.repellers),
-      }));
+    const nodes = candidates.map((node) => ({
+      ...node,
+      used: add({ ...node.used }, held),
+      pods: new Map(node.pods),
+      repellers: new Map(node.repellers),
+    }));
     const remoteNamespace = this.#world.policyOf(pods[0].metadata.namespace)?.status?.remoteNamespaceName;
     const asThere = ({ metadata, spec }) => ({
       metadata: { ...metadata, namespace: isHome ? metadata.namespace : remoteNamespace },
@@ -168,9 +195,11 @@ export class Room {
       .map(asThere)) {
       for (const node of nodes) node.pods.set(pod.metadata.uid, pod);
     }
-    return pods.map(asThere).every((pod) => {
-      const node = nodes.find((each) => !whyNotOn(pod, each));
-      if (node) occupy(node, pod);
+    const devices = new DeviceRoom(this.#world, cluster, unplaced);
+    return pods.every((pod) => {
+      const there = asThere(pod);
+      const node = nodes.find((each) => !whyNotOn(there, each) && devices.take(pod, each.name));
+      if (node) occupy(node, there);
       return node;
     });
   }

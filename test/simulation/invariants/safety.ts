@@ -6,6 +6,8 @@ import { add, amountsOf, exceeded, lacking, requestsOf, storageOf, sum } from '.
 import { toMs } from '../builders.ts';
 import { Grouping } from '../grouping.ts';
 import { gangKeyOf, homeUidOf, isActive, isDeleted, isTrue, preferredNodeOf, remoteOf } from '../pods.ts';
+import { deviceAmountsOf, distinctClaimsOf } from '../resource-claims.ts';
+import { lacksDevices } from './devices.ts';
 
 const nameOf = (object) => object.metadata.name;
 const enters = (phase, pod, previous) => pod?.status.phase === phase && previous?.status.phase !== phase;
@@ -68,10 +70,14 @@ function watchRoom(world, remote) {
       (other.spec.nodeName || (isActive(world.homePods.first(homeUidOf(other))) && !isPassedOver(other)));
     const others = meantFor.get(node.name).filter(isOwedRoom);
     const resource = lacking(requestsOf(copy), sum(others.map(requestsOf)), node.allocatable);
-    if (!resource) return;
-    const unbound = others.filter(({ spec }) => !spec.nodeName).map(nameOf);
-    const message = `${nameOf(copy)} was sent to ${node.name}, whose ${resource} is taken by ${others.length} other copies`;
-    world.violate('room-promised-twice', message, [nameOf(copy), ...unbound]);
+    const report = (name, what) => {
+      const unbound = others.filter(({ spec }) => !spec.nodeName).map(nameOf);
+      const message = `${nameOf(copy)} was sent to ${node.name}, whose ${what} taken by ${others.length} other copies`;
+      world.violate(name, message, [nameOf(copy), ...unbound]);
+    };
+    if (resource) report('room-promised-twice', `${resource} is`);
+    if (copy.spec.resourceClaims && lacksDevices(remote, node.name, copy, others))
+      report('device-promised-twice', 'devices are');
   });
 }
 
@@ -123,16 +129,34 @@ function watchBudgets(world) {
     return sum(claims.map((claim) => ({ storage: storageOf(claim) })));
   };
 
+  /** A claim counts once, however many copies share it. */
+  const chargedClaims = (remote, namespace, except) => {
+    const entries = [...charges.values()].filter(
+      (each) => each !== except && each.remote === remote && (namespace ?? each.namespace) === each.namespace,
+    );
+    return distinctClaimsOf(
+      remote.server,
+      entries.map(({ copy }) => copy),
+    );
+  };
+  const checkDevices = (entry) => {
+    const { remote, namespace, copy } = entry;
+    const earlier = chargedClaims(remote, namespace, entry);
+    const wanted = deviceAmountsOf(distinctClaimsOf(remote.server, [copy]).filter((claim) => !earlier.includes(claim)));
+    checkBudgets(world, remote, namespace, copy, wanted, (...scope) => deviceAmountsOf(chargedClaims(...scope)));
+  };
+
   for (const remote of world.remotes) {
     remote.server.on(Pods, (copy, previous) => {
       const uid = homeUidOf(copy ?? previous);
       if (!copy || isFinished(copy)) return discharge(uid);
       const pod = uid && !previous && world.homePods.first(uid);
       if (!isActive(pod) || charges.has(uid)) return;
-      const entry = { remote, namespace: pod.metadata.namespace, requests: requestsOf(copy) };
+      const entry = { remote, copy, namespace: pod.metadata.namespace, requests: requestsOf(copy) };
       charges.set(uid, entry);
       charge(entry, 1);
       checkBudgets(world, remote, entry.namespace, copy, entry.requests, (...scope) => ({ ...totalOf(...scope) }));
+      if (copy.spec.resourceClaims) checkDevices(entry);
     });
     remote.server.on(Claims, (claim, previous) => {
       const storage = claim && isKnown(claim) ? storageOf(claim) - (previous ? storageOf(previous) : 0) : 0;

@@ -34,6 +34,8 @@ export class Account {
         text: JSON.stringify({ status: { token: this.#issue(JSON.parse(body).spec.expirationSeconds) } }),
       };
     }
+    if (plural === 'resourceclaims' && ['PUT', 'PATCH'].includes(method))
+      return refusing(forbidden(plural, '', 'the account may only create and delete these'));
     const needsBinding = method === 'GET' ? ['secrets', 'configmaps'].includes(plural) : !ANYWHERE.includes(plural);
     const isBound = namespace && server.get(RoleBindings, { namespace, name: this.name });
     return needsBinding && !isBound ? refusing(forbidden(plural, '', 'the account is not bound there')) : undefined;

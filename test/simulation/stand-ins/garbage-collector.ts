@@ -1,6 +1,6 @@
 // The controllers that delete things: the garbage collector, the pod garbage collector and the namespace controller.
 import { controllerOf, isFinished } from '../../../src/api/objects.ts';
-import { Claims, Jobs, Namespaces, Nodes, Pods, ReplicaSets } from '../../../src/kube/kinds.ts';
+import { Claims, Jobs, Namespaces, Nodes, Pods, ReplicaSets, ResourceClaims } from '../../../src/kube/kinds.ts';
 import { KINDS } from '../api-server/server.ts';
 import { Grouping } from '../grouping.ts';
 import { isDeleted, withConditions, withSpec, withStatus } from '../pods.ts';
@@ -90,7 +90,8 @@ function emptyNamespaces(cluster) {
 
 export function runGarbageCollectors(cluster) {
   collectOrphans(cluster, Pods, cluster.podsByOwner);
-  collectOrphans(cluster, Claims, new Grouping(cluster.server, Claims, (claim) => controllerOf(claim)?.uid));
+  for (const kind of [Claims, ResourceClaims])
+    collectOrphans(cluster, kind, new Grouping(cluster.server, kind, (claim) => controllerOf(claim)?.uid));
   collectPods(cluster);
   emptyNamespaces(cluster);
 }

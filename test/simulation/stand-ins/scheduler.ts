@@ -1,12 +1,21 @@
 import TinyQueue from 'tinyqueue';
 import { REMOTE_PROFILE } from '../../../src/api/names.ts';
 import { conditionOf, isFinished } from '../../../src/api/objects.ts';
-import { Claims, Nodes, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
+import {
+  Claims,
+  DeviceClasses,
+  Nodes,
+  PersistentVolumes,
+  Pods,
+  ResourceClaims,
+  ResourceSlices,
+} from '../../../src/kube/kinds.ts';
 import { matchesTerm } from '../../../src/matching/selectors.ts';
 import { requestsOf } from '../amounts.ts';
 import { bind } from '../api-server/pod-subresources.ts';
 import { unlessRefused } from '../api-server/refusal.ts';
 import { isActive, preferredNodeOf, priorityOf, remoteOf, withConditions } from '../pods.ts';
+import { bindDevices, hasResourceClaims, whyDevicesRuleOut, whyDevicesWait } from './device-binding.ts';
 import { whyNotOn, whyNotTolerated } from './node-usage.ts';
 import { bindVolumes, claimsOf, whyClaimsWait } from './volume-binding.ts';
 
@@ -45,6 +54,16 @@ export class Scheduler {
     for (const kind of [Nodes, Claims, PersistentVolumes]) {
       cluster.server.on(kind, (next) => next && (kind === Nodes ? this.#noteEvent() : this.#noteEvent(next)));
     }
+    for (const kind of [DeviceClasses, ResourceSlices, ResourceClaims]) {
+      cluster.server.on(kind, () => {
+        for (const entry of this.#entries.values()) if (this.#allocatesFor(entry.pod)) this.#backOff(entry);
+      });
+    }
+  }
+
+  /** The profile for remote-only pods runs without the DynamicResources plugin. */
+  #allocatesFor(pod) {
+    return !!pod.spec.resourceClaims && this.#profile !== REMOTE_PROFILE;
   }
 
   #podChanged(pod, previous) {
@@ -58,7 +77,9 @@ export class Scheduler {
       this.#entries.set(uid, { uid, priority: priorityOf(pod), order: this.#arrivals++, state: 'parked' });
     const entry = this.#entries.get(uid);
     entry.pod = pod;
-    if (pod.spec !== previous?.spec) this.#enqueue(entry);
+    const hasNewClaims =
+      this.#allocatesFor(pod) && pod.status.resourceClaimStatuses !== previous?.status.resourceClaimStatuses;
+    if (pod.spec !== previous?.spec || hasNewClaims) this.#enqueue(entry);
   }
 
   /** A change to a claim or a volume concerns only the pods that have volumes. */
@@ -97,6 +118,7 @@ export class Scheduler {
 
   #enqueue(entry) {
     if (entry.state !== 'parked' || entry.pod.spec.schedulingGates?.length) return;
+    if (this.#allocatesFor(entry.pod) && !hasResourceClaims(this.#cluster.server, entry.pod)) return;
     entry.state = 'queued';
     this.#queue.push(entry);
     if (this.#isAwake) return;
@@ -117,14 +139,16 @@ export class Scheduler {
 
   #filter(pod) {
     const { server, usage } = this.#cluster;
-    const message = pod.spec.volumes && whyClaimsWait(server, pod);
+    const message =
+      (pod.spec.volumes && whyClaimsWait(server, pod)) || (this.#allocatesFor(pod) && whyDevicesWait(server, pod));
     if (message) return { nodes: [], message };
     const requests = requestsOf(pod);
     const verdict = { nodes: [], refusals: [] };
     for (const node of usage.nodes) {
       const refusal =
         (this.#profile === REMOTE_PROFILE ? whyNotTolerated(pod, node) : whyNotOn(pod, node, requests)) ||
-        (pod.spec.volumes && this.#whyVolumesRuleOut(pod, node));
+        (pod.spec.volumes && this.#whyVolumesRuleOut(pod, node)) ||
+        (this.#allocatesFor(pod) && whyDevicesRuleOut(this.#cluster, pod, node.name));
       if (refusal) verdict.refusals.push(refusal);
       else verdict.nodes.push(node);
     }
@@ -174,6 +198,12 @@ export class Scheduler {
     };
     if (node.isVirtual)
       return void clock.after(random.between(1, 30), () => bindVolumes(this.#cluster, entry.pod, node.name, finish));
+    if (this.#allocatesFor(entry.pod)) {
+      // The claims may have changed while the extender was asked.
+      const problem = whyDevicesWait(server, entry.pod) || whyDevicesRuleOut(this.#cluster, entry.pod, node.name);
+      if (problem) return finish(problem);
+      bindDevices(this.#cluster, entry.pod, node.name);
+    }
     // A real scheduler assumes the pod onto the node meanwhile. Binding at once has the same effect on other pods.
     bindVolumes(this.#cluster, entry.pod, node.name, () => {});
     finish();
