@@ -1,9 +1,11 @@
 import { expect } from 'chai';
 import { HOME_LABEL } from '../../src/api/names.ts';
-import { Claims, PersistentVolumes } from '../../src/kube/kinds.ts';
+import { Claims, PersistentVolumes, ResourceClaims } from '../../src/kube/kinds.ts';
+import { aClaimTemplate, aResourceClaim, claiming } from '../support/resource-claims.ts';
 import { aClaim, aDeployment, aJob, aNode, aPod } from './builders.ts';
+import { domainOf } from './invariants/topology.ts';
 import { evictedApps, phaseOf, recordStarts, runningPods } from './observations.ts';
-import { isTrue } from './pods.ts';
+import { isTrue, RACK_LABEL, REQUIRED_TOPOLOGY } from './pods.ts';
 import { aWorld } from './world.ts';
 import { CRASH_POINTS } from './writes.ts';
 
@@ -73,8 +75,33 @@ async function lifeOfVolume(world) {
   expect(volumes, 'volumes at home').to.have.length(1);
 }
 
+/** There is one device for each claim, so a new leader that forgets a promise sends two pods to the same one. */
+const lifeOfDevices = (anObject) => async (world) => {
+  const starts = recordStarts(world);
+  const spec = claiming(world.home.create(anObject({ name: 'gpu' })));
+  const job = world.home.create(aJob({ parallelism: 2, spec }));
+  await world.until(() => runningPods(world, job).length === 2);
+  for (const pod of world.home.pods(job)) world.exit(pod);
+  await world.until(() => isTrue(world.home.get(job), 'Complete'));
+  await deleteAndAwait(world, job);
+  await world.until(() => world.remotes.every((remote) => remote.list(ResourceClaims).length === 0));
+  expect(starts).to.have.length(2);
+};
+
+async function lifeInRack(world) {
+  const annotations = { [REQUIRED_TOPOLOGY]: RACK_LABEL };
+  const gang = world.home.create(aDeployment({ replicas: 2, gang: 'pair', gangSize: 2, annotations }));
+  const racks = () => runningPods(world, gang).map((pod) => domainOf(world, pod));
+  await world.until(() => racks().length === 2);
+  const [rack] = racks();
+  world.home.delete(runningPods(world, gang)[0]);
+  await world.until(() => racks().length === 2);
+  expect(racks()).to.deep.equal([rack, rack]);
+  await deleteAndAwait(world, gang);
+}
+
 /** Where there are two remotes, they are alike, so that a new leader is free to choose the other. */
-const twins = (cpu) => aWorld({ east: [aNode({ cpu })], west: [aNode({ cpu })] });
+const twins = (cpu, devices) => aWorld({ east: [aNode({ cpu, devices })], west: [aNode({ cpu, devices })] });
 
 const LIVES = [
   { title: 'a pod runs once, and succeeds', start: () => twins('1'), live: lifeOfPod, fewestWrites: 10 },
@@ -94,6 +121,25 @@ const LIVES = [
     start: () => twins('1'),
     live: lifeOfVolume,
     fewestWrites: 14,
+  },
+  {
+    title: 'two pods get a device each, and leave no claim',
+    start: () => twins('2', ['80Gi']),
+    live: lifeOfDevices(aClaimTemplate),
+    fewestWrites: 20,
+  },
+  {
+    title: 'two pods share a device, and leave no claim',
+    start: () => twins('2', ['80Gi']),
+    live: lifeOfDevices(aResourceClaim),
+    fewestWrites: 20,
+  },
+  {
+    title: 'a gang and its replacement keep to one rack',
+    start: () =>
+      aWorld({ east: ['a', 'b', 'a', 'b'].map((rack) => aNode({ cpu: '1', labels: { [RACK_LABEL]: rack } })) }),
+    live: lifeInRack,
+    fewestWrites: 25,
   },
 ];
 
