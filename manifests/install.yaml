@@ -2207,6 +2207,63 @@ spec:
                           minimum: 0
                           maxLength: 64
                           pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                      devices:
+                        description: The devices that the new node's ResourceSlices will list.
+                        maxItems: 16
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            driver:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: The name of their DRA driver.
+                            count:
+                              default: 1
+                              description: How many such devices the node has.
+                              type: integer
+                              minimum: 1
+                              maximum: 128
+                            attributes:
+                              description: As in a ResourceSlice.
+                              type: object
+                              additionalProperties:
+                                type: object
+                                properties:
+                                  int:
+                                    description: A whole number.
+                                    type: integer
+                                  bool:
+                                    description: True or false.
+                                    type: boolean
+                                  string:
+                                    description: Any text.
+                                    type: string
+                                    maxLength: 64
+                                  version:
+                                    description: A semantic version.
+                                    type: string
+                                    maxLength: 64
+                            capacity:
+                              description: As in a ResourceSlice.
+                              type: object
+                              additionalProperties:
+                                type: object
+                                properties:
+                                  value:
+                                    anyOf:
+                                      - type: integer
+                                      - type: string
+                                    x-kubernetes-int-or-string: true
+                                    minimum: 0
+                                    maxLength: 64
+                                    description: The amount.
+                                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                                required:
+                                  - value
+                          required:
+                            - driver
                       maxNodes:
                         default: 10
                         description: The most nodes that the pool can have.
@@ -2277,6 +2334,32 @@ spec:
                   items:
                     type: object
                     additionalProperties:
+                      type: string
+                devices:
+                  description: What the remote offers through dynamic resource allocation.
+                  type: object
+                  properties:
+                    classes:
+                      description: The devices of each class, on the uncordoned nodes that Spillway may use.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The DeviceClass.
+                          free:
+                            type: integer
+                            description: Those that are neither allocated nor reserved.
+                          total:
+                            type: integer
+                            description: All that the class selects.
+                        required:
+                          - name
+                          - free
+                          - total
+                    problem:
+                      description: Why pods with ResourceClaims cannot be sent here.
                       type: string
                 avoided:
                   description: Kinds of pod that are kept away, since one was not scheduled in time.
@@ -2695,6 +2778,9 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -3185,6 +3271,7 @@ webhooks:
           'training.kubeflow.org/job-name', 'ray.io/cluster', 'dask.org/cluster-name', 'gateway.dask.org/cluster',
           'spark-app-selector'].exists(key, key in object.metadata.?labels.orValue({})) ||
           object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain))) ||
+          object.spec.?resourceClaims.orValue([]).exists(claim, has(claim.resourceClaimName)) ||
           object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
           object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
           object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
