@@ -1,13 +1,15 @@
 import { isFinished, keyOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Remote } from '../cache/remote.ts';
 import { decide, type Clusters, type Decision } from '../placement/decide.ts';
+import { devicesOf, type GivenDevices } from '../placement/devices/given.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
+import type { Inventory } from '../placement/inventory/inventory.ts';
 import type { Preemption } from '../placement/preemption/plan.ts';
 import type { RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf } from '../placement/reservation.ts';
 import { finish } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
-import type { RemoteRefusal, Workload } from '../placement/workload.ts';
+import type { NodeAssignment, RemoteRefusal, Workload } from '../placement/workload.ts';
 import { gangKeyOf } from '../translation/gang.ts';
 import { decideFor } from './filter.ts';
 import { rankOf } from './order.ts';
@@ -19,6 +21,7 @@ export interface Supposition {
   decidePod: (pod: Pod, eligibility: Eligibility, clusters: Clusters) => Decision;
   /** The workload takes the place in the queue that this pod would have. */
   decide(workload: Workload, first: Pod, clusters: Clusters): Decision;
+  devicesOf: (assignments: NodeAssignment[], inventory: Inventory) => GivenDevices[] | undefined;
   planPreemption(workload: Workload, first: Pod, refusals: RemoteRefusal[]): Preemption | undefined;
 }
 
@@ -58,6 +61,7 @@ export function suppositionWithout(absent: Pod[], transaction: Transaction, stat
     ),
     decidePod: (pod, eligibility, clusters) => decideFor(pod, eligibility, clusters, transaction, state),
     decide: (workload, first, clusters) => finish(decide(inQueue(workload, first), clusters, transaction)),
+    devicesOf: (assignments, inventory) => devicesOf(assignments, inventory, transaction),
     planPreemption(workload, first, refusals) {
       const verdict = finish(
         state.preemptor.plan({ key: '', workload: inQueue(workload, first), ownRoom: [] }, refusals, transaction),

@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { benchDistance, benchGang } from './bursts.ts';
+import { benchDevices, benchTopology } from './devices.ts';
 import { benchHandover } from './handover.ts';
 import { benchHostile } from './hostile.ts';
 import { benchFleet, benchLatency, benchRelist } from './latency.ts';
@@ -29,6 +30,8 @@ const BENCHMARKS = new Map(
     restart: benchRestart,
     idle: benchIdle,
     packing: benchPacking,
+    devices: benchDevices,
+    topology: benchTopology,
     growth: benchGrowth,
     slices: benchSlices,
     hostile: benchHostile,

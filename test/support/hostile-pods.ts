@@ -61,6 +61,9 @@ export const WITH_MANY: Record<keyof typeof POD_LIMITS, (count: number) => objec
     container: { ports: many(count, (_, index) => ({ containerPort: index + 1, hostPort: index + 1 })) },
   }),
   'readiness gates': (count) => ({ readinessGates: many(count, (conditionType) => ({ conditionType })) }),
+  'resource claims': (count) => ({
+    resourceClaims: many(count, (name) => ({ name, resourceClaimTemplateName: name })),
+  }),
 };
 
 export const keysByTerms = (count) => ({ nodeSelector: keyed(count), ...onNodes(nodeTerms(count)) });

@@ -3,6 +3,7 @@ import type { Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { Decision } from '../../placement/decide.ts';
 import { withDevices } from '../../placement/devices/charges.ts';
+import type { GivenDevices } from '../../placement/devices/given.ts';
 import type { Eligibility } from '../../placement/eligibility.ts';
 import { demandsAtHome, fitAtHome } from '../../placement/home-fit.ts';
 import type { Inventory } from '../../placement/inventory/inventory.ts';
@@ -20,7 +21,6 @@ import {
 import type { Supposition } from '../../scheduler/scheduler.ts';
 import type { Domains } from '../../translation/topology.ts';
 import { admitPod, type Admission } from '../../webhook/pods.ts';
-import { devicesOf, type GivenDevices } from './devices.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 
 export interface ClusterVerdict {
@@ -65,7 +65,7 @@ export interface Group {
 
 const physicalPin = ({ pod, pinnedTo }: Eligibility) => (pinnedTo ? undefined : pod.spec.nodeName || undefined);
 
-function describeHome(eligibility: Eligibility, inventory: Inventory): ClusterVerdict {
+function describeHome(eligibility: Eligibility, inventory: Inventory, { devicesOf }: Supposition): ClusterVerdict {
   const home = { name: 'home', remote: false };
   const pin = eligibility.homeRefusalNow ? undefined : physicalPin(eligibility);
   if (pin && !inventory.nodes.has(pin))
@@ -98,6 +98,7 @@ const describeRefusal = (refusal: RemoteRefusal): ClusterVerdict => ({
 function describePlacement(
   { remote, node: { name, template }, assignments, domains }: Placement,
   { home, remotes }: Snapshot,
+  { devicesOf }: Supposition,
   isGang: boolean,
 ): ClusterVerdict {
   const { spec } = home.clusters.get(remote) ?? {};
@@ -154,7 +155,7 @@ function roomFinder({ refusals }: Decision, { members }: Group): (cluster: strin
   };
 }
 
-function describeHomeForGang(decision: Decision, inventory: Inventory): ClusterVerdict {
+function describeHomeForGang(decision: Decision, inventory: Inventory, { devicesOf }: Supposition): ClusterVerdict {
   const { assignments = [], domains } = decision.kind === 'home' ? decision : {};
   const refusal = decision.refusals.find(({ remote }) => remote === HOME);
   const { reason, message } = refusal ?? { reason: 'fits', message: 'its nodes have room for every member' };
@@ -185,14 +186,16 @@ export function place(
   const together = group && gangWorkload(group.members);
   const whole = together && supposition.decide(together, pod, { hasRoomAtHome: false, home: inventory, remotes });
   const asGang = group?.isGang ? whole : undefined;
-  const home = asGang ? describeHomeForGang(asGang, inventory) : describeHome(eligibility, inventory);
+  const home = asGang
+    ? describeHomeForGang(asGang, inventory, supposition)
+    : describeHome(eligibility, inventory, supposition);
   const decision = asGang ?? supposition.decidePod(pod, eligibility, { hasRoomAtHome: home.fits, remotes });
   const { placements } = decision;
   const refusals = message
     ? all.map(({ cluster }) => ({ remote: cluster.metadata.name, reason: 'policy' as const, message }))
     : decision.refusals.filter(({ remote }) => remote !== HOME);
 
-  const ranked = placements.map((placement) => describePlacement(placement, snapshot, !!asGang));
+  const ranked = placements.map((placement) => describePlacement(placement, snapshot, supposition, !!asGang));
   const fitting = (decision.kind === 'home' ? [home, ...ranked] : [...ranked, home]).filter(({ fits }) => fits);
   const roomIn = group && whole && roomFinder(whole, group);
   const clusters = [

@@ -107,12 +107,10 @@ export class DeviceInventory {
     const { wanted, key, inUse } = this.#sort(needs);
     const screen = this.#screenFor(key);
     const { nodes } = this.#columns;
+    for (const claim of inUse)
+      for (const [slot, node] of nodes.entries()) if (node && this.#checkInUse(claim, node)) rooms[slot] = 0;
     for (let slot = 0; slot < nodes.length; slot++) {
       if ((rooms[slot] as number) < 1 || Number.isNaN(preferences[slot])) continue;
-      if (inUse.length > 0 && inUse.some((claim) => this.#checkInUse(claim, nodes[slot] as NodeFacts))) {
-        rooms[slot] = 0;
-        continue;
-      }
       if (this.#isStale(screen, slot)) this.#refresh(screen, slot, wanted);
       const room = screen.rooms[slot] as number;
       if (room < 0) return screen.answers[slot]?.refusal;

@@ -58,7 +58,7 @@ export const reaches = (node: Labelled, { nodeName, nodeSelector }: Device): boo
 function currentAmong(slices: Slice[]): NodeDevices {
   const pools = new Map<string, Slice[]>();
   for (const slice of slices) {
-    const [{ generation = -Infinity } = {}] = pools.get(slice.pool) ?? [];
+    const generation = pools.get(slice.pool)?.[0]?.generation ?? -Infinity;
     if (slice.generation > generation) pools.set(slice.pool, [slice]);
     else if (slice.generation === generation) pools.get(slice.pool)?.push(slice);
   }

@@ -108,7 +108,7 @@ describe('the places in the queue', () => {
 
   it('numbers the unchanged pods that may spill, and no other unschedulable pod', () => {
     const clusters = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' });
-    const pods = { b: {}, a: {}, plain: { namespace: 'other' }, stays: { resourceClaims: [{ name: 'gpu' }] } };
+    const pods = { b: {}, a: {}, plain: { namespace: 'other' }, stays: { workloadRef: { name: 'group' } } };
     for (const [name, options] of Object.entries(pods)) {
       clusters.create(name, options);
       clusters.markUnschedulable(name);

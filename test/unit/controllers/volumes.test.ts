@@ -312,6 +312,7 @@ describe('a provisional remote claim', () => {
       remote: site.remotes.get('east'),
       remoteClient: () => client,
       dependencies: { provide: async () => undefined },
+      deviceClaims: { provide: async () => undefined },
       networkPolicies: { provide: async () => undefined },
     };
     await send(parts, site.pod('pod'));

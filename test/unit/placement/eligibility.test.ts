@@ -41,7 +41,7 @@ describe('who may go where', () => {
     persistentVolumeClaim: { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'data' } }] },
     ephemeral: { volumes: [{ name: 'v', ephemeral: {} }] },
     serviceAccountToken: { volumes: [{ name: 'v', projected: { sources: [{ serviceAccountToken: {} }] } }] },
-    resourceClaims: { resourceClaims: [{ name: 'gpu' }] },
+    workloadRef: { workloadRef: { name: 'group' } },
     hostPID: { hostPID: true },
   })) {
     it(`names ${field} as an obstacle`, () =>

@@ -153,7 +153,11 @@ describe('the pod webhook', () => {
   it('refuses a remote-only pod that names a physical node', () =>
     expect(review(aPod({ nodeName: 'real' }), 'Remote').denial).to.include('physical node real'));
   it('warns of a pod that can run nowhere', () =>
-    expect(review(aPod({ resourceClaims: [{ name: 'gpu' }] }), 'Remote').warning).to.include('will stay Pending'));
+    expect(review(aPod({ workloadRef: { name: 'group' } }), 'Remote').warning).to.include('will stay Pending'));
+  it('warns of a topology on a pod that is in no gang', () =>
+    expect(
+      review(aPod({ metadata: { annotations: { 'spillway.dev/required-topology': 'rack' } } }), 'Remote').warning,
+    ).to.include('in no gang'));
   it('names a damaged annotation', () =>
     expect(() => admit(aPod({ metadata: { annotations: { 'spillway.dev/original-scheduling': '{' } } }))).to.throw(
       'is damaged',

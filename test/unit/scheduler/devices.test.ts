@@ -1,0 +1,192 @@
+import { expect } from 'chai';
+import { deviceResourceOf } from '../../../src/api/devices.ts';
+import { devicesByClass } from '../../../src/placement/devices/free-devices.ts';
+import { remoteDevicesOf, withRemoteDevices } from '../../../src/translation/remote-node.ts';
+import { allocatedOn, equip, generateClaims, using } from '../../support/device-fleet.ts';
+import { aFleet, memberOf } from '../../support/gangs.ts';
+import { aClaimTemplate, aResourceClaim, aResourceSlice, GPU, withMemoryOf } from '../../support/resource-claims.ts';
+
+const DEVICES = deviceResourceOf(GPU);
+
+/** A remote `east` with one node for each slice. */
+const withGpus = (slices, spec = {}, policy = {}) =>
+  equip(aFleet({ east: { nodes: slices.map(() => ({ cpu: '8' })), ...spec } }, policy), 'east', slices);
+
+const asking = (fleet, options = {}, name = 'gpu') => using(fleet, aClaimTemplate({ name, ...options }));
+const exactly = (fields) => ({ requests: [{ name: 'gpu', exactly: { deviceClassName: GPU, ...fields } }] });
+
+/** The extender's answer: the remote, or why there is none. */
+function answerTo(fleet, name, options) {
+  fleet.createUngated(name, options);
+  const { ranked, refusals } = fleet.filter(name);
+  return ranked[0] ?? refusals[0][1];
+}
+
+const freeOn = (fleet) => devicesByClass(fleet.cache('east').inventory, fleet.remotes.get('east').cluster)[0].free;
+
+/** Stores the claim that Spillway makes for the pod on the remote, with that status. */
+function putClaim(fleet, pod, status, spec = aResourceClaim({ name: '' }).spec) {
+  const [namespace] = fleet.cache('east').namespaces.values();
+  const metadata = { name: `gpu-${pod}`, namespace: namespace.metadata.name, labels: namespace.metadata.labels };
+  return fleet.put(fleet.cache('east').devices.claims, { metadata, spec, status });
+}
+
+describe('the reason of a pod that waits for devices', () => {
+  const twoOfTwo = [
+    { count: 2, memory: '24Gi' },
+    { count: 2, memory: '24Gi' },
+  ];
+  for (const [options, slices, text] of [
+    [
+      { selectors: [withMemoryOf('40Gi')] },
+      twoOfTwo.slice(1),
+      `it has 2 free devices of the class ${GPU}, and neither has 40Gi of memory`,
+    ],
+    [
+      { selectors: ['device.driver.size() == 1'] },
+      twoOfTwo,
+      '4 free devices of the class gpu.nvidia.com, and none matches the selector device.driver.size() == 1',
+    ],
+    [{ count: 3 }, twoOfTwo, 'but at most 2 on one node, and the request gpu needs 3'],
+    [{}, [{ driver: 'other.example.com' }], `it has no devices of the class ${GPU}`],
+    [
+      { count: 2, constraints: [{ matchAttribute: `${GPU}/index` }] },
+      twoOfTwo,
+      `no node with enough that agree on ${GPU}/index`,
+    ],
+    [{ className: 'tpu' }, twoOfTwo, 'it has no DeviceClass tpu'],
+    [{ selectors: ['device.driver =='] }, twoOfTwo, 'a selector of the request gpu cannot be used'],
+    [{ selectors: ["url('a').getHost() == ''"] }, twoOfTwo, 'does not support the function getHost()'],
+    [{ selectors: [`device.attributes['${GPU}'].colour == 'red'`] }, twoOfTwo, 'a selector of the request gpu fails'],
+    [exactly({ adminAccess: true }), twoOfTwo, 'asks for adminAccess, which never travels'],
+    [exactly({ tolerations: [{ operator: 'Exists' }] }), twoOfTwo, 'uses tolerations, which Spillway does not support'],
+    [{ constraints: [{ distinctAttribute: `${GPU}/index` }] }, twoOfTwo, 'uses distinctAttribute'],
+  ]) {
+    it(`says "${text}", and holds up no other pod`, () => {
+      const fleet = withGpus(slices);
+      expect(answerTo(fleet, 'pod', asking(fleet, options))).to.include(text);
+      expect(answerTo(fleet, 'plain', {})).to.equal('east');
+    });
+  }
+
+  it('names the field of the devices that Spillway cannot judge', () => {
+    const fleet = withGpus([{}]);
+    const slice = aResourceSlice({ node: 'east-0' });
+    slice.spec.devices[0].consumesCounters = [{ counterSet: 'gpu-0' }];
+    fleet.put(fleet.cache('east').devices.slices, slice);
+    expect(answerTo(fleet, 'pod', asking(fleet))).to.include('use consumesCounters, which Spillway does not support');
+  });
+});
+
+describe('the devices of a reservation', () => {
+  it('are given to one pod, and to the next once that has gone', () => {
+    const fleet = withGpus([{ count: 1 }]);
+    const claim = asking(fleet);
+    expect(answerTo(fleet, 'first', claim)).to.equal('east');
+    expect(answerTo(fleet, 'second', claim)).to.include(`it has no free device of the class ${GPU}`);
+    fleet.delete('first');
+    expect(fleet.reservedOn('second')).to.equal('east');
+  });
+
+  it("stay taken between the copy's binding and the news of its allocation, and until that has been undone", () => {
+    const fleet = withGpus([{ count: 1 }]);
+    fleet.run('pod', asking(fleet));
+    expect(freeOn(fleet)).to.equal(0);
+    putClaim(fleet, 'pod', allocatedOn('east-0', ['gpu-0']));
+    fleet.delete('pod');
+    expect(freeOn(fleet)).to.equal(0);
+    putClaim(fleet, 'pod', {});
+    expect(freeOn(fleet)).to.equal(1);
+  });
+
+  it("give way when the remote's scheduler hands them to another claim", () => {
+    const fleet = withGpus([{ count: 2 }]);
+    const claim = asking(fleet);
+    for (const name of ['first', 'second']) answerTo(fleet, name, claim);
+    putClaim(fleet, 'second', allocatedOn('east-0', ['gpu-0']));
+    expect(answerTo(fleet, 'third', claim)).to.include('no free device');
+  });
+
+  it('may be those of a node that an autoscaler can add, and move to the real node once its slice is there', () => {
+    const devices = [{ driver: GPU, count: 2, capacity: { memory: { value: '80Gi' } } }];
+    const nodeTemplates = [{ labels: { pool: 'gpu' }, allocatable: { cpu: '8' }, devices, maxNodes: 1 }];
+    const fleet = withGpus([], { nodeTemplates });
+    const claim = asking(fleet, { selectors: [withMemoryOf('40Gi')] });
+    expect(['a', 'b'].map((name) => answerTo(fleet, name, claim))).to.deep.equal(['east', 'east']);
+    expect(answerTo(fleet, 'c', claim)).to.include('maxNodes');
+    fleet.addNode('east', 'east-0', { cpu: '8', labels: { pool: 'gpu' } });
+    fleet.clock.advance();
+    equip(fleet, 'east', [{ count: 2 }]);
+    expect(fleet.reservedOn('c')).to.equal(undefined);
+    expect(['a', 'b'].map((name) => fleet.scheduler.reservations.get(name).occupant.nodeName)).to.deep.equal([
+      'east-0',
+      'east-0',
+    ]);
+  });
+});
+
+describe('a budget of devices', () => {
+  const usedOn = (fleet) => fleet.scheduler.reservations.usedOn('east').get(DEVICES);
+
+  it('counts the largest alternative until the remote has chosen one', () => {
+    const fleet = withGpus([{ count: 4 }]);
+    const alternative = (name, count) => ({ name, deviceClassName: GPU, count });
+    const requests = [{ name: 'gpu', firstAvailable: [alternative('one', 1), alternative('three', 3)] }];
+    fleet.run('pod', asking(fleet, { requests }));
+    expect(usedOn(fleet)).to.equal(3n);
+    const status = { ...allocatedOn('east-0', ['gpu-0'], 'gpu/one'), reservedFor: [{ name: 'pod', uid: 'pod-copy' }] };
+    putClaim(fleet, 'pod', status, { devices: { requests } });
+    expect(usedOn(fleet)).to.equal(1n);
+    const annotated = withRemoteDevices(
+      fleet.pod('pod'),
+      fleet.cache('east').devices.allocatedTo(fleet.copyOf('pod').pod),
+    );
+    expect([...remoteDevicesOf(annotated)]).to.deep.equal([[DEVICES, 1n]]);
+  });
+
+  it("counts a request for all devices as the fullest node's", () => {
+    const fleet = withGpus([{ count: 2 }, { count: 4 }], { budget: { [DEVICES]: '3' } });
+    expect(answerTo(fleet, 'pod', asking(fleet, exactly({ allocationMode: 'All' })))).to.include(
+      `it needs 4 ${DEVICES}`,
+    );
+  });
+
+  it('counts a shared claim once, for as long as any of its pods is there', async () => {
+    const fleet = withGpus([{ count: 2 }, { count: 2 }], { budget: { [DEVICES]: '2' } });
+    const claim = using(fleet, aResourceClaim({ name: 'shared', count: 2 }));
+    for (const name of ['a', 'b']) fleet.create(name, claim);
+    await fleet.settle();
+    expect(fleet.copyOf('b').pod.spec.nodeName).to.equal(fleet.copyOf('a').pod.spec.nodeName);
+    fleet.delete('a');
+    expect(usedOn(fleet)).to.equal(2n);
+    fleet.delete('b');
+    expect(usedOn(fleet)).to.equal(undefined);
+  });
+});
+
+describe('a gang with claims', () => {
+  function submit(fleet, size, options) {
+    for (let index = 0; index < size; index++) fleet.create(`train-${index}`, memberOf('train', size, options));
+  }
+
+  it('leaves a home that has the CPUs for it and too few devices, once its claims exist', async () => {
+    const nodes = [{ cpu: '8' }];
+    const fleet = aFleet({ home: nodes, east: nodes }, { podOffloadingStrategy: 'LocalAndRemote' });
+    equip(equip(fleet, 'home', [{ count: 1 }]), 'east', [{ count: 2 }]);
+    submit(fleet, 2, asking(fleet));
+    await fleet.settleAndExplain();
+    expect(fleet.reasonOn('train-0').message).to.include('has not made its ResourceClaim gpu');
+    generateClaims(fleet);
+    await fleet.settle();
+    expect(fleet.running('train')).to.deep.equal(['east', 'east']);
+  });
+
+  it('puts a claim that it shares on the node that has room for all of it', async () => {
+    const fleet = equip(aFleet({ east: [{ cpu: '2' }, { cpu: '3' }] }), 'east', [{}, {}]);
+    submit(fleet, 3, { cpu: '1', ...using(fleet, aResourceClaim({ name: 'shared' })) });
+    await fleet.settle();
+    expect([0, 1, 2].map((index) => fleet.copyOf(`train-${index}`)?.pod.spec.nodeName)).to.deep.equal(
+      Array(3).fill('east-1'),
+    );
+  });
+});
