@@ -58,8 +58,9 @@ export class DeviceCache {
       ...optional,
       keep: (claim) => (!isOurs || isOurs(claim) ? claim : essenceOf(claim)),
     });
-    this.caches = [this.classes, this.slices, this.claims];
-    for (const { syncs } of this.caches) syncs.on(() => (devices.isKnown = this.caches.every(({ synced }) => synced)));
+    const sources = [this.classes, this.slices, this.claims];
+    this.caches = [...sources];
+    for (const { syncs } of sources) syncs.on(() => (devices.isKnown = sources.every(({ synced }) => synced)));
     this.classes.changes.on((deviceClass, _, name) => devices.setClass(name, deviceClass));
     this.slices.changes.on((slice, previous, name) => devices.replaceSlice(name, slice, previous));
     this.claims.changes.on((claim, previous) => {

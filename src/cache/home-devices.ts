@@ -6,7 +6,7 @@ import type { Inventory } from '../placement/inventory/inventory.ts';
 import { claimKeysOf, type PodClaim } from '../translation/device-claims.ts';
 import { DeviceCache, type DeviceCacheOptions } from './device-cache.ts';
 
-const UNREADABLE = `Spillway cannot read home's ResourceClaims: home must serve ${DEVICES_API}, which Kubernetes does from 1.34 on`;
+const UNREADABLE = `home's ResourceClaims cannot be read: home must serve ${DEVICES_API}, as Kubernetes does from 1.34 on, and allow listing them`;
 
 export const describeAwaited = (name: string): string =>
   `home has not made its ResourceClaim ${name} from the template yet. If that lasts, see the pod's events and the namespace's ResourceQuotas`;

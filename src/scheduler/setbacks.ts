@@ -63,7 +63,11 @@ interface SetbackParts {
 
 const likenessOf = perObject((pod: Pod) =>
   digestOf(
-    JSON.stringify([controllerKeyOf(pod), pod.spec.containers.map(({ image, resources }) => [image, resources])]),
+    JSON.stringify([
+      controllerKeyOf(pod),
+      pod.spec.containers.map(({ image, resources }) => [image, resources]),
+      pod.spec.resourceClaims,
+    ]),
   ),
 );
 

@@ -7,8 +7,9 @@ import { signatureOf } from '../inventory/node-facts.ts';
 
 /** It is equal for pods that would meet the same fate, such as a pod and its replacement. Give it a restored pod. */
 export function avoidanceKeyOf(pod: Pod): string {
+  const { nodeSelector, affinity, resourceClaims = [] } = pod.spec;
   return digestOf(
-    signatureOf([namespaceOf(pod), podRequests(pod), pod.spec.nodeSelector, requiredTermsOf(pod.spec.affinity)]),
+    signatureOf([namespaceOf(pod), podRequests(pod), nodeSelector, requiredTermsOf(affinity), ...resourceClaims]),
   );
 }
 

@@ -4,7 +4,8 @@ import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
 import { MANAGEMENT_CORES } from '../../../src/api/names.ts';
 import { KubeClient } from '../../../src/kube/client.ts';
-import { Nodes, RuntimeClasses, Secrets, StorageClasses } from '../../../src/kube/kinds.ts';
+import { DeviceClasses, Nodes, RuntimeClasses, Secrets, StorageClasses } from '../../../src/kube/kinds.ts';
+import { GPU_CLASS } from '../../../src/lab/devices.ts';
 import { simulatedNode } from '../../../src/lab/kubelet/nodes.ts';
 import { namespaceAdmin } from '../../support/accounts.ts';
 import { expectNoRemoteClaims } from '../../support/claims.ts';
@@ -140,7 +141,7 @@ describe('the task pages', () => {
   });
 
   it('training on many pods', async () => {
-    const [train, urgent, tune] = blocksOf('training', 3);
+    const [train, pretrain, urgent, tune] = blocksOf('training', 4);
     for (const name of ['gpu-a', 'gpu-b']) await lab.east.addNode(name, { 'nvidia.com/gpu': 4 });
     const tenant = new Tenant(lab, 'ml');
     const expectRunning = (...names) =>
@@ -158,7 +159,14 @@ describe('the task pages', () => {
     for (const block of [urgent, tune]) await applyAsExplained(block);
     await expectRunning('tune-launcher', 'tune-workers', 'tune-workers');
     await succeeds(lab.home.kubectl(['-n', 'ml', 'delete', 'jobs', '--all']));
-    for (const name of ['gpu-a', 'gpu-b']) await lab.east.client.delete(Nodes, { name });
+    const racks = { 'rack-a-0': 'a', 'rack-b-0': 'b', 'rack-b-1': 'b' };
+    for (const [name, rack] of Object.entries(racks))
+      await lab.east.addNode(name, { devices: 2, labels: { 'example.com/rack': rack } });
+    await applyAsExplained(pretrain);
+    await expectRunning('pretrain', 'pretrain');
+    expect((await tenant.copies()).map(({ spec }) => spec.nodeName)).to.have.members(['rack-b-0', 'rack-b-1']);
+    await succeeds(lab.home.kubectl(['-n', 'ml', 'delete', 'jobs', '--all']));
+    for (const name of ['gpu-a', 'gpu-b', ...Object.keys(racks)]) await lab.east.client.delete(Nodes, { name });
   });
 
   it('bursting a web service', async () => {
@@ -193,7 +201,8 @@ describe('the task pages', () => {
 
   it('bursting GPU Jobs', async () => {
     await add('cloud', lab.west.kubeconfig);
-    for (const block of blocksOf('gpu-burst', 2)) await applyAsExplained(block);
+    const [pool, train, poolOfDevices, finetune] = blocksOf('gpu-burst', 4);
+    for (const block of [pool, train]) await applyAsExplained(block);
     const tenant = new Tenant(lab, 'training');
     const copy = await eventually(async () => (await tenant.copies())[0] ?? expect.fail('no copy'));
     expect([copy.cluster, copy.status.phase]).to.deep.equal(['west', 'Pending']);
@@ -201,6 +210,15 @@ describe('the task pages', () => {
     const room = { cpu: '15', memory: '56Gi', 'nvidia.com/gpu': '4' };
     await lab.west.client.create(Nodes, { ...simulatedNode('gpu-1', room, { pool: 'gpu' }), spec: { taints } });
     await expectRunsVia(tenant, copy.metadata.name, 'cloud', 'west');
+
+    await lab.west.client.create(DeviceClasses, GPU_CLASS);
+    for (const block of [poolOfDevices, finetune]) await applyAsExplained(block);
+    const claiming = await eventually(
+      async () => (await tenant.copies()).find(({ spec }) => spec.resourceClaims) ?? expect.fail('no copy'),
+    );
+    expect([claiming.cluster, claiming.status.phase]).to.deep.equal(['west', 'Pending']);
+    await lab.west.addNode('a100-1', { devices: 4, labels: { pool: 'a100' } });
+    await expectRunsVia(tenant, claiming.metadata.name, 'cloud', 'west');
   });
 
   it('has had every workload of the docs explained before it was applied', () => {
