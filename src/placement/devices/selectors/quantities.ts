@@ -33,7 +33,7 @@ function plus(a: Quantity, nanos: bigint, isInteger: boolean): Quantity {
 export const QUANTITY_FUNCTIONS = [
   overload('quantity', ['string'], quantityOf),
   overload('isQuantity', ['string'], (text, meter) => !!meter.parsed(text, parse)),
-  ...['sign', '.sign'].map((name) => overload(name, ['quantity'], ({ nanos }) => BigInt(order(nanos, 0n)))),
+  overload('sign', ['quantity'], ({ nanos }) => BigInt(order(nanos, 0n))),
   overload('.isInteger', ['quantity'], ({ isInteger }) => isInteger),
   overload('.asInteger', ['quantity'], ({ nanos, isInteger }) =>
     isInteger ? nanos / NANO : fail('asInteger() has a quantity that is not an integer'),
