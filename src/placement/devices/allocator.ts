@@ -50,41 +50,63 @@ class Search {
   run(): Outcome {
     const requests = this.#requests.map(({ alternatives }) => alternatives);
     for (const alternative of requests.flat()) this.#candidates.set(alternative, this.#candidatesFor(alternative));
+    for (const claim of this.picks.keys()) {
+      if (this.#fewestFor(claim, 0) > MOST_DEVICES_PER_CLAIM)
+        throw new Abort(`one of its claims asks for more than ${MOST_DEVICES_PER_CLAIM} devices`);
+    }
     const rooms = requests.map((alternatives) => alternatives.reduce((sum, each) => sum + this.#roomFor(each), 0));
     if (this.#satisfy(0)) return { picks: this.picks, room: Math.max(1, Math.min(...rooms)) };
     return { unmet: requests.find((alternatives) => alternatives.every((each) => this.#roomFor(each) < 1)) };
   }
 
-  /** A device on which a selector fails stays a candidate, since that matters only if the search gets as far as it. */
+  /**
+   * A device on which a selector fails stays a candidate, since that matters only if the search gets as far as it. A
+   * request for all devices has those that are in use among its candidates too.
+   */
   #candidatesFor({ name, count, selects }: Alternative): Device[] {
     const { devices, incompletePool } = this.#node;
-    if (count !== undefined)
-      return devices.filter((device) => !device.unsupported && this.#isFree(device) && selects(device.properties));
+    if (count !== undefined) return devices.filter((device) => this.#isUsable(device) && selects(device.properties));
     if (incompletePool)
       throw new Abort(`the request ${name} asks for all devices, and the pool ${incompletePool} is being updated`);
-    const matching = devices.filter(({ properties }) => {
+    return devices.filter(({ properties }) => {
       const verdict = selects(properties);
       if (typeof verdict === 'object') throw new Abort(verdict.problem);
       return verdict;
     });
-    return matching.every((device) => !device.unsupported && this.#isFree(device)) ? matching : [];
+  }
+
+  #isUsable(device: Device): boolean {
+    return !device.unsupported && this.#isFree(device);
+  }
+
+  #countOf(alternative: Alternative): number {
+    return alternative.count ?? (this.#candidates.get(alternative) as Device[]).length;
+  }
+
+  /** The fewest devices that the claim's requests from this index on can take. */
+  #fewestFor(claim: number, from: number): number {
+    let fewest = 0;
+    for (const [index, request] of this.#requests.entries()) {
+      if (index >= from && request.claim === claim)
+        fewest += Math.min(...request.alternatives.map((each) => this.#countOf(each)));
+    }
+    return fewest;
   }
 
   #roomFor(alternative: Alternative): number {
-    const { length } = this.#candidates.get(alternative) as Device[];
-    return length && length / (alternative.count ?? length);
+    const candidates = this.#candidates.get(alternative) as Device[];
+    if (alternative.count !== undefined) return candidates.length / alternative.count;
+    return Number(candidates.length > 0 && candidates.every((device) => this.#isUsable(device)));
   }
 
   #satisfy(index: number): boolean {
     const request = this.#requests[index];
     if (!request) return true;
     const picks = this.picks[request.claim] as Pick[];
+    const most = MOST_DEVICES_PER_CLAIM - picks.length - this.#fewestFor(request.claim, index + 1);
     return request.alternatives.some((alternative) => {
-      const count = alternative.count ?? (this.#candidates.get(alternative) as Device[]).length;
-      const isTooMany = picks.length + count > MOST_DEVICES_PER_CLAIM;
-      if (isTooMany && request.alternatives.length === 1)
-        throw new Abort(`the request ${alternative.name} takes its claim past ${MOST_DEVICES_PER_CLAIM} devices`);
-      return count > 0 && !isTooMany && this.#pick(alternative, count, 0, picks, () => this.#satisfy(index + 1));
+      const count = this.#countOf(alternative);
+      return count > 0 && count <= most && this.#pick(alternative, count, 0, picks, () => this.#satisfy(index + 1));
     });
   }
 
@@ -92,14 +114,20 @@ class Search {
   #pick(alternative: Alternative, left: number, from: number, picks: Pick[], rest: () => boolean): boolean {
     if (left === 0) return rest();
     const candidates = this.#candidates.get(alternative) as Device[];
+    const wantsAll = alternative.count === undefined;
     let failed: Set<string> | undefined;
-    for (let at = from; at < candidates.length; at++) {
+    for (let at = from; at < (wantsAll ? from + 1 : candidates.length); at++) {
       const device = candidates[at] as Device;
+      if (wantsAll && !this.#isUsable(device)) return false;
       if (this.#taken.has(device) || failed?.has(this.#kindOf(device))) continue;
       const verdict = alternative.selects(device.properties);
       if (typeof verdict === 'object') throw new Abort(verdict.problem);
       if (++this.#steps > MOST_STEPS) throw new Abort('its claims allow too many combinations of devices to try');
       const settled = this.#agreeOn(device, alternative.constraints);
+      if (!settled && wantsAll)
+        throw new Abort(
+          `the request ${alternative.name} asks for all devices, and ${device.id} breaks its matchAttribute`,
+        );
       if (settled) {
         this.#taken.add(device);
         picks.push({ alternative, device });
