@@ -1,3 +1,4 @@
+import { deviceResourceOf } from '../api/devices.ts';
 import {
   accountNameOf,
   BUDGET_GATE,
@@ -21,6 +22,7 @@ import type { Clock } from '../kube/clock.ts';
 import { Informer } from '../kube/informer.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { matchesSelector } from '../matching/selectors.ts';
+import { devicesByClass } from '../placement/devices/free-devices.ts';
 import { seeksRemote } from '../placement/eligibility.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
@@ -45,6 +47,8 @@ function totalsOverNodes(remotes: Remotes, field: 'allocatable' | 'free') {
     for (const node of realNodes(cache.inventory)) {
       if (matchesSelector(node.labels, { matchLabels: cluster.spec.nodeSelector })) addTo(total, node[field]);
     }
+    for (const each of devicesByClass(cache.inventory, cluster))
+      total.set(deviceResourceOf(each.name), BigInt(field === 'free' ? each.free : each.total));
     return total;
   };
   const usable = [...remotes.values()].filter(({ connection }) => !connection.unavailable);

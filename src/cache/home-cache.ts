@@ -338,7 +338,7 @@ export class HomeCache {
     });
   }
 
-  #deviceClaimsOf(pod: Pod, { isUnbound }: Overrides): PodClaim[] {
+  #deviceClaimsOf(pod: Pod, { isUnbound }: Overrides): PodClaim[] | undefined {
     return this.devices.claimsOf(pod, {
       isBound: !isUnbound && !!this.podsByUid.get(uidOf(pod))?.spec.nodeName,
       needsOwnClaims: !!gangOf(pod) && !!this.unboundPods.get(keyOf(pod.metadata)),

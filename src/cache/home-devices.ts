@@ -11,7 +11,7 @@ const UNREADABLE = `home's ResourceClaims cannot be read: home must serve ${DEVI
 export const describeAwaited = (name: string): string =>
   `home has not made its ResourceClaim ${name} from the template yet. If that lasts, see the pod's events and the namespace's ResourceQuotas`;
 
-export interface ClaimStanding {
+interface ClaimStanding {
   /** It is on a virtual node already, and needs no device at home even if home's scheduler has allocated one. */
   isBound: boolean;
   /** The pod exists and is in a gang, which must not be released unless every member has its claims. */
@@ -19,6 +19,8 @@ export interface ClaimStanding {
   /** The remote on which other pods use the claim of this name. */
   remoteOf: (claim: string) => string | undefined;
 }
+
+const BOUND: ClaimStanding = { isBound: true, needsOwnClaims: false, remoteOf: () => undefined };
 
 /** The watched view of home's devices, claims and claim templates. */
 export class HomeDevices extends DeviceCache {
@@ -31,9 +33,10 @@ export class HomeDevices extends DeviceCache {
   }
 
   /** Until Kubernetes has made a claim from its template, the template stands in for it. */
-  claimsOf(pod: Pod, { isBound, needsOwnClaims, remoteOf }: ClaimStanding): PodClaim[] {
+  claimsOf(pod: Pod, { isBound, needsOwnClaims, remoteOf } = BOUND): PodClaim[] | undefined {
+    if (!pod.spec.resourceClaims?.length) return undefined;
     const keys = claimKeysOf(pod);
-    return (pod.spec.resourceClaims ?? []).map(({ name, resourceClaimName, resourceClaimTemplateName }, index) => {
+    return pod.spec.resourceClaims.map(({ name, resourceClaimName, resourceClaimTemplateName }, index) => {
       const claim = this.claim(keys[index] as string);
       const shared = resourceClaimName ? { name: resourceClaimName, uid: claim?.metadata.uid } : undefined;
       const usedOn = shared && remoteOf(shared.name);

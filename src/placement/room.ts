@@ -22,7 +22,8 @@ export function findRoom(pod: PodInfo, inventory: Inventory, pools: Pool[]): Cho
   const now = chooseRealNode(pod, inventory);
   if (!Array.isArray(now)) return now;
   const refused = unschedulable(now);
-  if (pools.length === 0) return refused;
+  // The remote's scheduler would give up on a pod whose claims have a problem, whatever nodes were added.
+  if (pools.length === 0 || now.some((refusal) => 'problem' in refusal)) return refused;
 
   const planned = [...inventory.nodes.values()].filter((node) => node.template !== undefined);
   const later = chooseAmong([...planned, ...pools.flatMap((pool) => nextNodes(pool, inventory))], pod, inventory);

@@ -165,7 +165,8 @@ export class PodTracker {
     if (awaitsCopy && isPromised && !isResized) this.#confirm(uid);
     else if (awaitsCopy && !unavailable) ledger.release(uid);
     // Without this, a remote that has connected sooner would give away the pod's share of its namespace's budget.
-    else if (unavailable || recordOf(pod) || copies.length > 0) chargeBudgets(ledger, pod, infoOf(remote));
+    else if (unavailable || recordOf(pod) || copies.length > 0)
+      chargeBudgets(ledger, pod, infoOf(remote), this.#parts.home);
     else ledger.release(uid);
     return awaitsCopy && !ledger.get(uid);
   }

@@ -2,9 +2,10 @@
 import { HOME } from '../api/names.ts';
 import { conditionOf, controllerKeyOf, keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Copy } from '../cache/copies.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
 import { podRequests, sameAmounts, type Resources } from '../matching/requests.ts';
-import { sameCharges, withOwnDevices } from '../placement/devices/charges.ts';
+import { sameCharges, unseenNeedsOf, withOwnDevices } from '../placement/devices/charges.ts';
 import { prepareFit } from '../placement/filters/node-filters.ts';
 import type { Inventory } from '../placement/inventory/inventory.ts';
 import type { NodeInfo } from '../placement/inventory/inventory.ts';
@@ -123,10 +124,11 @@ export function followCopy(
 }
 
 /** Counts the pod against the budgets, and on no node, until home too says that it has ended. */
-export function chargeBudgets(ledger: Ledger, pod: Pod, remote: RemoteInfo): void {
+export function chargeBudgets(ledger: Ledger, pod: Pod, remote: RemoteInfo, home: HomeCache): void {
   const earlier = ledger.get(uidOf(pod));
   if (earlier?.phase === 'charged') return;
-  const info = earlier?.info ?? podInfoOf(withoutPendingResize(pod));
+  const info =
+    earlier?.info ?? podInfoOf(withoutPendingResize(pod), undefined, unseenNeedsOf(home.devices.claimsOf(pod)));
   const charged = { ...reservationOn(remote, pod, info, 'charged'), pod: undefined, copy: earlier?.copy };
   ledger.commit((transaction) => transaction.place(uidOf(pod), charged, undefined));
 }

@@ -102,12 +102,11 @@ export class RemoteDeviceClaims {
     );
     if (ours.length === 0) return [];
     const keysInUse = new Set(copies.flatMap(({ pod }) => claimKeysOf(pod)));
-    const standing = { isBound: true, needsOwnClaims: false, remoteOf: () => undefined };
     const namesInUse = new Set(
       home
         .podsOn(name, homeNamespace)
         .filter(usesClaims)
-        .flatMap((pod) => home.devices.claimsOf(pod, standing).map((claim) => remoteNameOfClaim(claim, pod))),
+        .flatMap((pod) => home.devices.claimsOf(pod)?.map((claim) => remoteNameOfClaim(claim, pod)) ?? []),
     );
     return ours.filter(({ metadata }) => !keysInUse.has(keyOf(metadata)) && !namesInUse.has(metadata.name));
   }

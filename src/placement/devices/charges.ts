@@ -1,14 +1,18 @@
 // What claims count against budgets, prices and quotas.
 import { deviceResourceOf, type AllocatedDevice } from '../../api/devices.ts';
 import { addTo, raiseTo, sameAmounts, type Resources } from '../../matching/requests.ts';
-import { MOST_DEVICES_PER_CLAIM, type Alternative, type ClaimDemand } from './demand.ts';
+import type { PodClaim } from '../../translation/device-claims.ts';
+import { alternativesOf, countOf, MOST_DEVICES_PER_CLAIM, type Alternative, type ClaimDemand } from './demand.ts';
 import type { ClaimNeed, DeviceNeeds } from './needs.ts';
 
 const chargeOf = (className: string, count: number): Resources =>
   new Map(count > 0 ? [[deviceResourceOf(className), BigInt(count)]] : []);
 
 /** The most that the claim may get of each class, since the cluster's scheduler chooses among its alternatives. */
-export function highestCharges(demand: ClaimDemand, countOfAll: (alternative: Alternative) => number): Resources {
+export function highestCharges<Each extends Pick<Alternative, 'className' | 'count'>>(
+  demand: Each[][],
+  countOfAll: (alternative: Each) => number,
+): Resources {
   const total: Resources = new Map();
   for (const alternatives of demand) {
     const most: Resources = new Map();
@@ -21,6 +25,18 @@ export function highestCharges(demand: ClaimDemand, countOfAll: (alternative: Al
 /** A ResourceQuota counts a request for all devices as the most that any claim can have. */
 export const quotaChargesOf = (demand: ClaimDemand): Resources =>
   highestCharges(demand, () => MOST_DEVICES_PER_CLAIM).set('count/resourceclaims.resource.k8s.io', 1n);
+
+/** What the claims may cost, going by their specs alone. This is for a pod whose remote cannot be asked. */
+export function unseenNeedsOf(claims: PodClaim[] | undefined): DeviceNeeds | undefined {
+  const needOf = ({ name, shared, spec }: PodClaim): ClaimNeed => {
+    const demand = (spec?.devices?.requests ?? []).map((request) =>
+      alternativesOf(request).map((each) => ({ className: each.deviceClassName, count: countOf(each) })),
+    );
+    const charges = highestCharges(demand, () => MOST_DEVICES_PER_CLAIM);
+    return { name, isShared: !!shared, key: shared?.uid ?? name, demand: [], charges, quotaCharges: () => new Map() };
+  };
+  return claims && { key: '', claims: claims.map(needOf) };
+}
 
 export function allocatedCharges(results: AllocatedDevice[], requests: { name: string; deviceClassName: string }[]) {
   const total: Resources = new Map();

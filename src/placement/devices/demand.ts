@@ -2,22 +2,19 @@
 import {
   unknownFieldOf,
   type DeviceClass,
-  type DeviceProperties,
   type DeviceRequest,
   type DeviceSelector,
   type ExactRequest,
   type ResourceClaimSpec,
 } from '../../api/devices.ts';
 import { perObject } from '../../api/memo.ts';
-import { compileSelector, newAllowance, type Allowance, type Selector } from './selectors/selector.ts';
+import { judgeBy, type Judge, type Payer } from './judges.ts';
+import { compileSelector } from './selectors/selector.ts';
 
 /** The API server's limit on the devices of one claim. */
 export const MOST_DEVICES_PER_CLAIM = 32;
 /** Each alternative is tried against every free device, in a step that cannot be paused. */
-const MOST_ALTERNATIVES = 64;
-
-/** Whether a device is selected, or why that cannot be told. */
-export type Verdict = boolean | { problem: string };
+const MOST_ALTERNATIVES = 32;
 
 /** One way to satisfy a request: the request itself, or an entry of its `firstAvailable`. */
 export interface Alternative {
@@ -28,9 +25,10 @@ export interface Alternative {
   count: number | undefined;
   /** The expressions of its own selectors. */
   expressions: string[];
-  isOfClass: (device: DeviceProperties) => Verdict;
+  payer: Payer;
+  isOfClass: Judge;
   /** Whether the device is of the class, and passes the request's own selectors too. */
-  selects: (device: DeviceProperties) => Verdict;
+  selects: Judge;
   /** The constraints of the claim that cover it. */
   constraints: Constraint[];
 }
@@ -52,6 +50,13 @@ export const alternativesOf = ({
 }: DeviceRequest): (ExactRequest & { name: string })[] =>
   exactly ? [{ ...exactly, name }] : (firstAvailable ?? []).map((each) => ({ ...each, name: `${name}/${each.name}` }));
 
+/** It is undefined for a request for all devices. */
+export const countOf = ({ allocationMode, count }: ExactRequest): number | undefined =>
+  allocationMode === 'All' ? undefined : count || 1;
+
+const hasLateAll = ({ firstAvailable = [] }: DeviceRequest): boolean =>
+  firstAvailable.slice(1).some(({ allocationMode }) => allocationMode === 'All');
+
 /** The first field of the claim whose effect on an allocation Spillway cannot foresee. */
 export function unsupportedFieldOf(spec: ResourceClaimSpec): string | undefined {
   const { requests = [], constraints = [] } = spec.devices ?? {};
@@ -65,6 +70,8 @@ export function unsupportedFieldOf(spec: ResourceClaimSpec): string | undefined 
     ...alternatives.flatMap(({ selectors = [] }) => selectors.map((each) => unknownFieldOf(each, ['cel']))),
     ...constraints.map((each) => unknownFieldOf(each, ['requests', 'matchAttribute'])),
     mode && `allocationMode: ${mode.allocationMode}`,
+    // kube-scheduler 1.34 allocates such an alternative wrongly, so what it would do cannot be foreseen.
+    requests.some(hasLateAll) ? 'allocationMode: All in an alternative other than the first' : undefined,
   ].find(Boolean);
 }
 
@@ -78,29 +85,19 @@ export class DemandError extends Error {
   }
 }
 
-/** Returns a function that applies the selectors in turn, once for each device. `owner` names them in a message. */
-function judgeBy(
-  selectors: DeviceSelector[] | undefined,
-  owner: string,
-  allowance: Allowance,
-): (device: DeviceProperties) => Verdict {
-  const compiled = (selectors ?? []).map(({ cel }): Selector => {
+function compile(selectors: DeviceSelector[] | undefined, owner: string, payer: Payer): Judge {
+  const compiled = (selectors ?? []).map(({ cel }) => {
     const selector = cel ? compileSelector(cel.expression) : { problem: 'it is no CEL expression' };
     if ('problem' in selector) throw new DemandError(`a selector of ${owner} cannot be used: ${selector.problem}`);
     return selector;
   });
-  return perObject((device: DeviceProperties): Verdict => {
-    for (const selector of compiled) {
-      const verdict = selector.matches(device, allowance);
-      if (typeof verdict === 'object') return { problem: `a selector of ${owner} fails: ${verdict.problem}` };
-      if (!verdict) return false;
-    }
-    return true;
-  });
+  return judgeBy(compiled, owner, payer);
 }
 
-export const judgeOfClass = ({ metadata, spec }: DeviceClass, allowance = newAllowance()) =>
-  judgeBy(spec?.selectors, `the DeviceClass ${metadata.name}`, allowance);
+/** A class's selectors are its admin's, so all pods share its verdicts, and none pays for them. */
+export const judgeOfClass = perObject((deviceClass: DeviceClass) =>
+  compile(deviceClass.spec?.selectors, `the DeviceClass ${deviceClass.metadata.name}`, deviceClass),
+);
 
 /** Throws a DemandError if a claim cannot be allocated with these classes. The claims share one allowance of work. */
 export function demandsOf(
@@ -110,25 +107,26 @@ export function demandsOf(
   const all = specs.flatMap(({ devices }) => devices?.requests?.flatMap(alternativesOf) ?? []);
   if (all.length > MOST_ALTERNATIVES)
     throw new DemandError(`its claims have more than ${MOST_ALTERNATIVES} requests and alternatives`);
-  const allowance = newAllowance();
-  const judgeOf = perObject((deviceClass: DeviceClass) => judgeOfClass(deviceClass, allowance));
+  const payer = {};
   return specs.map(({ devices: { requests = [], constraints = [] } = {} }) => {
     const scopes = constraints.map((each) => ({ attribute: each.matchAttribute ?? '', names: each.requests ?? [] }));
     return requests.map((request) =>
-      alternativesOf(request).map(({ name, deviceClassName, selectors, allocationMode, count }): Alternative => {
+      alternativesOf(request).map((given): Alternative => {
+        const { name, deviceClassName, selectors } = given;
         const deviceClass = classOf(deviceClassName);
         if (!deviceClass) throw new DemandError(`it has no DeviceClass ${deviceClassName}`, 'deviceClass');
-        const isOfClass = judgeOf(deviceClass);
-        const passes = judgeBy(selectors, `the request ${name}`, allowance);
+        const isOfClass = judgeOfClass(deviceClass);
+        const passes = compile(selectors, `the request ${name}`, payer);
         return {
           name,
           className: deviceClassName,
-          count: allocationMode === 'All' ? undefined : count || 1,
+          count: countOf(given),
           expressions: selectors?.map(({ cel }) => cel?.expression ?? '') ?? [],
+          payer,
           isOfClass,
           selects(device) {
             const verdict = isOfClass(device);
-            return verdict === true && selectors?.length ? passes(device) : verdict;
+            return verdict === true ? passes(device) : verdict;
           },
           constraints: scopes.filter(
             ({ names }) => names.length === 0 || names.includes(request.name) || names.includes(name),

@@ -3,18 +3,21 @@ import { boundedKey, Memo, perObject } from '../../api/memo.ts';
 import type { Refusal } from '../filters/refusal.ts';
 import type { Columns } from '../inventory/columns.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
-import { allocate, type Outcome, type Pick } from './allocator.ts';
+import { allocate, type Pick } from './allocator.ts';
 import { DemandError, demandsOf, type ClaimDemand } from './demand.ts';
 import { Holdings, type ClaimUse, type Holding, type Plan } from './holdings.ts';
 import { claimKeyOf, type ClaimNeed, type DeviceNeeds } from './needs.ts';
 import { DevicePools, isSelected, reaches, type Device, type Slice } from './pools.ts';
-import { shortageOf } from './shortage.ts';
 
-const MOST_DEMANDS = 256;
+const MOST_DEMANDS = 128;
 /** The API server's limit on the pods that use one claim. */
 const MOST_USERS = 256;
 
-type Answer = { picks: Pick[][]; room: number; refusal?: undefined } | { room: 0; refusal: Refusal };
+interface Answer {
+  /** An upper bound on how many such pods the node has devices for. */
+  room: number;
+  refusal?: Refusal;
+}
 
 /** The answer of each slot to one set of claims. A room below zero marks a problem that rules out every node. */
 interface Screen {
@@ -86,7 +89,7 @@ export class DeviceInventory {
     });
   }
 
-  /** Whether the node can serve the claims, and with which devices. */
+  /** Whether the node can serve the claims. */
   answerFor(needs: DeviceNeeds, node: NodeFacts): Answer {
     const { wanted, key, inUse } = this.#sort(needs);
     const refusal = needs.refusal ?? inUse.map((claim) => this.#checkInUse(claim, node)).find(Boolean);
@@ -122,8 +125,7 @@ export class DeviceInventory {
   /** The devices for each claim that has none yet, even if the node has too few that are free. */
   picksFor(needs: DeviceNeeds, node: NodeFacts): Map<ClaimNeed, Pick[]> {
     const { wanted } = this.#sort(needs);
-    const answer = this.answerFor(needs, node);
-    const picks = answer.refusal ? this.#overbook(demandsIn(wanted), node) : answer.picks;
+    const picks = this.#pick(demandsIn(wanted), node);
     return new Map(wanted.map((claim, index) => [claim, picks[index] ?? []]));
   }
 
@@ -145,13 +147,13 @@ export class DeviceInventory {
   settle(): void {
     if (this.#replannedAt === this.#version) return;
     this.holdings.replanOverbooked(({ demand, node }: Plan) =>
-      (this.#overbook([demand], node)[0] ?? []).map(({ device }) => device.id),
+      (this.#pick([demand], node)[0] ?? []).map(({ device }) => device.id),
     );
     this.#replannedAt = this.#version;
   }
 
   /** Devices for claims that are counted on the node whether it has enough or not. The free ones are taken first. */
-  #overbook(claims: ClaimDemand[], node: NodeFacts): Pick[][] {
+  #pick(claims: ClaimDemand[], node: NodeFacts): Pick[][] {
     const view = this.pools.on(node);
     const devices = view.devices.toSorted((first, second) => Number(this.isFree(second)) - Number(this.isFree(first)));
     for (const isFree of [this.isFree, () => true]) {
@@ -182,10 +184,10 @@ export class DeviceInventory {
 
   #answer(wanted: ClaimNeed[], node: NodeFacts): Answer {
     const view = this.pools.on(node);
-    const outcome: Outcome = allocate(demandsIn(wanted), view, this.isFree);
-    if ('picks' in outcome) return outcome;
+    const outcome = allocate(demandsIn(wanted), view, this.isFree);
+    if ('picks' in outcome) return { room: outcome.room };
     if ('problem' in outcome) return { room: 0, refusal: { rule: 'deviceSelector', problem: outcome.problem } };
-    const shortage = shortageOf(demandsIn(wanted), outcome.unmet, view.devices, this);
+    const shortage = { claims: demandsIn(wanted), unmet: outcome.unmet, devices: view.devices, inventory: this };
     return { room: 0, refusal: { rule: 'devices', shortage } };
   }
 

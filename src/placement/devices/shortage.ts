@@ -1,10 +1,13 @@
 // Says in the user's terms which devices the nodes lack.
+import { perObject } from '../../api/memo.ts';
 import { excerpt } from '../../api/text.ts';
 import type { Alternative, ClaimDemand } from './demand.ts';
+import { judgeBy, type Payer } from './judges.ts';
 import type { Device, DevicePools } from './pools.ts';
-import { conditionsOf, newAllowance } from './selectors/selector.ts';
+import { conditionsOf } from './selectors/selector.ts';
 
 const MOST_ALTERNATIVES_SHOWN = 3;
+const MOST_CONDITIONS = 8;
 const LONGEST_SELECTOR_SHOWN = 120;
 
 /** Why one node cannot serve a pod's claims. */
@@ -13,27 +16,29 @@ export interface DeviceShortage {
   /** The first request that the node cannot satisfy even alone. Without one, it cannot satisfy them together. */
   unmet: Alternative[] | undefined;
   devices: Device[];
-  free: Device[];
-  pools: DevicePools;
+  /** It is asked when the message is made, which must be before anything changes. */
+  inventory: { isFree: (device: Device) => boolean; pools: DevicePools };
 }
 
-export function shortageOf(
-  claims: ClaimDemand[],
-  unmet: Alternative[] | undefined,
-  devices: Device[],
-  { isFree, pools }: { isFree: (device: Device) => boolean; pools: DevicePools },
-): DeviceShortage {
-  return { claims, unmet, devices, free: devices.filter((device) => !device.unsupported && isFree(device)), pools };
-}
+const freeOn = ({ devices, inventory }: DeviceShortage): Device[] =>
+  devices.filter((device) => !device.unsupported && inventory.isFree(device));
+
+const payersOfMessages = perObject((_: Payer): Payer => ({}));
 
 const counted = (count: number): string => `${count} free device${count === 1 ? '' : 's'}`;
 
+const conditionsIn = perObject(({ name, expressions, payer }: Alternative) => {
+  // A message must not spend what the pod has for its verdicts.
+  const ownPayer = payersOfMessages(payer);
+  const conditions = expressions.flatMap(conditionsOf).slice(0, MOST_CONDITIONS);
+  return conditions.map(({ selector, ...words }) => ({ ...words, passes: judgeBy([selector], name, ownPayer) }));
+});
+
 /** The first condition of the request's selectors that leaves none of the devices, such as "neither has 40Gi of memory". */
-function whyNoneMatches({ expressions }: Alternative, devices: Device[]): string {
-  const allowance = newAllowance();
+function whyNoneMatches(alternative: Alternative, devices: Device[]): string {
   let left = devices;
-  for (const { selector, text, phrase } of expressions.flatMap(conditionsOf)) {
-    const passing = left.filter(({ properties }) => selector.matches(properties, allowance) === true);
+  for (const { passes, text, phrase } of conditionsIn(alternative)) {
+    const passing = left.filter(({ properties }) => passes(properties) !== false);
     if (passing.length > 0) {
       left = passing;
       continue;
@@ -52,10 +57,10 @@ function describeLack(alternative: Alternative, nodes: DeviceShortage[]): string
   const ofClass = ({ properties }: Device) => isOfClass(properties) === true;
   const matches = ({ properties }: Device) => selects(properties) === true;
   const kind = `of the class ${className}`;
-  const free = [...new Set(nodes.flatMap((node) => node.free))].filter(ofClass);
+  const free = [...new Set(nodes.flatMap(freeOn))].filter(ofClass);
   const matching = free.filter(matches);
   const isLeftOut = (device: Device) => !!device.unsupported && matches(device);
-  const leftOut = [nodes[0]?.pools.unattached() ?? [], ...nodes.map(({ devices }) => devices)]
+  const leftOut = [nodes[0]?.inventory.pools.unattached() ?? [], ...nodes.map(({ devices }) => devices)]
     .find((devices) => devices.some(isLeftOut))
     ?.find(isLeftOut);
   const aside = leftOut ? ` (apart from those that use ${leftOut.unsupported}, which Spillway does not support)` : '';
@@ -64,7 +69,7 @@ function describeLack(alternative: Alternative, nodes: DeviceShortage[]): string
   if (matching.length === 0) return `${counted(free.length)} ${kind}${aside}, and ${whyNoneMatches(alternative, free)}`;
   const has = `${counted(matching.length)} ${kind}${matching.length < free.length ? ' that the selectors accept' : ''}${aside}`;
   if (count === undefined) return `${has}, but no node on which all are free, as the request ${name} needs`;
-  const most = nodes.reduce((highest, node) => Math.max(highest, node.free.filter(matches).length), 0);
+  const most = nodes.reduce((highest, node) => Math.max(highest, freeOn(node).filter(matches).length), 0);
   return `${has}, but at most ${most} on one node, and the request ${name} needs ${count}`;
 }
 

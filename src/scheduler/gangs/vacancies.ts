@@ -1,4 +1,5 @@
 import { parseDurationMs } from '../../api/duration.ts';
+import { sameJson } from '../../api/equality.ts';
 import { perObject } from '../../api/memo.ts';
 import { timeMs, uidOf, type Pod } from '../../api/objects.ts';
 import type { Remote } from '../../cache/remote.ts';
@@ -40,6 +41,7 @@ interface Losses {
 const requestsOf = perObject(podRequests);
 
 const asksNoMoreThan = (pod: Pod, other: Pod): boolean =>
+  (!pod.spec.resourceClaims || sameJson(pod.spec.resourceClaims, other.spec.resourceClaims)) &&
   [...requestsOf(pod)].every(([resource, amount]) => amount <= (requestsOf(other).get(resource) ?? 0n));
 
 function endOf(pod: Pod, nowMs: number): number {
@@ -195,7 +197,11 @@ export class Vacancies {
     const { home, ledger, infoOf } = this.#parts;
     const info = copyInfoOn(home.eligibilityOf(pod), infoOf(remote));
     if ('reason' in info) return;
-    const choice = chooseNode(info, infoOf(remote));
+    const choice = ledger.trial((transaction) => {
+      // The remote may have yet to deallocate the lost member's own devices.
+      transaction.suppose(() => remote.cache.inventory.devices.holdings.supposeUnusedFreed());
+      return chooseNode(info, infoOf(remote));
+    });
     if ('node' in choice)
       ledger.commit((transaction) =>
         transaction.place(key, reservationOn(infoOf(remote), pod, info, 'vacated'), choice.node),

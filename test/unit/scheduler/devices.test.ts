@@ -144,6 +144,14 @@ describe('a budget of devices', () => {
     expect([...remoteDevicesOf(annotated)]).to.deep.equal([[DEVICES, 1n]]);
   });
 
+  it('counts the claims of a pod whose remote a new leader cannot reach', () => {
+    const fleet = withGpus([{ count: 2 }]);
+    fleet.run('pod', asking(fleet, { count: 2 }));
+    fleet.remotes.get('east').connection.setHealth({ unavailable: 'it does not answer' });
+    fleet.elect();
+    expect(usedOn(fleet)).to.equal(2n);
+  });
+
   it("counts a request for all devices as the fullest node's", () => {
     const fleet = withGpus([{ count: 2 }, { count: 4 }], { budget: { [DEVICES]: '3' } });
     expect(answerTo(fleet, 'pod', asking(fleet, exactly({ allocationMode: 'All' })))).to.include(
@@ -177,6 +185,25 @@ describe('a gang with claims', () => {
     await fleet.settleAndExplain();
     expect(fleet.reasonOn('train-0').message).to.include('has not made its ResourceClaim gpu');
     generateClaims(fleet);
+    await fleet.settle();
+    expect(fleet.running('train')).to.deep.equal(['east', 'east']);
+  });
+
+  it("keeps a lost member's device for its replacement, although the remote frees that only later", async () => {
+    const fleet = withGpus([{ count: 2 }]);
+    const claim = asking(fleet);
+    submit(fleet, 2, claim);
+    generateClaims(fleet);
+    await fleet.settle();
+    putClaim(fleet, 'train-0', allocatedOn('east-0', ['gpu-0']));
+    fleet.create('rival', claim);
+    await fleet.settle();
+    fleet.finish('train-0', 'Failed');
+    await fleet.settle();
+    putClaim(fleet, 'train-0', {});
+    await fleet.settle();
+    expect(fleet.running('rival')).to.deep.equal([]);
+    generateClaims(fleet, [fleet.create('train-2', memberOf('train', 2, claim))]);
     await fleet.settle();
     expect(fleet.running('train')).to.deep.equal(['east', 'east']);
   });
