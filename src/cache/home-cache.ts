@@ -1,18 +1,10 @@
-import { perLatest, perObject } from '../api/memo.ts';
-import {
-  CLUSTER_LABEL,
-  FORCING_CLASS,
-  MANAGEMENT_CORES,
-  POLICY_NAME,
-  remoteNameOf,
-  virtualNodeName,
-} from '../api/names.ts';
+import { perObject } from '../api/memo.ts';
+import { CLUSTER_LABEL, MANAGEMENT_CORES, POLICY_NAME, remoteNameOf, virtualNodeName } from '../api/names.ts';
 import {
   isFinished,
   keyOf,
   namespaceOf,
   uidOf,
-  type Claim,
   type DisruptionBudget,
   type EndpointSlice,
   type KubeObject,
@@ -22,7 +14,6 @@ import {
   type RuntimeClass,
   type Service,
 } from '../api/objects.ts';
-import { whyOversized } from '../api/pod-limits.ts';
 import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -30,31 +21,26 @@ import type { FaultSite, ReportFault } from '../kube/faults.ts';
 import { Informer, type Cache } from '../kube/informer.ts';
 import * as kinds from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
-import { eligibilityFor, whyNotSelected, type Eligibility, type Requester } from '../placement/eligibility.ts';
-import { overlookedPartnersOf } from '../placement/filters/across-clusters.ts';
+import { eligibilityFor, whyNotSelected, type Eligibility } from '../placement/eligibility.ts';
 import { hasBudget } from '../placement/filters/budget.ts';
 import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
-import type { Need } from '../placement/needs/need.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import type { PodClaim } from '../translation/device-claims.ts';
-import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
+import { gangRecordOf } from '../translation/gang.ts';
 import { groupKeyOf } from '../translation/groups.ts';
-import { intactOriginalsOf, originalsOf, restore, wasRemoteOnly, wasRewritten } from '../translation/originals.ts';
-import { nominationOf } from '../translation/preemption.ts';
+import { wasRewritten } from '../translation/originals.ts';
 import { referencesOf, type Reference } from '../translation/references.ts';
 import { isApiAccessVolume } from '../translation/tokens.ts';
-import type { Domains } from '../translation/topology.ts';
-import { fleetOf, FleetPods } from './fleet-pods.ts';
+import { FleetPods } from './fleet-pods.ts';
 import { Gateways } from './gateways.ts';
 import { GroupPlaces, memberOutlineOf } from './group-places.ts';
-import { groupStandingOf } from './group-standing.ts';
 import { HomeDevices } from './home-devices.ts';
 import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
 import { NeedEvidence } from './need-evidence.ts';
 import { occupy, realNodeFacts, setNode, trackNamespaceLabels } from './records.ts';
 import { homeStamp, type HomeStamp } from './stamps.ts';
+import { subjectOf, type Overrides } from './subjects.ts';
 
 export interface HomeOptions {
   /** The UID of home's `kube-system` namespace. */
@@ -84,42 +70,12 @@ interface NodeRecord {
   hasManagementCores: boolean;
 }
 
-/** What the caller knows better than the cache does. */
-export interface Overrides {
-  policy?: Policy;
-  requester?: Requester;
-  /** Where another pod of its group has been promised a place, although none is bound yet. */
-  peersAt?: string;
-  /** The domains of its gang, although they are not recorded on this member yet. */
-  domains?: Domains;
-  /** Judge a bound pod as its replacement would be judged, and not as one that must stay on its node. */
-  isUnbound?: boolean;
-  /** Claims to assume, where none of that name exists. */
-  claims?: Claim[];
-  /** Why the webhook cannot read the pod. */
-  unreadable?: string;
-}
-
-/** Restoring takes linear time. It may bring back constraints that an earlier release hid, and those count too. */
-function restoreAndCount(stored: Pod): { restored: Pod; oversize: string | undefined } {
-  const oversize = whyOversized(stored);
-  const originals = originalsOf(stored);
-  const restored = originals ? restore(stored, originals) : stored;
-  return { restored, oversize: oversize ?? (originals?.wrote && whyOversized(restored)) };
-}
-
-const restoreCached = perObject(restoreAndCount);
-// A pod that came in a request is not seen again, and remembering it would only burden the garbage collector.
-const restoreRequested = perLatest(restoreAndCount);
-
 /** The volume with the API token is left out, since a copy seldom has it. */
 const requiredReferencesOf = perObject(({ spec }: Pod) =>
   referencesOf({ ...spec, volumes: spec.volumes?.filter((volume) => !isApiAccessVolume(volume)) }).filter(
     ({ optional }) => !optional,
   ),
 );
-
-const withoutNode = (pod: Pod): Pod => ({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
 
 function concernsSpillway(pod: Pod): boolean {
   const { nodeName } = pod.spec;
@@ -132,6 +88,7 @@ function concernsSpillway(pod: Pod): boolean {
 export class HomeCache {
   readonly id: string;
   readonly namespace: string;
+  readonly url: string | undefined;
   readonly clusters: Informer<RemoteCluster>;
   readonly policies: Informer<Policy>;
   readonly namespaces: Informer<Namespace>;
@@ -167,14 +124,13 @@ export class HomeCache {
   /** Home's nodes have OpenShift's management cores, and then every new node must. */
   isPartitioned = false;
 
-  readonly #url: string | undefined;
   /** The nodes that were virtual when their pods were last counted. */
   readonly #countedAsVirtual = new Set<string>();
 
   constructor({ id, namespace, url, log, reportFault }: HomeOptions) {
     this.id = id;
     this.namespace = namespace;
-    this.#url = url;
+    this.url = url;
     const onFault =
       reportFault &&
       ((error: unknown, kind: kinds.Kind, object: KubeObject | undefined) =>
@@ -299,58 +255,7 @@ export class HomeCache {
 
   /** Throws an UntranslatableError if the pod's saved originals are damaged. */
   eligibilityOf(stored: Pod, overrides: Overrides = {}): Eligibility {
-    const namespace = namespaceOf(stored);
-    const { restored, oversize } =
-      this.podsByUid.get(uidOf(stored)) === stored ? restoreCached(stored) : restoreRequested(stored);
-    // Without saved originals, the node of a bound pod is its scheduler's choice or the leader's, and not its author's.
-    const pod = overrides.isUnbound && restored === stored ? withoutNode(stored) : restored;
-    const policy = overrides.policy ?? this.policyOf(namespace);
-    let needs: Need[] | undefined;
-    const isInGang = asksForGang(stored) || gangOf(stored) !== undefined;
-    const unplaceable = oversize ?? overrides.unreadable;
-    const partnersOn =
-      isInGang || unplaceable ? undefined : remoteNameOf(overlookedPartnersOf(pod, fleetOf(this))?.name);
-    const isAsAdmitted = !overrides.isUnbound && !overrides.requester;
-    const nodeName = (!overrides.isUnbound && stored.spec.nodeName) || pod.spec.nodeName;
-    return eligibilityFor({
-      pod,
-      policy,
-      namespace: this.namespaces.get(namespace),
-      forced: this.#isForced(pod),
-      unplaceable,
-      requester: overrides.requester,
-      wasRewritten: wasRewritten(stored),
-      wasRemoteOnly: isAsAdmitted && wasRemoteOnly(stored),
-      isInGang,
-      partnersOn,
-      isAccountToken: (name) => this.data.Secret.get(`${namespace}/${name}`)?.isAccountToken ?? false,
-      homeUrl: this.#url,
-      claims: this.storage.remoteClaimsOf(pod, overrides.claims),
-      deviceClaims:
-        pod.spec.resourceClaims?.length && !unplaceable ? this.#deviceClaimsOf(stored, overrides) : undefined,
-      needs: () => (needs ??= unplaceable ? [] : this.evidence.needsOf(pod)),
-      group: groupStandingOf(this, stored, policy, overrides.peersAt),
-      parallelism: groupKeyOf(stored) ? intactOriginalsOf(stored)?.parallelism : undefined,
-      gangAt: gangRecordOf(stored)?.cluster,
-      domains: overrides.domains ?? gangRecordOf(stored)?.domains,
-      nominatedOn: stored.spec.nodeName ? undefined : nominationOf(stored)?.remote,
-      pinnedTo: this.remoteOf(nodeName) === undefined ? undefined : nodeName,
-    });
-  }
-
-  #deviceClaimsOf(pod: Pod, { isUnbound }: Overrides): PodClaim[] | undefined {
-    return this.devices.claimsOf(pod, {
-      isBound: !isUnbound && !!this.podsByUid.get(uidOf(pod))?.spec.nodeName,
-      needsOwnClaims: !!gangOf(pod) && !!this.unboundPods.get(keyOf(pod.metadata)),
-      remoteOf: (claim) => this.groups.remoteOfClaim(pod, claim),
-    });
-  }
-
-  #isForced({ spec: { runtimeClassName } }: Pod): boolean {
-    return (
-      !!runtimeClassName &&
-      (runtimeClassName === FORCING_CLASS || this.runtimeClasses.get(runtimeClassName)?.handler === FORCING_CLASS)
-    );
+    return eligibilityFor(subjectOf(this, stored, overrides));
   }
 
   /** Pods may be listed before the Node and the RemoteCluster that tell whether their node is a virtual one. */

@@ -1,8 +1,9 @@
 import { GANG_SIZE_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION, REQUIRED_TOPOLOGY_ANNOTATION } from '../api/names.ts';
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Pod } from '../api/objects.ts';
-import type { HomeCache, Overrides } from '../cache/home-cache.ts';
+import type { HomeCache } from '../cache/home-cache.ts';
 import { unmetNeedsOn } from '../cache/offers.ts';
 import type { Remotes } from '../cache/remotes.ts';
+import type { Overrides } from '../cache/subjects.ts';
 import { claimsDaemonSet, type Eligibility } from '../placement/eligibility.ts';
 import { mustLeave } from '../placement/filters/needs.ts';
 import { describeLack, describeUnmet } from '../placement/needs/verdicts.ts';

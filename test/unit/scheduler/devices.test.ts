@@ -61,7 +61,7 @@ describe('the reason of a pod that waits for devices', () => {
     [exactly({ adminAccess: true }), twoOfTwo, 'asks for adminAccess, which never travels'],
     [exactly({ tolerations: [{ operator: 'Exists' }] }), twoOfTwo, 'uses tolerations, which Spillway does not support'],
     [{ constraints: [{ distinctAttribute: `${GPU}/index` }] }, twoOfTwo, 'uses distinctAttribute'],
-  ]) {
+  ] as const) {
     it(`says "${text}", and holds up no other pod`, () => {
       const fleet = withGpus(slices);
       expect(answerTo(fleet, 'pod', asking(fleet, options))).to.include(text);

@@ -10,7 +10,7 @@ const required = { annotations: { [REQUIRED_TOPOLOGY_ANNOTATION]: RACK } };
 
 /** One node in each rack, with that many GPUs. */
 const racks = (counts) =>
-  Object.entries(counts).map(([rack, count]) => ({ cpu: '64', [GPU]: `${count}`, labels: { [RACK]: rack } }));
+  Object.entries(counts).map(([rack, count]) => ({ cpu: '64', [GPU]: String(count), labels: { [RACK]: rack } }));
 
 function racksOf(fleet) {
   const copies = fleet
