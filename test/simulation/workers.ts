@@ -16,8 +16,9 @@ let bundles = 0;
 /** A bundle starts and runs faster than the sources do under tsx. It also fixes the source for the whole run. */
 export async function bundleWorker(plugins = []) {
   const outfile = join(folder, `worker-${++bundles}.mjs`);
-  // Some dependencies are CommonJS, and need `require` for Node's own modules.
-  const js = "import { createRequire as requiring } from 'node:module'; const require = requiring(import.meta.url);";
+  // Some dependencies are CommonJS, and need `require` for Node's own modules. esbuild keeps the source clear of that
+  // name alone, so the banner may declare no other.
+  const js = "const require = (await import('node:module')).createRequire(import.meta.url);";
   const entryPoints = [fileURLToPath(new URL('worker.ts', import.meta.url))];
   await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm', banner: { js }, plugins });
   return outfile;
