@@ -57,6 +57,7 @@ describe('a pod with a claim template', () => {
   it('waits for a budget of devices', async () => {
     const world = await aWorld({ east: [aGpuNode(4)] }, { policy: { budget: { [deviceResourceOf(GPU)]: '3' } } });
     const deployment = world.home.create(aDeployment({ replicas: 2, spec: viaTemplate(world, { count: 2 }) }));
+    await world.advance('10s');
     await world.settle();
     expect(runningPods(world, deployment)).to.have.length(1);
     const waiting = world.home.pods(deployment).find(({ spec }) => !spec.nodeName);

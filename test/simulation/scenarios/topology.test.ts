@@ -23,6 +23,7 @@ describe('a gang that requires one rack', () => {
   it('waits and names the label while only two racks together would hold it', async () => {
     const world = await aWorld({ east: racks({ a: 2, b: 2 }) });
     const gang = world.home.create(aGang(3));
+    await world.advance('10s');
     await world.settle();
     expect(world.east.pods()).to.deep.equal([]);
     expect(wordsOn(world, world.home.pods(gang)[0])).to.include(RACK_LABEL);
