@@ -141,3 +141,13 @@ describe('a cluster whose devices Spillway cannot read', () => {
     });
   }
 });
+
+describe('a pod that is placed while the remote still deletes its shared claim', () => {
+  it('keeps the device from a pod that waits for one', async () => {
+    const world = await aWorld({ east: [aGpuNode(1)] }, { policy: REMOTE_ONLY });
+    const spec = claiming(world.home.create(aResourceClaim({ name: 'shared' })));
+    const job = await world.run(aJob({ completions: 8, runsFor: '3s', spec }));
+    const other = world.home.create(aJob({ completions: 8, runsFor: '3s', spec: viaTemplate(world) }));
+    await world.until(() => [job, other].every((each) => world.home.get(each).status.succeeded === 8));
+  });
+});
