@@ -31,6 +31,11 @@ const keptAnnotations = (annotations: Record<string, string> = {}) =>
 
 const heldKeyOf = (claim: ResourceClaim): string => generatedFor(claim)?.key ?? keyOf(claim.metadata);
 
+const hasNewUser = ({ status }: ResourceClaim, previous: ResourceClaim | undefined): boolean => {
+  const latest = status?.reservedFor?.at(-1);
+  return !!latest && !previous?.status?.reservedFor?.some(({ uid }) => uid === latest.uid);
+};
+
 /** What an allocated claim has been given, by class. */
 function chargesOf({ spec, status }: ResourceClaim): Resources | undefined {
   const requests = spec.devices?.requests?.flatMap(alternativesOf) ?? [];
@@ -72,12 +77,18 @@ export class DeviceCache {
       if (!claim || !key) return;
       if (generatedFor(claim)) this.#generated.set(key, claim);
       const { allocation } = claim.status ?? {};
-      if (key === previousKey && sameJson(allocation, previous?.status?.allocation)) return;
+      // A new user shows that the allocation stands, although the claim may have been without pods for a moment.
+      const isSame = sameJson(allocation, previous?.status?.allocation) && !hasNewUser(claim, previous);
+      if (key === previousKey && isSame) return;
       // A device that is given with adminAccess stays available to others.
       const results = allocation?.devices?.results?.filter(({ adminAccess }) => !adminAccess) ?? [];
       const deviceIds = results.map(({ driver, pool, device }) => `${driver}/${pool}/${device}`);
       const { nodeSelector } = allocation ?? {};
-      devices.holdings.setAllocation(key, allocation && { deviceIds, nodeSelector, isOurs: !!isOurs?.(claim) });
+      const podUids = claim.status?.reservedFor?.map(({ uid }) => uid) ?? [];
+      devices.holdings.setAllocation(
+        key,
+        allocation && { deviceIds, nodeSelector, podUids, isOurs: !!isOurs?.(claim) },
+      );
     });
   }
 

@@ -1,7 +1,7 @@
 // Home and the remotes keep the same compact records of their nodes and pods, and feed an inventory from them.
 import { perObject } from '../api/memo.ts';
 import { VIRTUAL_NODE } from '../api/names.ts';
-import { isFinished, type KubeObject, type Node, type Pod } from '../api/objects.ts';
+import { isFinished, uidOf, type KubeObject, type Node, type Pod } from '../api/objects.ts';
 import { isOversized } from '../api/pod-limits.ts';
 import type { Source } from '../kube/store.ts';
 import type { Inventory, Occupant } from '../placement/inventory/inventory.ts';
@@ -33,7 +33,7 @@ function footprintOnNode(pod: Pod): Footprint {
 export function occupy(inventory: Inventory, pod: Pod): Occupant | undefined {
   const { nodeName } = pod.spec;
   if (!nodeName || isFinished(pod)) return undefined;
-  const claims = pod.spec.resourceClaims && [...new Set(claimKeysOf(pod))].map((key) => ({ key }));
+  const claims = pod.spec.resourceClaims && [...new Set(claimKeysOf(pod))].map((key) => ({ key, podUid: uidOf(pod) }));
   return inventory.add(footprintOnNode(pod), nodeName, !!pod.metadata.deletionTimestamp, claims);
 }
 

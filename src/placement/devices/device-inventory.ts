@@ -5,7 +5,7 @@ import type { Columns } from '../inventory/columns.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
 import { allocate, type Pick } from './allocator.ts';
 import { DemandError, demandsOf, type ClaimDemand } from './demand.ts';
-import { Holdings, type ClaimUse, type Holding, type Plan } from './holdings.ts';
+import { Holdings, isInUse, planAheadOf, type ClaimUse, type Holding, type Plan } from './holdings.ts';
 import { claimKeyOf, type ClaimNeed, type DeviceNeeds } from './needs.ts';
 import { DevicePools, isSelected, reaches, type Device, type Slice } from './pools.ts';
 
@@ -133,8 +133,10 @@ export class DeviceInventory {
   plan(needs: DeviceNeeds, node: NodeFacts, owner = `trial/${++this.#serial}`): ClaimUse[] {
     const picks = this.picksFor(needs, node);
     return needs.claims.map((claim) => {
-      const deviceIds = picks.get(claim)?.map(({ device }) => device.id);
-      return { key: claimKeyOf(claim, owner), plan: deviceIds && { demand: claim.demand, node, deviceIds } };
+      const key = claimKeyOf(claim, owner);
+      const allocation = claim.isShared ? undefined : this.holdings.get(key)?.allocation;
+      const deviceIds = allocation?.deviceIds ?? picks.get(claim)?.map(({ device }) => device.id);
+      return { key, plan: deviceIds && { demand: claim.demand, node, deviceIds } };
     });
   }
 
@@ -166,19 +168,20 @@ export class DeviceInventory {
   /** A shared claim that holds devices already needs no more, but only a node that reaches them. */
   #sort({ key, claims }: DeviceNeeds): { wanted: ClaimNeed[]; inUse: ClaimNeed[]; key: string } {
     this.settle();
-    const inUse = claims.filter((claim) => claim.isShared && this.holdings.get(claim.key)?.held);
+    const inUse = claims.filter((claim) => claim.isShared && isInUse(this.holdings.get(claim.key) ?? { users: 0 }));
     if (inUse.length === 0) return { wanted: claims, inUse, key };
     const wanted = claims.filter((claim) => !inUse.includes(claim));
     return { wanted, inUse, key: `${key}/${wanted.map((claim) => claims.indexOf(claim)).join()}` };
   }
 
   #checkInUse({ key, name: claim }: ClaimNeed, node: NodeFacts): Refusal | undefined {
-    const { users, allocation, plan } = this.holdings.get(key) as Holding;
-    if (users >= MOST_USERS) return { rule: 'claimUsers', claim };
+    const holding = this.holdings.get(key) as Holding;
+    const plan = planAheadOf(holding);
+    if (holding.users >= MOST_USERS) return { rule: 'claimUsers', claim };
     const reachesPlanned = (id: string) => [...this.pools.withId(id)].some((device) => reaches(node, device));
-    const isNear = allocation
-      ? isSelected(node, allocation.nodeSelector)
-      : plan?.node.name === node.name || plan?.deviceIds.every(reachesPlanned);
+    const isNear = plan
+      ? plan.node.name === node.name || plan.deviceIds.every(reachesPlanned)
+      : isSelected(node, holding.allocation?.nodeSelector);
     return isNear ? undefined : { rule: 'claimNode', claim };
   }
 

@@ -6,6 +6,8 @@ import type { ClaimDemand } from './demand.ts';
 export interface Allocation {
   deviceIds: string[];
   nodeSelector?: NodeSelector;
+  /** The pods that the claim is reserved for. */
+  podUids: string[];
   /** Spillway made the claim, so it goes with its last pod. */
   isOurs: boolean;
 }
@@ -20,6 +22,8 @@ export interface Plan {
 /** One pod's use of one claim. It remembers the plan, so that a pod which is set aside gets the same devices back. */
 export interface ClaimUse {
   key: string;
+  /** It is set if the pod is bound to its node. */
+  podUid?: string;
   plan?: Plan;
 }
 
@@ -31,6 +35,13 @@ export interface Holding {
   /** The devices that count as taken, or nothing while the claim would have to be allocated anew. */
   held?: string[];
 }
+
+/** The plan, unless the claim's allocation has taken its place. */
+export const planAheadOf = ({ plan, allocation }: Holding): Plan | undefined =>
+  plan?.deviceIds === allocation?.deviceIds ? undefined : plan;
+
+/** Whether the claim has devices that its next pod will get too. One of Spillway's loses them with its last pod. */
+export const isInUse = ({ held, users, allocation }: Holding): boolean => !!held && (users > 0 || !allocation?.isOurs);
 
 export class Holdings {
   readonly #byKey = new Map<string, Holding>();
@@ -68,6 +79,8 @@ export class Holdings {
     this.#change(use.key, (holding) => {
       holding.users++;
       use.plan = holding.plan ??= use.plan;
+      const { allocation, plan } = holding;
+      if (plan && allocation?.podUids.includes(use.podUid ?? '')) plan.deviceIds = allocation.deviceIds;
     });
   }
 
@@ -102,14 +115,9 @@ export class Holdings {
 
   /** Takes over what the other holds now. None of it is ever given up. */
   copyFrom(other: Holdings): void {
-    for (const [key, { held, allocation, plan }] of other.#byKey) {
-      if (!held) continue;
-      this.#change(key, (holding) => {
-        holding.users = 1;
-        if (allocation) holding.allocation = allocation;
-        else holding.plan = plan && { ...plan };
-      });
-    }
+    for (const [key, { held, users, allocation, plan }] of other.#byKey)
+      if (held)
+        this.#change(key, (holding) => Object.assign(holding, { users, allocation, plan: plan && { ...plan } }));
   }
 
   #change(key: string, change: (holding: Holding) => void): void {
@@ -117,13 +125,17 @@ export class Holdings {
     change(holding);
     const { users, allocation, plan, held: before } = holding;
     const isUnused = users === 0 && !!allocation?.isOurs;
-    holding.held = isUnused && this.#suppositions > 0 ? undefined : (allocation ?? plan)?.deviceIds;
+    const ahead = planAheadOf(holding);
+    // A claim that gets a new pod while its last allocation is being undone holds both sets of devices.
+    const deviceIds =
+      ahead && allocation ? [...allocation.deviceIds, ...ahead.deviceIds] : (allocation ?? plan)?.deviceIds;
+    holding.held = isUnused && this.#suppositions > 0 ? undefined : deviceIds;
     if (holding.held !== before) {
       for (const id of holding.held ?? []) this.#count(id, 1);
       for (const id of before ?? []) this.#count(id, -1);
     }
     include(this.#unused, key, isUnused);
-    include(this.#planned, key, !allocation && !!plan);
+    include(this.#planned, key, !!ahead);
     if (users > 0 || allocation) this.#byKey.set(key, holding);
     else this.#byKey.delete(key);
   }

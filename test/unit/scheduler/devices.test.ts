@@ -107,6 +107,25 @@ describe('the devices of a reservation', () => {
     expect(answerTo(fleet, 'third', claim)).to.include('no free device');
   });
 
+  it('of a shared claim that is being deallocated are kept beside the old ones, until its new pod is bound', () => {
+    const fleet = withGpus([{ count: 2 }]);
+    const [namespace] = fleet.cache('east').namespaces.values();
+    const metadata = {
+      name: 'shared-shared-uid',
+      namespace: namespace.metadata.name,
+      labels: namespace.metadata.labels,
+    };
+    const reservedFor = (uid) => ({ ...allocatedOn('east-0', ['gpu-0']), reservedFor: [{ uid }] });
+    fleet.put(fleet.cache('east').devices.claims, { metadata, spec: {}, status: reservedFor('gone') });
+    answerTo(fleet, 'pod', using(fleet, aResourceClaim({ name: 'shared' })));
+    expect(freeOn(fleet)).to.equal(0);
+    fleet.put(fleet.cache('east').devices.claims, { metadata, spec: {}, status: reservedFor('pod-copy') });
+    fleet.elect();
+    fleet.bind('pod', 'east');
+    expect(fleet.send('pod')).to.equal(true);
+    expect(freeOn(fleet)).to.equal(1);
+  });
+
   it('may be those of a node that an autoscaler can add, and move to the real node once its slice is there', () => {
     const devices = [{ driver: GPU, count: 2, capacity: { memory: { value: '80Gi' } } }];
     const nodeTemplates = [{ labels: { pool: 'gpu' }, allocatable: { cpu: '8' }, devices, maxNodes: 1 }];
