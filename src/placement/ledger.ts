@@ -14,17 +14,22 @@ interface Account {
   usedByNamespace: Map<string, Resources>;
   podsByController: Map<string, number>;
   /** Each shared ResourceClaim is charged once, for as long as any pod that uses it is. */
-  sharedClaims: Map<string, { users: number; charges: Resources }>;
+  sharedClaims: Map<string, { users: number; nominees: number; charges: Resources }>;
 }
 
 /** Counts the pod among the users of its shared claims, and adds the charges of those that it is the first or last to use. */
-function withSharedClaims({ info, requests }: Reservation, { sharedClaims }: Account, change: 1 | -1): Resources {
+function withSharedClaims(
+  { info, requests, phase }: Reservation,
+  { sharedClaims }: Account,
+  change: 1 | -1,
+): Resources {
   if (!info.devices || requests.size === 0) return requests;
   const total = new Map(requests);
   for (const { key, charges } of info.devices.claims.filter(({ isShared }) => isShared)) {
-    const claim = sharedClaims.get(key) ?? { users: 0, charges };
+    const claim = sharedClaims.get(key) ?? { users: 0, nominees: 0, charges };
     const wasUsed = claim.users > 0;
     claim.users += change;
+    if (phase === 'nominated') claim.nominees += change;
     if (claim.users > 0) sharedClaims.set(key, claim);
     else sharedClaims.delete(key);
     if (wasUsed !== claim.users > 0) addTo(total, claim.charges);
@@ -113,8 +118,10 @@ export class Ledger {
     return this.#accounts.get(remote)?.podsByController.get(controllerKey) ?? 0;
   }
 
+  /** A preemptor's charge does not count, since the budget has room for that only once its victims have gone. */
   isChargedFor(remote: string, claimKey: string): boolean {
-    return !!this.#accounts.get(remote)?.sharedClaims.has(claimKey);
+    const { users = 0, nominees = 0 } = this.#accounts.get(remote)?.sharedClaims.get(claimKey) ?? {};
+    return users > nominees;
   }
 
   /** The cluster that has been promised to a pod of the group, other than the caller's own pods. */

@@ -98,6 +98,7 @@ export const REASONS = {
   nodeSize: fixed('Request less, or have larger nodes added'),
   devices: occupied('It starts when such devices are free. Otherwise ask for others, or have nodes added'),
   claimNode: occupied('It starts when a node that reaches those devices has room'),
+  claimAwaited: occupied('It starts when the pods that have them have ended'),
   claimUsers: occupied(`${WAIT_FOR_PODS}, or give it another claim`),
   hostPort: occupied(`${WAIT_FOR_PODS}, or drop the hostPort`),
   claimInUse: occupied('It starts when that pod has ended'),

@@ -178,6 +178,7 @@ export class DeviceInventory {
     const holding = this.holdings.get(key) as Holding;
     const plan = planAheadOf(holding);
     if (holding.users >= MOST_USERS) return { rule: 'claimUsers', claim };
+    if (plan && this.holdings.isOverbooked(plan)) return { rule: 'claimAwaited', claim };
     const reachesPlanned = (id: string) => [...this.pools.withId(id)].some((device) => reaches(node, device));
     const isNear = plan
       ? plan.node.name === node.name || plan.deviceIds.every(reachesPlanned)

@@ -63,6 +63,11 @@ export class Holdings {
     return !this.#holders.has(deviceId);
   }
 
+  /** Whether another claim holds one of the plan's devices too, as a victim does until it has stopped. */
+  isOverbooked({ deviceIds }: Plan): boolean {
+    return deviceIds.some((id) => this.#overbooked.has(id));
+  }
+
   get(key: string): Readonly<Holding> | undefined {
     return this.#byKey.get(key);
   }
@@ -106,7 +111,7 @@ export class Holdings {
     if (this.#overbooked.size === 0) return;
     for (const key of Array.from(this.#planned)) {
       const plan = this.#byKey.get(key)?.plan as Plan;
-      if (!plan.deviceIds.some((id) => this.#overbooked.has(id))) continue;
+      if (!this.isOverbooked(plan)) continue;
       this.#change(key, () => (plan.deviceIds = []));
       const deviceIds = devicesFor(plan);
       this.#change(key, () => (plan.deviceIds = deviceIds));

@@ -20,7 +20,7 @@ export type Refusal =
   | { rule: 'resources'; short: Shortage[]; isTooSmall: boolean }
   | { rule: 'volumeNode' | 'allowedTopologies' | 'claimInUse'; claim: string }
   | { rule: 'devices'; shortage: DeviceShortage }
-  | { rule: 'claimNode' | 'claimUsers'; claim: string }
+  | { rule: 'claimNode' | 'claimUsers' | 'claimAwaited'; claim: string }
   /** One node's problem with the pod's ResourceClaims rules out every node, as it does for kube-scheduler. */
   | { rule: 'deviceClaim' | 'deviceClass' | 'deviceSelector'; problem: string }
   | { rule: 'nodeFeature'; feature: string }
@@ -56,6 +56,8 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
       return 'lacks the devices that its claims ask for';
     case 'claimNode':
       return `is out of reach of the devices that other pods use through the ResourceClaim ${refusal.claim}`;
+    case 'claimAwaited':
+      return `is of no use until the devices that are kept for the ResourceClaim ${refusal.claim} have been freed`;
     case 'claimUsers':
       return `is of no use while the ResourceClaim ${refusal.claim} has as many pods as Kubernetes allows`;
     case 'deviceClaim':

@@ -116,4 +116,10 @@ export const PAST_FAULTS = [
     caughtBy: ['lost-copy-succeeded'],
     seed: 24,
   },
+  {
+    name: 'a pod whose shared claim is being deallocated gets no devices kept for it',
+    edits: [['placement/devices/holdings.ts', ' && (users > 0 || !allocation?.isOurs)', '']],
+    caughtBy: ['device-promised-twice'],
+    seed: 120,
+  },
 ];

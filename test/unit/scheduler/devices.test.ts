@@ -5,6 +5,7 @@ import { remoteDevicesOf, withRemoteDevices } from '../../../src/translation/rem
 import { allocatedOn, equip, generateClaims, using } from '../../support/device-fleet.ts';
 import { aFleet, memberOf } from '../../support/gangs.ts';
 import { aClaimTemplate, aResourceClaim, aResourceSlice, GPU, withMemoryOf } from '../../support/resource-claims.ts';
+import { stopVictims } from './fleet-steps.ts';
 
 const DEVICES = deviceResourceOf(GPU);
 
@@ -189,6 +190,27 @@ describe('a budget of devices', () => {
     fleet.delete('b');
     expect(usedOn(fleet)).to.equal(undefined);
   });
+});
+
+describe('urgent pods that share a claim', () => {
+  for (const [lack, count, spec] of [
+    ['the device', 1, {}],
+    ['the budget', 2, { budget: { [DEVICES]: '1' } }],
+  ] as const) {
+    it(`evict one pod between them for ${lack}, and start only once that has gone`, async () => {
+      const fleet = withGpus([{ count }], { preemption: 'LowerPriority', ...spec });
+      fleet.create('victim', asking(fleet));
+      await fleet.settle();
+      const claim = using(fleet, aResourceClaim({ name: 'shared' }));
+      // Pods of different groups do not wait for each other.
+      for (const name of ['urgent-a', 'urgent-b'])
+        fleet.create(name, { ...claim, priority: 100, labels: { 'spillway.dev/group': name } });
+      await fleet.settle();
+      expect([fleet.stopping, fleet.running('urgent')]).to.deep.equal([['victim'], []]);
+      await stopVictims(fleet);
+      expect(fleet.running('urgent')).to.deep.equal(['east', 'east']);
+    });
+  }
 });
 
 describe('a gang with claims', () => {
