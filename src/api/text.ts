@@ -14,5 +14,5 @@ export const escaped = (document: string): string =>
 export const plain = (text: string): string => text.replace(STEERING, ' ');
 
 /** The start of a long text, for a message. */
-export const excerpt = (text: string, limit: number): string =>
+export const excerpt = (text: string, limit = 64): string =>
   text.length > limit ? `${text.slice(0, limit)}...` : text;

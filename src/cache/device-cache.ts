@@ -72,7 +72,7 @@ export class DeviceCache {
       const [key, previousKey] = [claim && heldKeyOf(claim), previous && heldKeyOf(previous)];
       if (previousKey && previousKey !== key) {
         this.#generated.delete(previousKey);
-        devices.holdings.setAllocation(previousKey, undefined);
+        devices.claimed.setAllocation(previousKey, undefined);
       }
       if (!claim || !key) return;
       if (generatedFor(claim)) this.#generated.set(key, claim);
@@ -85,10 +85,7 @@ export class DeviceCache {
       const deviceIds = results.map(({ driver, pool, device }) => `${driver}/${pool}/${device}`);
       const { nodeSelector } = allocation ?? {};
       const podUids = claim.status?.reservedFor?.map(({ uid }) => uid) ?? [];
-      devices.holdings.setAllocation(
-        key,
-        allocation && { deviceIds, nodeSelector, podUids, isOurs: !!isOurs?.(claim) },
-      );
+      devices.claimed.setAllocation(key, allocation && { deviceIds, nodeSelector, podUids, isOurs: !!isOurs?.(claim) });
     });
   }
 

@@ -1,4 +1,5 @@
 import { DEVICES_API, type ResourceClaimTemplate } from '../api/devices.ts';
+import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
 import { Informer } from '../kube/informer.ts';
 import { ResourceClaimTemplates } from '../kube/kinds.ts';
@@ -16,7 +17,7 @@ interface ClaimStanding {
   isBound: boolean;
   /** The pod exists and is in a gang, which must not be released unless every member has its claims. */
   needsOwnClaims: boolean;
-  /** The remote on which other pods use the claim of this name. */
+  /** Where other pods use the claim of this name, or are about to. Home's own pods show in its allocation instead. */
   remoteOf: (claim: string) => string | undefined;
 }
 
@@ -28,6 +29,7 @@ export class HomeDevices extends DeviceCache {
 
   constructor(inventory: Inventory, options: DeviceCacheOptions) {
     super(inventory, options);
+    inventory.devices.isHome = true;
     this.templates = new Informer(ResourceClaimTemplates, { ...options, isOptional: true });
     this.caches.push(this.templates);
   }
@@ -40,7 +42,7 @@ export class HomeDevices extends DeviceCache {
       const claim = this.claim(keys[index] as string);
       const shared = resourceClaimName ? { name: resourceClaimName, uid: claim?.metadata.uid } : undefined;
       const usedOn = shared && remoteOf(shared.name);
-      const isAllocatedAtHome = !!claim?.status?.allocation && !isBound && usedOn === undefined;
+      const isAllocatedAtHome = !!claim?.status?.allocation && !isBound && (usedOn ?? HOME) === HOME;
       const known = { name, shared, spec: claim?.spec, isAllocatedAtHome, usedOn };
       if (claim?.metadata.deletionTimestamp)
         return { ...known, problem: `its ResourceClaim ${claim.metadata.name} is being deleted: create it again` };

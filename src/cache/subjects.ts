@@ -23,6 +23,8 @@ export interface Overrides {
   requester?: Requester;
   /** Where another pod of its group has been promised a place, although none is bound yet. */
   peersAt?: string;
+  /** The same for the pods that share its ResourceClaim of this name. */
+  promisedToClaim?: (claim: string) => string | undefined;
   /** The domains of its gang, although they are not recorded on this member yet. */
   domains?: Domains;
   /** Judge a bound pod as its replacement would be judged, and not as one that must stay on its node. */
@@ -85,11 +87,11 @@ export function subjectOf(home: HomeCache, stored: Pod, overrides: Overrides): S
   };
 }
 
-function deviceClaimsOf(home: HomeCache, pod: Pod, { isUnbound }: Overrides): PodClaim[] | undefined {
+function deviceClaimsOf(home: HomeCache, pod: Pod, { isUnbound, promisedToClaim }: Overrides): PodClaim[] | undefined {
   return home.devices.claimsOf(pod, {
     isBound: !isUnbound && !!home.podsByUid.get(uidOf(pod))?.spec.nodeName,
     needsOwnClaims: !!gangOf(pod) && !!home.unboundPods.get(keyOf(pod.metadata)),
-    remoteOf: (claim) => home.groups.remoteOfClaim(pod, claim),
+    remoteOf: (claim) => home.groups.remoteOfClaim(pod, claim) ?? promisedToClaim?.(claim),
   });
 }
 

@@ -186,7 +186,7 @@ function whyNotHomeNow(subject: Subject): string | undefined {
   const { wasRemoteOnly, partnersOn } = subject;
   if (wasRemoteOnly) return 'the pod was admitted as remote-only: to run it at home, create it again';
   if (partnersOn !== undefined) return `the pods that its required pod affinity seeks run on ${partnersOn}`;
-  const used = subject.deviceClaims?.find(({ usedOn }) => usedOn !== undefined);
+  const used = subject.deviceClaims?.find(({ usedOn }) => (usedOn ?? HOME) !== HOME);
   return (
     whyApartFromGang(subject, HOME) ??
     whyApartFromGroup(subject, 'home') ??

@@ -1,5 +1,7 @@
 import type { ClusterId } from '../api/names.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
+import { sharedClaimsOf } from '../translation/device-claims.ts';
+import { claimGroupKeyOf } from '../translation/groups.ts';
 import { uidOfKey, type Reservation, type ReservationChange } from './reservation.ts';
 import { Transaction, type Books } from './transaction.ts';
 
@@ -33,8 +35,18 @@ function withSharedClaims(
     if (claim.users > 0) sharedClaims.set(key, claim);
     else sharedClaims.delete(key);
     if (wasUsed !== claim.users > 0) addTo(total, claim.charges);
+    else if (change > 0 && phase === 'copied') {
+      // A copy's charges are those of the claim as the remote has allocated it.
+      addTo(addTo(total, claim.charges, -1n), charges);
+      claim.charges = charges;
+    }
   }
   return total;
+}
+
+/** Besides its own group, a pod leads all that share one of its claims, whichever groups those are in. */
+function groupsLedBy({ leadsGroup, info, pod = info.pod }: Reservation): string[] {
+  return leadsGroup ? [leadsGroup, ...sharedClaimsOf(pod).map((claim) => claimGroupKeyOf(pod, claim))] : [];
 }
 
 /** All the room that has been promised, in every cluster. Only a transaction changes it, and only one is open at a time. */
@@ -142,7 +154,7 @@ export class Ledger {
   }
 
   #tally(key: string, reservation: Reservation, change: 1 | -1): void {
-    const { cluster, homeNamespace, controllerKey, leadsGroup } = reservation;
+    const { cluster, homeNamespace, controllerKey } = reservation;
     const account: Account = this.#accounts.get(cluster) ?? {
       reservations: new Map(),
       used: new Map(),
@@ -165,10 +177,10 @@ export class Ledger {
       else byNamespace.delete(homeNamespace);
     }
 
-    if (leadsGroup) {
-      const leaders = this.#leadersByGroup.get(leadsGroup) ?? new Map<string, ClusterId>();
-      if (change > 0) this.#leadersByGroup.set(leadsGroup, leaders.set(key, cluster));
-      else if (leaders.delete(key) && leaders.size === 0) this.#leadersByGroup.delete(leadsGroup);
+    for (const group of groupsLedBy(reservation)) {
+      const leaders = this.#leadersByGroup.get(group) ?? new Map<string, ClusterId>();
+      if (change > 0) this.#leadersByGroup.set(group, leaders.set(key, cluster));
+      else if (leaders.delete(key) && leaders.size === 0) this.#leadersByGroup.delete(group);
     }
     if (!controllerKey) return;
     const count = (account.podsByController.get(controllerKey) ?? 0) + change;

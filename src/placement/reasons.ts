@@ -60,6 +60,7 @@ export const REASONS = {
   deviceClaim: { ...fixed(), retryOn: ['podRemovedAnywhere'] },
   deviceClass: fixed("Name a class that it has, or ask its admin to install the devices' driver"),
   deviceSelector: { ...fixed('Mend the claim, and create the pod again'), retryOn: ['podAdded', 'podRemoved'] },
+  devicePool: fixed('It starts when the driver has published all of that pool'),
 
   quota: occupied(
     "Change the pod's resources, wait for other pods to finish, or ask the remote's admin to change the quota",
@@ -97,9 +98,11 @@ export const REASONS = {
   /** Even the empty node is too small. This is only ever a cause, and the refusal's reason is then `resources`. */
   nodeSize: fixed('Request less, or have larger nodes added'),
   devices: occupied('It starts when such devices are free. Otherwise ask for others, or have nodes added'),
-  claimNode: occupied('It starts when a node that reaches those devices has room'),
-  claimAwaited: occupied('It starts when the pods that have them have ended'),
-  claimUsers: occupied(`${WAIT_FOR_PODS}, or give it another claim`),
+  /** Even with all its devices free, the node has too few. This is only ever a cause, of the reason `devices`. */
+  deviceKind: fixed('Ask for other devices, or have nodes added that have them'),
+  deviceClaimNode: occupied('It starts when a node that reaches those devices has room'),
+  deviceClaimAwaited: occupied('It starts when the pods that have them have ended'),
+  deviceClaimUsers: occupied(`${WAIT_FOR_PODS}, or give it another claim`),
   hostPort: occupied(`${WAIT_FOR_PODS}, or drop the hostPort`),
   claimInUse: occupied('It starts when that pod has ended'),
   podAntiAffinity: occupied(`${WAIT_FOR_PODS}, or relax the anti-affinity`),
@@ -172,6 +175,7 @@ export function eventReasonOf(refusals: Unschedulable[]): Consequences['eventRea
 export function remedyOf({ reason, causes = [] }: Unschedulable): string | undefined {
   if (reason === 'resources' && causes.length > 0 && causes.every((cause) => !REASONS[cause].preemptionHelps))
     return REASONS.nodeSize.remedy;
+  if (reason === 'devices' && !causes.includes('devices')) return REASONS.deviceKind.remedy;
   const isByChoice = reason === 'nodeAffinity' || reason === 'taint';
   const passing = isByChoice
     ? causes.find((cause) => cause !== 'nodeTemplates' && REASONS[cause].preemptionHelps)

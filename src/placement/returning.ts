@@ -3,7 +3,7 @@ import { parseDurationMs } from '../api/duration.ts';
 import { isReplaceable, timeMs, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import { gangOf } from '../translation/gang.ts';
-import { knowsDevicesAtHome } from './devices/claims.ts';
+import { deviceNeedsAtHome } from './devices/claims.ts';
 import type { Eligibility } from './eligibility.ts';
 import { lastingOptOutOf, protectedForMs } from './eviction-opt-outs.ts';
 import type { Inventory } from './inventory/inventory.ts';
@@ -26,7 +26,8 @@ export function whyNeverReturned(stored: Pod, eligibility: Eligibility, home: In
   const { homeRefusalNow, unplaceable } = eligibility;
   if (!isReplaceable(stored)) return 'only the pods of a ReplicaSet are moved';
   if (gangOf(stored)) return 'it is a member of a gang';
-  if (!knowsDevicesAtHome(eligibility, home)) return 'Spillway cannot tell whether home has devices for it';
+  if (eligibility.deviceClaims && !deviceNeedsAtHome(eligibility, home))
+    return 'Spillway cannot tell whether home has devices for it';
   const optOut = lastingOptOutOf(stored);
   return optOut ? `it has the annotation ${optOut}` : (homeRefusalNow ?? unplaceable);
 }

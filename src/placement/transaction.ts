@@ -97,7 +97,7 @@ export class Transaction {
       const { inventory, occupant } = earlier;
       const ofCopy = earlier.occupantOfCopy?.();
       const putBack = [occupant && inventory.setAside(occupant), ofCopy && inventory.setAside(ofCopy)];
-      if (earlier.info.devices) putBack.push(inventory.devices.holdings.supposeUnusedFreed());
+      if (earlier.info.devices) putBack.push(inventory.devices.claimed.supposeUnusedFreed());
       this.#books.set(key, extended(earlier, { occupant: undefined, requests: NOTHING, isLeaving: true }));
       return () => {
         this.#books.set(key, earlier);

@@ -13,7 +13,7 @@ import type { Occupant } from '../placement/inventory/inventory.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
 import { generatedFor } from '../translation/device-claims.ts';
 import { gangOf } from '../translation/gang.ts';
-import { ownerOf } from '../translation/remote-namespace.ts';
+import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
 import { RelayRoom } from './relay-room.ts';
 
 /** What the scheduler wants to hear. Each call comes in the same step as the change to the cache. */
@@ -78,8 +78,9 @@ function watchRemoteDevices({ name, cache }: Remote, events: SchedulerEvents, si
     changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
   claims.changes.on((claim, previous) => {
     if (!hasNewAllocation(claim, previous)) return;
-    // Even a new allocation may free a device, by taking another than the one that was kept for it.
-    events.clusterChanged({ cluster: name, kind: 'podRemoved' });
+    // Even a new allocation may free a device, by taking another than the one that Spillway kept for that claim.
+    const mayFree = !!previous?.status?.allocation || (!!claim && !!creatorOf(claim));
+    events.clusterChanged({ cluster: name, kind: mayFree ? 'podRemoved' : 'podAdded' });
     for (const { homeUid } of cache.copiesUsing(claim)) events.podChanged(homeUid, name);
   }, signal);
 }

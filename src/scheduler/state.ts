@@ -19,7 +19,7 @@ import { homeKeyOf, type Reservation, type ReservationChange } from '../placemen
 import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
-import { groupKeyOf } from '../translation/groups.ts';
+import { claimGroupKeyOf, groupKeyOf } from '../translation/groups.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
 import { BudgetHeads } from './budget-heads.ts';
@@ -164,7 +164,8 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     const gang = this.gangs.of(uidOf(pod));
     const isOwn = (uid: string) => uid === uidOf(pod) || !!gang?.members.has(uid);
     const peersAt = group && this.ledger.clusterOfPeers(group, isOwn);
-    return this.home.eligibilityOf(pod, { peersAt, domains: gang?.status.placement?.domains });
+    const promisedToClaim = (claim: string) => this.ledger.clusterOfPeers(claimGroupKeyOf(pod, claim), isOwn);
+    return this.home.eligibilityOf(pod, { peersAt, promisedToClaim, domains: gang?.status.placement?.domains });
   }
 
   infosOf(names: Iterable<string>): RemoteInfo[] {
@@ -366,7 +367,9 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     if (gang && previous) this.gangs.vacancies.noteRoom(gang, key, previous);
     this.#timeLimits.noteReservation(next, previous, key);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
-    if (previous?.leadsGroup && previous.cluster !== next?.cluster) this.peersChanged(previous.homeNamespace);
+    // Pods of another group that share a claim with this one wait for as long as it leads them.
+    const stopsLeading = previous?.cluster !== next?.cluster || (!!previous?.info.devices && !next?.leadsGroup);
+    if (previous?.leadsGroup && stopsLeading) this.peersChanged(previous.homeNamespace);
     this.nominations.unsettleIfWatching(key);
     this.preemptor.forgetSurveys();
     const isKept =

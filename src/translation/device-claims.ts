@@ -1,6 +1,6 @@
 // A pod's ResourceClaims at home, and the claims that stand for them on a remote. Home's own stay unallocated.
 import type { ResourceClaim, ResourceClaimSpec } from '../api/devices.ts';
-import { CLUSTER_LABEL, shortened } from '../api/names.ts';
+import { CLUSTER_LABEL, shortened, type ClusterId } from '../api/names.ts';
 import { namespaceOf, uidOf, type Pod, type PodSpec } from '../api/objects.ts';
 import type { Place } from './mirrored.ts';
 import { ownerLabels } from './remote-namespace.ts';
@@ -25,8 +25,8 @@ export interface PodClaim {
   isAllocatedAtHome?: boolean;
   /** Kubernetes has yet to make the claim from its template. */
   isAwaited?: boolean;
-  /** The remote on which other pods use it. */
-  usedOn?: string;
+  /** The remote on which other pods use it, or the cluster that has been promised to one of them. */
+  usedOn?: ClusterId;
 }
 
 export const sharedClaimsOf = ({ spec }: Pod): string[] =>

@@ -59,12 +59,14 @@ export function groupThatCalls(pod: Pod): Group | undefined {
   return { key: keyOf('Job', `${job.name}/${job.uid}`), name: `the Job ${job.name}, which sets spec.subdomain` };
 }
 
+export const claimGroupKeyOf = (pod: Pod, claim: string): string => `${namespaceOf(pod)}/ResourceClaim=${claim}`;
+
 export function groupOf(pod: Pod): Group | undefined {
   const group = groupThatCalls(pod);
   const [claim] = pod.spec.resourceClaims ? sharedClaimsOf(pod).sort() : [];
   if (claim === undefined) return group;
   const ofClaim = {
-    key: `${namespaceOf(pod)}/ResourceClaim=${claim}`,
+    key: claimGroupKeyOf(pod, claim),
     name: `the group of the ResourceClaim ${claim}`,
   };
   return { ...(group ?? ofClaim), sharesDevices: true };

@@ -3,8 +3,16 @@ import { MOST_DEVICES_PER_CLAIM, type Alternative, type ClaimDemand, type Constr
 import type { Device, NodeDevices } from './pools.ts';
 import { attributeKeyOf } from './selectors/selector.ts';
 
-/** The search on one node gives up after trying this many devices. */
-const MOST_STEPS = 2000;
+/** A step is one device tried, or one of its attributes compared. */
+const MOST_STEPS = 20_000;
+const STEPS_PER_NODE = 200;
+
+/** What is left of the steps that one pod's searches may take. Each node adds a few, which bounds the time for all. */
+export interface Effort {
+  steps: number;
+}
+
+export const newEffort = (): Effort => ({ steps: MOST_STEPS });
 
 export interface Pick {
   alternative: Alternative;
@@ -17,14 +25,21 @@ export type Outcome =
   /** The first request that cannot be satisfied even alone, if there is one. */
   | { unmet: Alternative[] | undefined }
   /** kube-scheduler gives up on the whole pod for this, whatever the other nodes have. */
-  | { problem: string };
+  | Problem;
+
+export interface Problem {
+  problem: string;
+  rule: 'deviceSelector' | 'devicePool';
+  /** It comes from a limit of Spillway's own, which kube-scheduler does not have. */
+  isOwnLimit?: boolean;
+}
 
 /** It ends the search from any depth. It is no Error, which would cost a stack trace for each node. */
 class Abort {
-  readonly problem: string;
+  readonly problem: Problem;
 
-  constructor(problem: string) {
-    this.problem = problem;
+  constructor(problem: string, details?: Partial<Problem>) {
+    this.problem = { rule: 'deviceSelector', ...details, problem };
   }
 }
 
@@ -38,9 +53,10 @@ class Search {
   readonly #taken = new Set<Device>();
   /** The value that the first device under each constraint had. */
   readonly #agreed = new Map<Constraint, string>();
-  #steps = 0;
+  readonly #effort: Effort;
 
-  constructor(claims: ClaimDemand[], node: NodeDevices, isFree: (device: Device) => boolean) {
+  constructor(claims: ClaimDemand[], node: NodeDevices, isFree: (device: Device) => boolean, effort: Effort) {
+    this.#effort = effort;
     this.picks = claims.map(() => []);
     this.#requests = claims.flatMap((requests, claim) => requests.map((alternatives) => ({ claim, alternatives })));
     this.#node = node;
@@ -55,8 +71,23 @@ class Search {
         throw new Abort(`one of its claims asks for more than ${MOST_DEVICES_PER_CLAIM} devices`);
     }
     const rooms = requests.map((alternatives) => alternatives.reduce((sum, each) => sum + this.#roomFor(each), 0));
-    if (this.#satisfy(0)) return { picks: this.picks, room: Math.max(1, Math.min(...rooms)) };
-    return { unmet: requests.find((alternatives) => alternatives.every((each) => this.#roomFor(each) < 1)) };
+    const unmet = requests.find((alternatives) => alternatives.every((each) => this.#roomFor(each) < 1));
+    if (unmet && !this.#mayAbort()) return { unmet };
+    return this.#satisfy(0) ? { picks: this.picks, room: Math.max(1, Math.min(...rooms)) } : { unmet };
+  }
+
+  /** Whether the search could meet a problem, which counts even on a node that has too few devices. */
+  #mayAbort(): boolean {
+    return [...this.#candidates].some(
+      ([{ count, constraints, selects }, devices]) =>
+        (count === undefined && constraints.length > 0) ||
+        devices.some(({ properties }) => selects(properties) !== true),
+    );
+  }
+
+  #spend(steps: number): void {
+    if ((this.#effort.steps -= steps) < 0)
+      throw new Abort('its claims allow too many combinations of devices to try', { isOwnLimit: true });
   }
 
   /**
@@ -67,10 +98,12 @@ class Search {
     const { devices, incompletePool } = this.#node;
     if (count !== undefined) return devices.filter((device) => this.#isUsable(device) && selects(device.properties));
     if (incompletePool)
-      throw new Abort(`the request ${name} asks for all devices, and the pool ${incompletePool} is being updated`);
+      throw new Abort(`the request ${name} asks for all devices, and the pool ${incompletePool} is being updated`, {
+        rule: 'devicePool',
+      });
     return devices.filter(({ properties }) => {
       const verdict = selects(properties);
-      if (typeof verdict === 'object') throw new Abort(verdict.problem);
+      if (typeof verdict === 'object') throw new Abort(verdict.problem, verdict);
       return verdict;
     });
   }
@@ -121,8 +154,8 @@ class Search {
       if (wantsAll && !this.#isUsable(device)) return false;
       if (this.#taken.has(device) || failed?.has(this.#kindOf(device))) continue;
       const verdict = alternative.selects(device.properties);
-      if (typeof verdict === 'object') throw new Abort(verdict.problem);
-      if (++this.#steps > MOST_STEPS) throw new Abort('its claims allow too many combinations of devices to try');
+      if (typeof verdict === 'object') throw new Abort(verdict.problem, verdict);
+      this.#spend(1 + alternative.constraints.length);
       const settled = this.#agreeOn(device, alternative.constraints);
       if (!settled && wantsAll)
         throw new Abort(
@@ -155,6 +188,7 @@ class Search {
     let kind = this.#kinds.get(device);
     if (kind === undefined) {
       const { properties } = device;
+      for (const { constraints } of this.#candidates.keys()) this.#spend(1 + constraints.length);
       const traits = Array.from(this.#candidates.keys(), ({ selects, constraints }) => [
         selects(properties),
         constraints.map(({ attribute }) => attributeKeyOf(properties, attribute)),
@@ -165,11 +199,23 @@ class Search {
   }
 }
 
-export function allocate(claims: ClaimDemand[], node: NodeDevices, isFree: (device: Device) => boolean): Outcome {
+/** Whether the node has too few devices for the request, even if all of them were free. */
+export const lacksForGood = (alternatives: Alternative[], devices: Device[]): boolean =>
+  alternatives.every(
+    ({ count = 1, selects }) => devices.filter((each) => !each.unsupported && selects(each.properties)).length < count,
+  );
+
+export function allocate(
+  claims: ClaimDemand[],
+  node: NodeDevices,
+  isFree: (device: Device) => boolean,
+  effort = newEffort(),
+): Outcome {
+  effort.steps = Math.min(MOST_STEPS, Math.max(0, effort.steps) + STEPS_PER_NODE);
   try {
-    return new Search(claims, node, isFree).run();
+    return new Search(claims, node, isFree, effort).run();
   } catch (error) {
-    if (error instanceof Abort) return error;
+    if (error instanceof Abort) return error.problem;
     throw error;
   }
 }

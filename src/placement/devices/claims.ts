@@ -3,13 +3,15 @@ import type { ResourceClaimSpec } from '../../api/devices.ts';
 import { namespaceOf } from '../../api/objects.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { generatedKeyOf, remoteNameOfClaim, type PodClaim } from '../../translation/device-claims.ts';
+import { describeCluster } from '../../translation/gang.ts';
 import type { Eligibility } from '../eligibility.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import { poolsOf } from '../inventory/templates.ts';
 import type { Unschedulable } from '../reasons.ts';
 import { highestCharges, quotaChargesOf } from './charges.ts';
-import { DemandError, MOST_DEVICES_PER_CLAIM, unsupportedFieldOf, type Alternative } from './demand.ts';
+import { alternativesOf, DemandError, MOST_DEVICES_PER_CLAIM, unsupportedFieldOf, type Alternative } from './demand.ts';
 import type { DeviceNeeds } from './needs.ts';
+import type { Device } from './pools.ts';
 
 export interface DeviceSite {
   cluster: RemoteCluster;
@@ -73,13 +75,13 @@ function keyed(claim: PodClaim, namespace: string, sharedName: string | undefine
   return { name: shared?.name ?? name, isShared: !!shared, key, spec };
 }
 
-function whyStaysHome(claim: PodClaim, remote: string): string | undefined {
+function whyNotOn(claim: PodClaim, remote: string): string | undefined {
   const { spec, problem, isAllocatedAtHome, usedOn } = claim;
   if (problem) return problem;
   if (isAllocatedAtHome)
     return `home has allocated ${describe(claim)}, whose devices cannot travel. The pod can leave once no pod at home uses that claim`;
   if (usedOn !== undefined && usedOn !== remote)
-    return `other pods use ${describe(claim)} on ${usedOn}. It can only run beside them`;
+    return `other pods use ${describe(claim)} ${describeCluster(usedOn)}. It can only run beside them`;
   const field = spec && unsupportedFieldOf(spec);
   if (field === 'adminAccess')
     return `${describe(claim)} asks for adminAccess, which never travels: remove that, or keep the pod at home`;
@@ -96,28 +98,33 @@ export function deviceNeedsOn(
 ): DeviceNeeds | Unschedulable | undefined {
   if (!deviceClaims) return undefined;
   const { cluster, inventory, whyNoDevices } = site;
-  const message = deviceClaims.map((claim) => whyStaysHome(claim, cluster.metadata.name)).find(Boolean) ?? whyNoDevices;
+  const message = deviceClaims.map((claim) => whyNotOn(claim, cluster.metadata.name)).find(Boolean) ?? whyNoDevices;
   if (message) return { reason: 'deviceClaim', message };
   const claims = deviceClaims.map((claim) => keyed(claim, namespace, claim.shared && remoteNameOfClaim(claim, pod)));
   const needs = needsOf(claims, inventory, cluster);
   return needs instanceof DemandError ? { reason: needs.reason, message: needs.message } : needs;
 }
 
-/** Whether Spillway can tell if home has the devices for the pod. If not, it leaves them to home's scheduler. */
-export const knowsDevicesAtHome = ({ deviceClaims = [] }: Eligibility, { devices }: Inventory): boolean =>
-  deviceClaims.length === 0 ||
-  (devices.isKnown &&
-    !devices.pools.hasUnsupported &&
-    !deviceClaims.some(({ spec }) => spec && unsupportedFieldOf(spec)));
+const refusing = (rule: 'deviceClaim' | 'deviceClass', problem: string): DeviceNeeds => ({
+  key: '',
+  claims: [],
+  refusal: { rule, problem },
+});
 
-export function deviceNeedsAtHome(eligibility: Eligibility, inventory: Inventory): DeviceNeeds | undefined {
-  const { pod, deviceClaims } = eligibility;
-  if (!deviceClaims || !knowsDevicesAtHome(eligibility, inventory)) return undefined;
+/** It is undefined for a pod without claims, and if Spillway cannot tell whether home has the devices. */
+export function deviceNeedsAtHome({ pod, deviceClaims }: Eligibility, inventory: Inventory): DeviceNeeds | undefined {
+  const { isKnown, classes, pools } = inventory.devices;
+  if (!deviceClaims || !isKnown) return undefined;
   const problem = deviceClaims.find((claim) => claim.problem)?.problem;
-  if (problem) return { key: '', claims: [], refusal: { rule: 'deviceClaim', problem } };
+  if (problem) return refusing('deviceClaim', problem);
+  const alternatives = deviceClaims.flatMap(({ spec }) => spec?.devices?.requests?.flatMap(alternativesOf) ?? []);
+  const unknown = alternatives.find(({ deviceClassName }) => !classes.has(deviceClassName));
+  if (unknown) return refusing('deviceClass', `it has no DeviceClass ${unknown.deviceClassName}`);
+  if (deviceClaims.some(({ spec }) => spec && unsupportedFieldOf(spec))) return undefined;
   const claims = deviceClaims.map((claim) => keyed(claim, namespaceOf(pod), claim.shared?.name));
   const needs = needsOf(claims, inventory);
-  return needs instanceof DemandError
-    ? { key: '', claims: [], refusal: { rule: needs.reason, problem: needs.message } }
-    : needs;
+  if (needs instanceof DemandError) return undefined;
+  const mayUse = (device: Device) =>
+    needs.claims.some(({ demand }) => demand.flat().some(({ selects }) => selects(device.properties)));
+  return pools.unsupported().some(mayUse) ? undefined : needs;
 }

@@ -8,7 +8,7 @@ import {
   type ResourceClaimSpec,
 } from '../../api/devices.ts';
 import { perObject } from '../../api/memo.ts';
-import { judgeBy, type Judge, type Payer } from './judges.ts';
+import { filterBy, type DeviceFilter, type CostOwner } from './device-filters.ts';
 import { compileSelector } from './selectors/selector.ts';
 
 /** The API server's limit on the devices of one claim. */
@@ -25,10 +25,10 @@ export interface Alternative {
   count: number | undefined;
   /** The expressions of its own selectors. */
   expressions: string[];
-  payer: Payer;
-  isOfClass: Judge;
+  costOwner: CostOwner;
+  isOfClass: DeviceFilter;
   /** Whether the device is of the class, and passes the request's own selectors too. */
-  selects: Judge;
+  selects: DeviceFilter;
   /** The constraints of the claim that cover it. */
   constraints: Constraint[];
 }
@@ -85,17 +85,17 @@ export class DemandError extends Error {
   }
 }
 
-function compile(selectors: DeviceSelector[] | undefined, owner: string, payer: Payer): Judge {
+function compile(selectors: DeviceSelector[] | undefined, owner: string, costOwner: CostOwner): DeviceFilter {
   const compiled = (selectors ?? []).map(({ cel }) => {
     const selector = cel ? compileSelector(cel.expression) : { problem: 'it is no CEL expression' };
     if ('problem' in selector) throw new DemandError(`a selector of ${owner} cannot be used: ${selector.problem}`);
     return selector;
   });
-  return judgeBy(compiled, owner, payer);
+  return filterBy(compiled, owner, costOwner);
 }
 
 /** A class's selectors are its admin's, so all pods share its verdicts, and none pays for them. */
-export const judgeOfClass = perObject((deviceClass: DeviceClass) =>
+export const filterOfClass = perObject((deviceClass: DeviceClass) =>
   compile(deviceClass.spec?.selectors, `the DeviceClass ${deviceClass.metadata.name}`, deviceClass),
 );
 
@@ -107,7 +107,7 @@ export function demandsOf(
   const all = specs.flatMap(({ devices }) => devices?.requests?.flatMap(alternativesOf) ?? []);
   if (all.length > MOST_ALTERNATIVES)
     throw new DemandError(`its claims have more than ${MOST_ALTERNATIVES} requests and alternatives`);
-  const payer = {};
+  const costOwner = {};
   return specs.map(({ devices: { requests = [], constraints = [] } = {} }) => {
     const scopes = constraints.map((each) => ({ attribute: each.matchAttribute ?? '', names: each.requests ?? [] }));
     return requests.map((request) =>
@@ -115,14 +115,14 @@ export function demandsOf(
         const { name, deviceClassName, selectors } = given;
         const deviceClass = classOf(deviceClassName);
         if (!deviceClass) throw new DemandError(`it has no DeviceClass ${deviceClassName}`, 'deviceClass');
-        const isOfClass = judgeOfClass(deviceClass);
-        const passes = compile(selectors, `the request ${name}`, payer);
+        const isOfClass = filterOfClass(deviceClass);
+        const passes = compile(selectors, `the request ${name}`, costOwner);
         return {
           name,
           className: deviceClassName,
           count: countOf(given),
           expressions: selectors?.map(({ cel }) => cel?.expression ?? '') ?? [],
-          payer,
+          costOwner,
           isOfClass,
           selects(device) {
             const verdict = isOfClass(device);

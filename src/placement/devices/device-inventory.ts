@@ -3,9 +3,9 @@ import { boundedKey, Memo, perObject } from '../../api/memo.ts';
 import type { Refusal } from '../filters/refusal.ts';
 import type { Columns } from '../inventory/columns.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
-import { allocate, type Pick } from './allocator.ts';
+import { allocate, lacksForGood, newEffort, type Effort, type Pick } from './allocator.ts';
 import { DemandError, demandsOf, type ClaimDemand } from './demand.ts';
-import { Holdings, isInUse, planAheadOf, type ClaimUse, type Holding, type Plan } from './holdings.ts';
+import { ClaimedDevices, isInUse, planAheadOf, type ClaimUse, type ClaimState, type Plan } from './claimed-devices.ts';
 import { claimKeyOf, type ClaimNeed, type DeviceNeeds } from './needs.ts';
 import { DevicePools, isSelected, reaches, type Device, type Slice } from './pools.ts';
 
@@ -24,6 +24,7 @@ interface Screen {
   answers: Answer[];
   rooms: number[];
   answeredAt: number[];
+  effort: Effort;
 }
 
 const keyOfSpec = perObject(({ devices: { requests, constraints } = {} }: ResourceClaimSpec) =>
@@ -34,11 +35,13 @@ const keyOfSpec = perObject(({ devices: { requests, constraints } = {} }: Resour
 export class DeviceInventory {
   readonly pools: DevicePools;
   readonly classes: Map<string, DeviceClass>;
-  readonly holdings = new Holdings((id) => {
+  readonly claimed = new ClaimedDevices((id) => {
     for (const { nodeName } of this.pools.withId(id)) this.#touch(nodeName);
   });
   /** Whether the cluster's classes, slices and claims have all been read. */
   isKnown = false;
+  /** Home's scheduler has the last word at home, so no limit of Spillway's may keep a pod from it. */
+  isHome = false;
   readonly #columns: Columns;
   readonly #demands = new Memo<{ key: string; claims: ClaimDemand[] } | DemandError>(MOST_DEMANDS);
   readonly #screens = new Memo<Screen>(MOST_DEMANDS);
@@ -56,7 +59,8 @@ export class DeviceInventory {
     this.pools = original?.pools ?? new DevicePools();
     this.classes = original?.classes ?? new Map<string, DeviceClass>();
     if (!original) return;
-    this.holdings.copyFrom(original.holdings);
+    this.claimed.copyFrom(original.claimed);
+    this.isHome = original.isHome;
     this.#serial = original.#serial;
   }
 
@@ -91,12 +95,12 @@ export class DeviceInventory {
 
   /** Whether the node can serve the claims. */
   answerFor(needs: DeviceNeeds, node: NodeFacts): Answer {
-    const { wanted, key, inUse } = this.#sort(needs);
+    const { wanted, key, inUse } = this.#partition(needs);
     const refusal = needs.refusal ?? inUse.map((claim) => this.#checkInUse(claim, node)).find(Boolean);
     if (refusal) return { room: 0, refusal };
     const slot = this.#columns.slotOf(node.name);
-    if (slot === undefined) return this.#answer(wanted, node);
     const screen = this.#screenFor(key);
+    if (slot === undefined) return this.#answer(wanted, node, screen.effort);
     if (this.#isStale(screen, slot)) this.#refresh(screen, slot, wanted);
     return screen.answers[slot] as Answer;
   }
@@ -107,7 +111,7 @@ export class DeviceInventory {
    */
   limitRooms(needs: DeviceNeeds, rooms: Float64Array, preferences: Float64Array): Refusal | undefined {
     if (needs.refusal) return needs.refusal;
-    const { wanted, key, inUse } = this.#sort(needs);
+    const { wanted, key, inUse } = this.#partition(needs);
     const screen = this.#screenFor(key);
     const { nodes } = this.#columns;
     for (const claim of inUse)
@@ -124,7 +128,7 @@ export class DeviceInventory {
 
   /** The devices for each claim that has none yet, even if the node has too few that are free. */
   picksFor(needs: DeviceNeeds, node: NodeFacts): Map<ClaimNeed, Pick[]> {
-    const { wanted } = this.#sort(needs);
+    const { wanted } = this.#partition(needs);
     const picks = this.#pick(demandsIn(wanted), node);
     return new Map(wanted.map((claim, index) => [claim, picks[index] ?? []]));
   }
@@ -134,13 +138,13 @@ export class DeviceInventory {
     const picks = this.picksFor(needs, node);
     return needs.claims.map((claim) => {
       const key = claimKeyOf(claim, owner);
-      const allocation = claim.isShared ? undefined : this.holdings.get(key)?.allocation;
+      const allocation = claim.isShared ? undefined : this.claimed.get(key)?.allocation;
       const deviceIds = allocation?.deviceIds ?? picks.get(claim)?.map(({ device }) => device.id);
       return { key, plan: deviceIds && { demand: claim.demand, node, deviceIds } };
     });
   }
 
-  readonly isFree = ({ id }: Device): boolean => this.holdings.isFree(id);
+  readonly isFree = ({ id }: Device): boolean => this.claimed.isFree(id);
 
   /**
    * A cluster's scheduler may give one claim the device that was kept for another, which must then keep a different one.
@@ -148,7 +152,7 @@ export class DeviceInventory {
    */
   settle(): void {
     if (this.#replannedAt === this.#version) return;
-    this.holdings.replanOverbooked(({ demand, node }: Plan) =>
+    this.claimed.replanOverbooked(({ demand, node }: Plan) =>
       (this.#pick([demand], node)[0] ?? []).map(({ device }) => device.id),
     );
     this.#replannedAt = this.#version;
@@ -166,37 +170,40 @@ export class DeviceInventory {
   }
 
   /** A shared claim that holds devices already needs no more, but only a node that reaches them. */
-  #sort({ key, claims }: DeviceNeeds): { wanted: ClaimNeed[]; inUse: ClaimNeed[]; key: string } {
+  #partition({ key, claims }: DeviceNeeds): { wanted: ClaimNeed[]; inUse: ClaimNeed[]; key: string } {
     this.settle();
-    const inUse = claims.filter((claim) => claim.isShared && isInUse(this.holdings.get(claim.key) ?? { users: 0 }));
+    const inUse = claims.filter((claim) => claim.isShared && isInUse(this.claimed.get(claim.key) ?? { users: 0 }));
     if (inUse.length === 0) return { wanted: claims, inUse, key };
     const wanted = claims.filter((claim) => !inUse.includes(claim));
     return { wanted, inUse, key: `${key}/${wanted.map((claim) => claims.indexOf(claim)).join()}` };
   }
 
   #checkInUse({ key, name: claim }: ClaimNeed, node: NodeFacts): Refusal | undefined {
-    const holding = this.holdings.get(key) as Holding;
-    const plan = planAheadOf(holding);
-    if (holding.users >= MOST_USERS) return { rule: 'claimUsers', claim };
-    if (plan && this.holdings.isOverbooked(plan)) return { rule: 'claimAwaited', claim };
+    const state = this.claimed.get(key) as ClaimState;
+    const plan = planAheadOf(state);
+    if (state.users >= MOST_USERS) return { rule: 'deviceClaimUsers', claim };
+    if (plan && this.claimed.isOverbooked(plan)) return { rule: 'deviceClaimAwaited', claim };
     const reachesPlanned = (id: string) => [...this.pools.withId(id)].some((device) => reaches(node, device));
     const isNear = plan
       ? plan.node.name === node.name || plan.deviceIds.every(reachesPlanned)
-      : isSelected(node, holding.allocation?.nodeSelector);
-    return isNear ? undefined : { rule: 'claimNode', claim };
+      : isSelected(node, state.allocation?.nodeSelector);
+    return isNear ? undefined : { rule: 'deviceClaimNode', claim };
   }
 
-  #answer(wanted: ClaimNeed[], node: NodeFacts): Answer {
+  #answer(wanted: ClaimNeed[], node: NodeFacts, effort: Effort): Answer {
     const view = this.pools.on(node);
-    const outcome = allocate(demandsIn(wanted), view, this.isFree);
+    const outcome = allocate(demandsIn(wanted), view, this.isFree, effort);
     if ('picks' in outcome) return { room: outcome.room };
-    if ('problem' in outcome) return { room: 0, refusal: { rule: 'deviceSelector', problem: outcome.problem } };
-    const shortage = { claims: demandsIn(wanted), unmet: outcome.unmet, devices: view.devices, inventory: this };
+    if ('problem' in outcome)
+      return outcome.isOwnLimit && this.isHome ? { room: Infinity } : { room: 0, refusal: outcome };
+    const { unmet } = outcome;
+    const isForGood = !!unmet && lacksForGood(unmet, view.devices);
+    const shortage = { claims: demandsIn(wanted), unmet, isForGood, devices: view.devices, inventory: this };
     return { room: 0, refusal: { rule: 'devices', shortage } };
   }
 
   #screenFor(key: string): Screen {
-    return this.#screens.get(key, () => ({ answers: [], rooms: [], answeredAt: [] }));
+    return this.#screens.get(key, () => ({ answers: [], rooms: [], answeredAt: [], effort: newEffort() }));
   }
 
   #isStale({ answeredAt }: Screen, slot: number): boolean {
@@ -204,11 +211,11 @@ export class DeviceInventory {
     return at < this.#allChangedAt || at < (this.#changedAt[slot] as number);
   }
 
-  #refresh({ answers, rooms, answeredAt }: Screen, slot: number, wanted: ClaimNeed[]): void {
+  #refresh({ answers, rooms, answeredAt, effort }: Screen, slot: number, wanted: ClaimNeed[]): void {
     // An array with holes is several times slower to scan.
     while (rooms.length <= slot) for (const column of [rooms, answeredAt]) column.push(0);
-    const answer = (answers[slot] = this.#answer(wanted, this.#columns.nodes[slot] as NodeFacts));
-    rooms[slot] = answer.refusal?.rule === 'deviceSelector' ? -1 : answer.room;
+    const answer = (answers[slot] = this.#answer(wanted, this.#columns.nodes[slot] as NodeFacts, effort));
+    rooms[slot] = answer.refusal && 'problem' in answer.refusal ? -1 : answer.room;
     answeredAt[slot] = this.#version;
   }
 

@@ -4,14 +4,14 @@ import type { ClassOfDevices, RemoteCluster } from '../../api/remote-cluster.ts'
 import { matchesSelector } from '../../matching/selectors.ts';
 import type { Inventory } from '../inventory/inventory.ts';
 import { realNodes } from '../room.ts';
-import { DemandError, judgeOfClass } from './demand.ts';
+import { DemandError, filterOfClass } from './demand.ts';
 
 /** A status lists no more classes than this. */
 const MOST_CLASSES = 64;
 
-const judgeOf = perObject((deviceClass: DeviceClass) => {
+const filterOf = perObject((deviceClass: DeviceClass) => {
   try {
-    return judgeOfClass(deviceClass);
+    return filterOfClass(deviceClass);
   } catch (error) {
     if (error instanceof DemandError) return () => false;
     throw error;
@@ -31,7 +31,7 @@ export function devicesByClass(inventory: Inventory, { spec }: RemoteCluster): C
   );
   const classes = [...devices.classes].sort(([first], [second]) => (first < second ? -1 : 1)).slice(0, MOST_CLASSES);
   return classes.map(([name, deviceClass]) => {
-    const ofClass = usable.filter(({ properties }) => judgeOf(deviceClass)(properties) === true);
+    const ofClass = usable.filter(({ properties }) => filterOf(deviceClass)(properties) === true);
     return { name, free: ofClass.filter(devices.isFree).length, total: ofClass.length };
   });
 }

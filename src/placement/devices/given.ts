@@ -21,7 +21,7 @@ function givenTo({ info, node }: NodeAssignment, { devices: inventory }: Invento
   return info.devices.claims.flatMap((claim): GivenDevices[] => {
     const where = { node: isPlanned ? undefined : node.name, claim: claim.name };
     const own = picks.get(claim);
-    if (!own) return [{ ...where, devices: inventory.holdings.get(claim.key)?.held ?? [] }];
+    if (!own) return [{ ...where, devices: inventory.claimed.get(claim.key)?.held ?? [] }];
     return [...new Set(own.map(({ alternative }) => alternative))].map((alternative) => ({
       ...where,
       request: alternative.name,

@@ -74,17 +74,19 @@ export class DevicePools {
   /** By their node's name, and then by their own. The slices that no single node has are under the empty name. */
   readonly #slices = new Map<string, Map<string, Slice>>();
   readonly #byId = new Map<string, Set<Device>>();
-  readonly #unsupported = new Set<string>();
+  /** By the name of their slice. */
+  readonly #unsupported = new Map<string, Device[]>();
   readonly #views = new Map<string, NodeDevices & Pick<NodeFacts, 'labels'>>();
 
-  /** Whether any device uses a field that Spillway does not understand. */
-  get hasUnsupported(): boolean {
-    return this.#unsupported.size > 0;
+  /** The devices that use a field which Spillway does not understand. */
+  unsupported(): Device[] {
+    return [...this.#unsupported.values()].flat();
   }
 
   replace(name: string, slice: Slice | undefined, previous: Slice | undefined): void {
     this.version++;
-    if (slice?.devices.some(({ unsupported }) => unsupported)) this.#unsupported.add(name);
+    const unsupported = slice?.devices.filter((device) => device.unsupported);
+    if (unsupported?.length) this.#unsupported.set(name, unsupported);
     else this.#unsupported.delete(name);
     if (previous) {
       const { nodeName = '', devices } = previous;

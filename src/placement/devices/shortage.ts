@@ -2,7 +2,7 @@
 import { perObject } from '../../api/memo.ts';
 import { excerpt } from '../../api/text.ts';
 import type { Alternative, ClaimDemand } from './demand.ts';
-import { judgeBy, type Payer } from './judges.ts';
+import { filterBy, type CostOwner } from './device-filters.ts';
 import type { Device, DevicePools } from './pools.ts';
 import { conditionsOf } from './selectors/selector.ts';
 
@@ -15,6 +15,8 @@ export interface DeviceShortage {
   claims: ClaimDemand[];
   /** The first request that the node cannot satisfy even alone. Without one, it cannot satisfy them together. */
   unmet: Alternative[] | undefined;
+  /** It could not satisfy that request even if all its devices were free. */
+  isForGood: boolean;
   devices: Device[];
   /** It is asked when the message is made, which must be before anything changes. */
   inventory: { isFree: (device: Device) => boolean; pools: DevicePools };
@@ -23,15 +25,15 @@ export interface DeviceShortage {
 const freeOn = ({ devices, inventory }: DeviceShortage): Device[] =>
   devices.filter((device) => !device.unsupported && inventory.isFree(device));
 
-const payersOfMessages = perObject((_: Payer): Payer => ({}));
+const costOwnerOfMessages = perObject((_: CostOwner): CostOwner => ({}));
 
-const counted = (count: number): string => `${count} free device${count === 1 ? '' : 's'}`;
+const usableOn = ({ devices }: DeviceShortage): Device[] => devices.filter(({ unsupported }) => !unsupported);
 
-const conditionsIn = perObject(({ name, expressions, payer }: Alternative) => {
+const conditionsIn = perObject(({ name, expressions, costOwner }: Alternative) => {
   // A message must not spend what the pod has for its verdicts.
-  const ownPayer = payersOfMessages(payer);
+  const ownCosts = costOwnerOfMessages(costOwner);
   const conditions = expressions.flatMap(conditionsOf).slice(0, MOST_CONDITIONS);
-  return conditions.map(({ selector, ...words }) => ({ ...words, passes: judgeBy([selector], name, ownPayer) }));
+  return conditions.map(({ selector, ...words }) => ({ ...words, passes: filterBy([selector], name, ownCosts) }));
 });
 
 /** The first condition of the request's selectors that leaves none of the devices, such as "neither has 40Gi of memory". */
@@ -57,7 +59,12 @@ function describeLack(alternative: Alternative, nodes: DeviceShortage[]): string
   const ofClass = ({ properties }: Device) => isOfClass(properties) === true;
   const matches = ({ properties }: Device) => selects(properties) === true;
   const kind = `of the class ${className}`;
-  const free = [...new Set(nodes.flatMap(freeOn))].filter(ofClass);
+  const among = (devicesOn: typeof freeOn) => [...new Set(nodes.flatMap(devicesOn))].filter(ofClass);
+  // If waiting cannot help, it is no news which of the devices are in use.
+  const countsAll = nodes.every(({ isForGood }) => isForGood) && among(usableOn).length > among(freeOn).length;
+  const devicesOn = countsAll ? usableOn : freeOn;
+  const counted = (number: number) => `${number} ${countsAll ? '' : 'free '}device${number === 1 ? '' : 's'}`;
+  const free = among(devicesOn);
   const matching = free.filter(matches);
   const isLeftOut = (device: Device) => !!device.unsupported && matches(device);
   const leftOut = [nodes[0]?.inventory.pools.unattached() ?? [], ...nodes.map(({ devices }) => devices)]
@@ -69,7 +76,7 @@ function describeLack(alternative: Alternative, nodes: DeviceShortage[]): string
   if (matching.length === 0) return `${counted(free.length)} ${kind}${aside}, and ${whyNoneMatches(alternative, free)}`;
   const has = `${counted(matching.length)} ${kind}${matching.length < free.length ? ' that the selectors accept' : ''}${aside}`;
   if (count === undefined) return `${has}, but no node on which all are free, as the request ${name} needs`;
-  const most = nodes.reduce((highest, node) => Math.max(highest, freeOn(node).filter(matches).length), 0);
+  const most = nodes.reduce((highest, node) => Math.max(highest, devicesOn(node).filter(matches).length), 0);
   return `${has}, but at most ${most} on one node, and the request ${name} needs ${count}`;
 }
 
@@ -83,7 +90,10 @@ export function describeShortages(shortages: DeviceShortage[]): string {
       attributes.size > 0 ? `that agree on ${[...attributes].join(' and ')}` : 'for all requests at once';
     return `free devices of the class ${classes}, but no node with enough ${together}`;
   }
-  const unmet = requests.findLast((request) => shortages.some((each) => each.unmet === request)) ?? [];
+  // The nodes on which waiting can help say the most about what the pod waits for.
+  const hopeful = shortages.filter(({ isForGood }) => !isForGood);
+  const telling = hopeful.length > 0 ? hopeful : shortages;
+  const unmet = requests.findLast((request) => telling.some((each) => each.unmet === request)) ?? [];
   const nodes = shortages.filter((each) => each.unmet === unmet);
   const phrases = unmet.slice(0, MOST_ALTERNATIVES_SHOWN).map((each) => describeLack(each, nodes));
   return [...new Set(phrases)].join(', and, for the next alternative, ');

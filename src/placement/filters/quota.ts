@@ -80,7 +80,17 @@ export function quotaCounter(quota: ResourceQuota, others: Iterable<Charged>): (
   const ours: Resources = new Map();
   /** How the quota's own `used` will change. */
   const unreported: Resources = new Map();
+  /** A shared ResourceClaim counts once. One whose pod has a copy is in the quota's `used`. */
+  const isClaimReported = new Map<string, boolean>();
+  const sharedOf = ({ devices }: PodInfo) => devices?.claims.filter(({ isShared }) => isShared) ?? [];
   const charge = ({ info, copy, isLeaving }: Charged) => {
+    for (const { key, quotaCharges } of isLeaving ? [] : sharedOf(info)) {
+      const wasReported = isClaimReported.get(key);
+      if (wasReported === undefined) addTo(ours, quotaCharges());
+      if (wasReported === undefined && !copy) addTo(unreported, quotaCharges());
+      if (wasReported === false && copy) addTo(unreported, quotaCharges(), -1n);
+      isClaimReported.set(key, !!wasReported || !!copy);
+    }
     if (!isLeaving) addTo(ours, chargeOf(info));
     if (!isLeaving && !copy) addTo(unreported, chargeOf(info));
     if (isLeaving && copy) addTo(unreported, chargeOf(info), -1n);
@@ -90,10 +100,12 @@ export function quotaCounter(quota: ResourceQuota, others: Iterable<Charged>): (
   const subject = `the ResourceQuota ${quota.metadata.name} of the remote namespace`;
   return (info) => {
     if (!covers(quota, info.pod)) return undefined;
+    const newClaims = sharedOf(info).filter(({ key }) => !isClaimReported.has(key));
+    const charges = newClaims.reduce((total, claim) => addTo(new Map(total), claim.quotaCharges()), chargeOf(info));
     for (const [name, limit] of Object.entries(quota.spec?.hard ?? {})) {
       const lacking = containerLacking(name, info.pod);
       if (lacking) return `${subject} requires ${name} to be set, and container ${lacking} does not set it`;
-      const wanted = chargeOf(info).get(name);
+      const wanted = charges.get(name);
       if (!wanted) continue;
       const resource = name.replace(/^(requests|limits)\./, '');
       const units = (quantity: string | undefined) => toUnits(resource, parseNanos(quantity ?? 0));

@@ -20,9 +20,9 @@ export type Refusal =
   | { rule: 'resources'; short: Shortage[]; isTooSmall: boolean }
   | { rule: 'volumeNode' | 'allowedTopologies' | 'claimInUse'; claim: string }
   | { rule: 'devices'; shortage: DeviceShortage }
-  | { rule: 'claimNode' | 'claimUsers' | 'claimAwaited'; claim: string }
+  | { rule: 'deviceClaimNode' | 'deviceClaimUsers' | 'deviceClaimAwaited'; claim: string }
   /** One node's problem with the pod's ResourceClaims rules out every node, as it does for kube-scheduler. */
-  | { rule: 'deviceClaim' | 'deviceClass' | 'deviceSelector'; problem: string }
+  | { rule: 'deviceClaim' | 'deviceClass' | 'deviceSelector' | 'devicePool'; problem: string }
   | { rule: 'nodeFeature'; feature: string }
   | { rule: 'topologyKey'; key: string }
   | { rule: 'spread'; constraint: SpreadConstraint }
@@ -54,15 +54,16 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
       return `is of no use while another pod has the ReadWriteOncePod claim ${refusal.claim}`;
     case 'devices':
       return 'lacks the devices that its claims ask for';
-    case 'claimNode':
+    case 'deviceClaimNode':
       return `is out of reach of the devices that other pods use through the ResourceClaim ${refusal.claim}`;
-    case 'claimAwaited':
+    case 'deviceClaimAwaited':
       return `is of no use until the devices that are kept for the ResourceClaim ${refusal.claim} have been freed`;
-    case 'claimUsers':
+    case 'deviceClaimUsers':
       return `is of no use while the ResourceClaim ${refusal.claim} has as many pods as Kubernetes allows`;
     case 'deviceClaim':
     case 'deviceClass':
     case 'deviceSelector':
+    case 'devicePool':
       return `is of no use, because ${refusal.problem}`;
     case 'nodeFeature':
       return `does not declare the feature ${refusal.feature}`;

@@ -2,7 +2,7 @@ import { boundedKey, Memo } from '../../api/memo.ts';
 import type { Labels, LabelSelector } from '../../api/objects.ts';
 import type { Resources } from '../../matching/requests.ts';
 import { DeviceInventory } from '../devices/device-inventory.ts';
-import type { ClaimUse } from '../devices/holdings.ts';
+import type { ClaimUse } from '../devices/claimed-devices.ts';
 import { isTimeToYield, type Sliced } from '../slices.ts';
 import { AntiAffinityIndex } from './anti-affinity-index.ts';
 import { Columns } from './columns.ts';
@@ -135,7 +135,7 @@ export class Inventory {
   #insert(occupant: Occupant): Occupant {
     const { nodeName } = occupant;
     occupant.group.members.add(occupant);
-    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.holdings.addUser(use);
+    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.claimed.addUser(use);
     const node = this.nodes.get(nodeName);
     if (node) {
       node.occupants.add(occupant);
@@ -151,7 +151,7 @@ export class Inventory {
   remove(occupant: Occupant): void {
     const { group, nodeName } = occupant;
     if (!group.members.delete(occupant)) return;
-    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.holdings.removeUser(use);
+    for (const use of occupant.claims ?? NO_CLAIMS) this.devices.claimed.removeUser(use);
     const node = this.nodes.get(nodeName);
     if (node) this.tallies.note(group, node, -1);
     if (group.members.size === 0) this.#forget(group);

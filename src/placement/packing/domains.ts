@@ -21,6 +21,7 @@ export interface Domain {
   roomsNow: number[];
   /** How many members an earlier decision put there. */
   pinned: number;
+  nodes: Survey['nodes'];
 }
 
 export interface Survey {
@@ -77,15 +78,17 @@ export function labelsOf(node: NodeInfo, keys: string[]): Labels | undefined {
 export const sumOf = (lists: number[][]): number[] =>
   lists.reduce((total, list) => total.map((sum, kind) => sum + (list[kind] as number)));
 
-/** The domains of these labels, among the nodes that have the labels `within`. */
-export function domainsOf({ counts, nodes }: Survey, keys: string[], within: Labels = {}): Domain[] {
+/** The domains of these labels among the nodes. */
+export function domainsOf({ counts, nodes }: Survey, keys: string[]): Domain[] {
   const domains = new Map<string, Domain>();
   const none = counts.map(() => 0);
-  for (const { node, rooms, pinned } of nodes) {
+  for (const each of nodes) {
+    const { node, rooms, pinned } = each;
     const labels = labelsOf(node, keys);
-    if (!labels || Object.entries(within).some(([key, value]) => labelOf(node.labels, key) !== value)) continue;
+    if (!labels) continue;
     const id = JSON.stringify(labels);
-    const domain = domains.get(id) ?? { labels, rooms: none, roomsNow: none, pinned: 0 };
+    const domain: Domain = domains.get(id) ?? { labels, rooms: none, roomsNow: none, pinned: 0, nodes: [] };
+    domain.nodes.push(each);
     domain.rooms = sumOf([domain.rooms, rooms]);
     if (node.template === undefined) domain.roomsNow = sumOf([domain.roomsNow, rooms]);
     domain.pinned += pinned;

@@ -1,5 +1,6 @@
 // Packs a gang into one domain of each required label, and into the fewest domains of a preferred one.
 import { Memo } from '../../api/memo.ts';
+import { HOSTNAME_LABEL } from '../../api/names.ts';
 import type { Labels } from '../../api/objects.ts';
 import { requiring, topologyOf, type Domains } from '../../translation/topology.ts';
 import type { Inventory } from '../inventory/inventory.ts';
@@ -36,49 +37,49 @@ export function topologyAskedBy({ isGang, podSets, eligibility }: Workload): Top
 }
 
 /** Some domains of the same labels, of which a packing may use any. */
-type Region = Domain[];
+type DomainSet = Domain[];
 
-const roomsIn = (region: Region, field: 'rooms' | 'roomsNow'): number[] => sumOf(region.map((each) => each[field]));
+const roomsIn = (set: DomainSet, field: 'rooms' | 'roomsNow'): number[] => sumOf(set.map((each) => each[field]));
 const covers = (rooms: number[], counts: number[]): boolean => counts.every((count, at) => (rooms[at] ?? 0) >= count);
 
 /** Those that may have room: that of an earlier decision, those that need no new nodes, the fewest domains, the tightest. */
-function bestFirst(regions: Region[], counts: number[]): Region[] {
-  const ranked = regions.flatMap((region) => {
-    const [rooms, roomsNow] = [roomsIn(region, 'rooms'), roomsIn(region, 'roomsNow')];
+function bestFirst(sets: DomainSet[], counts: number[]): DomainSet[] {
+  const ranked = sets.flatMap((set) => {
+    const [rooms, roomsNow] = [roomsIn(set, 'rooms'), roomsIn(set, 'roomsNow')];
     const hasRoomNow = covers(roomsNow, counts);
-    const pinned = region.reduce((total, each) => total + each.pinned, 0);
-    const order = [-pinned, Number(!hasRoomNow), region.length, ...(hasRoomNow ? roomsNow : rooms)];
-    return covers(rooms, counts) ? { region, order } : [];
+    const pinned = set.reduce((total, each) => total + each.pinned, 0);
+    const order = [-pinned, Number(!hasRoomNow), set.length, ...(hasRoomNow ? roomsNow : rooms)];
+    return covers(rooms, counts) ? { set, order } : [];
   });
-  return ranked.sort((first, second) => compareScores(first.order, second.order)).map(({ region }) => region);
+  return ranked.sort((first, second) => compareScores(first.order, second.order)).map(({ set }) => set);
 }
 
 /** The roomiest domains, in ever greater number. Each time, the last one is first replaced by the tightest that will do. */
-function growingRegions(domains: Domain[], counts: number[], field: 'rooms' | 'roomsNow'): Region[] {
+function growingSets(domains: Domain[], counts: number[], field: 'rooms' | 'roomsNow'): DomainSet[] {
   const sorted = domains.toSorted(
     (first, second) => second.pinned - first.pinned || compareScores(second[field], first[field]),
   );
-  const regions: Region[] = [];
+  const sets: DomainSet[] = [];
   let rooms = counts.map(() => 0);
-  for (let size = 0; size < sorted.length && regions.length < MOST_COMBINED; size++) {
+  for (let size = 0; size < sorted.length && sets.length < MOST_COMBINED; size++) {
     const last = sorted.slice(size).findLast((each) => covers(sumOf([rooms, each[field]]), counts));
-    if (last && size > 0 && last !== sorted[size]) regions.push([...sorted.slice(0, size), last]);
-    if (last && size > 0) regions.push(sorted.slice(0, size + 1));
+    if (last && size > 0 && last !== sorted[size]) sets.push([...sorted.slice(0, size), last]);
+    if (last && size > 0) sets.push(sorted.slice(0, size + 1));
     rooms = sumOf([rooms, (sorted[size] as Domain)[field]]);
   }
-  return regions;
+  return sets;
 }
 
-function regionsAmong(all: Domain[], counts: number[]): Region[] {
+function setsAmong(all: Domain[], counts: number[]): DomainSet[] {
   const domains = all.filter(({ rooms }) => rooms.some((room) => room > 0));
   if (domains.length <= MOST_COMBINED) {
-    const combinations = domains.reduce<Region[]>(
-      (found, domain) => [...found, [domain], ...found.map((region) => [...region, domain])],
+    const combinations = domains.reduce<DomainSet[]>(
+      (found, domain) => [...found, [domain], ...found.map((set) => [...set, domain])],
       [],
     );
     return bestFirst(combinations, counts);
   }
-  const growing = (['roomsNow', 'rooms'] as const).flatMap((field) => growingRegions(domains, counts, field));
+  const growing = (['roomsNow', 'rooms'] as const).flatMap((field) => growingSets(domains, counts, field));
   return bestFirst([...domains.map((domain) => [domain]), ...growing], counts);
 }
 
@@ -108,22 +109,27 @@ class TopologyPacker {
       outer.map((domain) => [domain]),
       counts,
     );
-    const inner = ([domain]: Region) =>
-      regionsAmong(domainsOf(this.#survey, [...required, preferred ?? ''], domain?.labels), counts);
-    // A preference never keeps a gang waiting, so the required domains are also tried whole.
-    const attempts = [preferred ? bestFirst(roomy.slice(0, MOST_TRIES).flatMap(inner), counts) : [], roomy];
-    for (const region of attempts.flatMap((regions) => regions.slice(0, MOST_TRIES))) {
+    const inner: DomainSet[] = [];
+    for (const { nodes } of preferred ? roomy.slice(0, MOST_TRIES).flat() : []) {
+      inner.push(
+        ...setsAmong(domainsOf({ counts, nodes }, [...required, preferred ?? '']), counts).slice(0, MOST_TRIES),
+      );
       yield;
-      const packing = yield* this.#packInto(region);
-      if (!packing.refusal) return this.#withDomains(packing, region);
+    }
+    // A preference never keeps a gang waiting, so the required domains are also tried whole.
+    const attempts = [bestFirst(inner, counts), roomy];
+    for (const set of attempts.flatMap((sets) => sets.slice(0, MOST_TRIES))) {
+      yield;
+      const packing = yield* this.#packInto(set);
+      if (!packing.refusal) return this.#withDomains(packing, set);
     }
     return yield* this.#refusal(outer);
   }
 
-  *#packInto(region: Region): Sliced<Packing> {
-    const pairs = Object.keys(region[0]?.labels ?? {}).map((key): [string, string[]] => [
+  *#packInto(set: DomainSet): Sliced<Packing> {
+    const pairs = Object.keys(set[0]?.labels ?? {}).map((key): [string, string[]] => [
       key,
-      [...new Set(region.map(({ labels }) => labels[key] as string))],
+      [...new Set(set.map(({ labels }) => labels[key] as string))],
     ]);
     const confined = this.#podSets.map((podSet) => {
       const { pod, volumes, devices } = podSet.info;
@@ -134,7 +140,7 @@ class TopologyPacker {
   }
 
   /** Each pod is held to the domains of its own node, so that the cluster's scheduler cannot scatter the gang. */
-  #withDomains(packing: Packing, [domain]: Region): Packing {
+  #withDomains(packing: Packing, [domain]: DomainSet): Packing {
     const { required, preferred: key } = this.#topology;
     const labels: Labels = Object.fromEntries(required.map((each) => [each, domain?.labels[each] as string]));
     const values = new Set<string>();
@@ -162,7 +168,10 @@ class TopologyPacker {
     const keys = required.join(' and ');
     const [roomiest] = domains.toSorted((first, second) => compareScores(second.rooms, first.rooms));
     if (!roomiest) {
-      const message = `the gang requires one domain of ${keys}, and no node has such a label`;
+      const planned = required.includes(HOSTNAME_LABEL)
+        ? ' (one that an autoscaler has yet to add has no host name)'
+        : '';
+      const message = `the gang requires one domain of ${keys}, and no node has such a label${planned}`;
       const refusal =
         anywhere.refusal?.reason === 'noNodes' ? anywhere.refusal : { reason: 'topologyLabel' as const, message };
       return { nodes: [], placed: 0, refusal };

@@ -61,10 +61,12 @@ export function unschedulable(refusals: Refusal[]): Unschedulable {
   const counts = new Map<Reason, number>();
   for (const { rule } of refusals) counts.set(rule, (counts.get(rule) ?? 0) + 1);
   const [reason] = [...counts].reduce((most, each) => (each[1] > most[1] ? each : most));
-  const causes = new Set(
-    refusals.map((each) => (each.rule === 'resources' && each.isTooSmall ? 'nodeSize' : each.rule)),
-  );
-  return { reason, causes: [...causes], message: describeAll(refusals) };
+  return { reason, causes: [...new Set(refusals.map(causeOf))], message: describeAll(refusals) };
+}
+
+function causeOf(refusal: Refusal): Reason {
+  if (refusal.rule === 'resources' && refusal.isTooSmall) return 'nodeSize';
+  return refusal.rule === 'devices' && refusal.shortage.isForGood ? 'deviceKind' : refusal.rule;
 }
 
 function describeAll(refusals: Refusal[]): string {

@@ -118,7 +118,7 @@ export const PAST_FAULTS = [
   },
   {
     name: 'a pod whose shared claim is being deallocated gets no devices kept for it',
-    edits: [['placement/devices/holdings.ts', ' && (users > 0 || !allocation?.isOurs)', '']],
+    edits: [['placement/devices/claimed-devices.ts', ' && (users > 0 || !allocation?.isOurs)', '']],
     caughtBy: ['device-promised-twice'],
     seed: 120,
   },

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { deviceResourceOf } from '../../../src/api/devices.ts';
 import { devicesByClass } from '../../../src/placement/devices/free-devices.ts';
+import { gangRecordOf } from '../../../src/translation/gang.ts';
 import { remoteDevicesOf, withRemoteDevices } from '../../../src/translation/remote-node.ts';
 import { allocatedOn, equip, generateClaims, using } from '../../support/device-fleet.ts';
 import { aFleet, memberOf } from '../../support/gangs.ts';
@@ -69,6 +70,41 @@ describe('the reason of a pod that waits for devices', () => {
       expect(answerTo(fleet, 'plain', {})).to.equal('east');
     });
   }
+
+  it('counts all devices, and does not advise waiting, if no node could ever serve the pod', () => {
+    const fleet = withGpus([{ count: 2 }]);
+    fleet.run('other', asking(fleet));
+    const reason = answerTo(fleet, 'pod', asking(fleet, { count: 3 }, 'three'));
+    expect(reason).to.match(/it has 2 devices of .* needs 3\. Ask for other devices/);
+  });
+
+  it('blames the driver, and not the claim, for a pool that is being updated', () => {
+    const fleet = withGpus([{}]);
+    const slice = aResourceSlice({ node: 'east-0' });
+    slice.spec.pool.resourceSliceCount = 2;
+    fleet.put(fleet.cache('east').devices.slices, slice);
+    const reason = answerTo(fleet, 'pod', asking(fleet, exactly({ allocationMode: 'All' })));
+    expect(reason).to.include('is being updated. It starts when the driver has published');
+  });
+
+  it('gives up on claims whose combinations would take long to try on every node', () => {
+    const fleet = withGpus(Array(8).fill({ count: 8 }));
+    const requests = [1, 2, 3, 4, 5].map((at) => ({ name: `r${at}`, exactly: { deviceClassName: GPU } }));
+    const constraints = [{ requests: ['r4', 'r5'], matchAttribute: `${GPU}/index` }];
+    expect(answerTo(fleet, 'pod', asking(fleet, { requests, constraints }))).to.include('too many combinations');
+  });
+
+  it("counts a shared claim once against the remote's quota", () => {
+    const fleet = withGpus([{ count: 4 }]);
+    const [namespace] = fleet.cache('east').namespaces.keys();
+    fleet.put(fleet.cache('east').quotas, {
+      metadata: { name: 'gpus', namespace },
+      spec: { hard: { [DEVICES]: '3' } },
+    });
+    const [first, second] = ['first', 'second'].map((name) => using(fleet, aResourceClaim({ name, count: 2 })));
+    expect(['a', 'b'].map((name) => answerTo(fleet, name, first))).to.deep.equal(['east', 'east']);
+    expect(answerTo(fleet, 'c', second)).to.include(`has 1 of 3 ${DEVICES} left`);
+  });
 
   it('names the field of the devices that Spillway cannot judge', () => {
     const fleet = withGpus([{}]);
@@ -179,6 +215,26 @@ describe('a budget of devices', () => {
     );
   });
 
+  it('counts what a shared claim has been allocated, and no longer its largest alternative', async () => {
+    const fleet = withGpus([{ count: 4 }]);
+    const requests = [
+      { name: 'gpu', firstAvailable: [1, 3].map((count) => ({ name: `n${count}`, deviceClassName: GPU, count })) },
+    ];
+    const claim = using(fleet, aResourceClaim({ name: 'gpu', requests }));
+    for (const name of ['a', 'b']) fleet.create(name, claim);
+    await fleet.settle();
+    const reservedFor = ['a', 'b'].map((name) => ({ name, uid: `${name}-copy` }));
+    putClaim(
+      fleet,
+      'gpu-uid',
+      { ...allocatedOn('east-0', ['gpu-0'], 'gpu/n1'), reservedFor },
+      { devices: { requests } },
+    );
+    expect(usedOn(fleet)).to.equal(1n);
+    for (const name of ['a', 'b']) fleet.delete(name);
+    expect(usedOn(fleet)).to.equal(undefined);
+  });
+
   it('counts a shared claim once, for as long as any of its pods is there', async () => {
     const fleet = withGpus([{ count: 2 }, { count: 2 }], { budget: { [DEVICES]: '2' } });
     const claim = using(fleet, aResourceClaim({ name: 'shared', count: 2 }));
@@ -189,6 +245,18 @@ describe('a budget of devices', () => {
     expect(usedOn(fleet)).to.equal(2n);
     fleet.delete('b');
     expect(usedOn(fleet)).to.equal(undefined);
+  });
+});
+
+describe('pods of different groups that share a claim', () => {
+  it('follow the first that has been promised a remote, although another has more room', async () => {
+    const fleet = aFleet({ east: [{ cpu: '4' }], west: [{ cpu: '4' }] });
+    equip(equip(fleet, 'east', [{ count: 4 }]), 'west', [{ count: 4 }]);
+    const [a, b] = ['a', 'b'].map((name) => aResourceClaim({ name }));
+    fleet.create('pod-0', { cpu: '2', ...using(fleet, a, b) });
+    fleet.create('pod-1', { cpu: '1', ...using(fleet, b) });
+    await fleet.settle();
+    expect(fleet.running('pod')).to.deep.equal(['east', 'east']);
   });
 });
 
@@ -229,6 +297,24 @@ describe('a gang with claims', () => {
     await fleet.settle();
     expect(fleet.running('train')).to.deep.equal(['east', 'east']);
   });
+
+  for (const [what, driver, selectors, cluster] of [
+    ['a selector that Spillway cannot evaluate', GPU, ['uint(1) == 1u'], '(home)'],
+    ['devices at home that Spillway cannot judge', GPU, undefined, '(home)'],
+    ['such devices of another class only', 'nic.example.com', undefined, 'east'],
+  ] as const) {
+    it(`goes to ${cluster} with ${what}`, async () => {
+      const fleet = aFleet({ home: [{}], east: [{}] }, { podOffloadingStrategy: 'LocalAndRemote' });
+      equip(equip(fleet, 'home', []), 'east', [{ count: 2 }]);
+      const slice = aResourceSlice({ node: 'home-0', driver });
+      slice.spec.devices[0].allowMultipleAllocations = !selectors;
+      fleet.put(fleet.home.devices.slices, slice);
+      submit(fleet, 2, asking(fleet, { selectors }));
+      generateClaims(fleet);
+      await fleet.settle();
+      expect(gangRecordOf(fleet.pod('train-0'))?.cluster).to.equal(cluster);
+    });
+  }
 
   it("keeps a lost member's device for its replacement, although the remote frees that only later", async () => {
     const fleet = withGpus([{ count: 2 }]);

@@ -1,7 +1,8 @@
+import { excerpt } from '../../../api/text.ts';
 import { CONVERSIONS } from './conversions.ts';
 import { LIST_FUNCTIONS } from './lists.ts';
 import type { Program } from './macros.ts';
-import { fail, shortened } from './meter.ts';
+import { fail } from './meter.ts';
 import { OPERATORS } from './operators.ts';
 import { PATTERN_FUNCTIONS } from './patterns.ts';
 import { QUANTITY_FUNCTIONS } from './quantities.ts';
@@ -33,7 +34,7 @@ function accepts({ parameters }: Overload, values: Value[]): boolean {
 
 /** Looks up a function, a method or an operator, and returns what makes a call of it from its arguments. */
 export function callerOf(name: string, arity: number): (args: Program[]) => Program {
-  const label = /\w/.test(name) && name !== 'in' ? `${shortened(name.replace(/^\./, ''))}()` : `the operator ${name}`;
+  const label = /\w/.test(name) && name !== 'in' ? `${excerpt(name.replace(/^\./, ''))}()` : `the operator ${name}`;
   const overloads = OVERLOADS.get(`${name}/${arity}`);
   if (!overloads) {
     const isKnown = [...OVERLOADS.keys()].some((key) => key.startsWith(`${name}/`));

@@ -1,3 +1,4 @@
+import { excerpt } from '../../../api/text.ts';
 /** The expression is invalid, or has no value for this device. It is not an Error, whose stack costs microseconds. */
 export class Failure {
   readonly problem: string;
@@ -14,11 +15,8 @@ export function fail(problem: string): never {
   throw new Failure(problem);
 }
 
-export const shortened = (text: string, length = 64): string =>
-  text.length > length ? `${text.slice(0, length)}…` : text;
-
 /** A tenant's text, made short and kept to one line for a message. */
-export const quoted = (text: string): string => JSON.stringify(shortened(text));
+export const quoted = (text: string): string => JSON.stringify(excerpt(text));
 
 const FAILURE_STEPS = 200;
 

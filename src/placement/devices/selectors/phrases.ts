@@ -1,5 +1,6 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { quoted, shortened } from './meter.ts';
+import { excerpt } from '../../../api/text.ts';
+import { quoted } from './meter.ts';
 
 type Relation = '==' | '<' | '<=' | '>' | '>=';
 
@@ -16,7 +17,7 @@ function pathOf(node: ASTNode): string[] {
   const [parent, key] = node.args;
   const name = typeof key === 'string' ? key : key.op === 'value' && key.args;
   const path = pathOf(parent);
-  return path.length && typeof name === 'string' && /^[\w.-]+$/.test(name) ? [...path, shortened(name)] : [];
+  return path.length && typeof name === 'string' && /^[\w.-]+$/.test(name) ? [...path, excerpt(name)] : [];
 }
 
 function subjectOf(node: ASTNode): { name: string; isCapacity: boolean } | undefined {

@@ -1,9 +1,10 @@
 // The library parses an expression, and this file evaluates its syntax tree. The library's own evaluator cannot count
 // its steps, matches with RegExp, and refuses has() after an index, as in has(device.attributes['a'].b).
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { excerpt } from '../../../api/text.ts';
 import { callerOf } from './functions.ts';
 import { asCondition, decide, MACROS, type Program } from './macros.ts';
-import { fail, Failure, quoted, shortened } from './meter.ts';
+import { fail, Failure, quoted } from './meter.ts';
 import { lookUp } from './operators.ts';
 import { operandsOf, TOO_COMPLEX } from './syntax.ts';
 import { expecting, stepsToScan, type Value } from './values.ts';
@@ -155,7 +156,7 @@ function method(name: string, target: ASTNode, args: ASTNode[], scope: Scope): P
   if ((name === 'or' || name === 'orValue') && args.length === 1)
     return orElse(name, compile(target, scope), compile(args[0]!, scope));
   const macro = MACROS.get(`${name}/${args.length}`);
-  if (!macro && MACROS.has(`${name}/2`)) fail(`Spillway supports ${shortened(name)}() only with one variable`);
+  if (!macro && MACROS.has(`${name}/2`)) fail(`Spillway supports ${excerpt(name)}() only with one variable`);
   if (!macro) return call(`.${name}`, [target, ...args], scope);
 
   const [receiver, slot] = [compile(target, scope), scope.variables.length];

@@ -1,5 +1,6 @@
 import { type ASTNode, Environment, ParseError } from '@marcbachmann/cel-js';
-import { fail, shortened } from './meter.ts';
+import { excerpt } from '../../../api/text.ts';
+import { fail } from './meter.ts';
 
 /** The API server's own limit. */
 const MOST_CHARACTERS = 10 * 1024;
@@ -14,7 +15,7 @@ export function parse(expression: string): ASTNode {
   } catch (error) {
     // The parser's depth limit leaves out unary operators, so thousands of them overflow the stack.
     if (!(error instanceof ParseError) || error.code === 'limit_exceeded') return fail(TOO_COMPLEX);
-    const summary = shortened(error.summary.replace(/\s/g, ' '));
+    const summary = excerpt(error.summary.replace(/\s/g, ' '));
     return fail(`its syntax is wrong at character ${(error.range?.start ?? 0) + 1} (${summary})`);
   }
 }

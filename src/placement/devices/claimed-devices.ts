@@ -27,7 +27,7 @@ export interface ClaimUse {
   plan?: Plan;
 }
 
-export interface Holding {
+export interface ClaimState {
   /** The pods that use the claim, and are on a node or have room reserved on one. */
   users: number;
   allocation?: Allocation;
@@ -37,14 +37,15 @@ export interface Holding {
 }
 
 /** The plan, unless the claim's allocation has taken its place. */
-export const planAheadOf = ({ plan, allocation }: Holding): Plan | undefined =>
+export const planAheadOf = ({ plan, allocation }: ClaimState): Plan | undefined =>
   plan?.deviceIds === allocation?.deviceIds ? undefined : plan;
 
 /** Whether the claim has devices that its next pod will get too. One of Spillway's loses them with its last pod. */
-export const isInUse = ({ held, users, allocation }: Holding): boolean => !!held && (users > 0 || !allocation?.isOurs);
+export const isInUse = ({ held, users, allocation }: ClaimState): boolean =>
+  !!held && (users > 0 || !allocation?.isOurs);
 
-export class Holdings {
-  readonly #byKey = new Map<string, Holding>();
+export class ClaimedDevices {
+  readonly #byKey = new Map<string, ClaimState>();
   /** More than one claim holds a device while a plan has yet to give way. */
   readonly #holders = new Map<string, number>();
   readonly #overbooked = new Set<string>();
@@ -68,30 +69,30 @@ export class Holdings {
     return deviceIds.some((id) => this.#overbooked.has(id));
   }
 
-  get(key: string): Readonly<Holding> | undefined {
+  get(key: string): Readonly<ClaimState> | undefined {
     return this.#byKey.get(key);
   }
 
   setAllocation(key: string, allocation: Allocation | undefined): void {
-    this.#change(key, (holding) => {
-      holding.allocation = allocation;
+    this.#change(key, (state) => {
+      state.allocation = allocation;
       // The pod may be seen for a moment after its claim has been deallocated.
-      if (allocation && holding.plan) holding.plan.deviceIds = allocation.deviceIds;
+      if (allocation && state.plan) state.plan.deviceIds = allocation.deviceIds;
     });
   }
 
   addUser(use: ClaimUse): void {
-    this.#change(use.key, (holding) => {
-      holding.users++;
-      use.plan = holding.plan ??= use.plan;
-      const { allocation, plan } = holding;
+    this.#change(use.key, (state) => {
+      state.users++;
+      use.plan = state.plan ??= use.plan;
+      const { allocation, plan } = state;
       if (plan && allocation?.podUids.includes(use.podUid ?? '')) plan.deviceIds = allocation.deviceIds;
     });
   }
 
   removeUser({ key }: ClaimUse): void {
-    this.#change(key, (holding) => {
-      if (--holding.users === 0) holding.plan = undefined;
+    this.#change(key, (state) => {
+      if (--state.users === 0) state.plan = undefined;
     });
   }
 
@@ -119,29 +120,28 @@ export class Holdings {
   }
 
   /** Takes over what the other holds now. None of it is ever given up. */
-  copyFrom(other: Holdings): void {
+  copyFrom(other: ClaimedDevices): void {
     for (const [key, { held, users, allocation, plan }] of other.#byKey)
-      if (held)
-        this.#change(key, (holding) => Object.assign(holding, { users, allocation, plan: plan && { ...plan } }));
+      if (held) this.#change(key, (state) => Object.assign(state, { users, allocation, plan: plan && { ...plan } }));
   }
 
-  #change(key: string, change: (holding: Holding) => void): void {
-    const holding = this.#byKey.get(key) ?? { users: 0 };
-    change(holding);
-    const { users, allocation, plan, held: before } = holding;
+  #change(key: string, change: (state: ClaimState) => void): void {
+    const state = this.#byKey.get(key) ?? { users: 0 };
+    change(state);
+    const { users, allocation, plan, held: before } = state;
     const isUnused = users === 0 && !!allocation?.isOurs;
-    const ahead = planAheadOf(holding);
+    const ahead = planAheadOf(state);
     // A claim that gets a new pod while its last allocation is being undone holds both sets of devices.
     const deviceIds =
       ahead && allocation ? [...allocation.deviceIds, ...ahead.deviceIds] : (allocation ?? plan)?.deviceIds;
-    holding.held = isUnused && this.#suppositions > 0 ? undefined : deviceIds;
-    if (holding.held !== before) {
-      for (const id of holding.held ?? []) this.#count(id, 1);
+    state.held = isUnused && this.#suppositions > 0 ? undefined : deviceIds;
+    if (state.held !== before) {
+      for (const id of state.held ?? []) this.#count(id, 1);
       for (const id of before ?? []) this.#count(id, -1);
     }
     include(this.#unused, key, isUnused);
     include(this.#planned, key, !!ahead);
-    if (users > 0 || allocation) this.#byKey.set(key, holding);
+    if (users > 0 || allocation) this.#byKey.set(key, state);
     else this.#byKey.delete(key);
   }
 
