@@ -5,6 +5,7 @@ import { bindingController } from '../controllers/binding/binder.ts';
 import { gateController, placementGateController } from '../controllers/binding/gates.ts';
 import { retryController } from '../controllers/binding/retry.ts';
 import { Dependencies } from '../controllers/dependencies/dependencies.ts';
+import { awaitedClaimsController } from '../controllers/devices/awaited-claims.ts';
 import { RemoteDeviceClaims } from '../controllers/devices/claims.ts';
 import { budgetMirrorController } from '../controllers/disruption-budgets/mirrors.ts';
 import { refusalController } from '../controllers/dry-runs.ts';
@@ -152,6 +153,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     splitGroupController(decisions),
     waitingEventsController(decisions),
     untriedPodsController(decisions),
+    awaitedClaimsController(decisions),
     gateReasonController(decisions),
     unprovisionableClaimController(home, homeClient, events),
     strandedPodController(parts),

@@ -15,7 +15,7 @@ export const describeAwaited = (name: string): string =>
 interface ClaimStanding {
   /** It is on a virtual node already, and needs no device at home even if home's scheduler has allocated one. */
   isBound: boolean;
-  /** The pod exists and is in a gang, which must not be released unless every member has its claims. */
+  /** The pod exists and has no node. It must take no room until it has its claims, which a ResourceQuota may refuse. */
   needsOwnClaims: boolean;
   /** Where other pods use the claim of this name, or are about to. Home's own pods show in its allocation instead. */
   remoteOf: (claim: string) => string | undefined;
@@ -34,7 +34,7 @@ export class HomeDevices extends DeviceCache {
     this.caches.push(this.templates);
   }
 
-  /** Until Kubernetes has made a claim from its template, the template stands in for it. */
+  /** For a pod that is only foreseen, a template stands in for the claim that would be made from it. */
   claimsOf(pod: Pod, { isBound, needsOwnClaims, remoteOf } = BOUND): PodClaim[] | undefined {
     if (!pod.spec.resourceClaims?.length) return undefined;
     const keys = claimKeysOf(pod);

@@ -1,7 +1,7 @@
 // Gathers all that home knows which bears on where a pod may go.
 import { perLatest, perObject } from '../api/memo.ts';
 import { FORCING_CLASS, remoteNameOf } from '../api/names.ts';
-import { keyOf, namespaceOf, uidOf, type Claim, type Pod } from '../api/objects.ts';
+import { namespaceOf, uidOf, type Claim, type Pod } from '../api/objects.ts';
 import { whyOversized } from '../api/pod-limits.ts';
 import type { Policy } from '../api/policy.ts';
 import type { Requester, Subject } from '../placement/eligibility.ts';
@@ -87,10 +87,14 @@ export function subjectOf(home: HomeCache, stored: Pod, overrides: Overrides): S
   };
 }
 
-function deviceClaimsOf(home: HomeCache, pod: Pod, { isUnbound, promisedToClaim }: Overrides): PodClaim[] | undefined {
+function deviceClaimsOf(
+  home: HomeCache,
+  pod: Pod,
+  { isUnbound, requester, promisedToClaim }: Overrides,
+): PodClaim[] | undefined {
   return home.devices.claimsOf(pod, {
     isBound: !isUnbound && !!home.podsByUid.get(uidOf(pod))?.spec.nodeName,
-    needsOwnClaims: !!gangOf(pod) && !!home.unboundPods.get(keyOf(pod.metadata)),
+    needsOwnClaims: !isUnbound && !requester && !!uidOf(pod) && !pod.spec.nodeName,
     remoteOf: (claim) => home.groups.remoteOfClaim(pod, claim) ?? promisedToClaim?.(claim),
   });
 }

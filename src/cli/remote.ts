@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { deviceResourceOf } from '../api/devices.ts';
 import { parseDurationMs } from '../api/duration.ts';
 import { NETWORKS } from '../api/remote-cluster.ts';
 import { addRemote, remoteManifests, type Registration } from '../commands/remote-add.ts';
@@ -63,6 +64,9 @@ function addPrices(text: string, earlier: Labels | undefined): Labels {
     const [resource = '', amount = '', ...rest] = pair.trim().split('=');
     if (!labelKey.safeParse(resource).success || !PRICE_PATTERN.test(amount) || rest.length > 0)
       throw new RangeError('write it as resource=amount, with a decimal point and no currency, such as cpu=0.03');
+    // No resource that a pod can request has a dot and no slash.
+    if (resource.includes('.') && !resource.includes('/'))
+      throw new RangeError(`to price the devices of a class, write ${deviceResourceOf(resource)}=${amount}`);
     prices[resource] = amount;
   }
   return prices;

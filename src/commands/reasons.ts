@@ -19,7 +19,7 @@ import {
 import { gangKeyOf } from '../translation/gang.ts';
 import { intactOriginalsOf } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
-import { NO_REMOTE_ROOM } from '../translation/status.ts';
+import { NO_REMOTE_ROOM, WAITING_FOR_RESOURCE_CLAIM } from '../translation/status.ts';
 
 export interface Cause {
   reason?: string;
@@ -29,7 +29,7 @@ export interface Cause {
 const WHILE_GATED = [UPDATE_REFUSED, 'WaitingForBudget', 'ExceedsBudget', 'WaitingForRoom'];
 const WHILE_UNSCHEDULABLE = ['NotOffloaded', 'WaitingToSpill'];
 /** The events that say what a pod's conditions do not. */
-export const WAITING_EVENTS = [...WHILE_GATED, ...WHILE_UNSCHEDULABLE];
+export const WAITING_EVENTS = [...WHILE_GATED, ...WHILE_UNSCHEDULABLE, WAITING_FOR_RESOURCE_CLAIM];
 
 /** Events are timed to the second. Among those of one second, the reason that is listed first wins, and then the last written. */
 function latest(events: Event[], reasons: string[]): Event | undefined {
@@ -89,6 +89,7 @@ export function causeOfWaiting(pod: Pod, events: Event[] = []): Cause {
     causeOfGates(pod, events),
     causeBeyondScheduler(pod, events),
     isUntriedSinceGates(pod) ? undefined : unmet('PodScheduled'),
+    pod.spec.nodeName ? undefined : latest(events, [WAITING_FOR_RESOURCE_CLAIM]),
     unmet(COPY_CONDITION),
     { reason, message },
     ...[...initContainerStatuses, ...containerStatuses].map((status) => status.state?.waiting),

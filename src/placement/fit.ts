@@ -1,6 +1,8 @@
 import { namespaceOf } from '../api/objects.ts';
 import { withDevices } from './devices/charges.ts';
+import type { ClaimNeed } from './devices/needs.ts';
 import type { Eligibility } from './eligibility.ts';
+import { isOverdrawn } from './filters/budget.ts';
 import { withClaims } from './filters/storage.ts';
 import type { NewClaim } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
@@ -55,16 +57,18 @@ function newClaimsOf(podSets: PodSetInfo[]): NewClaim[] {
 
 function attemptOf(workload: Workload, remote: RemoteInfo, podSets: PodSetInfo[], transaction: Transaction): Attempt {
   const claims = newClaimsOf(podSets);
-  const requests = withDevices(withClaims(totalRequests(podSets), claims), podSets, ({ key }) =>
-    remote.isChargedFor(key),
-  );
+  const budgets = budgetsOf(workload.eligibility, remote, claims);
+  // A budget is overdrawn while a preemptor waits for it. No new pod may then keep a victim's claim alive for nothing.
+  const isPaidFor = ({ key, charges }: ClaimNeed) =>
+    remote.isChargedFor(key) && !budgets.some((budget) => isOverdrawn(budget, charges));
+  const requests = withDevices(withClaims(totalRequests(podSets), claims), podSets, isPaidFor);
   return {
     workload,
     remote,
     podSets,
     claims,
     requests,
-    budgets: budgetsOf(workload.eligibility, remote, claims),
+    budgets,
     transaction,
     packing: undefined,
   };

@@ -101,7 +101,7 @@ export const REASONS = {
   /** Even with all its devices free, the node has too few. This is only ever a cause, of the reason `devices`. */
   deviceKind: fixed('Ask for other devices, or have nodes added that have them'),
   deviceClaimNode: occupied('It starts when a node that reaches those devices has room'),
-  deviceClaimAwaited: occupied('It starts when the pods that have them have ended'),
+  deviceClaimAwaited: occupied('It starts when that is over, and devices are free for the claim'),
   deviceClaimUsers: occupied(`${WAIT_FOR_PODS}, or give it another claim`),
   hostPort: occupied(`${WAIT_FOR_PODS}, or drop the hostPort`),
   claimInUse: occupied('It starts when that pod has ended'),

@@ -1,5 +1,6 @@
 import { extended } from '../api/equality.ts';
 import type { Resources } from '../matching/requests.ts';
+import type { ClaimOwner } from './devices/device-inventory.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { type NodeInfo, type Occupant } from './inventory/inventory.ts';
 import type { Footprint, PodInfo } from './inventory/pod-info.ts';
@@ -36,9 +37,9 @@ const NOTHING: Resources = new Map();
  * Takes the pod's room on the node, and devices for its claims. A node that an autoscaler has yet to add is in the
  * inventory for as long as it has an occupant.
  */
-export function occupy(inventory: Inventory, info: Occupier, node: NodeInfo, podUid?: string): Occupant {
+export function occupy(inventory: Inventory, info: Occupier, node: NodeInfo, owner?: ClaimOwner): Occupant {
   if (node.template !== undefined && !inventory.nodes.has(node.name)) inventory.setNode(node, node.template);
-  return inventory.add(info, node.name, false, info.devices && inventory.devices.plan(info.devices, node, podUid));
+  return inventory.add(info, node.name, false, info.devices && inventory.devices.plan(info.devices, node, owner));
 }
 
 /**
@@ -59,7 +60,8 @@ export class Transaction {
     this.release(key);
     this.#apply(key, () => {
       const { inventory, info } = reservation;
-      const occupant = node && occupy(inventory, info, node, uidOfKey(key));
+      const owner = info.devices && { podUid: uidOfKey(key), isNominated: reservation.phase === 'nominated' };
+      const occupant = node && occupy(inventory, info, node, owner);
       this.#books.set(key, extended(reservation, { occupant }));
       return () => {
         this.#books.set(key, undefined);

@@ -127,6 +127,7 @@ export function refusedDebugStatus(home: Pod, name: string, message: string, now
 }
 
 export const MISSING_DEPENDENCY = 'MissingDependency';
+export const WAITING_FOR_RESOURCE_CLAIM = 'WaitingForResourceClaim';
 export const WAITING_FOR_TUNNEL = 'WaitingForTunnel';
 
 /** Under these reasons a pod has been given room, and something else keeps it from getting a copy. */

@@ -33,7 +33,6 @@ function decisionsMs(optionsOf, pods = PODS) {
   const fleet = aGpuFleet(NODES);
   const times = Array.from({ length: pods }, (_, index) => {
     const pod = fleet.create(`pod-${index}`, { cpu: '1', ...optionsOf(fleet, index) });
-    generateClaims(fleet, [pod]);
     fleet.clock.advance();
     const startMs = performance.now();
     const { ranked } = fleet.scheduler.filter({ pod, remotes: ['east'], hasRoomAtHome: false });
@@ -71,6 +70,7 @@ function gangCpuMs(optionsOf) {
   const fleet = aGpuFleet(RACKS * nodesInRack, (index) => ({ [RACK]: `rack-${Math.floor(index / nodesInRack)}` }));
   const annotations = { [REQUIRED_TOPOLOGY_ANNOTATION]: RACK };
   const member = memberOf('train', GANG, { ...optionsOf(fleet), annotations });
+  fleet.isQuotaSpent = true;
   const pods = Array.from({ length: GANG }, (_, index) => fleet.create(`train-${index}`, member));
   const startMs = cpuMs();
   generateClaims(fleet, pods);

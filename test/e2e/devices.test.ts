@@ -118,6 +118,19 @@ describe('devices', function () {
       await tenant.expectNoCopies('tied');
     },
 
+    async "says that a pod waits for its claim, which home's scheduler does not"() {
+      const { tenant, className } = await aTeam({}, { east: [1] });
+      const template = aClaimTemplate({ ...tenant.ref('late'), className });
+      await tenant.createPod('pod', claiming(template));
+      await eventually(async () =>
+        expect((await succeeds(lab.cli(['pods', '-n', tenant.namespace]))).stdout).to.include(
+          'its ResourceClaimTemplate late does not exist',
+        ),
+      );
+      await create(lab.home, template);
+      await tenant.expectRunsIn('pod', 'east');
+    },
+
     async 'preempts for a device'() {
       const { tenant, store } = await aTeam(REMOTE, { east: [1] });
       await addUrgentClass(lab);

@@ -1,12 +1,23 @@
 // The unit harness with devices. Pods get their claims from templates, and the test plays the remote's allocator.
 import { aDeviceClass, aResourceSlice, claiming, GPU } from './resource-claims.ts';
 
-/** Gives the cluster's nodes their slices, each from the options of `aResourceSlice`, and the class of GPUs. */
+const generating = new WeakSet();
+
+/**
+ * Gives the cluster's nodes their slices, each from the options of `aResourceSlice`, and the class of GPUs. From then on a
+ * new pod gets its claims at once, unless the fleet's `isQuotaSpent` is set.
+ */
 export function equip(fleet, cluster, slices) {
   const { classes, slices: informer } = devicesOf(fleet, cluster);
   fleet.put(classes, aDeviceClass());
   for (const [index, options] of slices.entries())
     fleet.put(informer, aResourceSlice({ node: `${cluster}-${index}`, ...options }));
+  if (cluster !== 'home' && !generating.has(fleet)) {
+    generating.add(fleet);
+    fleet.home.podsByUid.changes.on(
+      (pod, previous) => pod && !previous && !fleet.isQuotaSpent && generateClaims(fleet, [pod]),
+    );
+  }
   if (cluster === 'home') fleet.home.inventory.devices.isKnown = true;
   return fleet;
 }
@@ -23,7 +34,7 @@ export function using(fleet, ...objects) {
   return claiming(...objects);
 }
 
-/** Makes the pods' claims from their templates, as Kubernetes does. A gang waits for that. */
+/** Makes the pods' claims from their templates, as Kubernetes does. */
 export function generateClaims(fleet, pods = [...fleet.home.podsByUid.values()]) {
   const { claims, templates } = fleet.home.devices;
   for (const { metadata, spec } of pods) {

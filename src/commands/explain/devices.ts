@@ -1,12 +1,18 @@
 // The spec of a ResourceClaim or a ResourceClaimTemplate that a file brings with it.
 import { z } from 'zod';
 
-const selectors = z.array(z.looseObject({ cel: z.object({ expression: z.string() }).optional() })).optional();
-const exact = z.looseObject({
+/** Kubernetes has this field, and a pod that uses it is told that Spillway does not support it. */
+const unsupported = z.unknown().optional();
+
+const selectors = z.array(z.strictObject({ cel: z.object({ expression: z.string() }).optional() })).optional();
+const exact = z.strictObject({
   deviceClassName: z.string(),
   selectors,
-  allocationMode: z.string().optional(),
+  allocationMode: z.enum(['ExactCount', 'All']).optional(),
   count: z.int().min(1).optional(),
+  adminAccess: unsupported,
+  tolerations: unsupported,
+  capacity: unsupported,
 });
 const request = z
   .looseObject({
@@ -18,10 +24,18 @@ const request = z
     ({ exactly, firstAvailable }) => !exactly !== !firstAvailable?.length,
     'needs either exactly or firstAvailable',
   );
-const constraint = z.looseObject({ requests: z.array(z.string()).optional(), matchAttribute: z.string().optional() });
+const constraint = z.strictObject({
+  requests: z.array(z.string()).optional(),
+  matchAttribute: z.string().optional(),
+  distinctAttribute: unsupported,
+});
 
-export const resourceClaimSpec = z.looseObject({
+export const resourceClaimSpec = z.strictObject({
   devices: z
-    .looseObject({ requests: z.array(request).optional(), constraints: z.array(constraint).optional() })
+    .looseObject({
+      requests: z.array(request).optional(),
+      constraints: z.array(constraint).optional(),
+      config: z.array(z.unknown()).optional(),
+    })
     .optional(),
 });

@@ -233,7 +233,9 @@ export function inputOf(manifests: Manifest[], origin: string, namespaces: Names
 function noteOnUnknown({ kind, apiVersion, object, locate }: Manifest, templates: number): string {
   const name = valueAt(object, ['metadata', 'name']);
   const what = `${typeof name === 'string' ? `${kind} ${name}` : kind} (${apiVersion})`;
-  if (templates === 0) return `${locate()}: skipped ${what}`;
+  const known = CONTEXT_KINDS.find((each) => each.kind.kind === kind)?.kind.apiVersion;
+  if (templates === 0)
+    return `${locate()}: skipped ${what}${known ? `, since Spillway reads it only as ${known}` : ''}`;
   const found = templates === 1 ? 'the pod template' : `the ${templates} pod templates`;
   return `${locate()}: Spillway does not know the kind of ${what}, and judges ${found} inside it. Its operator may add Services, variables and labels that change the verdict`;
 }

@@ -15,6 +15,7 @@ import {
   NO_REMOTE_ROOM,
   NOT_OFFLOADABLE,
   VOLUME_LOST,
+  WAITING_FOR_RESOURCE_CLAIM,
   WAITING_FOR_TUNNEL,
   waitsForRoomSinceMs,
 } from '../../translation/status.ts';
@@ -31,7 +32,7 @@ const OBSTACLES: Record<string, Obstacle> = {
   NoRemoteNamespace: { kind: 'passing', sharedBy: 'namespace' },
   WaitingForVolume: { kind: 'passing' },
   [WAITING_FOR_TUNNEL]: { kind: 'passing', sharedBy: 'tunnel' },
-  WaitingForResourceClaim: { kind: 'passing' },
+  [WAITING_FOR_RESOURCE_CLAIM]: { kind: 'passing' },
   NameInUse: { kind: 'passing' },
 };
 

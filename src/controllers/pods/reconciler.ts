@@ -23,7 +23,6 @@ import { Pods } from '../../kube/kinds.ts';
 import { showingRefusal, UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { blockedSelectorOf } from '../../translation/autoscaler.ts';
 import { withDeletionCost } from '../../translation/deletion-cost.ts';
-import { generatedFor } from '../../translation/device-claims.ts';
 import { UntranslatableError } from '../../translation/originals.ts';
 import { isTunnelled } from '../../translation/relay.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
@@ -71,10 +70,6 @@ export function podController(parts: PodParts): Controller {
       watch(home.podsByUid, (pod, previous, uid) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && uid),
       watch(cache.copies, (_, __, uid) => uid),
       watch(cache.devices.claims, (claim) => cache.copiesUsing(claim).map(({ homeUid }) => homeUid)),
-      watch(home.devices.claims, (claim, previous) => {
-        const uid = claim && !previous && generatedFor(claim)?.podUid;
-        return !!uid && home.remoteOf(home.podsByUid.get(uid)?.spec.nodeName) === name && uid;
-      }),
       watch(reservations, (next, _, uid) => next?.cluster === name && next.phase === 'confirmed' && uid),
       watch(
         queue.parked,

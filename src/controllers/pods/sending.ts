@@ -8,7 +8,12 @@ import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
 import { describeMissing } from '../../translation/references.ts';
 import { isTunnelled, withResolver, type TunnelSettings } from '../../translation/relay.ts';
-import { grantStatus, MISSING_DEPENDENCY, WAITING_FOR_TUNNEL } from '../../translation/status.ts';
+import {
+  grantStatus,
+  MISSING_DEPENDENCY,
+  WAITING_FOR_RESOURCE_CLAIM,
+  WAITING_FOR_TUNNEL,
+} from '../../translation/status.ts';
 import { grantedTokens, tokensIn, travellingVolumes, type Token } from '../../translation/tokens.ts';
 import { within } from '../../translation/topology.ts';
 import type { RemoteDeviceClaims } from '../devices/claims.ts';
@@ -119,7 +124,7 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
     if (lacking) return await wait(lacking.reason, lacking.message);
     for (const { record } of eligibility.claims ?? []) if (record) await confirmClaim(parts, record);
     const awaited = await parts.deviceClaims.provide(eligibility, destination.namespace);
-    if (awaited) return await wait('WaitingForResourceClaim', awaited);
+    if (awaited) return await wait(WAITING_FOR_RESOURCE_CLAIM, awaited);
     cache.pods.assume(await createCopy(client, node ? withNodeHint(copy, node.name, cache.inventory) : copy));
     return undefined;
   } catch (error) {

@@ -17,6 +17,8 @@ export interface Plan {
   demand: ClaimDemand;
   node: NodeFacts;
   deviceIds: string[];
+  /** Its pod waits for victims to stop, and they may still hold these devices. */
+  isNominated: boolean;
 }
 
 /** One pod's use of one claim. It remembers the plan, so that a pod which is set aside gets the same devices back. */
@@ -69,6 +71,14 @@ export class ClaimedDevices {
     return deviceIds.some((id) => this.#overbooked.has(id));
   }
 
+  /** Whether a preemptor waits for one of the allocation's devices. */
+  isAwaited({ deviceIds }: Allocation): boolean {
+    const contested = deviceIds.filter((id) => this.#overbooked.has(id));
+    const awaits = ({ isNominated, deviceIds: wanted }: Plan) =>
+      isNominated && contested.some((id) => wanted.includes(id));
+    return contested.length > 0 && [...this.#planned].some((key) => awaits(this.#byKey.get(key)?.plan as Plan));
+  }
+
   get(key: string): Readonly<ClaimState> | undefined {
     return this.#byKey.get(key);
   }
@@ -108,13 +118,14 @@ export class ClaimedDevices {
   }
 
   /** Has `devicesFor` choose again for each plan with a device that another claim holds too. */
-  replanOverbooked(devicesFor: (plan: Plan) => string[]): void {
+  replanOverbooked(devicesFor: (plan: Plan, earlier: string[]) => string[]): void {
     if (this.#overbooked.size === 0) return;
     for (const key of Array.from(this.#planned)) {
       const plan = this.#byKey.get(key)?.plan as Plan;
       if (!this.isOverbooked(plan)) continue;
+      const earlier = plan.deviceIds;
       this.#change(key, () => (plan.deviceIds = []));
-      const deviceIds = devicesFor(plan);
+      const deviceIds = devicesFor(plan, earlier);
       this.#change(key, () => (plan.deviceIds = deviceIds));
     }
   }

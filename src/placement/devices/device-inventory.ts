@@ -5,7 +5,7 @@ import type { Columns } from '../inventory/columns.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
 import { allocate, lacksForGood, newEffort, type Effort, type Pick } from './allocator.ts';
 import { DemandError, demandsOf, type ClaimDemand } from './demand.ts';
-import { ClaimedDevices, isInUse, planAheadOf, type ClaimUse, type ClaimState, type Plan } from './claimed-devices.ts';
+import { ClaimedDevices, isInUse, planAheadOf, type ClaimUse, type ClaimState } from './claimed-devices.ts';
 import { claimKeyOf, type ClaimNeed, type DeviceNeeds } from './needs.ts';
 import { DevicePools, isSelected, reaches, type Device, type Slice } from './pools.ts';
 
@@ -17,6 +17,12 @@ interface Answer {
   /** An upper bound on how many such pods the node has devices for. */
   room: number;
   refusal?: Refusal;
+}
+
+/** The pod that a reservation is for. */
+export interface ClaimOwner {
+  podUid: string;
+  isNominated: boolean;
 }
 
 /** The answer of each slot to one set of claims. A room below zero marks a problem that rules out every node. */
@@ -134,13 +140,14 @@ export class DeviceInventory {
   }
 
   /** The pod's uses of its claims on that node, each with the devices to keep for it. Without an owner, it is a trial. */
-  plan(needs: DeviceNeeds, node: NodeFacts, owner = `trial/${++this.#serial}`): ClaimUse[] {
+  plan(needs: DeviceNeeds, node: NodeFacts, owner?: ClaimOwner): ClaimUse[] {
+    const { podUid = `trial/${++this.#serial}`, isNominated = false } = owner ?? {};
     const picks = this.picksFor(needs, node);
     return needs.claims.map((claim) => {
-      const key = claimKeyOf(claim, owner);
+      const key = claimKeyOf(claim, podUid);
       const allocation = claim.isShared ? undefined : this.claimed.get(key)?.allocation;
       const deviceIds = allocation?.deviceIds ?? picks.get(claim)?.map(({ device }) => device.id);
-      return { key, plan: deviceIds && { demand: claim.demand, node, deviceIds } };
+      return { key, plan: deviceIds && { demand: claim.demand, node, deviceIds, isNominated } };
     });
   }
 
@@ -152,16 +159,17 @@ export class DeviceInventory {
    */
   settle(): void {
     if (this.#replannedAt === this.#version) return;
-    this.claimed.replanOverbooked(({ demand, node }: Plan) =>
-      (this.#pick([demand], node)[0] ?? []).map(({ device }) => device.id),
+    this.claimed.replanOverbooked(({ demand, node }, earlier) =>
+      (this.#pick([demand], node, earlier)[0] ?? []).map(({ device }) => device.id),
     );
     this.#replannedAt = this.#version;
   }
 
-  /** Devices for claims that are counted on the node whether it has enough or not. The free ones are taken first. */
-  #pick(claims: ClaimDemand[], node: NodeFacts): Pick[][] {
+  /** Devices for claims that are counted on the node whether it has enough or not. The free ones come first, and then the `earlier` ones. */
+  #pick(claims: ClaimDemand[], node: NodeFacts, earlier: string[] = []): Pick[][] {
     const view = this.pools.on(node);
-    const devices = view.devices.toSorted((first, second) => Number(this.isFree(second)) - Number(this.isFree(first)));
+    const rankOf = (device: Device) => (this.isFree(device) ? 0 : earlier.includes(device.id) ? 1 : 2);
+    const devices = view.devices.toSorted((first, second) => rankOf(first) - rankOf(second));
     for (const isFree of [this.isFree, () => true]) {
       const outcome = allocate(claims, { devices }, isFree);
       if ('picks' in outcome) return outcome.picks;
@@ -182,7 +190,11 @@ export class DeviceInventory {
     const state = this.claimed.get(key) as ClaimState;
     const plan = planAheadOf(state);
     if (state.users >= MOST_USERS) return { rule: 'deviceClaimUsers', claim };
-    if (plan && this.claimed.isOverbooked(plan)) return { rule: 'deviceClaimAwaited', claim };
+    // A victim's claim would never be deallocated if the victim's replacement could join it.
+    const isContested = plan
+      ? this.claimed.isOverbooked(plan)
+      : state.allocation && this.claimed.isAwaited(state.allocation);
+    if (isContested) return { rule: 'deviceClaimAwaited', claim };
     const reachesPlanned = (id: string) => [...this.pools.withId(id)].some((device) => reaches(node, device));
     const isNear = plan
       ? plan.node.name === node.name || plan.deviceIds.every(reachesPlanned)

@@ -102,6 +102,10 @@ export function checkBudget(requests: Resources, budget: Budget): Unschedulable 
   return checkSpent(requests, budget, (resource) => total(resource) > (limits.get(resource) ?? 0n));
 }
 
+/** Whether more than the limit is in use already, of any of these resources. */
+export const isOverdrawn = ({ limits, used }: Budget, resources: Resources): boolean =>
+  [...limits].some(([resource, limit]) => resources.has(resource) && (used?.get(resource) ?? 0n) > limit);
+
 /** Usage changes with every pod, so a status takes it at this pace. */
 export const USAGE_SAMPLE_MS = 2000;
 

@@ -57,7 +57,7 @@ function phraseOf(refusal: Exclude<Refusal, { rule: 'resources' }>): string {
     case 'deviceClaimNode':
       return `is out of reach of the devices that other pods use through the ResourceClaim ${refusal.claim}`;
     case 'deviceClaimAwaited':
-      return `is of no use until the devices that are kept for the ResourceClaim ${refusal.claim} have been freed`;
+      return `is of no use while the devices of the ResourceClaim ${refusal.claim} are changing hands`;
     case 'deviceClaimUsers':
       return `is of no use while the ResourceClaim ${refusal.claim} has as many pods as Kubernetes allows`;
     case 'deviceClaim':

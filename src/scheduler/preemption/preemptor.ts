@@ -30,6 +30,7 @@ import { lowestPriorityOf } from '../order.ts';
 import { placeRelay } from '../relay-room.ts';
 import { reservationOn } from '../reservations.ts';
 import type { Turn } from '../turns.ts';
+import { takeOverDevices } from './devices.ts';
 import type { Nomination, Nominations } from './nominations.ts';
 import { allowancesIn, idOf, rivalsOn, surveyOf, type Survey, type SurveyParts } from './survey.ts';
 
@@ -159,7 +160,7 @@ export class Preemptor {
 
   /** Reserves the room of the plan, and leaves its victims to be evicted once the nomination has been recorded. */
   nominate({ key, workload, ownRoom }: Turn, { placement, victims }: Preemption, transaction: Transaction): void {
-    const { remotes, nominations, infoOf } = this.#parts;
+    const { remotes, ledger, nominations, infoOf } = this.#parts;
     const remote = remotes.get(placement.remote) as Remote;
     const pods = podsOf(workload);
     const victimUids = victims.flatMap((victim) => victim.pods.map(uidOf));
@@ -174,6 +175,7 @@ export class Preemptor {
     transaction.commit();
     const recorded = this.#recordedNominationOf(remote.name, pods);
     const chosen = [...(earlier?.victims ?? []), ...victims];
+    if (placement.assignments.some(([each]) => each?.info.devices)) takeOverDevices(ledger, remote, awaited, chosen);
     const victimIds = isSameRound ? (earlier ?? recorded).victimIds : victims.map(idOf);
     const isOnRecord = pods.every(nominationOf) && sameJson(victimIds, recordedVictimsOf(recorderAmong(pods)));
     nominations.set(key, {

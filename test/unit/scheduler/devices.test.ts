@@ -116,6 +116,15 @@ describe('the reason of a pod that waits for devices', () => {
 });
 
 describe('the devices of a reservation', () => {
+  it('are not taken by a pod whose claim home has not made', () => {
+    const fleet = withGpus([{ count: 1 }]);
+    fleet.isQuotaSpent = true;
+    expect(answerTo(fleet, 'pod', asking(fleet))).to.include("the namespace's ResourceQuotas");
+    expect(freeOn(fleet)).to.equal(1);
+    generateClaims(fleet);
+    expect(fleet.reservedOn('pod')).to.equal('east');
+  });
+
   it('are given to one pod, and to the next once that has gone', () => {
     const fleet = withGpus([{ count: 1 }]);
     const claim = asking(fleet);
@@ -281,6 +290,32 @@ describe('urgent pods that share a claim', () => {
   }
 });
 
+describe('victims that share a claim', () => {
+  for (const [lack, count, spec] of [
+    ['its device', 2, {}],
+    ['its share of the budget', 3, { budget: { [DEVICES]: '2' } }],
+  ] as const) {
+    it(`cannot be joined by their replacement while a preemptor waits for ${lack}`, async () => {
+      const fleet = withGpus([{ count }], { preemption: 'LowerPriority', ...spec });
+      const [own, shared] = [asking(fleet), using(fleet, aResourceClaim({ name: 'gpu' }))];
+      fleet.create('bystander', { ...own, priority: 100 });
+      fleet.create('victim', shared);
+      await fleet.settle();
+      putClaim(fleet, 'bystander', allocatedOn('east-0', ['gpu-0']));
+      putClaim(fleet, 'gpu-uid', { ...allocatedOn('east-0', ['gpu-1']), reservedFor: [{ uid: 'victim-copy' }] });
+      fleet.create('urgent', { ...own, priority: 100 });
+      await fleet.settle();
+      fleet.create('replacement', shared);
+      await fleet.settle();
+      expect([fleet.stopping, fleet.running('replacement')]).to.deep.equal([['victim'], []]);
+      await stopVictims(fleet);
+      putClaim(fleet, 'gpu-uid', {});
+      await fleet.settle();
+      expect([fleet.running('urgent'), fleet.running('replacement')]).to.deep.equal([['east'], []]);
+    });
+  }
+});
+
 describe('a gang with claims', () => {
   function submit(fleet, size, options) {
     for (let index = 0; index < size; index++) fleet.create(`train-${index}`, memberOf('train', size, options));
@@ -290,6 +325,7 @@ describe('a gang with claims', () => {
     const nodes = [{ cpu: '8' }];
     const fleet = aFleet({ home: nodes, east: nodes }, { podOffloadingStrategy: 'LocalAndRemote' });
     equip(equip(fleet, 'home', [{ count: 1 }]), 'east', [{ count: 2 }]);
+    fleet.isQuotaSpent = true;
     submit(fleet, 2, asking(fleet));
     await fleet.settleAndExplain();
     expect(fleet.reasonOn('train-0').message).to.include('has not made its ResourceClaim gpu');
@@ -310,7 +346,6 @@ describe('a gang with claims', () => {
       slice.spec.devices[0].allowMultipleAllocations = !selectors;
       fleet.put(fleet.home.devices.slices, slice);
       submit(fleet, 2, asking(fleet, { selectors }));
-      generateClaims(fleet);
       await fleet.settle();
       expect(gangRecordOf(fleet.pod('train-0'))?.cluster).to.equal(cluster);
     });
@@ -320,7 +355,6 @@ describe('a gang with claims', () => {
     const fleet = withGpus([{ count: 2 }]);
     const claim = asking(fleet);
     submit(fleet, 2, claim);
-    generateClaims(fleet);
     await fleet.settle();
     putClaim(fleet, 'train-0', allocatedOn('east-0', ['gpu-0']));
     fleet.create('rival', claim);
@@ -330,7 +364,7 @@ describe('a gang with claims', () => {
     putClaim(fleet, 'train-0', {});
     await fleet.settle();
     expect(fleet.running('rival')).to.deep.equal([]);
-    generateClaims(fleet, [fleet.create('train-2', memberOf('train', 2, claim))]);
+    fleet.create('train-2', memberOf('train', 2, claim));
     await fleet.settle();
     expect(fleet.running('train')).to.deep.equal(['east', 'east']);
   });

@@ -3,6 +3,7 @@ import { inputOf } from '../../../../src/commands/explain/subjects.ts';
 import { parseManifests } from '../../../../src/commands/manifests.ts';
 import { controllerOf } from '../../../../src/api/objects.ts';
 import { aPod, aPolicy } from '../../../support/builders.ts';
+import { aClaimTemplate } from '../../../support/resource-claims.ts';
 
 function read(objects, given?) {
   const text = objects.map((object) => JSON.stringify(object)).join('\n---\n');
@@ -42,6 +43,15 @@ describe('the subjects of a file', () => {
     expect(subjects).to.have.length(1);
     expect(policies.get('default')?.spec.preference).to.equal('RemoteFirst');
     expect(notes[0]).to.equal('f:3: skipped Job w (batch.volcano.sh/v1alpha1)');
+  });
+
+  it('names a mistake in a claim template, and says why it skips one of another version', () => {
+    const asking = (fields) =>
+      aClaimTemplate({ name: 'gpu', requests: [{ name: 'gpu', exactly: { deviceClassName: 'gpu', ...fields } }] });
+    expect(() => read([aPod(), asking({ cuont: 9 })])).to.throw('cuont');
+    expect(() => read([aPod(), asking({ allocationMode: 'all' })])).to.throw('allocationMode');
+    const { notes } = read([aPod(), { ...asking({}), apiVersion: 'resource.k8s.io/v1beta1' }]);
+    expect(notes[0]).to.include('Spillway reads it only as resource.k8s.io/v1');
   });
 
   it('refuses a namespace that contradicts the flag', () => {
