@@ -144,6 +144,7 @@ describe('a tenant who has only the view role in one namespace', () => {
     const add = (price) =>
       lab.cli(['remote', 'add', 'east', '--remote-kubeconfig', lab.east.kubeconfig, '--price', price]);
     expect((await add('cpu=0,03')).stderr).to.include('such as cpu=0.03');
+    expect((await add('gpu.nvidia.com=2')).stderr).to.include('gpu.nvidia.com.deviceclass.resource.k8s.io/devices=2');
     const patching = lab.home.client.patch(RemoteClusters, { name: 'east' }, { spec: { prices: { cpu: '$3' } } });
     expect(await patching.catch(String)).to.include('spec.prices.cpu');
     await succeeds(add('memory=0.004'));

@@ -61,6 +61,11 @@ export function gateReasonController(parts: StatusParts & { scheduler: Scheduler
         const isEcho = previous && gateReasonOf(pod) !== gateReasonOf(previous);
         return pod && hasGate(pod, ROOM_GATE) && !isEcho && uid;
       }),
+      // So can the making of its ResourceClaim, which changes nothing in the pod.
+      watch(queue.memberships, (next, _, uid) => {
+        const pod = home.podsByUid.get(uid);
+        return !!next && !!pod && hasGate(pod, ROOM_GATE) && uid;
+      }),
       watch(queue.parked, (next, previous, key) => {
         if (!next) return undefined;
         if (!previous) return gatedIn(next.shape);

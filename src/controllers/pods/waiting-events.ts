@@ -141,7 +141,10 @@ export function waitingEventsController({ home, remotes, scheduler, events, cloc
       watch(home.podsByUid, (pod, previous, uid) => pod && isNews(pod, previous) && uid),
       watch(queue.awaitingHome, (info, _, uid) => info && uid),
       // A pod that joins a parked shape shares its reasons, and one that leaves the queue may have a new one.
-      watch(queue.memberships, (_, __, uid) => schedulerRefusalOf(home.podsByUid.get(uid)) !== undefined && uid),
+      watch(queue.memberships, (_, __, uid) => {
+        const pod = home.podsByUid.get(uid);
+        return !!pod && (schedulerRefusalOf(pod) !== undefined || (hasOwnGate(pod) && !hasGate(pod, ROOM_GATE))) && uid;
+      }),
       // A policy gives a reason to the pods that it keeps out of the queue.
       watch(home.policies, (next, previous, key) => {
         const pods = sameJson(next?.spec, previous?.spec) ? [] : home.podsIn(refOf(key).namespace ?? '');

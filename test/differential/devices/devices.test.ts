@@ -24,7 +24,7 @@ function judge({ pod, nodeNames }: DeviceCase, { devices, inventory }: RemoteCac
   const info = podInfoOf(pod, undefined, needs);
   const choice = chooseRealNode(info, inventory);
   if (Array.isArray(choice)) {
-    const failure = choice.find((refusal) => refusal.rule === 'deviceSelector');
+    const failure = choice.find((refusal) => 'problem' in refusal);
     return failure ? { outcome: 'error', message: failure.problem } : { outcome: 'refused' };
   }
   const check = prepareFit(info, inventory);

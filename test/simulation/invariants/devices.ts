@@ -20,7 +20,10 @@ export function lacksDevices({ server, devices }, nodeName, copy, others) {
   const isWantedHere = (claim) => (allocatedNodeOf(claim) ?? nodeName) === nodeName;
   const earlier = distinctClaimsOf(server, others).filter(isWantedHere);
   const added = distinctClaimsOf(server, [copy]).filter((claim) => !allocatedNodeOf(claim) && !earlier.includes(claim));
-  return added.length > 0 && !matchDevices(devices.needsOf([...earlier, ...added]), devices.on(nodeName));
+  if (added.length === 0 || matchDevices(devices.needsOf([...earlier, ...added]), devices.on(nodeName))) return false;
+  // The scheduler may have given one claim what only another could use. A device that is then left over is promised to nobody.
+  const areFreeFor = (claims) => matchDevices(devices.needsOf(claims), devices.freeOn(nodeName));
+  return !areFreeFor([...earlier.filter((claim) => !allocatedNodeOf(claim) && areFreeFor([claim])), ...added]);
 }
 
 function watchHomeClaims(world) {
