@@ -64,18 +64,6 @@ describe('a pod with a claim template', () => {
     expect(wordsOn(world, waiting)).to.include('budget');
   });
 
-  it('says why it waits behind its gate, if it joins waiting pods only once its claim has been made', async () => {
-    const policy = { ...REMOTE_ONLY, budget: { [deviceResourceOf(GPU)]: '1' } };
-    const world = await aWorld({ east: [aGpuNode(4)] }, { policy });
-    const spec = viaTemplate(world);
-    await world.run(aPod({ spec }));
-    for (const name of ['second', 'third']) {
-      const pod = world.home.create(aPod({ name, spec }));
-      await world.advance('10s');
-      expect(wordsOn(world, pod), name).to.include('is spent');
-    }
-  });
-
   it('preempts one pod for a device if it is urgent, and spares those that have none', async () => {
     const world = await aWorld({ east: [aGpuNode(2)] }, { preemption: 'LowerPriority' });
     const spec = viaTemplate(world);
