@@ -94,7 +94,7 @@ function deviceClaimsOf(
 ): PodClaim[] | undefined {
   return home.devices.claimsOf(pod, {
     isBound: !isUnbound && !!home.podsByUid.get(uidOf(pod))?.spec.nodeName,
-    needsOwnClaims: !isUnbound && !requester && !!uidOf(pod) && !pod.spec.nodeName,
+    needsOwnClaims: !isUnbound && !requester && !!pod.metadata.creationTimestamp && !pod.spec.nodeName,
     remoteOf: (claim) => home.groups.remoteOfClaim(pod, claim) ?? promisedToClaim?.(claim),
   });
 }
