@@ -1,5 +1,5 @@
 import type { DeviceClass, ResourceClaim, ResourceSlice } from '../api/devices.ts';
-import { sameJson } from '../api/equality.ts';
+import { pickKeys, sameJson } from '../api/equality.ts';
 import { keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import { Informer, type Cache, type InformerOptions } from '../kube/informer.ts';
 import { DeviceClasses, ResourceClaims, ResourceSlices } from '../kube/kinds.ts';
@@ -26,8 +26,8 @@ function essenceOf({ metadata, spec, status }: ResourceClaim): ResourceClaim {
   };
 }
 
-const keptAnnotations = (annotations: Record<string, string> = {}) =>
-  Object.fromEntries(Object.entries(annotations).filter(([key]) => key.startsWith('resource.kubernetes.io/')));
+const keptAnnotations = (annotations: Record<string, string> | undefined) =>
+  pickKeys(annotations, (key) => key.startsWith('resource.kubernetes.io/'));
 
 const heldKeyOf = (claim: ResourceClaim): string => generatedFor(claim)?.key ?? keyOf(claim.metadata);
 

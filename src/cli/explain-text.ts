@@ -1,4 +1,4 @@
-import { plain } from '../api/text.ts';
+import { excerpt, plain } from '../api/text.ts';
 import type { Change } from '../commands/explain/changes.ts';
 import type { Current, Departure, Explanation } from '../commands/explain/explanation.ts';
 import type { NeedVerdict } from '../commands/explain/needs.ts';
@@ -41,9 +41,7 @@ function cutShort(annotations: Record<string, string> = {}): Record<string, stri
 
 function describeValues({ from, to }: Change): string {
   const values = [from, to].filter((value) => value !== undefined).map((value) => JSON.stringify(value));
-  return values
-    .map((text) => (text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}...` : text))
-    .join(' -> ');
+  return values.map((text) => excerpt(text, MAX_VALUE_LENGTH)).join(' -> ');
 }
 
 function describeDeparture({ remote, pod, changes, secrets, configMaps }: Departure, goesThere: boolean): string[] {

@@ -2,6 +2,7 @@ import type { ClusterId } from '../api/names.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { sharedClaimsOf } from '../translation/device-claims.ts';
 import { claimGroupKeyOf } from '../translation/groups.ts';
+import { sharedNeedsOf } from './devices/needs.ts';
 import { uidOfKey, type Reservation, type ReservationChange } from './reservation.ts';
 import { Transaction, type Books } from './transaction.ts';
 
@@ -27,7 +28,7 @@ function withSharedClaims(
 ): Resources {
   if (!info.devices || requests.size === 0) return requests;
   const total = new Map(requests);
-  for (const { key, charges } of info.devices.claims.filter(({ isShared }) => isShared)) {
+  for (const { key, charges } of sharedNeedsOf(info.devices)) {
     const claim = sharedClaims.get(key) ?? { users: 0, nominees: 0, charges };
     const wasUsed = claim.users > 0;
     claim.users += change;

@@ -113,6 +113,11 @@ export class Transaction {
     this.suppose(() => inventory.setAside(occupant));
   }
 
+  /** Supposes that the cluster has deallocated Spillway's unused claims, as it soon will. */
+  freeUnusedDevices({ devices }: Inventory): void {
+    this.suppose(() => devices.claimed.supposeUnusedFreed());
+  }
+
   /** Supposes that the pod is on the node, and charges nothing else. */
   occupy(inventory: Inventory, info: Occupier, node: NodeInfo): void {
     this.suppose(() => {

@@ -27,3 +27,9 @@ export interface DeviceNeeds {
 }
 
 export const claimKeyOf = ({ key, isShared }: ClaimNeed, podUid: string): string => (isShared ? key : key + podUid);
+
+export const sharedNeedsOf = (needs: DeviceNeeds | undefined): ClaimNeed[] =>
+  needs?.claims.filter(({ isShared }) => isShared) ?? [];
+
+export const sharesClaim = (needs: DeviceNeeds | undefined): boolean =>
+  !!needs?.claims.some(({ isShared }) => isShared);

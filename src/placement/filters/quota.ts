@@ -3,6 +3,7 @@ import { containersOf, type Pod, type Requirement, type ResourceQuota } from '..
 import { formatUnits, parseNanos, toUnits } from '../../api/quantity.ts';
 import { addTo, podLimits, type Resources } from '../../matching/requests.ts';
 import { meets } from '../../matching/selectors.ts';
+import { sharedNeedsOf } from '../devices/needs.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 
 /** A pod that Spillway has sent to the namespace, or is about to. */
@@ -82,9 +83,8 @@ export function quotaCounter(quota: ResourceQuota, others: Iterable<Charged>): (
   const unreported: Resources = new Map();
   /** A shared ResourceClaim counts once. One whose pod has a copy is in the quota's `used`. */
   const isClaimReported = new Map<string, boolean>();
-  const sharedOf = ({ devices }: PodInfo) => devices?.claims.filter(({ isShared }) => isShared) ?? [];
   const charge = ({ info, copy, isLeaving }: Charged) => {
-    for (const { key, quotaCharges } of isLeaving ? [] : sharedOf(info)) {
+    for (const { key, quotaCharges } of isLeaving ? [] : sharedNeedsOf(info.devices)) {
       const wasReported = isClaimReported.get(key);
       if (wasReported === undefined) addTo(ours, quotaCharges());
       if (wasReported === undefined && !copy) addTo(unreported, quotaCharges());
@@ -100,7 +100,7 @@ export function quotaCounter(quota: ResourceQuota, others: Iterable<Charged>): (
   const subject = `the ResourceQuota ${quota.metadata.name} of the remote namespace`;
   return (info) => {
     if (!covers(quota, info.pod)) return undefined;
-    const newClaims = sharedOf(info).filter(({ key }) => !isClaimReported.has(key));
+    const newClaims = sharedNeedsOf(info.devices).filter(({ key }) => !isClaimReported.has(key));
     const charges = newClaims.reduce((total, claim) => addTo(new Map(total), claim.quotaCharges()), chargeOf(info));
     for (const [name, limit] of Object.entries(quota.spec?.hard ?? {})) {
       const lacking = containerLacking(name, info.pod);

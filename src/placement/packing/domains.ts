@@ -2,6 +2,7 @@
 import { HOSTNAME_LABEL } from '../../api/names.ts';
 import type { Labels } from '../../api/objects.ts';
 import { labelOf } from '../../matching/selectors.ts';
+import { sharesClaim } from '../devices/needs.ts';
 import { checkNode } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
@@ -43,7 +44,7 @@ function kindsOf(podSets: PodSetInfo[]): PodSetInfo[] {
 function roomFor(info: PodInfo, node: NodeInfo, inventory: Inventory): number {
   if (checkNode(info, node)) return 0;
   // Any number of pods can use the devices of a shared claim, and those may be on another node.
-  const judged = info.devices?.claims.some(({ isShared }) => isShared) ? { ...info, devices: undefined } : info;
+  const judged = sharesClaim(info.devices) ? { ...info, devices: undefined } : info;
   return Math.max(0, Math.floor(roomOn(judged, node, inventory)));
 }
 

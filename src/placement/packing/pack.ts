@@ -1,5 +1,6 @@
 import { HOSTNAME_LABEL } from '../../api/names.ts';
 import { labelOf } from '../../matching/selectors.ts';
+import { sharesClaim } from '../devices/needs.ts';
 import { prepareFit } from '../filters/node-filters.ts';
 import type { Inventory, NodeInfo } from '../inventory/inventory.ts';
 import type { Pool } from '../inventory/templates.ts';
@@ -110,8 +111,7 @@ function* inEachDomain(packer: Packer, order: PodSetInfo[]): Iterable<Sliced<Pac
     ) ?? [];
   const topologyKeys = [...new Set(order.flatMap(keysOf))];
   // The first pod to use a shared claim decides which devices it gets, and so where the others can go.
-  if (order.some(({ info }) => info.devices?.claims.some(({ isShared }) => isShared)))
-    topologyKeys.push(HOSTNAME_LABEL);
+  if (order.some(({ info }) => sharesClaim(info.devices))) topologyKeys.push(HOSTNAME_LABEL);
   if (topologyKeys.length === 0) return;
   const nodes = packer.candidates;
   for (const podSet of order.slice(0, MOST_REFUSED_SETS)) {

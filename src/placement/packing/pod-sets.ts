@@ -1,6 +1,7 @@
 import { addTo, type Resources } from '../../matching/requests.ts';
 import type { Domains } from '../../translation/topology.ts';
 import { withDevices, withOwnDevices } from '../devices/charges.ts';
+import { sharesClaim } from '../devices/needs.ts';
 import type { NodeInfo } from '../inventory/inventory.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
 import type { Unschedulable } from '../reasons.ts';
@@ -60,10 +61,7 @@ export function largestFirst(podSets: PodSetInfo[]): PodSetInfo[] {
 }
 
 export const dependsOnOtherPods = ({ pod, antiAffinity, hostPorts, devices }: PodInfo): boolean =>
-  !!devices?.claims.some(({ isShared }) => isShared) ||
-  needsNeighbours(pod) ||
-  antiAffinity.length > 0 ||
-  hostPorts.length > 0;
+  sharesClaim(devices) || needsNeighbours(pod) || antiAffinity.length > 0 || hostPorts.length > 0;
 
 /** Whether all the nodes together have too little of some resource, in which case no packing can exist. */
 export function lacksInTotal(podSets: PodSetInfo[], nodes: NodeInfo[]): boolean {

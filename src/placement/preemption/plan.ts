@@ -123,7 +123,7 @@ export function* planPreemption(
   const plans: (Preemption | undefined)[] = [];
   for (const input of inputs) {
     const mark = transaction.mark();
-    transaction.suppose(() => input.remote.inventory.devices.claimed.supposeUnusedFreed());
+    transaction.freeUnusedDevices(input.remote.inventory);
     for (const key of input.departing) transaction.evict(key);
     const inOneDomain: (Preemption | undefined)[] = [];
     for (const victims of victimsByDomain(workload, input))

@@ -199,7 +199,7 @@ export class Vacancies {
     if ('reason' in info) return;
     const choice = ledger.trial((transaction) => {
       // The remote may have yet to deallocate the lost member's own devices.
-      transaction.suppose(() => remote.cache.inventory.devices.claimed.supposeUnusedFreed());
+      transaction.freeUnusedDevices(remote.cache.inventory);
       return chooseNode(info, infoOf(remote));
     });
     if ('node' in choice)

@@ -13,11 +13,10 @@ export function takeOverDevices(
   departing: Iterable<string>,
   victims: Victim[],
 ): void {
-  const { devices } = cache.inventory;
   ledger.trial((transaction) => {
-    transaction.suppose(() => devices.claimed.supposeUnusedFreed());
+    transaction.freeUnusedDevices(cache.inventory);
     for (const key of departing) transaction.evict(key);
     evictAll(transaction, victims);
-    devices.settle();
+    cache.inventory.devices.settle();
   });
 }

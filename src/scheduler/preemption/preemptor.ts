@@ -150,7 +150,7 @@ export class Preemptor {
     const departing = this.#departingFor(podsOf(workload), remote);
     const mark = transaction.mark();
     for (const key of ownRoom) transaction.release(key);
-    transaction.suppose(() => remote.cache.inventory.devices.claimed.supposeUnusedFreed());
+    transaction.freeUnusedDevices(remote.cache.inventory);
     for (const key of departing) transaction.evict(key);
     evictAll(transaction, victims);
     const holds = stillFits(workload, placement, this.#parts.infoOf(remote), transaction);
