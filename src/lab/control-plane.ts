@@ -13,6 +13,13 @@ export const SERVICE_RANGE = '10.96.0.0/16';
 // No leader election, since a leader exits when its API server freezes.
 const CLIENT_FLAGS = { 'leader-elect': false, 'secure-port': 0, 'kube-api-qps': 1000, 'kube-api-burst': 2000 };
 
+/** What it takes to back up a cluster's etcd, or to replace its data. */
+export interface Etcd {
+  url: string;
+  peerUrl: string;
+  dataDir: string;
+}
+
 export interface Cluster {
   name: string;
   /** The path of the admin kubeconfig. */
@@ -21,6 +28,7 @@ export interface Cluster {
   caFile: string;
   access: Access;
   client: KubeClient;
+  etcd: Etcd;
 }
 
 export interface ControlPlaneOptions {
@@ -30,11 +38,12 @@ export interface ControlPlaneOptions {
   schedulerSettings?: object;
 }
 
-async function startEtcd(site: Site, name: string): Promise<string> {
+async function startEtcd(site: Site, name: string): Promise<Etcd> {
   const url = `http://${LOOPBACK}:${await freePort()}`;
   const peerUrl = `http://${LOOPBACK}:${await freePort()}`;
+  const dataDir = site.folder.statePath('clusters', name, 'etcd');
   runBinary(site, partName(name, 'etcd'), 'etcd', {
-    'data-dir': site.folder.statePath('clusters', name, 'etcd'),
+    'data-dir': dataDir,
     'listen-client-urls': url,
     'advertise-client-urls': url,
     'listen-peer-urls': peerUrl,
@@ -50,7 +59,7 @@ async function startEtcd(site: Site, name: string): Promise<string> {
   });
   const { signal } = site.supervisor;
   await site.supervisor.waitFor(`${name}'s etcd`, async () => (await fetch(`${url}/health`, { signal })).ok);
-  return url;
+  return { url, peerUrl, dataDir };
 }
 
 function auditFlags({ folder }: Site, name: string): Record<string, string> {
@@ -83,15 +92,17 @@ function schedulerFlags({ folder }: Site, name: string, kubeconfig: string, sett
 export async function startControlPlane(site: Site, name: string, options: ControlPlaneOptions): Promise<Cluster> {
   const { nodeGraceMs, schedulerSettings } = options;
   const port = await freePort();
-  const [{ access, kubeconfig, controllerKubeconfig, ca, serving, kubeletClient, tokenKey }, etcdUrl] =
-    await Promise.all([writeCredentials(site, name, `https://${LOOPBACK}:${port}`), startEtcd(site, name)]);
+  const [{ access, kubeconfig, controllerKubeconfig, ca, serving, kubeletClient, tokenKey }, etcd] = await Promise.all([
+    writeCredentials(site, name, `https://${LOOPBACK}:${port}`),
+    startEtcd(site, name),
+  ]);
   const run = (program: string, flags: Parameters<typeof runBinary>[3]) =>
     runBinary(site, partName(name, program), program, flags);
 
   const network = site.networks.get(name);
   run('kube-apiserver', {
     ...(site.audit && auditFlags(site, name)),
-    'etcd-servers': etcdUrl,
+    'etcd-servers': etcd.url,
     'bind-address': LOOPBACK,
     'advertise-address': network?.hostAddress ?? LOOPBACK,
     'secure-port': port,
@@ -144,7 +155,7 @@ export async function startControlPlane(site: Site, name: string, options: Contr
       subjects: [{ kind: 'User', name: KUBELET_CLIENT }],
     },
   });
-  return { name, kubeconfig, caFile: ca.cert, access, client };
+  return { name, kubeconfig, caFile: ca.cert, access, client, etcd };
 }
 
 export function whenControllersRun({ supervisor }: Site, { name, client }: Cluster): Promise<void> {

@@ -5,7 +5,13 @@ import { StorageClasses } from '../kube/kinds.ts';
 import { childOf } from '../kube/pause.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { findBinaries, findCoreDns, type BinarySource } from './binaries.ts';
-import { startControlPlane, whenControllersRun, type Cluster, type ControlPlaneOptions } from './control-plane.ts';
+import {
+  startControlPlane,
+  whenControllersRun,
+  type Cluster,
+  type ControlPlaneOptions,
+  type Etcd,
+} from './control-plane.ts';
 import { runDeviceDriver } from './device-driver.ts';
 import { LabFolder } from './folder.ts';
 import {
@@ -59,7 +65,7 @@ export interface LabOptions {
 /** The content of lab.json. */
 export interface LabInfo {
   kubectl: string;
-  clusters: Record<string, { kubeconfig: string; apiServerPid?: number; realNode?: RealNode }>;
+  clusters: Record<string, { kubeconfig: string; apiServerPid?: number; etcd: Etcd; realNode?: RealNode }>;
   spillway?: Endpoints & { pid?: number };
   gateway?: LabGateway & { pid?: number };
   /** Every process, by the name of its log. */
@@ -169,10 +175,10 @@ async function assemble(site: Site, remoteSite: Site, options: LabOptions): Prom
   const publish = () => {
     const { pids } = supervisor;
     const entries = clusters.map(
-      ({ name, kubeconfig }) =>
+      ({ name, kubeconfig, etcd }) =>
         [
           name,
-          { kubeconfig, apiServerPid: pids[partName(name, 'kube-apiserver')], realNode: realNodes.get(name) },
+          { kubeconfig, apiServerPid: pids[partName(name, 'kube-apiserver')], etcd, realNode: realNodes.get(name) },
         ] as const,
     );
     const spillway = endpoints && { pid: pids.spillway, ...endpoints };
