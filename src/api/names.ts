@@ -54,6 +54,10 @@ export const OWN_COST_ANNOTATION = `${GROUP}/deletion-cost`;
 export const REMOTE_NODE_ANNOTATION = `${GROUP}/remote-node`;
 /** On a home pod: how many devices of each class its copy has been allocated, as `class=count` with commas between. */
 export const REMOTE_DEVICES_ANNOTATION = `${GROUP}/remote-devices`;
+/** On a home pod that the leader has bound: when it began to wait for room. The Binding overwrites the condition that told. */
+export const ROOM_WAIT_ANNOTATION = `${GROUP}/waited-for-room-since`;
+/** The stages of a pod's start, in their order. */
+export const START_STAGES = ['WaitingAtHome', 'WaitingForRoom', 'Sending', 'Scheduling', 'Starting'] as const;
 /** On a Service, with the value "true": it need not reach offloaded pods. */
 export const IGNORE_ANNOTATION = `${GROUP}/ignore`;
 /** On a pod, with the value "true": its author vouches that it needs nothing at home. */

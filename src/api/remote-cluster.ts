@@ -219,6 +219,18 @@ export const remoteClusterStatus = z.object({
     .describe(
       'The resources that the credential may not read, and privileged pods if it may not create them. What needs them is off until "remote add" is run again.',
     ),
+  inheritedNamespaces: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe(
+      'The namespaces there that were taken over from an earlier home and keep their names, by home namespace.',
+    ),
+  unownedClaims: z
+    .array(z.string())
+    .optional()
+    .describe(
+      'The home claims, as namespace/name, whose data lies there with no volume. A new claim of such a name waits.',
+    ),
   tunnel: z
     .object({
       checkedRelay: z

@@ -78,6 +78,7 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
       metrics.count('volume_operations_total', { remote, operation }, 0);
     metrics.zero('gang_wait_seconds', { remote });
     metrics.zero('pod_start_duration_seconds', { remote });
+    for (const stage of START_STAGES) metrics.zero('pod_start_stage_seconds', { remote, stage });
     for (const reason of [MISSING_DEPENDENCY, 'RemoteRefused'])
       metrics.count('requeued_pods_total', { remote, reason }, 0);
     for (const reason of DISRUPTIONS) metrics.count('pods_disrupted_total', { remote, reason }, 0);

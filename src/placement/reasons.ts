@@ -55,6 +55,7 @@ export const REASONS = {
 
   storageClass: fixed(),
   volumeLost: fixed(),
+  unownedData: { ...fixed(), retryOn: ['anyChange'] },
   volume: { ...fixed(), retryOn: ['podRemovedAnywhere'] },
 
   deviceClaim: { ...fixed(), retryOn: ['podRemovedAnywhere'] },

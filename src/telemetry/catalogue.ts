@@ -34,6 +34,12 @@ export const CATALOGUE = {
     help: '1 while the remote answers, accepts the credential and is the pinned cluster.',
     labels: ['remote'],
   },
+  pod_start_stage_seconds: {
+    type: 'histogram',
+    help: 'The stages of an offloaded pod\'s start, in whole seconds, counted once when it first runs. The stage is "WaitingAtHome", "WaitingForRoom", "Sending", "Scheduling" or "Starting". One that the objects do not time is left out.',
+    labels: ['remote', 'stage'],
+    buckets: [1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 14_400, 86_400],
+  },
   pod_start_duration_seconds: {
     type: 'histogram',
     help: 'From binding to a virtual node until the pod reads Running at home. The binding time has whole seconds, so this reads up to one high.',
@@ -219,6 +225,16 @@ export const CATALOGUE = {
   },
   volumes: { type: 'gauge', help: 'Volumes that Spillway has provisioned, the retained ones too.', labels: ['remote'] },
   volume_bytes: { type: 'gauge', help: 'The storage that those volumes request.', labels: ['remote'] },
+  unowned_claims: {
+    type: 'gauge',
+    help: 'Remote claims whose data no volume at home stands for, and whose namesakes therefore wait.',
+    labels: ['remote'],
+  },
+  silent_homes: {
+    type: 'gauge',
+    help: 'Other homes on the remote whose heartbeat has stopped, and that have been neither taken over nor left.',
+    labels: ['remote'],
+  },
   volume_operations_total: {
     type: 'counter',
     help: 'Changes to remote claims. The operation is "provision", "expand" or "delete".',

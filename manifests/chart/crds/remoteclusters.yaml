@@ -1245,6 +1245,16 @@ spec:
                   type: array
                   items:
                     type: string
+                inheritedNamespaces:
+                  description: The namespaces there that were taken over from an earlier home and keep their names, by home namespace.
+                  type: object
+                  additionalProperties:
+                    type: string
+                unownedClaims:
+                  description: The home claims, as namespace/name, whose data lies there with no volume. A new claim of such a name waits.
+                  type: array
+                  items:
+                    type: string
                 tunnel:
                   description: It is set while the network is Tunnel.
                   type: object

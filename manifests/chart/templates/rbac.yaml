@@ -4,6 +4,9 @@ metadata:
   name: spillway
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "spillway.labels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount | default dict).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
