@@ -99,7 +99,7 @@ function deviceClaimsOf(
   });
 }
 
-function isForced(home: HomeCache, { spec: { runtimeClassName } }: Pod): boolean {
+export function isForced(home: HomeCache, { spec: { runtimeClassName } }: Pod): boolean {
   return (
     !!runtimeClassName &&
     (runtimeClassName === FORCING_CLASS || home.runtimeClasses.get(runtimeClassName)?.handler === FORCING_CLASS)
