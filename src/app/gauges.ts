@@ -1,3 +1,4 @@
+import { START_STAGES } from '../api/names.ts';
 import { deviceResourceOf } from '../api/devices.ts';
 import {
   accountNameOf,
