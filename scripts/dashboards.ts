@@ -112,6 +112,11 @@ const podsIn = (phase: string) => gauge('pods', { where: `phase="${phase}"`, by 
 const free = (resource: string) => gauge('remote_free', { where: `resource="${resource}"`, by });
 const budgetsInUse = (where: string) => budgetShare({ where, by: 'scope, name, resource' });
 
+const startStages = (where?: string) =>
+  graph("Stages of a pod's start, p95", 's', {
+    '{{stage}}': quantile(0.95, 'pod_start_stage_seconds', { where, by: 'stage' }),
+  }).description('A pod is counted when it first runs. `spillway explain POD` shows the same stages for one pod.');
+
 const overview = dashboard('spillway-overview', 'Spillway / Overview', {
   Now: [
     [
@@ -148,7 +153,10 @@ const overview = dashboard('spillway-overview', 'Spillway / Overview', {
       graph('Webhook latency, p99', 's', {
         '{{webhook}}': quantile(0.99, 'webhook_request_duration_seconds', { by: 'webhook' }),
       }),
+    ],
+    [
       graph('Binding to running, p95', 's', { '{{remote}}': quantile(0.95, 'pod_start_duration_seconds', { by }) }),
+      startStages(),
     ],
   ],
   Workloads: [
@@ -231,6 +239,7 @@ const remote = dashboard('spillway-remote', 'Spillway / Remote', {
         p95: quantile(0.95, 'pod_start_duration_seconds', { where }),
       }),
     ],
+    [startStages(where)],
     [
       graph('Reservations', 'short', { Reservations: gauge('holds', { where }) }),
       graph('Disrupted pods', 'short', { '{{reason}}': increase('pods_disrupted_total', { where, by: 'reason' }) }),

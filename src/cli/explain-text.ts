@@ -5,6 +5,7 @@ import type { NeedVerdict } from '../commands/explain/needs.ts';
 import type { ClusterVerdict } from '../commands/explain/verdicts.ts';
 import { describeDomains } from '../translation/topology.ts';
 import { asYaml, cell, table } from './output.ts';
+import { formatTimeline } from './timeline-text.ts';
 
 const MAX_VALUE_LENGTH = 100;
 const MAX_ANNOTATION_LENGTH = 1000;
@@ -92,6 +93,7 @@ export function formatExplanation(explanation: Explanation): string {
     name,
     template,
     current,
+    timeline,
     summary,
     together,
     group,
@@ -110,7 +112,8 @@ export function formatExplanation(explanation: Explanation): string {
     `${recorded ? 'Pods' : verdict}: ${summary}`,
     ...notes.map((note) => `Note: ${note}`),
   ];
-  if (recorded) return heading.map(cell).join('\n');
+  const opening = [heading.map(cell).join('\n'), ...(timeline ? [formatTimeline(timeline)] : [])];
+  if (recorded) return opening.join('\n\n');
   const rows = clusters.map((each) => [
     each.name,
     each.fits ? 'fits' : 'refused',
@@ -120,7 +123,7 @@ export function formatExplanation(explanation: Explanation): string {
   ]);
   const goesRemote = clusters.some(({ remote, rank }) => remote && rank === 1);
   return [
-    heading.map(cell).join('\n'),
+    ...opening,
     table(
       ['CLUSTER', 'VERDICT', 'RANK', ...(together ? ['ROOM'] : []), 'REASON'],
       rows.map((row) => row.map(cell)),

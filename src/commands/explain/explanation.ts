@@ -16,6 +16,7 @@ import type { JudgedTogether } from './judged-together.ts';
 import { needVerdictsOf, type NeedVerdict } from './needs.ts';
 import { hasExtender, type Snapshot } from './snapshot.ts';
 import type { Subject } from './subjects.ts';
+import { timelineNow, type Timeline } from './timeline.ts';
 import { notesOnTiming } from './timing.ts';
 import { place, type Assessment, type ClusterVerdict } from './verdicts.ts';
 
@@ -46,6 +47,8 @@ export interface Explanation {
   /** The user may not read the clusters, so this is what has been recorded, and no cluster was judged anew. */
   recorded?: true;
   current?: Current;
+  /** How long each stage of that pod's start took. */
+  timeline?: Timeline;
   /** Null if it would not be placed. */
   destination: string | null;
   summary: string;
@@ -80,6 +83,12 @@ function currentOf({ home, remotes }: Snapshot, pod: Pod, events: Event[] | unde
   if (cluster === undefined) return { phase, cluster: 'home', remote: false, node: nodeName, waiting };
   const [copy] = remotes.get(cluster)?.cache.copies.of(uidOf(pod)) ?? [];
   return { phase, cluster, remote: true, node: copy?.pod.spec.nodeName, waiting };
+}
+
+function timelineIn({ home, remotes }: Snapshot, pod: Pod): Timeline {
+  const cluster = home.remoteOf(pod.spec.nodeName);
+  const [copy] = remotes.get(cluster ?? '')?.cache.copies.of(uidOf(pod)) ?? [];
+  return timelineNow(pod, home.policyOf(namespaceOf(pod)), cluster !== undefined, copy?.pod);
 }
 
 /** The copy for the best remote or, if none has room, for the first that may have the pod. */
@@ -196,6 +205,7 @@ export function explainSubject(snapshot: Snapshot, subject: Subject, { live, eve
     name,
     template,
     current: live && currentOf(snapshot, live, events),
+    timeline: live && timelineIn(snapshot, live),
     destination: clusters.find(({ fits }) => fits)?.name ?? null,
     summary,
     together: group && { pods: sizeOf(group.members), gang: group.isGang ? together?.gang : undefined },

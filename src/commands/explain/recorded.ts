@@ -5,6 +5,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { groupedByReason, totalPriceOf } from '../namespace-status.ts';
 import { PodListing, type PodRow } from '../pods.ts';
 import type { Explanation } from './explanation.ts';
+import { timelineNow } from './timeline.ts';
 
 const countOf = (rows: unknown[]) => `${rows.length} ${rows.length === 1 ? 'pod' : 'pods'}`;
 const whereIs = ({ cluster, remote }: PodRow) => (remote ? `in ${cluster}` : 'at home');
@@ -42,10 +43,12 @@ export async function explainAsRecorded(
     "this is what has been recorded. Judging each cluster anew needs an admin's rights",
   ];
   const { phase = '', cluster, remote, node, reason, message } = shown ?? {};
+  const pod = shown && listing.pods.get(`${namespace}/${shown.name}`);
   return {
     ...subject,
     recorded: true,
     current: shown && { phase, cluster, remote, node, waiting: message ?? reason },
+    timeline: pod && timelineNow(pod, policy, !!remote),
     destination: cluster ?? null,
     summary: summaryOf(rows),
     clusters: [],

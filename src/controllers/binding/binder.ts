@@ -20,6 +20,7 @@ import type { Metrics } from '../../telemetry/metrics.ts';
 import { gangOf } from '../../translation/gang.ts';
 import { narrowedNodeOf, originalsOf } from '../../translation/originals.ts';
 import { choiceStands } from '../last-look.ts';
+import { RoomWaits } from './room-waits.ts';
 
 const CLAIM_CHECK_MS = 200;
 
@@ -36,6 +37,7 @@ export interface BinderParts {
 export function bindingController(parts: BinderParts): Controller {
   const { home, homeClient, hasExtender, events, metrics } = parts;
   const { reservations, queue } = parts.scheduler;
+  const roomWaits = new RoomWaits(home, homeClient.clock);
   /**
    * The remote of a narrowed pod that has no room there any more. It can go nowhere else, so it is bound all the same, and
    * then fails at pendingTimeout like any other pod whose room has gone. A gang has a timeout of its own.
@@ -84,7 +86,8 @@ export function bindingController(parts: BinderParts): Controller {
     // With the resourceVersion, the Binding fails if kube-scheduler has bound or nominated the pod meanwhile.
     const { name } = pod.metadata;
     const resourceVersion = isNarrowed ? undefined : pod.metadata.resourceVersion;
-    const body = { metadata: { name, uid, resourceVersion }, target: { kind: 'Node', name: nodeName } };
+    const metadata = { name, uid, resourceVersion, annotations: roomWaits.annotationsFor(pod) };
+    const body = { metadata, target: { kind: 'Node', name: nodeName } };
     try {
       await homeClient.call({ method: 'POST', path: pathOf(Pods, pod.metadata, 'binding'), body });
     } catch (error) {
@@ -108,6 +111,7 @@ export function bindingController(parts: BinderParts): Controller {
     concurrency: 8,
     watches: [
       watch(reservations, ifDue),
+      watch(home.podsByUid, (pod, previous, uid) => roomWaits.note(pod, previous, uid)),
       watch(home.podsByUid, ifDue),
       watch(queue.memberships, ifDue),
       watch(

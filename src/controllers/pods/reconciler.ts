@@ -28,6 +28,7 @@ import { isTunnelled } from '../../translation/relay.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
 import { withRemoteDevices, withRemoteNode } from '../../translation/remote-node.ts';
 import { isHeldUpByObstacle, NOT_OFFLOADABLE, recordOf, type Cause } from '../../translation/status.ts';
+import { hasStarted, timelineOf } from '../../translation/timeline.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
@@ -206,15 +207,30 @@ class PodReconciler {
     );
   }
 
+  /** The recorded copy, or any while none is recorded. */
+  #copyOf(pod: Pod): Pod | undefined {
+    const copies = this.#remote.cache.copies.of(uidOf(pod)).map((each) => each.pod);
+    return copies.find((copy) => uidOf(copy) === (recordOf(pod)?.uid ?? uidOf(copy)));
+  }
+
+  /** Only one write takes a pod from not started to started, so no pod is counted twice, whichever leader makes it. */
+  #observeStart(pod: Pod): void {
+    const { clock, metrics } = this.#parts;
+    const spans = timelineOf({ pod, isOffloaded: true, copy: this.#copyOf(pod), nowMs: clock.nowMs() });
+    for (const { stages, seconds } of spans) {
+      const [stage, ...others] = stages;
+      if (stage && others.length === 0 && seconds !== null)
+        metrics.observe('pod_start_stage_seconds', { remote: this.#remote.name, stage }, seconds);
+    }
+  }
+
   /** The pod with the annotations that Spillway keeps on it. They are left out if they would get its status refused. */
   #annotated(pod: Pod): Pod {
     const { cluster, cache } = this.#remote;
-    const copy = cache.copies
-      .of(uidOf(pod))
-      .find((each) => uidOf(each.pod) === (recordOf(pod)?.uid ?? uidOf(each.pod)));
+    const copy = this.#copyOf(pod);
     const policy = this.#parts.home.policyOf(namespaceOf(pod));
-    const located = withRemoteNode(withDeletionCost(pod, policy?.spec, cluster), copy?.pod);
-    const annotated = withRemoteDevices(located, copy && cache.devices.allocatedTo(copy.pod));
+    const located = withRemoteNode(withDeletionCost(pod, policy?.spec, cluster), copy);
+    const annotated = withRemoteDevices(located, copy && cache.devices.allocatedTo(copy));
     return annotated !== pod && annotationBytes(annotated.metadata.annotations) > MAX_ANNOTATION_BYTES
       ? pod
       : annotated;
@@ -294,6 +310,7 @@ class PodReconciler {
   /** An older home drops the fields that it does not know, so a write may change nothing and never come back. */
   async #writeStatus(pod: Pod, status: PodStatus): Promise<number | undefined> {
     const stored = await writeStatus(this.#parts, this.#annotated(pod), status);
+    if (stored && hasStarted(stored) && !hasStarted(pod)) this.#observeStart(stored);
     const cached = this.#parts.home.podsByUid.get(uidOf(pod));
     if (!cached || cached.metadata.resourceVersion !== stored?.metadata.resourceVersion) return undefined;
     const isRepeat = sameJson(this.#written.get(cached), status);

@@ -12,7 +12,9 @@ export function bind(server, metadata, nodeName) {
   if (pod.spec.nodeName) throw refuse(`is already assigned to node "${pod.spec.nodeName}"`);
   if (pod.spec.schedulingGates?.length) throw refuse('has non-empty .spec.schedulingGates');
   const scheduled = { type: 'PodScheduled', status: 'True' };
-  return server.commit(Pods, withConditions(withSpec(pod, { nodeName }), [scheduled], server.clock.timestamp));
+  const bound = withConditions(withSpec(pod, { nodeName }), [scheduled], server.clock.timestamp);
+  const annotations = metadata.annotations && { annotations: { ...pod.metadata.annotations, ...metadata.annotations } };
+  return server.commit(Pods, { ...bound, metadata: { ...bound.metadata, ...annotations } });
 }
 
 export const budgetsOver = (server, { metadata }) =>
