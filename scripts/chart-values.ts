@@ -18,8 +18,11 @@ const image = (repository: string, what: string, tag: string) =>
   group({
     repository: value(z.string().min(1), repository, what),
     tag: value(z.string(), '', `Its tag. Empty means ${tag}.`),
+    digest: value(z.string().regex(/^(sha256:[0-9a-f]{64})?$/), '', 'Its digest, which wins over any tag.'),
     pullPolicy: value(z.enum(['Always', 'IfNotPresent', 'Never']), 'IfNotPresent', 'When to pull it.'),
   });
+
+const port = (standard: number, description: string) => value(z.int().min(1024).max(65_535), standard, description);
 
 const resources = (memory: string, whose: string) =>
   value(
@@ -35,6 +38,11 @@ const values = group({
   logLevel: value(z.enum(LOG_LEVELS), 'info', 'The least severe level to log.'),
   extraArgs: value(z.array(z.string()), [], 'More flags for `spillway run`.'),
   extraEnv: value(objects, [], 'More environment variables for Spillway and its gateways, such as `HTTPS_PROXY`.'),
+  extraVolumes: value(objects, [], 'More volumes for the pods, such as a CA bundle or a credential plugin.'),
+  extraVolumeMounts: value(objects, [], 'Where Spillway and its gateways mount them.'),
+  serviceAccount: group({
+    annotations: value(strings, {}, "Annotations for Spillway's and the gateways' accounts, such as a cloud role."),
+  }),
   resources: resources('256Mi', "Spillway's"),
   podSecurityContext: value(
     z.looseObject({}),
@@ -45,6 +53,30 @@ const values = group({
   podAnnotations: value(strings, {}, 'More annotations for the pods.'),
   nodeSelector: value(strings, {}, 'Which nodes the pods may use. Virtual nodes are always excluded.'),
   tolerations: value(objects, [], "The pods' tolerations."),
+  affinity: value(
+    z.looseObject({}),
+    {},
+    "The pods' affinity. Virtual nodes stay excluded. A `podAntiAffinity` replaces the default, which prefers different nodes.",
+  ),
+  topologySpreadConstraints: value(
+    objects,
+    [],
+    "The pods' spread constraints. One with no `labelSelector` counts the pods of the same Deployment.",
+  ),
+  hostNetwork: value(
+    z.boolean(),
+    false,
+    "Run the replicas on their nodes' network, for an API server that cannot reach pods. Each needs a node of its own.",
+  ),
+  hostPorts: group({
+    webhook: port(9443, "Under `hostNetwork`: the webhooks' port."),
+    metrics: port(8080, 'Under `hostNetwork`: the port of the metrics and probes.'),
+    extender: port(8888, "Under `hostNetwork`: the extender's port."),
+    kubelet: port(
+      10_350,
+      "Under `hostNetwork`: the first of the virtual nodes' ports, above those of Kubernetes itself.",
+    ),
+  }),
   priorityClassName: value(
     z.string(),
     '',
@@ -76,6 +108,7 @@ const values = group({
       { requests: { cpu: '100m', memory: '128Mi' } },
       "Each gateway's resources.",
     ),
+    affinity: value(z.looseObject({}), {}, "The gateways' own affinity. Empty means `affinity`."),
   }),
   scheduler: group({
     enabled: value(
@@ -114,6 +147,24 @@ const values = group({
       [],
       'More NetworkPolicy peers that may scrape it, such as the `ipBlock` of a Prometheus outside the pod network.',
     ),
+    exposeHostMetrics: value(
+      z.boolean(),
+      false,
+      'Under `hostNetwork`, where no NetworkPolicy applies: serve the metrics to all who reach the node, and not only on its loopback.',
+    ),
+  }),
+  flowSchemas: group({
+    enabled: value(
+      z.boolean(),
+      true,
+      "Have an overloaded API server serve Spillway's Leases as it does Kubernetes' own.",
+    ),
+  }),
+  dashboards: group({
+    enabled: value(z.boolean(), false, "Create a ConfigMap for each dashboard, for Grafana's sidecar."),
+    namespace: value(z.string(), '', "Their namespace. Empty means the release's."),
+    labels: value(strings, {}, 'The labels by which the sidecar selects them. Empty means `grafana_dashboard: "1"`.'),
+    annotations: value(strings, {}, 'Their annotations, such as the one that names a folder.'),
   }),
   serviceMonitor: group({
     enabled: value(z.boolean(), false, 'Create a ServiceMonitor for the Prometheus Operator.'),
@@ -126,8 +177,9 @@ const values = group({
   }),
 });
 
-// Helm hands `global` to any chart that is another's dependency.
-const schema = z.toJSONSchema(values.extend({ global: z.looseObject({}).optional() }), { target: 'draft-7' });
+// Helm hands `global` to any chart that is another's dependency. Under `--reuse-values`, an upgrade lacks the groups
+// that are new, so none is required.
+const schema = z.toJSONSchema(values.extend({ global: z.looseObject({}) }).partial(), { target: 'draft-7' });
 
 function leaves(node: z.ZodType, path: string[]): { path: string[]; standard: unknown; description: string }[] {
   if (node instanceof z.ZodObject) {

@@ -18,7 +18,9 @@ files.set('docs/reference/pod-fields.md', podFieldsPage);
 for (const [name, page] of Object.entries(referencePages)) files.set(`docs/reference/${name}.md`, page);
 files.set('manifests/chart/files/alerts.yaml', yaml(alertRules));
 files.set('docs/runbook.md', runbookPage);
-for (const each of dashboards) files.set(`grafana/${each.uid}.json`, `${JSON.stringify(each, null, 2)}\n`);
+// A chart can read only the files inside it, so it has a copy of each dashboard.
+for (const folder of ['grafana', 'manifests/chart/files/dashboards'])
+  for (const each of dashboards) files.set(`${folder}/${each.uid}.json`, `${JSON.stringify(each, null, 2)}\n`);
 
 for (const [path, content] of Object.entries(chartValueFiles)) files.set(path, content);
 

@@ -5,6 +5,8 @@ image:
   repository: spillway
   # Its tag. Empty means the chart's appVersion.
   tag: ""
+  # Its digest, which wins over any tag.
+  digest: ""
   # When to pull it.
   pullPolicy: IfNotPresent
 # Secrets for pulling both images, each as `name`.
@@ -17,6 +19,13 @@ logLevel: info
 extraArgs: []
 # More environment variables for Spillway and its gateways, such as `HTTPS_PROXY`.
 extraEnv: []
+# More volumes for the pods, such as a CA bundle or a credential plugin.
+extraVolumes: []
+# Where Spillway and its gateways mount them.
+extraVolumeMounts: []
+serviceAccount:
+  # Annotations for Spillway's and the gateways' accounts, such as a cloud role.
+  annotations: {}
 # Spillway's resources. With a CPU limit, OpenShift's workload partitioning may skip the pod.
 resources:
   requests:
@@ -36,6 +45,21 @@ podAnnotations: {}
 nodeSelector: {}
 # The pods' tolerations.
 tolerations: []
+# The pods' affinity. Virtual nodes stay excluded. A `podAntiAffinity` replaces the default, which prefers different nodes.
+affinity: {}
+# The pods' spread constraints. One with no `labelSelector` counts the pods of the same Deployment.
+topologySpreadConstraints: []
+# Run the replicas on their nodes' network, for an API server that cannot reach pods. Each needs a node of its own.
+hostNetwork: false
+hostPorts:
+  # Under `hostNetwork`: the webhooks' port.
+  webhook: 9443
+  # Under `hostNetwork`: the port of the metrics and probes.
+  metrics: 8080
+  # Under `hostNetwork`: the extender's port.
+  extender: 8888
+  # Under `hostNetwork`: the first of the virtual nodes' ports, above those of Kubernetes itself.
+  kubelet: 10350
 # The pods' PriorityClass, which must outrank every tenant's. Empty means `system-cluster-critical`.
 priorityClassName: ""
 # More RuntimeClasses that force a pod to a remote, such as `liqo`.
@@ -52,6 +76,8 @@ gateway:
     requests:
       cpu: 100m
       memory: 128Mi
+  # The gateways' own affinity. Empty means `affinity`.
+  affinity: {}
 scheduler:
   # Run a stock kube-scheduler in each pod. If false, add the extender to your own.
   enabled: true
@@ -60,6 +86,8 @@ scheduler:
     repository: registry.k8s.io/kube-scheduler
     # Its tag. Empty means the cluster's version.
     tag: ""
+    # Its digest, which wins over any tag.
+    digest: ""
     # When to pull it.
     pullPolicy: IfNotPresent
   # The scheduler's resources. With a CPU limit, OpenShift's workload partitioning may skip the pod.
@@ -84,6 +112,20 @@ networkPolicy:
   enabled: true
   # More NetworkPolicy peers that may scrape it, such as the `ipBlock` of a Prometheus outside the pod network.
   metricsFrom: []
+  # Under `hostNetwork`, where no NetworkPolicy applies: serve the metrics to all who reach the node, and not only on its loopback.
+  exposeHostMetrics: false
+flowSchemas:
+  # Have an overloaded API server serve Spillway's Leases as it does Kubernetes' own.
+  enabled: true
+dashboards:
+  # Create a ConfigMap for each dashboard, for Grafana's sidecar.
+  enabled: false
+  # Their namespace. Empty means the release's.
+  namespace: ""
+  # The labels by which the sidecar selects them. Empty means `grafana_dashboard: "1"`.
+  labels: {}
+  # Their annotations, such as the one that names a folder.
+  annotations: {}
 serviceMonitor:
   # Create a ServiceMonitor for the Prometheus Operator.
   enabled: false

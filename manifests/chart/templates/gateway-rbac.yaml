@@ -5,6 +5,9 @@ metadata:
   name: spillway-gateway
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "spillway.gatewayLabels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount | default dict).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -22,7 +22,9 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: spillway-gateway
-      {{- include "spillway.podSettings" (dict "root" . "selector" "spillway.gatewaySelector") | nindent 6 }}
+      {{- /* A gateway stays on the pod network under `hostNetwork`: only pods call it, and its ports include a node's own. */}}
+      {{- $affinity := $gateway.affinity | default .Values.affinity }}
+      {{- include "spillway.podSettings" (dict "root" . "selector" "spillway.gatewaySelector" "affinity" $affinity) | nindent 6 }}
       containers:
         - name: gateway
           image: {{ include "spillway.image" . | quote }}
@@ -56,6 +58,12 @@ spec:
             timeoutSeconds: 5
           resources: {{- $gateway.resources | default (dict "requests" (dict "cpu" "100m" "memory" "128Mi")) | toYaml | nindent 12 }}
           securityContext: {{- include "spillway.containerSecurity" . | nindent 12 }}
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,4 +1,7 @@
 {{- if .Values.serviceMonitor.enabled }}
+{{- if include "spillway.metricsHost" . }}
+{{- fail "under hostNetwork the metrics are served on each node's loopback, where the ServiceMonitor cannot reach them. No NetworkPolicy can keep tenants from a node's port, and the metrics name every tenant. To serve them there all the same, set networkPolicy.exposeHostMetrics=true" }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
