@@ -1,8 +1,11 @@
-import { controllerOf, isFinished, keyOf, uidOf, type Pod } from '../api/objects.ts';
+import { FORCING_CLASS } from '../api/names.ts';
+import { controllerOf, isFinished, keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/errors.ts';
 import { evict } from '../kube/eviction.ts';
-import { Pods } from '../kube/kinds.ts';
+import { Pods, Policies, RuntimeClasses } from '../kube/kinds.ts';
+import { originalsOf } from '../translation/originals.ts';
+import { skipsHome } from '../translation/timeline.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
 const RETRY_MS = 2000;
@@ -14,6 +17,27 @@ export async function unfinishedPods(home: KubeClient, nodeNames: string[], name
     nodeNames.map((name) => home.list(Pods, { namespace, fieldSelector: `spec.nodeName=${name}` })),
   );
   return lists.flat().filter((pod) => !isFinished(pod) && controllerOf(pod)?.kind !== 'DaemonSet');
+}
+
+/**
+ * The pods that wait for a remote in a namespace that has no policy any more. They were admitted as remote-only, or were
+ * narrowed to a remote, so they can never run, while their replacements can run at home.
+ */
+async function strandedPods(home: KubeClient, namespace: string | undefined): Promise<Pod[]> {
+  const unbound = await home.list(Pods, { namespace, fieldSelector: 'spec.nodeName=,status.phase=Pending' });
+  const candidates = unbound.filter((pod) => controllerOf(pod) && skipsHome(pod) && !originalsOf(pod)?.nodeName);
+  if (candidates.length === 0) return [];
+  const offloaded = new Set((await home.list(Policies, { namespace, metadataOnly: true })).map(namespaceOf));
+  // The replacement of a forced pod would wait in the same way.
+  const classes = await home.list(RuntimeClasses);
+  const isForced = ({ spec }: Pod) =>
+    classes.some(({ metadata, handler }) => metadata.name === spec.runtimeClassName && handler === FORCING_CLASS);
+  return candidates.filter((pod) => !offloaded.has(namespaceOf(pod)) && !isForced(pod));
+}
+
+/** What a drain evicts. A stranded pod comes first, since a disruption budget counts it as unavailable until it is replaced. */
+export async function podsToDrain(home: KubeClient, nodeNames: string[], namespace?: string): Promise<Pod[]> {
+  return [...(await strandedPods(home, namespace)), ...(await unfinishedPods(home, nodeNames, namespace))];
 }
 
 export function describePods(pods: Pod[]): string {
