@@ -12,6 +12,7 @@ const SHARE_OF_LIFE_USED = 1 / 3;
 
 const reference = z.object({ name: z.string(), uid: z.string() });
 const accountClaims = z.object({ 'kubernetes.io': z.object({ serviceaccount: reference }) });
+const subjectClaim = z.object({ sub: z.string() });
 const boundClaims = z.object({
   iat: z.number(),
   exp: z.number(),
@@ -43,6 +44,10 @@ export function claimsOf(token: Access['user']['token']): unknown {
 /** Whether the credential is a token that was requested for this account, be it bound to a Secret or not. */
 export const actsAs = ({ user }: Pick<Access, 'user'>, accountName: string): boolean =>
   accountClaims.safeParse(claimsOf(user.token)).data?.['kubernetes.io'].serviceaccount.name === accountName;
+
+/** The ServiceAccount whose token the credential is, be that a requested one or one that 0.2.0 and earlier stored. */
+export const accountNameIn = ({ user }: Pick<Access, 'user'>): string | undefined =>
+  /^system:serviceaccount:[^:]+:(.+)$/.exec(subjectClaim.safeParse(claimsOf(user.token)).data?.sub ?? '')?.[1];
 
 /** The credential's token, if it is one that this account can renew. */
 export function accountTokenOf({ user }: Pick<Access, 'user'>, accountName: string): AccountToken | undefined {

@@ -9,6 +9,7 @@ import {
   type EndpointSlice,
   type Event,
   type KubeObject,
+  type Lease,
   type LimitRange,
   type Namespace,
   type NetworkPolicy,
@@ -34,10 +35,12 @@ import { Inventory, type Occupant } from '../placement/inventory/inventory.ts';
 import type { NodeFacts } from '../placement/inventory/node-facts.ts';
 import type { PodInfo } from '../placement/inventory/pod-info.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
+import { heartbeatNamespaceOf, homeIdIn } from '../translation/heartbeats.ts';
 import { ownerOf } from '../translation/remote-namespace.ts';
 import { MANAGED_BY_LABEL } from '../translation/services.ts';
 import { asCopy, Copies, type Copy, type Evidence } from './copies.ts';
 import { DeviceCache } from './device-cache.ts';
+import { Namesakes } from './namesakes.ts';
 import { occupy, readableInfoOf, realNodeFacts, samePlace, setNode, trackNamespaceLabels } from './records.ts';
 import { relayedNamespaceOf, Relays } from './relays.ts';
 import { remoteStamp, type RemoteStamp } from './stamps.ts';
@@ -116,6 +119,9 @@ export class RemoteCache {
   readonly networkPolicies: Informer<NetworkPolicy>;
   readonly csiDrivers: Informer<CsiDriver>;
   readonly claims: Informer<Claim>;
+  readonly namesakes: Namesakes;
+  /** The Lease of each home that uses the remote, this one included. */
+  readonly heartbeats: Informer<Lease>;
   /** Only the node affinity of a volume is kept, and nothing of one that has none. */
   readonly volumes: Informer<PersistentVolume, NodeSelectorTerm[]>;
   readonly storageClasses: Informer<StorageClass>;
@@ -169,6 +175,13 @@ export class RemoteCache {
     });
     const visible = namespace ? [] : [this.nodes, this.namespaces, this.runtimeClasses];
     this.claims = new Informer(kinds.Claims, { ...scoped, isOptional: true });
+    this.namesakes = new Namesakes(this.claims);
+    this.heartbeats = new Informer<Lease>(kinds.Leases, {
+      ...clusterWide,
+      namespace: heartbeatNamespaceOf(namespace),
+      isOptional: true,
+      keep: (lease) => (homeIdIn(lease.metadata.name) ? lease : undefined),
+    });
     this.volumes = new Informer(kinds.PersistentVolumes, { ...clusterWide, isOptional: true, keep: termsOf });
     this.storageClasses = new Informer(kinds.StorageClasses, { ...clusterWide, isOptional: true });
     this.csiDrivers = new Informer(kinds.CsiDrivers, { ...clusterWide, isOptional: true });
@@ -183,7 +196,13 @@ export class RemoteCache {
     this.bindings = new Informer(kinds.RoleBindings, named);
     const account = namespace ? [] : [this.roles, this.bindings];
     this.devices = new DeviceCache(inventory, clusterWide, (claim) => !!ownerOf(claim, homeId));
-    const optional = [...storage, ...account, this.networkPolicies, ...(namespace ? [] : this.devices.caches)];
+    const optional = [
+      ...storage,
+      ...account,
+      this.heartbeats,
+      this.networkPolicies,
+      ...(namespace ? [] : this.devices.caches),
+    ];
     this.placementCaches = [...visible, this.pods, this.quotas, this.limitRanges, ...optional];
 
     const stamps = { ...clusterWide, metadataOnly: true, keep: (object: KubeObject) => remoteStamp(object, homeId) };

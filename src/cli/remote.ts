@@ -41,6 +41,8 @@ interface AddOptions extends RemoteOptions {
   stats?: boolean;
   tokenLifetime?: number;
   server?: string;
+  takeOver?: string[];
+  leave?: string[];
   wait: boolean;
   output?: Format;
 }
@@ -70,6 +72,11 @@ function addPrices(text: string, earlier: Labels | undefined): Labels {
     prices[resource] = amount;
   }
   return prices;
+}
+
+function addHomeId(text: string, earlier: string[] = []): string[] {
+  if (text && labelValue.safeParse(text).success) return [...new Set([...earlier, text])];
+  throw new RangeError('give the home\'s whole ID, as "remote add" or "doctor" shows it');
 }
 
 function serverUrl(text: string): string {
@@ -132,7 +139,11 @@ async function add(name: string, options: AddOptions, command: Command): Promise
     stats,
     server,
     tokenLifetimeMs: options.tokenLifetime,
+    takeOver: options.takeOver,
+    leave: options.leave,
   };
+  const both = options.takeOver?.find((id) => options.leave?.includes(id));
+  if (both) command.error(`error: the home ${both} cannot be both taken over and left`);
   const connectHome = () => new KubeClient(homeAccess(command), { timeoutMs });
   if (options.output) return printManifests(connectHome(), registration, options);
   if (options.only) command.error('error: --only needs --output');
@@ -241,6 +252,19 @@ export function addRemoteCommand(program: Command): void {
       '--token-lifetime <duration>',
       'how long each token lasts; it is renewed after a third of that (at first: 720h)',
       parsedBy(tokenLifetime),
+    )
+    .addOption(
+      new Option(
+        '--take-over <home-id>',
+        'this cluster replaces that silent home: end its pods there, revoke its credential, and keep its data; repeatable',
+      )
+        .argParser(parsedBy(addHomeId))
+        .conflicts('output'),
+    )
+    .option(
+      '--leave <home-id>',
+      'that silent home is another cluster: leave its work alone; repeatable',
+      parsedBy(addHomeId),
     )
     .option('--no-wait', 'do not wait for the remote to be Ready')
     .addOption(timeoutOption('how long to wait at each step', '1m'))

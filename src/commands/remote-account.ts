@@ -19,6 +19,7 @@ import {
   AdmissionPolicyBindings,
   ClusterRoles,
   kindOf,
+  Leases,
   Namespaces,
   Pods,
   RoleBindings,
@@ -38,6 +39,7 @@ import { lacking, permissionsOf } from './access-reviews.ts';
 import { admissionSpecsOf } from './remote-admission.ts';
 import {
   confinedRulesOf,
+  heartbeatRulesOf,
   NAMESPACE_RULES,
   ONE_NAMESPACE_RULES,
   OPTIONAL_RULES,
@@ -46,11 +48,13 @@ import {
 } from './remote-rules.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
+export const Roles = kindOf<Role>(`${RBAC}/v1`, 'Role');
+
 /** On the accounts' namespace when it was applied from manifests: an account in it may have no token to show for itself yet. */
 export const KEEP_ANNOTATION = `${GROUP}/keep`;
 
 /** Holds home's ID. The usual label would make the account's Secret look like one that Spillway copied, and may sweep. */
-const ACCOUNT_LABEL = `${GROUP}/account-of`;
+export const ACCOUNT_LABEL = `${GROUP}/account-of`;
 
 /** On the account's role, if that owns the rest. Objects that were applied from printed manifests have no owner. */
 export const OWNER_ANNOTATION = `${GROUP}/owns-account`;
@@ -116,6 +120,20 @@ function confinementOf({ name, labels, homeId, remoteName }: Account, terms: Ter
   ];
 }
 
+/** The account's Lease, and its rights to that. Only an admin can create a Lease beside it, so none can be forged. */
+function heartbeatManifestsOf({ name, namespace, labels }: Account) {
+  const metadata = { name: `${name}-heartbeat`, namespace, labels };
+  return [
+    manifestOf(Leases, { metadata: { name, namespace, labels } }),
+    manifestOf(Roles, { metadata, rules: heartbeatRulesOf(name) }),
+    manifestOf(RoleBindings, {
+      metadata,
+      roleRef: { apiGroup: RBAC, kind: Roles.kind, name: metadata.name },
+      subjects: [{ kind: 'ServiceAccount', name, namespace }],
+    }),
+  ];
+}
+
 /** In the order of `confinement`, `role` and `identity`, the account never has a right without its limits. */
 export function accountManifests(account: Account, terms: Terms, without: Rule[] = []) {
   const { name, namespace, scope, labels, roles, bindings } = account;
@@ -132,6 +150,7 @@ export function accountManifests(account: Account, terms: Terms, without: Rule[]
   return {
     confinement: scope ? [] : confinementOf(account, terms),
     role: manifestOf(roles, { metadata: { ...metadata, annotations }, rules }),
+    heartbeat: heartbeatManifestsOf(account),
     identity: [
       manifestOf(ServiceAccounts, { metadata: { name, namespace, labels }, automountServiceAccountToken: false }),
       manifestOf(bindings, {
@@ -152,6 +171,12 @@ async function ungrantable(remote: KubeClient, namespace: string, { report }: Pa
     rules.push(rule);
   }
   return rules;
+}
+
+async function mayGrantHeartbeat(remote: KubeClient, { name, scope }: Account, { report }: Patience): Promise<boolean> {
+  if (!scope || (await lacking(remote, permissionsOf(heartbeatRulesOf(name), scope))).length === 0) return true;
+  report('warning: you may not manage leases there, so this home will have no heartbeat');
+  return false;
 }
 
 function ensureAccountNamespace(remote: KubeClient, patience: Patience): Promise<unknown> {
@@ -197,7 +222,7 @@ export async function ensureAccount(remote: KubeClient, account: Account, terms:
     terms.level === 'baseline' ? await withoutUnguarded(remote, labelled, account, patience) : labelled;
   if (!scope) await ensureAccountNamespace(remote, patience);
   const without = scope ? await ungrantable(remote, scope, patience) : [];
-  const { confinement, role, identity } = accountManifests(account, terms, without);
+  const { confinement, role, heartbeat, identity } = accountManifests(account, terms, without);
   const metadata = { name, namespace: scope, labels };
   const owner = (await remote.get(roles, metadata)) ?? (await remote.apply(roles, { metadata }));
   const applyOwned = (manifest: KubeObject & Pick<Kind, 'apiVersion' | 'kind'>, by = owner) =>
@@ -215,5 +240,6 @@ export async function ensureAccount(remote: KubeClient, account: Account, terms:
     await applyOwned(manifestOf(RoleBindings, bindingIn(namespace.metadata.name, owner)));
   const annotations = { ...role.metadata.annotations, [OWNER_ANNOTATION]: 'true' };
   await remote.apply(roles, { ...role, metadata: { ...role.metadata, annotations } });
+  if (await mayGrantHeartbeat(remote, account, patience)) for (const manifest of heartbeat) await applyOwned(manifest);
   for (const manifest of identity) await applyOwned(manifest);
 }

@@ -1,7 +1,14 @@
 import { ACCOUNT_NAMESPACE, CLUSTER_LABEL, GROUP } from '../api/names.ts';
 import type { KubeObject, Labels, Role, Secret } from '../api/objects.ts';
 import type { RemoteCluster, RemoteClusterSpec } from '../api/remote-cluster.ts';
-import { accountTokenOf, actsAs, isRenewalOf, issueToken, type AccountToken } from '../cache/account-token.ts';
+import {
+  accountNameIn,
+  accountTokenOf,
+  actsAs,
+  isRenewalOf,
+  issueToken,
+  type AccountToken,
+} from '../cache/account-token.ts';
 import { credentialIn, encodeCredential, identify } from '../cache/credential.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, CredentialError, hasCode, ignoring } from '../kube/errors.ts';
@@ -9,6 +16,7 @@ import { Namespaces, pathOf, RemoteClusters, Secrets, ServiceAccounts } from '..
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { grantedLevelOf, privilegeRemedy } from '../translation/grant.ts';
+import { LEFT_HOMES_ANNOTATION, leftHomesOf } from '../translation/heartbeats.ts';
 import { requireInstalled } from './installation.ts';
 import {
   accountManifests,
@@ -29,6 +37,7 @@ import {
   revokeTokens,
   workingAccess,
 } from './remote-token.ts';
+import { homesToTakeOver, takeOver } from './take-over.ts';
 import type { Patience } from './waiting.ts';
 
 /** On the stored Secret, so that the account can be found once its RemoteCluster is gone. */
@@ -63,6 +72,10 @@ export interface Registration {
   tokenLifetimeMs?: number;
   /** The address that Spillway is to use, if not that of the admin's kubeconfig. Unset: as before. */
   server?: string;
+  /** The IDs of the other homes whose work on the remote is to be taken over. */
+  takeOver?: string[];
+  /** The IDs of those whose work is to be left, besides those that were left before. */
+  leave?: string[];
 }
 
 /** Where at home the credential goes, and the Secret as it was before. */
@@ -105,29 +118,36 @@ async function checkIdentity(home: KubeClient, remote: KubeClient, { name, scope
   }
 }
 
+const leftHomesAfter = ({ leave = [] }: Registration, existing?: RemoteCluster): string[] => [
+  ...new Set([...leftHomesOf(existing), ...leave]),
+];
+
 /** Only what was given, so that a RemoteCluster keeps its other fields. */
-function clusterManifest(registration: Registration, exists: boolean) {
+function clusterManifest(registration: Registration, existing: RemoteCluster | undefined, isPatch: boolean) {
   const { name, labels, podSecurity, prices, remoteNamespace, network, relayImage } = registration;
   const tunnel = relayImage === undefined ? undefined : { image: relayImage };
   const spec = {
-    kubeconfigSecretRef: exists ? undefined : { name },
+    kubeconfigSecretRef: isPatch ? undefined : { name },
     namespace: remoteNamespace,
     podSecurity,
     prices,
     network,
     tunnel,
   };
-  return manifestOf(RemoteClusters, { metadata: { name, labels }, spec });
+  const left = leftHomesAfter(registration, existing);
+  const annotations = left.length > 0 ? { [LEFT_HOMES_ANNOTATION]: left.join(',') } : undefined;
+  return manifestOf(RemoteClusters, { metadata: { name, labels, annotations }, spec });
 }
 
-function writeRemoteCluster(home: KubeClient, registration: Registration, exists: boolean, dryRun?: 'All') {
+function writeRemoteCluster(home: KubeClient, registration: Registration, existing?: RemoteCluster, dryRun?: 'All') {
   const { name } = registration;
+  const exists = existing !== undefined;
   return home.call<RemoteCluster>({
     method: exists ? 'PATCH' : 'POST',
     path: pathOf(RemoteClusters, exists ? { name } : {}),
     contentType: exists ? 'application/merge-patch+json' : undefined,
     query: { dryRun },
-    body: clusterManifest(registration, exists),
+    body: clusterManifest(registration, existing, exists),
   });
 }
 
@@ -205,10 +225,10 @@ export async function remoteManifests(
   const namespaces = account.scope
     ? []
     : [manifestOf(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE, annotations: SHARED_ANNOTATIONS } })];
-  const { confinement, role, identity } = accountManifests(account, termsFor(registration, existing));
+  const { confinement, role, heartbeat, identity } = accountManifests(account, termsFor(registration, existing));
   return {
-    remote: [...namespaces, ...confinement, role, ...identity],
-    home: [clusterManifest({ ...registration, remoteNamespace }, false)],
+    remote: [...namespaces, ...confinement, role, ...heartbeat, ...identity],
+    home: [clusterManifest({ ...registration, remoteNamespace }, existing, false)],
   };
 }
 
@@ -291,6 +311,42 @@ async function storeGivenToken(
   return [];
 }
 
+/** Whether the slot holds a token of this account. One that was restored from another home's backup is not. */
+function holdsTokenOf({ home, slot, existing, account }: Addition): boolean {
+  if (!existing) return false;
+  try {
+    const stored = credentialIn(slot.secret, { client: home, ...slot }, existing, { allowLocalAccess: true });
+    return accountNameIn(stored) === account.name;
+  } catch (error) {
+    if (error instanceof CredentialError) return false;
+    throw error;
+  }
+}
+
+/** Nothing has been changed yet if this stops. It comes first, so that the old copies end before any new one starts. */
+async function settleOtherHomes(addition: Addition, isAdmin: boolean): Promise<void> {
+  const { remote, registration, existing, account, patience } = addition;
+  const { takeOver: chosen = [] } = registration;
+  if (chosen.length > 0 && !isAdmin)
+    throw new Error(
+      "the account's own token cannot take over another home's work: give an admin's kubeconfig, or have the remote's owner hand that work over, as docs/backup.md says",
+    );
+  const vantage = { remote, homeId: account.homeId, scope: account.scope };
+  const choices = {
+    takeOver: chosen,
+    leave: leftHomesAfter(registration, existing),
+    isRotation: holdsTokenOf(addition),
+  };
+  const refused = (error: unknown) => {
+    if (error instanceof ApiError) return onRemote(error, account.scope);
+    throw error;
+  };
+  for (const other of await homesToTakeOver(vantage, choices, patience).catch(refused))
+    await takeOver(other, vantage, account, patience).catch((error: unknown) => {
+      throw new Error(`the take-over is not finished: ${messageOf(error)}. Run the command again to carry on`);
+    });
+}
+
 /** Registers a remote, or rotates its token. An admin's credential is used for this call, and never stored. */
 export async function addRemote(
   home: KubeClient,
@@ -302,7 +358,7 @@ export async function addRemote(
   await requireInstalled(home, RemoteClusters);
   const existing = await home.get(RemoteClusters, { name });
   if (existing?.metadata.deletionTimestamp) throw new Error(`"${name}" is being removed: add it once it is gone`);
-  await writeRemoteCluster(home, registration, Boolean(existing), 'All');
+  await writeRemoteCluster(home, registration, existing, 'All');
   const slot = await findSlot(home, registration, existing);
   const account = await accountFor(home, registration, existing);
   const ownToken = accountTokenOf(remote.transport.access, account.name);
@@ -313,8 +369,9 @@ export async function addRemote(
   await checkIdentity(home, remote, account, existing);
 
   const addition = { home, remote, registration, existing, account, slot, patience };
+  await settleOtherHomes(addition, !ownToken);
   const oldAnchors = await (ownToken ? storeGivenToken(addition, ownToken) : storeNewToken(addition));
-  const cluster = await writeRemoteCluster(home, registration, Boolean(existing));
+  const cluster = await writeRemoteCluster(home, registration, existing);
 
   for (const old of oldAnchors)
     await revokeTokens(remote, old).catch((error: unknown) => onRemote(error, account.scope));

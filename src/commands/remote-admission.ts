@@ -22,6 +22,7 @@ const API_GROUPS: Record<string, string> = {
   clusterroles: RBAC,
   networkpolicies: 'networking.k8s.io',
   resourceclaims: 'resource.k8s.io',
+  leases: 'coordination.k8s.io',
 };
 
 /** A JSON string is a CEL string too. */
@@ -126,6 +127,17 @@ function accountValidations({ account, homeId, tokenLifetimeMs }: Confinement): 
       on: ['secrets', 'CREATE'],
       message: "Spillway may not have a ServiceAccount's token written into a Secret, where it would never expire",
       holds: 'variables.new.?type.orValue("") != "kubernetes.io/service-account-token"',
+    },
+    {
+      // With a finalizer, or without its owner, the Lease would outlast the loan.
+      on: ['leases', 'UPDATE'],
+      message: "Spillway may change nothing of its Lease's metadata",
+      holds: Object.entries({ labels: '{}', annotations: '{}', finalizers: '[]', ownerReferences: '[]' })
+        .map(
+          ([field, none]) =>
+            `variables.new.metadata.?${field}.orValue(${none}) == dyn(oldObject).metadata.?${field}.orValue(${none})`,
+        )
+        .join(' && '),
     },
     {
       on: ['serviceaccounts/token', 'CREATE'],

@@ -6,6 +6,7 @@ import {
   Claims,
   ConfigMaps,
   DisruptionBudgets,
+  Leases,
   Namespaces,
   NetworkPolicies,
   Pods,
@@ -72,7 +73,18 @@ async function isLastIn(remote: KubeClient, account: Account): Promise<boolean> 
     const objects = await remote.list<KubeObject>(kind, { namespace: ACCOUNT_NAMESPACE, metadataOnly: true });
     if (objects.some((object) => !isAnchorOf(account, object) && object.metadata.name !== ROOT_CA)) return false;
   }
-  return true;
+  const leases = await remote.list(Leases, { namespace: ACCOUNT_NAMESPACE, metadataOnly: true });
+  return leases.every(({ metadata }) => metadata.name === account.name);
+}
+
+/** A credential that was made by hand has no account, and the leader may have made the shared namespace for its Lease. */
+async function deleteBareHeartbeat(remote: KubeClient, account: Account): Promise<void> {
+  const { name, namespace, scope } = account;
+  await remote.delete(Leases, { name, namespace });
+  if (scope || !(await isLastIn(remote, account))) return;
+  const accounts = await remote.list(ServiceAccounts, { namespace, metadataOnly: true });
+  if (accounts.every(({ metadata }) => metadata.name === 'default'))
+    await remote.delete(Namespaces, { name: namespace });
 }
 
 /**
@@ -89,8 +101,10 @@ export async function deleteAccount(remote: KubeClient, account: Account, asAdmi
     for (const anchor of await listAnchors(remote, account)) await revokeTokens(remote, anchor);
     await remote.delete(ServiceAccounts, { name, namespace });
     await remote.delete(bindings, { name, namespace: scope });
+    await remote.delete(Leases, { name, namespace }).catch(ignoring(403));
   }
   if (role) await remote.delete(roles, role.metadata);
+  else await deleteBareHeartbeat(remote, account).catch(ignoring(403));
   // The roles of earlier releases have neither annotation, and own their accounts.
   const isFromManifests = !!grantedLifetimeMsOf(role) && !role?.metadata.annotations?.[OWNER_ANNOTATION];
   const rest = `the rest of the manifests of the account ${name}${scope ? '' : ' but for the shared namespace'}${asAdmin ? '' : ', and the Secret that keeps its token valid'}`;

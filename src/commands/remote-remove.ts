@@ -7,7 +7,7 @@ import { CredentialError, hasCode, ignoring } from '../kube/errors.ts';
 import { Nodes, RemoteClusters, Secrets } from '../kube/kinds.ts';
 import type { Access } from '../kube/kubeconfig.ts';
 import { messageOf } from '../telemetry/logger.ts';
-import { describePods, evictAll, unfinishedPods } from './eviction.ts';
+import { describePods, evictAll, podsToDrain, unfinishedPods } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { accountOf } from './remote-account.ts';
 import { SCOPE_ANNOTATION } from './remote-add.ts';
@@ -62,7 +62,7 @@ async function vacate(
     await cordon(true);
     if (node && !isDeleted)
       patience.report(`cordoned ${node.metadata.name}; to keep the remote after all, run "kubectl uncordon"`);
-    await evictAll(home, remaining, patience);
+    await evictAll(home, () => podsToDrain(home, [virtualNodeName(name)]), patience);
     return [];
   }
   let pods = await remaining();

@@ -107,5 +107,11 @@ export const ownRulesOf = (account: string, roles: 'roles' | 'clusterroles'): Ru
   { apiGroups: [RBAC], resources: [roles], resourceNames: [account], verbs: ['get', 'delete'] },
 ];
 
+/** In the account's own namespace. It reads every home's heartbeat, and can write only its own. */
+export const heartbeatRulesOf = (account: string): Rule[] => [
+  { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: WATCH },
+  { apiGroups: ['coordination.k8s.io'], resources: ['leases'], resourceNames: [account], verbs: ['patch'] },
+];
+
 /** Only on request: this reaches every kubelet's API, which can also run commands in any pod. */
 export const STATS_RULE = { apiGroups: [''], resources: ['nodes/proxy'], verbs: ['get'] };

@@ -132,7 +132,7 @@ export function destinationOf(
   }
   const outdated = checkVersion(pod, remote);
   if (outdated) return outdated;
-  const volumes = volumeNeedsOn(eligibility, { cluster, namespace, storage: remote.storage });
+  const volumes = volumeNeedsOn(eligibility, { homeId, cluster, namespace, storage: remote.storage });
   if (volumes && 'reason' in volumes) return volumes;
   const devices = deviceNeedsOn(eligibility, namespace, remote);
   if (devices && 'reason' in devices) return devices;

@@ -1,9 +1,13 @@
 // What a pod's claims ask of one remote and of its nodes, by the rules of kube-scheduler's volume plugins.
+import { HOME_LABEL } from '../api/names.ts';
 import { keyOf, namespaceOf, uidOf, type Claim, type NodeSelectorTerm, type StorageClass } from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { termForNode } from '../matching/node-affinity.ts';
 import { classAmong, classNameOf, type MountedClaim } from '../translation/claims.ts';
 import { remoteClaimName } from '../translation/defaults.ts';
+import { isForeign } from '../translation/remote-namespace.ts';
+import { takeOverCommand } from '../translation/heartbeats.ts';
+import { adoptCommand, describeUnowned, type UnownedData } from '../translation/unowned-claims.ts';
 import {
   bytesOf,
   provisionedNameFor,
@@ -35,9 +39,12 @@ export interface RemoteStorage {
   provisioned(): Iterable<VolumeRecord>;
   /** The claims that pods have reserved or a remote has been asked for, and that are not provisioned yet, on every remote. */
   reservedClaims(): Iterable<NewClaim>;
+  /** A namesake's data, on any remote, that the home claim has to wait for instead of being provisioned on this one. */
+  unownedDataFor(claim: Claim): UnownedData | undefined;
 }
 
 interface Site {
+  homeId: string;
   cluster: RemoteCluster;
   namespace: string;
   storage: RemoteStorage;
@@ -76,18 +83,23 @@ function addExisting(needs: VolumeNeeds, name: string, claim: Claim, { storage }
 }
 
 function addProvisioned(needs: VolumeNeeds, name: string, record: VolumeRecord, site: Site): Unschedulable | undefined {
-  const { cluster, namespace, storage } = site;
+  const { homeId, cluster, namespace, storage } = site;
   const key = remoteClaimKeyOf(record);
   const lost = (cause: string) =>
     refusing(
-      `the volume of the claim ${name} is lost, because ${cause}. To start with an empty one, delete the claim and the pod`,
+      `the volume of the claim ${name} is lost, because ${cause}. If it has been restored from a backup, an admin has to run "${adoptCommand(record.homeNamespace, name)}". To start with an empty one, delete the claim and the pod`,
       'volumeLost',
+    );
+  const claim = storage.claim(key);
+  if (claim && uidOf(claim) === record.remoteClaimUid && isForeign(claim, homeId))
+    return refusing(
+      `the data of the claim ${name} belongs to another home. If that one is gone, an admin has to run "${takeOverCommand(cluster.metadata.name, claim.metadata.labels?.[HOME_LABEL] ?? '')}"`,
+      'unownedData',
     );
   if (record.remoteNamespace !== namespace)
     return refusing(
       `the claim ${name} is in the remote namespace ${record.remoteNamespace}, but the policy names ${namespace}: create the policy again as it was`,
     );
-  const claim = storage.claim(key);
   // The claim's UID is the proof. A remote's identity changes if its credential is given another scope.
   if (claim && uidOf(claim) === record.remoteClaimUid && !claim.metadata.deletionTimestamp)
     return addExisting(needs, name, claim, site);
@@ -109,13 +121,15 @@ function reservedElsewhere({ cluster, storage }: Site): Map<string, string> {
 
 function addNew(
   needs: VolumeNeeds,
-  { claim, storageClass }: MountedClaim,
+  { claim, storageClass, isEphemeral }: MountedClaim & { isEphemeral: boolean },
   site: Site,
   elsewhere: Map<string, string>,
 ): Unschedulable | undefined {
   const { cluster, namespace, storage } = site;
   const { name } = claim.metadata;
   const [key, remote] = [keyOf(claim.metadata), cluster.metadata.name];
+  const unowned = isEphemeral ? undefined : storage.unownedDataFor(claim);
+  if (unowned) return refusing(describeUnowned(claim, unowned), 'unownedData');
   const other = elsewhere.get(key);
   if (other) return refusing(`the claim ${name} is about to be provisioned on ${other}`);
 
@@ -167,7 +181,7 @@ export function volumeNeedsOn(
 
   const needs: VolumeNeeds = { claimNames: new Map(), topologies: [], exclusive: [], newClaims: [] };
   let elsewhere: Map<string, string> | undefined;
-  for (const { name: volume, persistentVolumeClaim: { claimName = '' } = {} } of volumes) {
+  for (const { name: volume, ephemeral, persistentVolumeClaim: { claimName = '' } = {} } of volumes) {
     const mounted = claims.find((each) => each.volume === volume);
     const { claim, record } = mounted ?? {};
     const remoteName =
@@ -176,7 +190,8 @@ export function volumeNeedsOn(
     let refusal: Unschedulable | undefined;
     if (!mounted) refusal = addMapped(needs, claimName, remoteName ?? claimName, site);
     else if (record) refusal = addProvisioned(needs, mounted.claim.metadata.name, record, site);
-    else refusal = addNew(needs, mounted, site, (elsewhere ??= reservedElsewhere(site)));
+    else
+      refusal = addNew(needs, { ...mounted, isEphemeral: !!ephemeral }, site, (elsewhere ??= reservedElsewhere(site)));
     if (refusal) return refusal;
   }
   return needs;

@@ -4,6 +4,7 @@ import { HOME, remoteNameOf, type ClusterId } from '../api/names.ts';
 import { isFinished, refOf, type Claim, type KubeObject, type Node } from '../api/objects.ts';
 import { bearsOnGroup } from '../cache/group-places.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
+import { silentHomesOn } from '../cache/other-homes.ts';
 import { samePlace } from '../cache/records.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
@@ -165,6 +166,12 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
   };
   for (const { changes } of [cache.quotas, cache.limitRanges, cache.claims]) changes.on(onNamespaced, signal);
   connection.health.changes.on(() => events.remoteChanged(name), signal);
+  let silentHomes = silentHomesOn(remote, home.id);
+  cache.heartbeats.changes.on(() => {
+    const earlier = silentHomes;
+    silentHomes = silentHomesOn(remote, home.id);
+    if (!sameJson(silentHomes, earlier)) events.rulesChanged();
+  }, signal);
   // An earlier leader may have had a claim made, and stopped before it could record that.
   const noteClaim = (claim: Claim | undefined) => {
     const homeNamespace = claim && ownerOf(claim, home.id);

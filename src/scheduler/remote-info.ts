@@ -5,7 +5,9 @@ import { fleetOf } from '../cache/fleet-pods.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { offerOf } from '../cache/offers.ts';
 import { whyNoDevicesOn, type Remote } from '../cache/remote.ts';
+import type { Remotes } from '../cache/remotes.ts';
 import { tunnelProblemOf } from '../cache/tunnels.ts';
+import { unownedDataOn } from '../cache/unowned-data.ts';
 import { Claims, PersistentVolumes, StorageClasses } from '../kube/kinds.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { checkAcrossClusters } from '../placement/filters/across-clusters.ts';
@@ -22,7 +24,8 @@ import { hasRoomForRelay } from './relay-room.ts';
 
 const factsOnce = perObject(factsOf);
 
-function storageOf(remote: Remote, { storage, podsByUid }: HomeCache, ledger: Ledger): RemoteStorage {
+function storageOf(remote: Remote, home: HomeCache, ledger: Ledger, remotes?: Remotes): RemoteStorage {
+  const { storage, podsByUid } = home;
   const { cache, connection } = remote;
   return {
     get seesClaims() {
@@ -49,6 +52,10 @@ function storageOf(remote: Remote, { storage, podsByUid }: HomeCache, ledger: Le
       return bytes;
     },
     provisioned: () => storage.provisioned.values(),
+    unownedDataFor(claim) {
+      const byName = [...(remotes?.values() ?? [remote])].sort((one, other) => (one.name < other.name ? -1 : 1));
+      return byName.map((each) => unownedDataOn(claim, remote.name, each, home)).find(Boolean);
+    },
     *reservedClaims() {
       yield* storage.unrecorded.values();
       for (const [, { info }] of ledger.claiming())
@@ -81,13 +88,14 @@ export function remoteInfoOf(
   home: HomeCache,
   ledger: Ledger,
   refusalOf: RemoteInfo['refusalOf'],
+  remotes?: Remotes,
 ): RemoteInfo {
   const { name, cache, connection } = remote;
   const nodeName = virtualNodeName(name);
   return {
     homeId: home.id,
     inventory: cache.inventory,
-    storage: storageOf(remote, home, ledger),
+    storage: storageOf(remote, home, ledger, remotes),
     get cluster() {
       return remote.cluster;
     },

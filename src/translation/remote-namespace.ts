@@ -11,8 +11,17 @@ export function remoteNamespaceName(policy: Policy, homeId: string): string {
   return `${shortened(namespaceOf(policy), 54)}-${homeId.slice(0, 8)}`;
 }
 
-export const namespaceOn = (cluster: RemoteCluster, policy: Policy, homeId: string): string =>
-  cluster.spec.namespace || remoteNamespaceName(policy, homeId);
+/** Whether some home would give that home namespace this remote one, by default. */
+export const isDefaultNameOf = (homeNamespace: string, name: string): boolean =>
+  /-[\da-f]{8}$/.test(name) && name.slice(0, -9) === shortened(homeNamespace, 54);
+
+/** A claim cannot move, so a namespace that was taken over from an earlier home stands in for the default one. */
+export function namespaceOn({ spec, status }: RemoteCluster, policy: Policy, homeId: string): string {
+  const inherited = status?.inheritedNamespaces ?? {};
+  const isInherited =
+    policy.spec.namespaceMappingStrategy === 'DefaultName' && Object.hasOwn(inherited, namespaceOf(policy));
+  return spec.namespace || (isInherited && inherited[namespaceOf(policy)]) || remoteNamespaceName(policy, homeId);
+}
 
 /** On a remote namespace, these give it to a home namespace. */
 export const ownerLabels = (homeId: string, homeNamespace: string): Labels => ({
@@ -24,6 +33,10 @@ export const ownerLabels = (homeId: string, homeNamespace: string): Labels => ({
 export function ownerOf({ metadata }: KubeObject, homeId: string): string | undefined {
   return metadata.labels?.[HOME_LABEL] === homeId ? metadata.labels[HOME_NAMESPACE] : undefined;
 }
+
+/** Whether the remote object is labelled as another home's. */
+export const isForeign = ({ metadata }: KubeObject, homeId: string): boolean =>
+  (metadata.labels?.[HOME_LABEL] ?? homeId) !== homeId;
 
 /** The RemoteCluster through which Spillway created the object. A namespace that an admin labelled has none. */
 export const creatorOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[CLUSTER_LABEL];
@@ -41,7 +54,8 @@ export function ownershipProblem(
   if (owner === homeNamespace)
     return level && `the remote namespace ${name} enforces no Pod Security level: have its admin label it ${level}`;
   if (owner) return `the remote namespace ${name} belongs to another home namespace: choose another name`;
-  if (labels?.[HOME_LABEL]) return `the remote namespace ${name} belongs to another home cluster: choose another name`;
+  if (labels?.[HOME_LABEL])
+    return `the remote namespace ${name} belongs to another home cluster: choose another name. If that cluster is gone, "spillway doctor" tells an admin how to take it over`;
   const needed = Object.entries(ownerLabels(homeId, homeNamespace)).map((label) => label.join('='));
   return `the remote namespace ${name} belongs to someone else: choose another name, or have its admin label it ${[...needed, level ?? []].flat().join(' ')}`;
 }

@@ -4,6 +4,7 @@ import { perObject } from '../api/memo.ts';
 import {
   CLUSTER_LABEL,
   digestOf,
+  GROUP,
   HOME_UID_ANNOTATION,
   PROVISIONAL_ANNOTATION,
   PROVISIONER,
@@ -32,6 +33,31 @@ const attributesSchema = z.object({
   homeClaimUid: z.string(),
 });
 
+/** On a PersistentVolume, whose attributes cannot change: those of the remote claim that it has adopted since, as JSON. */
+export const ADOPTED_ANNOTATION = `${GROUP}/adopted`;
+const whereaboutsSchema = attributesSchema.pick({
+  clusterId: true,
+  remoteNamespace: true,
+  remoteClaim: true,
+  remoteClaimUid: true,
+});
+
+export const whereaboutsOf = (remoteClaim: Claim, clusterId: string): z.infer<typeof whereaboutsSchema> => ({
+  clusterId,
+  remoteNamespace: namespaceOf(remoteClaim),
+  remoteClaim: remoteClaim.metadata.name,
+  remoteClaimUid: uidOf(remoteClaim),
+});
+
+/** If the annotation cannot be read, the volume reads lost again, and can be adopted again. */
+function adoptedIn(text: string | undefined): z.infer<typeof whereaboutsSchema> | undefined {
+  try {
+    return text === undefined ? undefined : whereaboutsSchema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
 /** Where a volume's data is. Only admins can write a PersistentVolume, so this is evidence. */
 export type VolumeRecord = z.infer<typeof attributesSchema> & {
   /** What the remote has been asked for, which is what counts against budgets. */
@@ -50,7 +76,8 @@ export const volumeRecordOf = perObject(({ metadata, spec }: PersistentVolume): 
   const attributes =
     spec?.csi?.driver === DRIVER ? attributesSchema.safeParse(spec.csi.volumeAttributes).data : undefined;
   const requested = metadata.annotations?.[REQUESTED_ANNOTATION] ?? spec?.capacity?.storage;
-  return attributes && { ...attributes, bytes: bytesOf(requested) };
+  const adopted = adoptedIn(metadata.annotations?.[ADOPTED_ANNOTATION]);
+  return attributes && { ...attributes, ...adopted, bytes: bytesOf(requested) };
 });
 
 export const remoteClaimKeyOf = ({ remoteNamespace, remoteClaim }: VolumeRecord): string =>
@@ -58,9 +85,16 @@ export const remoteClaimKeyOf = ({ remoteNamespace, remoteClaim }: VolumeRecord)
 
 export const volumeNameFor = (homeClaimUid: string): string => `pvc-${homeClaimUid}`;
 
-/** The name depends on the claim's UID, so a later claim of the same name never meets this one's data. */
+/** The name of the volume at home that a remote claim says it belongs to. Only that volume's record can confirm it. */
+export const volumeNamedBy = (remoteClaim: Claim | undefined): string =>
+  volumeNameFor(remoteClaim?.metadata.annotations?.[HOME_UID_ANNOTATION] ?? '');
+
+/** The part of a remote claim's name that comes from its home claim's. */
+export const stemOf = (homeClaimName: string): string => shortened(homeClaimName, 200);
+
+/** The name depends on the claim's UID, so a later claim of the same name gets this one's data only by adoption. */
 export const provisionedNameFor = (claim: Claim): string =>
-  `${shortened(claim.metadata.name, 200)}-${digestOf(uidOf(claim)).slice(0, 10)}`;
+  `${stemOf(claim.metadata.name)}-${digestOf(uidOf(claim)).slice(0, 10)}`;
 
 /** The class to ask for on the remote. Without one, the remote's default class is used. */
 export const remoteClassOf = ({ parameters }: StorageClass): string | undefined =>
@@ -109,10 +143,7 @@ export function volumeFor(
 ): PersistentVolume {
   const volumeAttributes: z.infer<typeof attributesSchema> = {
     remote,
-    clusterId,
-    remoteNamespace: namespaceOf(remoteClaim),
-    remoteClaim: remoteClaim.metadata.name,
-    remoteClaimUid: uidOf(remoteClaim),
+    ...whereaboutsOf(remoteClaim, clusterId),
     homeNamespace: namespaceOf(claim),
     homeClaimUid: uidOf(claim),
   };

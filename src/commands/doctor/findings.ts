@@ -18,6 +18,7 @@ export type Check =
   | 'platform'
   | 'priority'
   | 'volumes'
+  | 'other-homes'
   | 'tunnel'
   | 'runtimeclass';
 

@@ -12,6 +12,7 @@ import type { Access } from '../../kube/kubeconfig.ts';
 import { messageOf } from '../../telemetry/logger.ts';
 import { attempt, couldNotRun, ok, problem, unknown, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
+import { checkOtherHomes } from './other-homes.ts';
 import { checkRemotePermissions } from './remote-permissions.ts';
 import { judgeRemoteClasses } from './runtime-classes.ts';
 import { judgeSkew } from './versions.ts';
@@ -120,6 +121,7 @@ async function examineThere(
   const rest = await Promise.all([
     attempt('permissions', subject, () => checkRemotePermissions(remote, cluster, homeId)),
     attempt('version', subject, async () => judgeSkew(await readVersion(home), await readVersion(remote))),
+    attempt('other-homes', subject, () => checkOtherHomes(remote, cluster, homeId)),
     attempt('volumes', subject, () => checkVolumes(home, remote, cluster)),
     // A credential for one namespace cannot list them.
     cluster.spec.namespace

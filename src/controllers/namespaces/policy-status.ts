@@ -47,6 +47,13 @@ function remotesToReport(policy: Policy, { selected }: PolicyFacts): SelectedRem
   );
 }
 
+/** A namespace that was taken over keeps its name, which counts here if the policy uses no other. */
+function commonNamespaceOf(policy: Policy, { selected, homeId }: PolicyFacts): string {
+  const clusters = selected.map(({ info }) => info.cluster).filter(({ spec }) => !spec.namespace);
+  const [only, ...others] = new Set(clusters.map((cluster) => namespaceOn(cluster, policy, homeId)));
+  return only && others.length === 0 ? only : remoteNamespaceName(policy, homeId);
+}
+
 /** There is no status while a selected remote is neither usable nor known to be down, as just after a start. */
 export function policyStatus(policy: Policy, facts: PolicyFacts): PolicyStatus | undefined {
   const selected = remotesToReport(policy, facts);
@@ -73,7 +80,7 @@ export function policyStatus(policy: Policy, facts: PolicyFacts): PolicyStatus |
   }
   const condition = { type: 'Ready', ...ready, observedGeneration: policy.metadata.generation };
   return {
-    remoteNamespaceName: remoteNamespaceName(policy, facts.homeId),
+    remoteNamespaceName: commonNamespaceOf(policy, facts),
     usage: facts.usage,
     holdings: facts.holdings,
     returns: policy.status?.returns,

@@ -11,7 +11,7 @@ import { Store } from '../../kube/store.ts';
 import type { Logger } from '../../telemetry/logger.ts';
 import { bindingIn, enforcesBaseline, grantedLevelOf, levelFor } from '../../translation/grant.ts';
 import { isTunnelled, needsTrial, trialNamespaceOn, type TunnelSettings } from '../../translation/relay.ts';
-import { creatorOf, ownerLabels, ownerOf, remoteNamespaceName } from '../../translation/remote-namespace.ts';
+import { creatorOf, ownerLabels, namespaceOn, ownerOf } from '../../translation/remote-namespace.ts';
 import { ownersAmong } from '../mirroring.ts';
 
 const KEPT_RECHECK_MS = 300_000;
@@ -98,7 +98,7 @@ async function reconcile(parts: NamespaceParts, homeNamespace: string): Promise<
   const { cache, cluster, name, connection } = remote;
   const policy = home.policyFor(homeNamespace, cluster);
   const isTrial = homeNamespace === home.namespace && needsTrial(cluster, tunnel);
-  const wanted = isTrial ? trialNamespaceOn(cluster, home.id) : policy && remoteNamespaceName(policy, home.id);
+  const wanted = isTrial ? trialNamespaceOn(cluster, home.id) : policy && namespaceOn(cluster, policy, home.id);
   const isManaged = !connection.unavailable && !cluster.spec.namespace;
   const note = (refusal?: string) =>
     namespaceOutcomes.attempts.set(`${homeNamespace}/${name}`, wanted ? { refusal } : undefined);
@@ -124,7 +124,9 @@ export function remoteNamespaceController(parts: NamespaceParts): Controller {
   const { home, remote } = parts;
   const { cache } = remote;
   const wanting = (name: string) =>
-    [...home.policies.values()].filter((policy) => remoteNamespaceName(policy, home.id) === name).map(namespaceOf);
+    [...home.policies.values()]
+      .filter((policy) => namespaceOn(remote.cluster, policy, home.id) === name)
+      .map(namespaceOf);
   return {
     name: 'namespaces',
     remote: remote.name,

@@ -1,11 +1,14 @@
 import { sameJson } from '../../api/equality.ts';
 import { namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import { predecessorRunning } from '../../cache/other-homes.ts';
 import type { RemoteClient } from '../../cache/remote.ts';
+import type { Remotes } from '../../cache/remotes.ts';
 import { ApiError, UnreachableError } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import { withNodeHint } from '../../placement/node-hint.ts';
 import { copyOf } from '../../translation/copy.ts';
 import { withSavedLimits } from '../../translation/eviction-tolerations.ts';
+import { silentHomeRemedy } from '../../translation/heartbeats.ts';
 import { describeMissing } from '../../translation/references.ts';
 import { isTunnelled, withResolver, type TunnelSettings } from '../../translation/relay.ts';
 import {
@@ -28,6 +31,7 @@ import { writeStatus } from './home-status.ts';
 const NAMESPACE_WAIT_MS = 3000;
 
 export interface SendingParts extends HeldUpParts {
+  remotes: Remotes;
   remoteClient: RemoteClient;
   networkPolicies: NetworkPolicyMirrors;
   deviceClaims: RemoteDeviceClaims;
@@ -42,6 +46,16 @@ async function whyUnusable({ remote: { cache }, clock }: SendingParts, namespace
   if (!exists()) return `the namespace ${namespace} does not exist`;
   if (!isBound()) await cache.bindings.changes.untilOrAfter(isBound, clock, NAMESPACE_WAIT_MS);
   return isBound() ? undefined : `Spillway has no access to the namespace ${namespace}`;
+}
+
+/** A rebuilt home must not start a pod while its predecessor's pod of that name runs, on any remote. */
+function whyRunningAlready({ home, remotes }: SendingParts, pod: Pod): string | undefined {
+  for (const remote of remotes.values()) {
+    const predecessor = home.policyFor(namespaceOf(pod), remote.cluster) && predecessorRunning(pod, remote, home.id);
+    if (predecessor)
+      return `a home that is silent still has a pod of this name on ${remote.name}. ${silentHomeRemedy(remote.name, predecessor)}`;
+  }
+  return undefined;
 }
 
 /** Creates the pod's copy, or says on the pod why not. Returns after how long to look again. */
@@ -80,6 +94,8 @@ async function trySending(parts: SendingParts, pod: Pod): Promise<number | undef
   if (assignment.kind === 'wait')
     return assignment.refusal ? reportRefusal(parts, pod, assignment.refusal) : RECHECK_MS;
   const { eligibility, destination, nodeName, domains } = assignment;
+  const namesake = whyRunningAlready(parts, pod);
+  if (namesake) return wait('NameInUse', namesake);
   if (
     !remote.cluster.spec.namespace &&
     (!cache.namespaces.get(destination.namespace) || cache.lacksBindingIn(destination.namespace))

@@ -13,6 +13,7 @@ import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
 import { recordOf, type Cause } from '../../translation/status.ts';
 import type { NamespaceOutcomes } from '../namespaces/remote-namespaces.ts';
 import { asksToAbandon, isAbandoned } from './abandonment.ts';
+import { deleteOwnLease } from './heartbeat.ts';
 
 const CHECK_MS = 250;
 /** Pods may run for days. */
@@ -110,6 +111,7 @@ async function reconcile(parts: RemovalParts): Promise<number | undefined> {
     return CHECK_MS;
   }
   dismantled.add(remote);
+  if (!isAbandoned(remote, clock.nowMs())) await deleteOwnLease(parts);
   const node = home.nodes.get(virtualNodeName(remote.name));
   if (node && home.remoteOf(node.metadata.name)) await homeClient.delete(Nodes, node.metadata);
   await setFinalizer(parts, false);

@@ -6,6 +6,8 @@ import { PRIVILEGED_PODS, type RemoteClusterStatus } from '../../api/remote-clus
 import { stamped, type Condition } from '../../api/schema-parts.ts';
 import { watchRemote, whyNoDevicesOn, type Remote } from '../../cache/remote.ts';
 import { watchTunnels } from '../../cache/tunnels.ts';
+import { inheritedNamespacesOn } from '../../cache/other-homes.ts';
+import { unownedKeysOn } from '../../cache/unowned-data.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
@@ -22,6 +24,9 @@ import { waitForPods } from './removal.ts';
 
 /** Others' pods change a remote's room all the time, so it is written at this pace unless our own usage has changed too. */
 const ROOM_SAMPLE_MS = 10_000;
+
+/** A status has to stay small. The list is read only while the remote itself cannot be. */
+const MOST_UNOWNED_CLAIMS = 2000;
 
 type Room = Pick<RemoteClusterStatus, 'free' | 'largestPods' | 'devices'>;
 
@@ -45,6 +50,16 @@ function missingRightsOf({ cluster, cache, connection }: Remote): string[] | und
   );
   const isHeldToBaseline = cluster.spec.podSecurity === 'Privileged' && levelFor(cluster, cache.grant) === 'baseline';
   return unlessEmpty([...(denied ?? []), ...(isHeldToBaseline ? [PRIVILEGED_PODS] : [])]);
+}
+
+function inheritanceOf({
+  home,
+  remote,
+}: StatusParts): Pick<RemoteClusterStatus, 'inheritedNamespaces' | 'unownedClaims'> {
+  return {
+    inheritedNamespaces: unlessEmpty(inheritedNamespacesOn(remote, home)),
+    unownedClaims: unlessEmpty(unownedKeysOn(remote, home).slice(0, MOST_UNOWNED_CLAIMS)),
+  };
 }
 
 function removingCondition({ home, remote, clock }: StatusParts): Condition | undefined {
@@ -101,6 +116,7 @@ function statusOf(parts: StatusParts, usage: Labels, room: Room): RemoteClusterS
     devices: problem ? undefined : room.devices,
     tunnel,
     missingRights: syncedWith ? missingRightsOf(remote) : cluster.status?.missingRights,
+    ...(syncedWith && !problem && inheritanceOf(parts)),
     avoided: unlessEmpty(cluster.status?.avoided?.filter(({ until }) => timeMs(until) > clock.nowMs())),
     // The time also restarts with a new reason, so that it tells how long an outage has lasted.
     conditions: [
@@ -137,6 +153,7 @@ export function remoteStatusController(parts: StatusParts): Controller {
       ...watchRemote(home, remote, () => name),
       ...watchTunnels(home, remote, () => name),
       watch(home.policies, (next, previous) => !sameJson(next?.spec.services, previous?.spec.services) && name),
+      watch(remote.cache.namespaces, () => name),
       watch(home.gateways.leases, (next, previous) => !(next && previous) && name),
     ],
     resync: { keys: sample, everyMs: USAGE_SAMPLE_MS },

@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Claims } from '../../kube/kinds.ts';
+import { volumeNamedBy } from '../../translation/volumes.ts';
 import { heardFrom, isStale, type Heard } from '../remote-events.ts';
 import type { VolumeParts } from './provisioning.ts';
-import { claimOf, volumeNamedBy } from './volumes.ts';
+import { claimOf } from './volumes.ts';
 
 const MOST_CLAIMS = 2048;
 const MOST_EVENTS_PER_CLAIM = 16;

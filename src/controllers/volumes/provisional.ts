@@ -5,10 +5,9 @@ import { refOf, uidOf } from '../../api/objects.ts';
 import { watchRemote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { Claims } from '../../kube/kinds.ts';
-import { isProvisional, remoteClaimKeyOf, type VolumeRecord } from '../../translation/volumes.ts';
+import { isProvisional, remoteClaimKeyOf, volumeNamedBy, type VolumeRecord } from '../../translation/volumes.ts';
 import type { VolumeParts } from './provisioning.ts';
 import { reclaimProvisional } from './reclaim.ts';
-import { volumeNamedBy } from './volumes.ts';
 
 const RECHECK_MS = 5000;
 

@@ -1,9 +1,10 @@
 // Provisioning has three steps, each of which a new leader can repeat: a virtual node is selected on the home claim, the
 // remote claim is created under a name that depends only on the home claim, and a PersistentVolume records it at home.
 import { HOME_UID_ANNOTATION, virtualNodeName } from '../../api/names.ts';
-import { keyOf, namespaceOf, refOf, uidOf, type Claim, type StorageClass } from '../../api/objects.ts';
+import { controllerOf, keyOf, namespaceOf, refOf, uidOf, type Claim, type StorageClass } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote, type Remote, type RemoteClient } from '../../cache/remote.ts';
+import { unownedDataOn } from '../../cache/unowned-data.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
@@ -15,7 +16,8 @@ import type { Reservation } from '../../placement/reservation.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { hasFailedScheduling } from '../../scheduler/standing.ts';
 import type { Metrics } from '../../telemetry/metrics.ts';
-import { namespaceOn, ownerOf } from '../../translation/remote-namespace.ts';
+import { creatorOf, namespaceOn, ownerOf } from '../../translation/remote-namespace.ts';
+import { describeUnowned, namesakeKeyFor } from '../../translation/unowned-claims.ts';
 import {
   bytesOf,
   provisionedNameFor,
@@ -92,8 +94,8 @@ class Provisioner {
     const state = home.storage.remoteClaim(key);
     if (!state?.storageClass || state.problem || remote.connection.unavailable) return;
     const { claim, storageClass } = state;
-    const claimant = this.#claimantOf(claim, state.remote);
-    if (state.remote === undefined && claimant && this.#isLeftToLeader(claimant))
+    const claimant = this.#claimantOf(claim, state.remote, this.#waitsForData(claim));
+    if (state.remote === undefined && ((claimant && this.#isLeftToLeader(claimant)) || this.#hasDataHere(claim)))
       return selectNode(home, homeClient, claim, virtualNodeName(remote.name));
     if (state.remote !== remote.name) return;
     if (claimant) this.#unwantedSinceMs.delete(claim);
@@ -102,8 +104,36 @@ class Provisioner {
     if (!claimant) return this.#release(claim);
   }
 
+  /** Whether a namesake's data lies unowned on this remote, which the claim is then told. */
+  #waitsForData(claim: Claim): boolean {
+    const { home, remote, events } = this.#parts;
+    const isEphemeral = controllerOf(claim)?.kind === 'Pod';
+    const unowned = !isEphemeral && unownedDataOn(claim, remote.name, remote, home);
+    if (unowned)
+      events.record(
+        Claims,
+        claim,
+        { type: 'Warning', reason: 'UnownedData', message: describeUnowned(claim, unowned) },
+        1,
+      );
+    return !!unowned;
+  }
+
+  /** After home's etcd is restored, a claim may be unbound again although it has been provisioned here. */
+  #hasDataHere(claim: Claim): boolean {
+    const { name, cache } = this.#parts.remote;
+    return cache.namesakes
+      .of(namesakeKeyFor(claim))
+      .some(
+        (there) =>
+          there.metadata.name === provisionedNameFor(claim) &&
+          creatorOf(there) === name &&
+          this.#isMadeFor(claim, there),
+      );
+  }
+
   /** A reservation that was made for another state of the claim is decided again. */
-  #claimantOf(claim: Claim, selectedOn: string | undefined): Claimant | undefined {
+  #claimantOf(claim: Claim, selectedOn: string | undefined, mustWait: boolean): Claimant | undefined {
     const { home, remote, scheduler } = this.#parts;
     let claimant: Claimant | undefined;
     for (const [uid, reservation] of Array.from(scheduler.reservations.claiming())) {
@@ -115,6 +145,7 @@ class Provisioner {
       const isValid =
         isSame &&
         isAllowed &&
+        !mustWait &&
         reserved.bytes >= bytesOf(requestOf(claim)) &&
         (selectedOn ?? remote.name) === remote.name;
       const found = { uid, reservation, reserved };

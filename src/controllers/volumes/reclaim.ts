@@ -2,7 +2,8 @@
 import { HOME_UID_ANNOTATION, PROVISIONAL_ANNOTATION } from '../../api/names.ts';
 import { keyOf, namespaceOf, uidOf, type Claim, type PersistentVolume } from '../../api/objects.ts';
 import { Claims, PersistentVolumes } from '../../kube/kinds.ts';
-import { creatorOf, ownerOf } from '../../translation/remote-namespace.ts';
+import { creatorOf, isForeign, ownerOf } from '../../translation/remote-namespace.ts';
+import { isTakenOver } from '../../translation/unowned-claims.ts';
 import {
   provisionedNameFor,
   remoteClaimKeyOf,
@@ -24,7 +25,7 @@ const isDeletable = ({ spec }: PersistentVolume): boolean =>
  * reads show that the home claim is gone and that the volume's reclaim policy is `Delete`.
  */
 export async function reclaim(
-  { homeClient, remote, remoteClient, metrics }: VolumeParts,
+  { home, homeClient, remote, remoteClient, metrics }: VolumeParts,
   volume: PersistentVolume,
   record: VolumeRecord,
 ): Promise<number | undefined> {
@@ -45,6 +46,8 @@ export async function reclaim(
     if (syncedWith === record.clusterId) await homeClient.delete(PersistentVolumes, live.metadata);
     return undefined;
   }
+  // This volume is from before a take-over, on one side of it or the other. Nobody has asked for that data to be deleted.
+  if (isForeign(found, home.id) || isTakenOver(found)) return undefined;
   if (!found.metadata.deletionTimestamp) {
     await client.delete(Claims, found.metadata);
     metrics.count('volume_operations_total', { remote: remote.name, operation: 'delete' });

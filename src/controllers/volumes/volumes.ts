@@ -1,21 +1,19 @@
 import { Mutex } from 'async-mutex';
 import { perObject } from '../../api/memo.ts';
-import { HOME_UID_ANNOTATION, REQUESTED_ANNOTATION } from '../../api/names.ts';
-import { keyOf, refOf, uidOf, type Claim, type PersistentVolume } from '../../api/objects.ts';
+import { REQUESTED_ANNOTATION } from '../../api/names.ts';
+import { keyOf, namespaceOf, refOf, uidOf, type Claim, type PersistentVolume } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { watchRemote } from '../../cache/remote.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Claims, pathOf, PersistentVolumes } from '../../kube/kinds.ts';
-import { bytesOf, remoteClaimKeyOf, requestOf, volumeNameFor, type VolumeRecord } from '../../translation/volumes.ts';
+import { isForeign } from '../../translation/remote-namespace.ts';
+import { adoptCommand, isTakenOver, TAKEN_OVER_ANNOTATION } from '../../translation/unowned-claims.ts';
+import { bytesOf, remoteClaimKeyOf, requestOf, volumeNamedBy, type VolumeRecord } from '../../translation/volumes.ts';
 import type { VolumeParts } from './provisioning.ts';
 import { reclaim } from './reclaim.ts';
 
 const REFUSED_RETRY_MS = 10_000;
-
-/** The name of the volume at home that a remote claim says it belongs to. Only that volume's record can confirm it. */
-export const volumeNamedBy = (remoteClaim: Claim | undefined): string =>
-  volumeNameFor(remoteClaim?.metadata.annotations?.[HOME_UID_ANNOTATION] ?? '');
 
 /** The claim that the volume is bound to, if that still exists. */
 export function claimOf({ storage }: HomeCache, volume: PersistentVolume | undefined): Claim | undefined {
@@ -116,9 +114,16 @@ async function reconcile(parts: VolumeParts, name: string): Promise<number | und
   if (!there || uidOf(there) !== record.remoteClaimUid) {
     warn(
       'VolumeLost',
-      `the remote claim ${key} is gone, and is never made again. To start with an empty volume, delete this claim`,
+      `the remote claim ${key} is gone, and is never made again. If it has been restored from a backup, run "${adoptCommand(namespaceOf(claim), claim.metadata.name)}". To start with an empty volume, delete this claim`,
     );
     return undefined;
+  }
+  if (isForeign(there, home.id)) return undefined;
+  // The volume and its claim were restored from a backup of the home that was taken over, so the data has an owner again.
+  if (isTakenOver(there)) {
+    const metadata = { uid: uidOf(there), annotations: { [TAKEN_OVER_ANNOTATION]: null } };
+    cache.claims.assume(await parts.remoteClient().patch(Claims, there.metadata, { metadata }));
+    return 0;
   }
   await showCapacity(parts, volume, claim, there);
   const attributesClass = claim.spec?.volumeAttributesClassName || undefined;

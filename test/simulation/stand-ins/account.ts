@@ -1,6 +1,6 @@
 // The confined account that `spillway remote add` makes on a remote: its expiring tokens, and its RBAC in outline.
-import { ACCOUNT_NAMESPACE, accountNameOf, GRANTED_LEVEL_ANNOTATION } from '../../../src/api/names.ts';
-import { ClusterRoles, Namespaces, RoleBindings } from '../../../src/kube/kinds.ts';
+import { ACCOUNT_NAMESPACE, accountNameOf, CLUSTER_LABEL, GRANTED_LEVEL_ANNOTATION } from '../../../src/api/names.ts';
+import { ClusterRoles, Leases, Namespaces, RoleBindings } from '../../../src/kube/kinds.ts';
 import { forbidden, Refusal } from '../api-server/refusal.ts';
 import { refusing } from '../api-server/rest.ts';
 import { toMs } from '../builders.ts';
@@ -20,11 +20,14 @@ export class Account {
     remote.server.create(ClusterRoles, {
       metadata: { name: this.name, annotations: { [GRANTED_LEVEL_ANNOTATION]: 'baseline' } },
     });
+    remote.server.create(Namespaces, { metadata: { name: ACCOUNT_NAMESPACE } });
+    const labels = { [CLUSTER_LABEL]: remote.name };
+    remote.server.create(Leases, { metadata: { namespace: ACCOUNT_NAMESPACE, name: this.name, labels } });
     this.firstToken = this.#issue(toMs(lifetime) / 1000);
   }
 
   /** The answer to a request that the API server proper never sees. */
-  intercept({ method, token, body }, { plural, namespace, subresource }) {
+  intercept({ method, token, body }, { plural, namespace, name, subresource }) {
     const { server, clock } = this.remote;
     if (!(this.#expiries.get(token) > clock.nowMs)) return refusing(new Refusal(401, 'Unauthorized', 'Unauthorized'));
     if (subresource === 'token') {
@@ -34,6 +37,10 @@ export class Account {
         text: JSON.stringify({ status: { token: this.#issue(JSON.parse(body).spec.expirationSeconds) } }),
       };
     }
+    if (plural === 'leases' && method !== 'GET')
+      return method === 'PATCH' && name === this.name
+        ? undefined
+        : refusing(forbidden(plural, name, 'the account may only renew its own'));
     if (plural === 'resourceclaims' && ['PUT', 'PATCH'].includes(method))
       return refusing(forbidden(plural, '', 'the account may only create and delete these'));
     const needsBinding = method === 'GET' ? ['secrets', 'configmaps'].includes(plural) : !ANYWHERE.includes(plural);

@@ -1,0 +1,129 @@
+// What other homes have on a remote, by live reads, and whether they are alive.
+import { HOME_LABEL, RELAY_LABEL } from '../api/names.ts';
+import { keyOf, namespaceOf, timestamp, type KubeObject, type Lease } from '../api/objects.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { serverTimeMsOf } from '../kube/dated.ts';
+import { ignoring } from '../kube/errors.ts';
+import * as kinds from '../kube/kinds.ts';
+import { heartbeatNamespaceOf, homeIdIn, lastBeatsMsIn, SILENT_AFTER_MS } from '../translation/heartbeats.ts';
+import { waitFor, type Patience } from './waiting.ts';
+
+const MOST_NAMES_SHOWN = 10;
+
+/** All that a home makes in its namespaces, besides pods and claims. */
+export const SUPPORTING_KINDS: kinds.Kind[] = [
+  kinds.Secrets,
+  kinds.ConfigMaps,
+  kinds.Services,
+  kinds.EndpointSlices,
+  kinds.NetworkPolicies,
+  kinds.DisruptionBudgets,
+  kinds.ResourceClaims,
+];
+
+/** A remote, as one home's credential or admin sees it. */
+export interface Vantage {
+  remote: KubeClient;
+  homeId: string;
+  /** The one namespace that is of concern, if any. */
+  scope: string | undefined;
+}
+
+export interface OtherHome {
+  id: string;
+  /** Its namespaces or, where one namespace is of concern, that one if it has anything there. */
+  namespaces: string[];
+  /** It is unset for a home that has no heartbeat, or whose heartbeat the credential may not read. */
+  lastBeatMs?: number;
+  isSilent: boolean;
+}
+
+export async function listHeartbeats({ remote, scope }: Vantage): Promise<Lease[]> {
+  const leases = await remote.list(kinds.Leases, { namespace: heartbeatNamespaceOf(scope) }).catch(ignoring(403));
+  return leases?.filter(({ metadata }) => homeIdIn(metadata.name)) ?? [];
+}
+
+/** Any tenant of the remote can label a pod, so with a view of the whole cluster only the labels of namespaces count. */
+async function namespacesByHome({ remote, scope }: Vantage): Promise<Map<string, Set<string>>> {
+  const selection = { namespace: scope, labelSelector: HOME_LABEL, metadataOnly: true };
+  const byHome = new Map<string, Set<string>>();
+  for (const kind of scope ? [kinds.Pods, kinds.Claims, kinds.Secrets] : [kinds.Namespaces]) {
+    for (const { metadata } of (await remote.list<KubeObject>(kind, selection).catch(ignoring(403))) ?? []) {
+      const id = metadata.labels?.[HOME_LABEL];
+      if (id) byHome.set(id, (byHome.get(id) ?? new Set<string>()).add(scope ?? metadata.name));
+    }
+  }
+  return byHome;
+}
+
+async function readHeartbeats(vantage: Vantage): Promise<(id: string) => Pick<OtherHome, 'lastBeatMs' | 'isSilent'>> {
+  // The time is read first, so that a slow list makes no home look silent.
+  const nowMs = await serverTimeMsOf(vantage.remote, { path: '/version' });
+  const beatsMs = lastBeatsMsIn(await listHeartbeats(vantage));
+  return (id) => ({ lastBeatMs: beatsMs.get(id), isSilent: nowMs - (beatsMs.get(id) ?? nowMs) >= SILENT_AFTER_MS });
+}
+
+export async function listOtherHomes(vantage: Vantage): Promise<OtherHome[]> {
+  const namespaces = await namespacesByHome(vantage);
+  const beating = lastBeatsMsIn(await listHeartbeats(vantage)).keys();
+  const ids = [...new Set([...namespaces.keys(), ...beating])].filter((id) => id !== vantage.homeId).sort();
+  if (ids.length === 0) return [];
+  const heartbeatOf = await readHeartbeats(vantage);
+  return ids.map((id) => ({ id, namespaces: [...(namespaces.get(id) ?? [])], ...heartbeatOf(id) }));
+}
+
+/** A recent heartbeat may have been a home's last. This waits until the home has beaten again, or counts as silent. */
+export async function whenSureOf(other: OtherHome, vantage: Vantage, patience: Patience): Promise<OtherHome> {
+  if (other.lastBeatMs === undefined || other.isSilent) return other;
+  const timeoutMs = SILENT_AFTER_MS + patience.timeoutMs;
+  const obstacle = `it counts as silent at ${timestamp(other.lastBeatMs + SILENT_AFTER_MS)}`;
+  return waitFor<OtherHome>(`a heartbeat of the home ${other.id}`, { ...patience, timeoutMs }, async () => {
+    const latest = (await readHeartbeats(vantage))(other.id);
+    return latest.isSilent || latest.lastBeatMs !== other.lastBeatMs
+      ? { value: { ...other, ...latest } }
+      : { obstacle };
+  });
+}
+
+/** The other home's objects of one kind. It has none of a kind that the cluster does not serve. */
+export async function objectsOf(other: OtherHome, kind: kinds.Kind, { remote, scope }: Vantage): Promise<KubeObject[]> {
+  if (other.namespaces.length === 0) return [];
+  // A relay lacks the usual label.
+  const labels = kind === kinds.Pods ? [HOME_LABEL, RELAY_LABEL] : [HOME_LABEL];
+  const lists = labels.map((label) =>
+    remote.list(kind, { namespace: scope, labelSelector: `${label}=${other.id}`, metadataOnly: true }),
+  );
+  const objects = (await Promise.all(lists).catch(ignoring(404)))?.flat() ?? [];
+  return objects.filter((object) => other.namespaces.includes(namespaceOf(object)));
+}
+
+export function namesIn(objects: KubeObject[]): string {
+  const names = objects.slice(0, MOST_NAMES_SHOWN).map(({ metadata }) => keyOf(metadata));
+  const more = objects.length - names.length;
+  return names.join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+/** A line for each kind of which the other home has objects that the credential may list. */
+export async function describeWork(other: OtherHome, vantage: Vantage): Promise<string[]> {
+  const lines: string[] = [];
+  const add = (plural: string, objects: KubeObject[] = []) =>
+    objects.length > 0 && lines.push(`${plural}: ${namesIn(objects)}`);
+  if (!vantage.scope)
+    add(
+      kinds.Namespaces.plural,
+      other.namespaces.map((name) => ({ metadata: { name } })),
+    );
+  for (const kind of [kinds.Pods, kinds.Claims, ...SUPPORTING_KINDS])
+    add(kind.plural, await objectsOf(other, kind, vantage).catch(ignoring(403)));
+  const leases = await listHeartbeats(vantage);
+  add(
+    'accounts',
+    leases.filter(({ metadata }) => homeIdIn(metadata.name) === other.id),
+  );
+  return lines;
+}
+
+export const describeSilence = ({ id, lastBeatMs }: OtherHome): string =>
+  lastBeatMs === undefined
+    ? `the home ${id} has no heartbeat, so it may be gone, or may run an earlier release or hold an earlier credential`
+    : `the home ${id} has been silent since ${timestamp(lastBeatMs)}`;
