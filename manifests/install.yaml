@@ -7,6 +7,1169 @@ metadata:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: clusteroffloadings.spillway.dev
+spec:
+  group: spillway.dev
+  scope: Cluster
+  names:
+    kind: ClusterOffloading
+    listKind: ClusterOffloadingList
+    singular: clusteroffloading
+    plural: clusteroffloadings
+    shortNames:
+      - cso
+    categories:
+      - spillway
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Strategy
+          type: string
+          jsonPath: .spec.policy.podOffloadingStrategy
+        - name: Namespaces
+          type: integer
+          jsonPath: .status.namespaces
+        - name: Pods
+          type: string
+          jsonPath: .status.usage.pods
+        - name: CPU
+          type: string
+          jsonPath: .status.usage.cpu
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One policy for all the namespaces that it selects, which form one team.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                namespaceSelector:
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all be present.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                            description: The label to test.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values to compare with.
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                            message: Exists and DoesNotExist take no values; every other operator needs some
+                  description: The namespaces that get the policy. Empty selects all. Spillway's own, kube-system, kube-public and kube-node-lease are never selected.
+                policy:
+                  default:
+                    podOffloadingStrategy: LocalAndRemote
+                    namespaceMappingStrategy: DefaultName
+                    preference: LocalFirst
+                    returnAfter: Never
+                    apiAccess: None
+                  description: A NamespaceOffloading's spec, which each selected namespace gets.
+                  type: object
+                  properties:
+                    podOffloadingStrategy:
+                      default: LocalAndRemote
+                      description: Where ordinary pods may run. A pod with a forcing RuntimeClass always runs remotely.
+                      type: string
+                      enum:
+                        - LocalAndRemote
+                        - Local
+                        - Remote
+                    clusterSelector:
+                      description: The remotes that this namespace may use, by their cluster labels. Empty selects all.
+                      type: object
+                      properties:
+                        nodeSelectorTerms:
+                          default: []
+                          description: Terms, of which one must hold.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              matchExpressions:
+                                description: Requirements on labels, which must all hold.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      description: The label to test.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        - Gt
+                                        - Lt
+                                      description: How the label relates to the values.
+                                    values:
+                                      description: The values to compare with.
+                                      maxItems: 256
+                                      type: array
+                                      items:
+                                        type: string
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                      message: Exists and DoesNotExist take no values; every other operator needs some
+                                    - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                      message: Gt and Lt take one whole number
+                              matchFields:
+                                description: Requirements on metadata.name, which must all hold.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      enum:
+                                        - metadata.name
+                                      description: The field to test.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                      description: Whether the name is the value.
+                                    values:
+                                      minItems: 1
+                                      maxItems: 1
+                                      type: array
+                                      items:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: One name.
+                                  required:
+                                    - key
+                                    - operator
+                                    - values
+                    namespaceMappingStrategy:
+                      default: DefaultName
+                      description: "How the remote namespace is named: this name and home's ID, this name, or remoteNamespaceName. Immutable."
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: "is immutable: delete the policy and create it again"
+                      type: string
+                      enum:
+                        - DefaultName
+                        - EnforceSameName
+                        - SelectedName
+                    remoteNamespaceName:
+                      description: The remote namespace, with SelectedName. Immutable.
+                      type: string
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    preference:
+                      default: LocalFirst
+                      description: Under LocalAndRemote, where a pod goes when it fits both at home and remotely.
+                      type: string
+                      enum:
+                        - LocalFirst
+                        - RemoteFirst
+                    spillAfter:
+                      description: "Under LocalFirst, how long a pod stays unschedulable before it spills, so that home's autoscaler can add a node. Default: it spills at once."
+                      type: string
+                      maxLength: 32
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h))+$
+                    returnAfter:
+                      default: Never
+                      description: Under LocalFirst, how long a ReplicaSet pod runs remotely before it is evicted once home has room, or Never.
+                      type: string
+                      maxLength: 32
+                      pattern: ^Never$|^(\d+(\.\d+)?(ms|s|m|h))+$
+                    podDefaults:
+                      description: Shapes the copies of this namespace's pods.
+                      type: object
+                      properties:
+                        tolerations:
+                          description: Added to the copy's tolerations.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The taint's key. Empty, with Exists, matches every taint.
+                                type: string
+                                maxLength: 317
+                              operator:
+                                description: Equal, the default, also compares the value.
+                                type: string
+                                enum:
+                                  - Equal
+                                  - Exists
+                              value:
+                                description: The taint's value.
+                                type: string
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                              effect:
+                                description: Empty matches every effect.
+                                type: string
+                                enum:
+                                  - ""
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                              tolerationSeconds:
+                                description: For how long a NoExecute taint is tolerated.
+                                type: integer
+                        affinity:
+                          description: The copy's affinity. A pod's own replaces the policy's, which replaces the RemoteCluster's.
+                          type: object
+                          properties:
+                            nodeAffinity:
+                              description: As in a pod.
+                              type: object
+                              properties:
+                                requiredDuringSchedulingIgnoredDuringExecution:
+                                  description: What the node must meet.
+                                  type: object
+                                  properties:
+                                    nodeSelectorTerms:
+                                      minItems: 1
+                                      maxItems: 16
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          matchExpressions:
+                                            description: Requirements on labels, which must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                    - Gt
+                                                    - Lt
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                                - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                                  message: Gt and Lt take one whole number
+                                          matchFields:
+                                            description: Requirements on metadata.name, which must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  enum:
+                                                    - metadata.name
+                                                  description: The field to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                  description: Whether the name is the value.
+                                                values:
+                                                  minItems: 1
+                                                  maxItems: 1
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                                  description: One name.
+                                              required:
+                                                - key
+                                                - operator
+                                                - values
+                                      description: Terms, of which one must hold.
+                                  required:
+                                    - nodeSelectorTerms
+                                preferredDuringSchedulingIgnoredDuringExecution:
+                                  description: Preferences.
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      weight:
+                                        type: integer
+                                        minimum: 1
+                                        maximum: 100
+                                        description: How much this preference counts.
+                                      preference:
+                                        type: object
+                                        properties:
+                                          matchExpressions:
+                                            description: Requirements on labels, which must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                    - Gt
+                                                    - Lt
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                                - rule: "!(self.operator in ['Gt', 'Lt']) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))"
+                                                  message: Gt and Lt take one whole number
+                                          matchFields:
+                                            description: Requirements on metadata.name, which must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  enum:
+                                                    - metadata.name
+                                                  description: The field to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                  description: Whether the name is the value.
+                                                values:
+                                                  minItems: 1
+                                                  maxItems: 1
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                                  description: One name.
+                                              required:
+                                                - key
+                                                - operator
+                                                - values
+                                        description: The term.
+                                    required:
+                                      - weight
+                                      - preference
+                            podAffinity:
+                              description: As in a pod.
+                              type: object
+                              properties:
+                                requiredDuringSchedulingIgnoredDuringExecution:
+                                  description: Terms that must all hold.
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                preferredDuringSchedulingIgnoredDuringExecution:
+                                  description: Preferences.
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      weight:
+                                        type: integer
+                                        minimum: 1
+                                        maximum: 100
+                                        description: How much this preference counts.
+                                      podAffinityTerm:
+                                        type: object
+                                        properties:
+                                          topologyKey:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                            description: The node label whose values are the domains.
+                                          labelSelector:
+                                            description: The other pods.
+                                            type: object
+                                            properties:
+                                              matchLabels:
+                                                description: Labels that must all be present.
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              matchExpressions:
+                                                description: Requirements that must all hold.
+                                                maxItems: 64
+                                                type: array
+                                                items:
+                                                  type: object
+                                                  properties:
+                                                    key:
+                                                      type: string
+                                                      maxLength: 317
+                                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                      description: The label to test.
+                                                    operator:
+                                                      type: string
+                                                      enum:
+                                                        - In
+                                                        - NotIn
+                                                        - Exists
+                                                        - DoesNotExist
+                                                      description: How the label relates to the values.
+                                                    values:
+                                                      description: The values to compare with.
+                                                      maxItems: 256
+                                                      type: array
+                                                      items:
+                                                        type: string
+                                                        maxLength: 63
+                                                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                  required:
+                                                    - key
+                                                    - operator
+                                                  x-kubernetes-validations:
+                                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                      message: Exists and DoesNotExist take no values; every other operator needs some
+                                          namespaces:
+                                            description: "Their namespaces. Default: the copy's own."
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                          namespaceSelector:
+                                            description: Their namespaces, by label.
+                                            type: object
+                                            properties:
+                                              matchLabels:
+                                                description: Labels that must all be present.
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              matchExpressions:
+                                                description: Requirements that must all hold.
+                                                maxItems: 64
+                                                type: array
+                                                items:
+                                                  type: object
+                                                  properties:
+                                                    key:
+                                                      type: string
+                                                      maxLength: 317
+                                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                      description: The label to test.
+                                                    operator:
+                                                      type: string
+                                                      enum:
+                                                        - In
+                                                        - NotIn
+                                                        - Exists
+                                                        - DoesNotExist
+                                                      description: How the label relates to the values.
+                                                    values:
+                                                      description: The values to compare with.
+                                                      maxItems: 256
+                                                      type: array
+                                                      items:
+                                                        type: string
+                                                        maxLength: 63
+                                                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                  required:
+                                                    - key
+                                                    - operator
+                                                  x-kubernetes-validations:
+                                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                      message: Exists and DoesNotExist take no values; every other operator needs some
+                                          matchLabelKeys:
+                                            description: Labels whose values they must share with the pod.
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                          mismatchLabelKeys:
+                                            description: Labels whose values they must not share with the pod.
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        required:
+                                          - topologyKey
+                                        description: The term.
+                                    required:
+                                      - weight
+                                      - podAffinityTerm
+                            podAntiAffinity:
+                              description: As in a pod.
+                              type: object
+                              properties:
+                                requiredDuringSchedulingIgnoredDuringExecution:
+                                  description: Terms that must all hold.
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        description: The node label whose values are the domains.
+                                      labelSelector:
+                                        description: The other pods.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      namespaces:
+                                        description: "Their namespaces. Default: the copy's own."
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                      namespaceSelector:
+                                        description: Their namespaces, by label.
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            description: Requirements that must all hold.
+                                            maxItems: 64
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                  description: The label to test.
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                  description: How the label relates to the values.
+                                                values:
+                                                  description: The values to compare with.
+                                                  maxItems: 256
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                                    maxLength: 63
+                                                    pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: Exists and DoesNotExist take no values; every other operator needs some
+                                      matchLabelKeys:
+                                        description: Labels whose values they must share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they must not share with the pod.
+                                        type: array
+                                        items:
+                                          type: string
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                preferredDuringSchedulingIgnoredDuringExecution:
+                                  description: Preferences.
+                                  maxItems: 16
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      weight:
+                                        type: integer
+                                        minimum: 1
+                                        maximum: 100
+                                        description: How much this preference counts.
+                                      podAffinityTerm:
+                                        type: object
+                                        properties:
+                                          topologyKey:
+                                            type: string
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                            description: The node label whose values are the domains.
+                                          labelSelector:
+                                            description: The other pods.
+                                            type: object
+                                            properties:
+                                              matchLabels:
+                                                description: Labels that must all be present.
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              matchExpressions:
+                                                description: Requirements that must all hold.
+                                                maxItems: 64
+                                                type: array
+                                                items:
+                                                  type: object
+                                                  properties:
+                                                    key:
+                                                      type: string
+                                                      maxLength: 317
+                                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                      description: The label to test.
+                                                    operator:
+                                                      type: string
+                                                      enum:
+                                                        - In
+                                                        - NotIn
+                                                        - Exists
+                                                        - DoesNotExist
+                                                      description: How the label relates to the values.
+                                                    values:
+                                                      description: The values to compare with.
+                                                      maxItems: 256
+                                                      type: array
+                                                      items:
+                                                        type: string
+                                                        maxLength: 63
+                                                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                  required:
+                                                    - key
+                                                    - operator
+                                                  x-kubernetes-validations:
+                                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                      message: Exists and DoesNotExist take no values; every other operator needs some
+                                          namespaces:
+                                            description: "Their namespaces. Default: the copy's own."
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                          namespaceSelector:
+                                            description: Their namespaces, by label.
+                                            type: object
+                                            properties:
+                                              matchLabels:
+                                                description: Labels that must all be present.
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                              matchExpressions:
+                                                description: Requirements that must all hold.
+                                                maxItems: 64
+                                                type: array
+                                                items:
+                                                  type: object
+                                                  properties:
+                                                    key:
+                                                      type: string
+                                                      maxLength: 317
+                                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                                      description: The label to test.
+                                                    operator:
+                                                      type: string
+                                                      enum:
+                                                        - In
+                                                        - NotIn
+                                                        - Exists
+                                                        - DoesNotExist
+                                                      description: How the label relates to the values.
+                                                    values:
+                                                      description: The values to compare with.
+                                                      maxItems: 256
+                                                      type: array
+                                                      items:
+                                                        type: string
+                                                        maxLength: 63
+                                                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
+                                                  required:
+                                                    - key
+                                                    - operator
+                                                  x-kubernetes-validations:
+                                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                      message: Exists and DoesNotExist take no values; every other operator needs some
+                                          matchLabelKeys:
+                                            description: Labels whose values they must share with the pod.
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                          mismatchLabelKeys:
+                                            description: Labels whose values they must not share with the pod.
+                                            type: array
+                                            items:
+                                              type: string
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                                        required:
+                                          - topologyKey
+                                        description: The term.
+                                    required:
+                                      - weight
+                                      - podAffinityTerm
+                    budget:
+                      description: The most requests that this namespace runs remotely at once, such as cpu, memory, pods and storage.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 64
+                        pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                      maxProperties: 64
+                      x-kubernetes-validations:
+                        - rule: self.all(name, !name.startsWith('limits.') && !name.startsWith('count/'))
+                          message: "a budget is on requests: use names such as cpu, memory and pods"
+                    volumeClaims:
+                      description: Claims whose storage a remote reaches too. A pod with any other claim cannot travel, unless Spillway provisions it.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: The claim at home.
+                          remoteName:
+                            description: "The claim in the remote namespace. Default: the same name."
+                            type: string
+                            maxLength: 253
+                          cluster:
+                            description: "The RemoteCluster that has it. Default: every remote."
+                            type: string
+                            maxLength: 253
+                        required:
+                          - name
+                    services:
+                      description: Services of other namespaces that copies may call through a tunnel.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            description: The Service's namespace.
+                          name:
+                            description: "The Service. Default: all of that namespace's."
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        required:
+                          - namespace
+                    apiAccess:
+                      default: None
+                      description: "Home: a copy gets its home service account's API token, and talks to home."
+                      type: string
+                      enum:
+                        - None
+                        - Home
+                    tokenAudiences:
+                      description: Other audiences that pods may project tokens for, such as a cloud's IAM.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                  x-kubernetes-validations:
+                    - rule: self.namespaceMappingStrategy != 'SelectedName' || (has(self.remoteNamespaceName) && self.remoteNamespaceName != '')
+                      message: SelectedName needs a remoteNamespaceName
+                    - rule: "(has(self.remoteNamespaceName) ? self.remoteNamespaceName : '') == (has(oldSelf.remoteNamespaceName) ? oldSelf.remoteNamespaceName : '')"
+                      message: "remoteNamespaceName is immutable: delete the policy and create it again"
+                sharedBudget:
+                  description: The most requests that all the selected namespaces together run remotely at once.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 64
+                    pattern: ^\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[eE][+-]?\d{1,3}|[numkMGTPE])?$
+                  maxProperties: 64
+                  x-kubernetes-validations:
+                    - rule: self.all(name, !name.startsWith('limits.') && !name.startsWith('count/'))
+                      message: "a budget is on requests: use names such as cpu, memory and pods"
+                weight:
+                  default: 1
+                  description: On a remote with Fair sharing, a team of weight 2 gets twice as much as a team of weight 1.
+                  type: integer
+                  minimum: 1
+                  maximum: 10000
+              required:
+                - namespaceSelector
+              x-kubernetes-validations:
+                - rule: self.policy.namespaceMappingStrategy != 'SelectedName'
+                  message: "SelectedName would give every namespace the same remote namespace: use DefaultName or EnforceSameName"
+              description: Which namespaces get which policy.
+            status:
+              type: object
+              properties:
+                namespaces:
+                  description: How many namespaces have its policy.
+                  type: integer
+                usage:
+                  description: The requests of those namespaces' unfinished pods that are on a remote, or on their way.
+                  type: object
+                  additionalProperties:
+                    type: string
+                shares:
+                  description: Its share of each remote with Fair sharing that it uses or waits for.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                        description: The RemoteCluster.
+                      resource:
+                        description: "The dominant resource: that of which the team uses the largest part."
+                        type: string
+                      percent:
+                        type: number
+                        description: That part, before it is divided by the weight.
+                      isWaiting:
+                        description: Some of its pods wait for room or for the budget there.
+                        type: boolean
+                    required:
+                      - cluster
+                      - percent
+                conditions:
+                  description: "Ready: each namespace has been given the policy. Overridden names the selected namespaces in which another policy wins."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        description: The cause, in one word.
+                        type: string
+                      message:
+                        description: The cause, and what to do about it.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                      observedGeneration:
+                        description: The generation of the spec that this describes.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: What Spillway observes.
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: the name must be at most 63 characters
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: namespaceoffloadings.spillway.dev
 spec:
   group: spillway.dev
@@ -1059,6 +2222,27 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                shares:
+                  description: Its share of each remote with Fair sharing that it uses or waits for, unless a ClusterOffloading is its team.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                        description: The RemoteCluster.
+                      resource:
+                        description: "The dominant resource: that of which the team uses the largest part."
+                        type: string
+                      percent:
+                        type: number
+                        description: That part, before it is divided by the weight.
+                      isWaiting:
+                        description: Some of its pods wait for room or for the budget there.
+                        type: boolean
+                    required:
+                      - cluster
+                      - percent
                 holdings:
                   description: What Spillway has put on each remote for this namespace. For a remote that is down, it is as last seen.
                   type: array
@@ -2156,6 +3340,13 @@ spec:
                   enum:
                     - Never
                     - LowerPriority
+                sharing:
+                  default: FirstCome
+                  description: "Who gets room and budget first among waiting pods of equal priority: the oldest pod, or the team with the lowest share."
+                  type: string
+                  enum:
+                    - FirstCome
+                    - Fair
                 nodeTemplates:
                   description: Nodes that the remote's autoscaler can add.
                   maxItems: 64
@@ -2727,13 +3918,17 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [spillway.dev]
-    resources: [remoteclusters, namespaceoffloadings]
+    resources: [remoteclusters, namespaceoffloadings, clusteroffloadings]
     verbs: [get, list, watch]
+  # These are the policies that a ClusterOffloading gives to its namespaces.
+  - apiGroups: [spillway.dev]
+    resources: [namespaceoffloadings]
+    verbs: [create, update, delete]
   - apiGroups: [spillway.dev]
     resources: [remoteclusters]
     verbs: [patch]
   - apiGroups: [spillway.dev]
-    resources: [remoteclusters/status, namespaceoffloadings/status]
+    resources: [remoteclusters/status, namespaceoffloadings/status, clusteroffloadings/status]
     verbs: [update]
   - apiGroups: ['']
     resources: [namespaces]
@@ -2792,6 +3987,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, update, delete]
@@ -3195,10 +4393,11 @@ metadata:
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
+  # For each ClusterOffloading, Spillway adds copies of the pod webhooks, which serve a namespace until it is labelled.
   # These three fail closed. The first serves the offloaded namespaces in which no pod may run at home.
   - name: pods.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3212,7 +4411,7 @@ webhooks:
         - { key: kubernetes.io/metadata.name, operator: NotIn, values: ["spillway-system"] }
   - name: required.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3235,7 +4434,7 @@ webhooks:
           'spillway.dev/original-scheduling' in object.metadata.?annotations.orValue({})
   - name: forced.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3253,7 +4452,7 @@ webhooks:
   # The pods of these three may run at home, and so are created even while Spillway is down.
   - name: local-first.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3283,13 +4482,14 @@ webhooks:
           object.metadata.ownerReferences.exists(owner, owner.kind == 'Pod' || (owner.kind == 'Job' && has(object.spec.subdomain))) ||
           object.spec.?resourceClaims.orValue([]).exists(claim, has(claim.resourceClaimName)) ||
           object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
+          has(object.spec.schedulingGroup) || has(object.spec.workloadRef) ||
           object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
           object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'spillway.dev/virtual-node']) ||
           object.spec.?schedulerName.orValue('') in ['spillway-scheduler', 'spillway-scheduler-remote'] ||
           object.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith('spillway.dev/'))
   - name: remote-first.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3309,7 +4509,7 @@ webhooks:
           object.spec.?nodeName.orValue('').startsWith('spillway-'))
   - name: guard.spillway.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { name: spillway, namespace: "spillway-system", path: /pods }
@@ -3359,10 +4559,24 @@ webhooks:
     rules:
       - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
     matchConditions:
-      - name: is-new-or-becomes-remote-only
+      - name: is-new-or-inherited-or-becomes-remote-only
         expression: >-
           oldObject == null || (object.?spec.?podOffloadingStrategy.orValue('') == 'Remote' &&
-          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote')
+          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote') ||
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'ClusterOffloading')
+      - name: not-by-spillway
+        expression: request.userInfo.username != 'system:serviceaccount:spillway-system:spillway'
+  - name: cluster-policies.spillway.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    clientConfig:
+      service: { name: spillway, namespace: "spillway-system", path: /cluster-policies }
+    rules:
+      - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [clusteroffloadings] }
+    matchConditions:
+      - name: has-a-new-spec
+        expression: oldObject == null || object.?spec != oldObject.?spec
 ---
 # Shipped empty, so that it goes with the release.
 apiVersion: coordination.k8s.io/v1

@@ -1,4 +1,10 @@
 import { z } from 'zod';
+import {
+  CLUSTER_POLICY_KIND,
+  clusterPolicySpec,
+  clusterPolicyStatus,
+  MAX_CLUSTER_POLICY_NAME,
+} from '../src/api/cluster-policy.ts';
 import { GROUP, POLICY_NAME, VERSION } from '../src/api/names.ts';
 import { policySpec, policyStatus } from '../src/api/policy.ts';
 import { remoteClusterSpec, remoteClusterStatus } from '../src/api/remote-cluster.ts';
@@ -120,6 +126,26 @@ export const crds = [
       ...rules({
         rule: `self.metadata.name == '${POLICY_NAME}'`,
         message: `the policy must be named "${POLICY_NAME}"`,
+      }),
+    },
+  ),
+  definition(
+    CLUSTER_POLICY_KIND,
+    'Cluster',
+    'cso',
+    [column('Strategy', '.spec.policy.podOffloadingStrategy'), column('Namespaces', '.status.namespaces', 'integer')],
+    {
+      type: 'object',
+      description: 'One policy for all the namespaces that it selects, which form one team.',
+      required: ['spec'],
+      properties: {
+        ...envelope,
+        spec: { ...structural(clusterPolicySpec), description: 'Which namespaces get which policy.' },
+        status: status(clusterPolicyStatus),
+      },
+      ...rules({
+        rule: `size(self.metadata.name) <= ${MAX_CLUSTER_POLICY_NAME}`,
+        message: `the name must be at most ${MAX_CLUSTER_POLICY_NAME} characters`,
       }),
     },
   ),

@@ -21,7 +21,15 @@ const metrics = page(
 );
 
 /** Kubernetes' own types, which its reference describes. */
-const BORROWED = new Set(['affinity', 'tolerations', 'taints', 'namespaceSelector', 'clusterSelector', 'conditions']);
+const BORROWED = new Set([
+  'affinity',
+  'tolerations',
+  'taints',
+  'namespaceSelector',
+  'clusterSelector',
+  'conditions',
+  'policy',
+]);
 
 function typeOf(schema: Schema): string {
   if (schema.enum) return schema.enum.map(code).join(', ');

@@ -54,7 +54,7 @@ export function pickKeys<V>(
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key, value]) => keep(key, value)));
 }
 
-/** Usage, holdings and free room change all the time, and bear on nothing else. */
+/** Usage, shares, holdings and free room change all the time, and bear on nothing else. */
 export function sameApartFromUsage(
   first: { metadata: object; status?: object } | undefined,
   second: typeof first,
@@ -65,7 +65,14 @@ export function sameApartFromUsage(
       apiVersion: undefined,
       kind: undefined,
       metadata: { ...object.metadata, resourceVersion: undefined },
-      status: { ...object.status, usage: undefined, holdings: undefined, free: undefined, largestPods: undefined },
+      status: {
+        ...object.status,
+        usage: undefined,
+        shares: undefined,
+        holdings: undefined,
+        free: undefined,
+        largestPods: undefined,
+      },
     };
   return sameJson(essence(first), essence(second));
 }

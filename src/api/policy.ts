@@ -124,6 +124,15 @@ const holding = z.object({
   names: z.array(z.string()).describe('Their names over there, as many as fit in 8,000 characters.'),
 });
 
+export const shares = z.array(
+  z.object({
+    cluster: z.string().describe('The RemoteCluster.'),
+    resource: z.string().optional().describe('The dominant resource: that of which the team uses the largest part.'),
+    percent: z.number().describe('That part, before it is divided by the weight.'),
+    isWaiting: z.boolean().optional().describe('Some of its pods wait for room or for the budget there.'),
+  }),
+);
+
 export const policyStatus = z.object({
   remoteNamespaceName: z.string().optional().describe('The namespace that holds the copies.'),
   clusters: z
@@ -143,6 +152,11 @@ export const policyStatus = z.object({
     .optional()
     .describe('The selected remotes.'),
   usage: usage.describe("The requests of the namespace's unfinished pods that are on a remote, or on their way."),
+  shares: shares
+    .optional()
+    .describe(
+      'Its share of each remote with Fair sharing that it uses or waits for, unless a ClusterOffloading is its team.',
+    ),
   holdings: z
     .array(holding)
     .optional()
@@ -157,6 +171,7 @@ export const policyStatus = z.object({
 });
 
 export type Holding = z.infer<typeof holding>;
+export type Shares = z.infer<typeof shares>;
 export type ReturnBackOff = z.infer<typeof returnBackOff>;
 export type PolicySpec = z.infer<typeof policySpec>;
 export type PolicyStatus = z.infer<typeof policyStatus>;

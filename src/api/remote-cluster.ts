@@ -148,6 +148,12 @@ export const remoteClusterSpec = z
       .enum(['Never', 'LowerPriority'])
       .default('Never')
       .describe("LowerPriority: a pod or gang that fits nowhere may evict this home's pods of lower priority here."),
+    sharing: z
+      .enum(['FirstCome', 'Fair'])
+      .default('FirstCome')
+      .describe(
+        'Who gets room and budget first among waiting pods of equal priority: the oldest pod, or the team with the lowest share.',
+      ),
     nodeTemplates: z.array(nodeTemplate).max(64).optional().describe("Nodes that the remote's autoscaler can add."),
     pendingTimeout: duration
       .default('15m')

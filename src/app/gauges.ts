@@ -1,4 +1,3 @@
-import { START_STAGES } from '../api/names.ts';
 import { deviceResourceOf } from '../api/devices.ts';
 import {
   accountNameOf,
@@ -6,6 +5,7 @@ import {
   HOME,
   NEEDS_CONDITION,
   ROOM_GATE,
+  START_STAGES,
   storedNameOf,
   TUNNEL_CONDITION,
 } from '../api/names.ts';

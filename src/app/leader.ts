@@ -13,6 +13,7 @@ import { gangController } from '../controllers/gangs/gangs.ts';
 import { retiredMembersController } from '../controllers/gangs/retired-members.ts';
 import { vacancyController } from '../controllers/gangs/vacancies.ts';
 import { holdingsController } from '../controllers/namespaces/holdings.ts';
+import { inheritedPolicyController } from '../controllers/namespaces/inherited-policies.ts';
 import { policyController } from '../controllers/namespaces/policies.ts';
 import { NamespaceOutcomes, remoteNamespaceController } from '../controllers/namespaces/remote-namespaces.ts';
 import { splitGroupController } from '../controllers/needs/split-groups.ts';
@@ -160,6 +161,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     gatewayLeaseController(parts),
     new CopyEndpoints(parts).controller,
     policyController({ ...parts, infoOf, reservations, namespaceOutcomes }),
+    inheritedPolicyController(parts),
     nodeLeaseController(home, homeClient),
     orphanedNodeController(home, homeClient),
   ];

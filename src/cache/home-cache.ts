@@ -1,3 +1,4 @@
+import { inheritedFrom } from '../api/cluster-policy.ts';
 import { perObject } from '../api/memo.ts';
 import { CLUSTER_LABEL, MANAGEMENT_CORES, POLICY_NAME, remoteNameOf, virtualNodeName } from '../api/names.ts';
 import {
@@ -39,8 +40,10 @@ import { HomeOccupants } from './home-occupants.ts';
 import { HomeStorage } from './home-storage.ts';
 import { NeedEvidence } from './need-evidence.ts';
 import { occupy, realNodeFacts, setNode, trackNamespaceLabels } from './records.ts';
+import { SchedulingGroups } from './scheduling-groups.ts';
 import { homeStamp, type HomeStamp } from './stamps.ts';
 import { subjectOf, type Overrides } from './subjects.ts';
+import { Teams } from './teams.ts';
 
 export interface HomeOptions {
   /** The UID of home's `kube-system` namespace. */
@@ -92,6 +95,7 @@ export class HomeCache {
   readonly clusters: Informer<RemoteCluster>;
   readonly policies: Informer<Policy>;
   readonly namespaces: Informer<Namespace>;
+  readonly teams: Teams;
   readonly runtimeClasses: Informer<RuntimeClass>;
   /** Only their versions are kept, and never their content. */
   readonly data: Record<'Secret' | 'ConfigMap', Informer<KubeObject, HomeStamp>>;
@@ -100,6 +104,7 @@ export class HomeCache {
   readonly storage: HomeStorage;
   readonly devices: HomeDevices;
   readonly evidence: NeedEvidence;
+  readonly schedulingGroups: SchedulingGroups;
   readonly gateways: Gateways;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
   readonly nodeRecords: Informer<Node, NodeRecord>;
@@ -139,6 +144,7 @@ export class HomeCache {
     this.clusters = new Informer(kinds.RemoteClusters, options);
     this.policies = new Informer(kinds.Policies, options);
     this.namespaces = new Informer(kinds.Namespaces, options);
+    this.teams = new Teams(this, options);
     this.runtimeClasses = new Informer(kinds.RuntimeClasses, options);
     const stamps = { ...options, metadataOnly: true, keep: homeStamp };
     this.data = {
@@ -150,6 +156,7 @@ export class HomeCache {
     this.storage = new HomeStorage(options);
     this.devices = new HomeDevices(this.inventory, options);
     this.evidence = new NeedEvidence(this, options);
+    this.schedulingGroups = new SchedulingGroups(options);
     this.gateways = new Gateways(namespace, options);
     this.disruptionBudgets = new Informer(kinds.DisruptionBudgets, options);
     this.nodeRecords = new Informer<Node, NodeRecord>(kinds.Nodes, { ...options, keep: nodeRecordOf });
@@ -185,10 +192,12 @@ export class HomeCache {
     const { data, endpointSlices, storage, evidence, disruptionBudgets, gateways } = this;
     return [
       ...this.placementCaches,
+      this.teams.clusterPolicies,
       ...Object.values(data),
       endpointSlices,
       ...storage.caches,
       ...this.devices.caches,
+      ...this.schedulingGroups.caches,
       ...evidence.caches,
       disruptionBudgets,
       gateways.leases,
@@ -249,6 +258,7 @@ export class HomeCache {
     if (!homeRefusal || remoteRefusal || !policy) return false;
     return (
       hasBudget(policy.spec) ||
+      hasBudget({ budget: this.teams.clusterPolicies.get(inheritedFrom(policy)?.name ?? '')?.spec.sharedBudget }) ||
       [...this.clusters.values()].some((cluster) => hasBudget(cluster.spec) && !eligibility.refusalFor(cluster))
     );
   }

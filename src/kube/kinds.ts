@@ -1,3 +1,4 @@
+import { CLUSTER_POLICY_KIND, type ClusterPolicy } from '../api/cluster-policy.ts';
 import * as devices from '../api/devices.ts';
 import { API_VERSION, RBAC } from '../api/names.ts';
 import type * as api from '../api/objects.ts';
@@ -57,6 +58,9 @@ export const PriorityClasses = kindOf<api.KubeObject & { value: number; preempti
   'scheduling.k8s.io/v1',
   'PriorityClass',
 );
+export const PodGroups = kindOf('scheduling.k8s.io/v1beta1', 'PodGroup');
+/** Only Kubernetes 1.35 has pods name a Workload. */
+export const Workloads = kindOf('scheduling.k8s.io/v1alpha1', 'Workload');
 export const DeviceClasses = kindOf<devices.DeviceClass>(devices.DEVICES_API, 'DeviceClass');
 export const ResourceSlices = kindOf<devices.ResourceSlice>(devices.DEVICES_API, 'ResourceSlice');
 export const ResourceClaims = kindOf<devices.ResourceClaim>(devices.DEVICES_API, 'ResourceClaim');
@@ -66,6 +70,7 @@ export const ResourceClaimTemplates = kindOf<devices.ResourceClaimTemplate>(
 );
 export const RemoteClusters = kindOf<RemoteCluster>(API_VERSION, 'RemoteCluster');
 export const Policies = kindOf<Policy>(API_VERSION, 'NamespaceOffloading');
+export const ClusterPolicies = kindOf<ClusterPolicy>(API_VERSION, CLUSTER_POLICY_KIND);
 
 function segment(name: string): string {
   // Escaping leaves dots alone, and a server would read these as a step up the path.

@@ -15,6 +15,7 @@ interface Account {
   reservations: Map<string, Reservation>;
   used: Resources;
   usedByNamespace: Map<string, Resources>;
+  usedByClusterPolicy: Map<string, Resources>;
   podsByController: Map<string, number>;
   /** Each shared ResourceClaim is charged once, for as long as any pod that uses it is. */
   sharedClaims: Map<string, { users: number; nominees: number; charges: Resources }>;
@@ -45,6 +46,12 @@ function withSharedClaims(
   return total;
 }
 
+function addUnder(totals: Map<string, Resources>, key: string, amounts: Resources, change: 1 | -1): void {
+  const used = addTo(totals.get(key) ?? new Map(), amounts, BigInt(change));
+  if (used.get('pods')) totals.set(key, used);
+  else totals.delete(key);
+}
+
 /** Besides its own group, a pod leads all that share one of its claims, whichever groups those are in. */
 function groupsLedBy({ leadsGroup, info, pod = info.pod }: Reservation): string[] {
   return leadsGroup ? [leadsGroup, ...sharedClaimsOf(pod).map((claim) => claimGroupKeyOf(pod, claim))] : [];
@@ -56,6 +63,9 @@ export class Ledger {
   readonly #accounts = new Map<ClusterId, Account>();
   readonly #claiming = new Map<string, Reservation>();
   readonly #usedByNamespace = new Map<string, Resources>();
+  readonly #usedByClusterPolicy = new Map<string, Resources>();
+  /** The ClusterOffloading that each namespace's use is added to. */
+  readonly #memberships = new Map<string, string>();
   readonly #leadersByGroup = new Map<string, Map<string, ClusterId>>();
   readonly #books: Books;
 
@@ -127,6 +137,26 @@ export class Ledger {
     );
   }
 
+  /** The same for all the namespaces of a ClusterOffloading. */
+  usedByMembersOf(clusterPolicy: string, remote?: string): Resources | undefined {
+    return (remote === undefined ? this.#usedByClusterPolicy : this.#accounts.get(remote)?.usedByClusterPolicy)?.get(
+      clusterPolicy,
+    );
+  }
+
+  /** Moves all that the namespace uses, now and later, to another ClusterOffloading or to none. */
+  setMembership(homeNamespace: string, clusterPolicy: string | undefined): void {
+    const earlier = this.#memberships.get(homeNamespace);
+    const overall = { usedByNamespace: this.#usedByNamespace, usedByClusterPolicy: this.#usedByClusterPolicy };
+    for (const { usedByNamespace, usedByClusterPolicy } of [overall, ...this.#accounts.values()]) {
+      const used = usedByNamespace.get(homeNamespace);
+      if (used && earlier !== undefined) addUnder(usedByClusterPolicy, earlier, used, -1);
+      if (used && clusterPolicy !== undefined) addUnder(usedByClusterPolicy, clusterPolicy, used, 1);
+    }
+    if (clusterPolicy === undefined) this.#memberships.delete(homeNamespace);
+    else this.#memberships.set(homeNamespace, clusterPolicy);
+  }
+
   podsOf(remote: string, controllerKey: string): number {
     return this.#accounts.get(remote)?.podsByController.get(controllerKey) ?? 0;
   }
@@ -160,6 +190,7 @@ export class Ledger {
       reservations: new Map(),
       used: new Map(),
       usedByNamespace: new Map(),
+      usedByClusterPolicy: new Map(),
       podsByController: new Map(),
       sharedClaims: new Map(),
     };
@@ -172,11 +203,12 @@ export class Ledger {
     if (change < 0)
       for (const name of requests.keys())
         if (!account.used.get(name) && !ALWAYS_LISTED.has(name)) account.used.delete(name);
-    for (const byNamespace of [this.#usedByNamespace, account.usedByNamespace]) {
-      const used = addTo(byNamespace.get(homeNamespace) ?? new Map(), requests, BigInt(change));
-      if (used.get('pods')) byNamespace.set(homeNamespace, used);
-      else byNamespace.delete(homeNamespace);
-    }
+    for (const totals of [this.#usedByNamespace, account.usedByNamespace])
+      addUnder(totals, homeNamespace, requests, change);
+    const clusterPolicy = this.#memberships.get(homeNamespace);
+    if (clusterPolicy !== undefined)
+      for (const totals of [this.#usedByClusterPolicy, account.usedByClusterPolicy])
+        addUnder(totals, clusterPolicy, requests, change);
 
     for (const group of groupsLedBy(reservation)) {
       const leaders = this.#leadersByGroup.get(group) ?? new Map<string, ClusterId>();

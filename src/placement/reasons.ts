@@ -11,7 +11,7 @@ export type EventKind = 'podAdded' | 'podRemoved' | 'podRemovedAnywhere' | 'anyC
 
 export interface Consequences {
   /** What would help. Without this, each message gives its own remedy. */
-  remedy?: string;
+  remedy?: string | ((budgetField: string) => string);
   retryOn: EventKind[];
   preemptionHelps: boolean;
   /** The reason of the event and the condition on a pod that waits for this. */
@@ -21,7 +21,7 @@ export interface Consequences {
 const WAIT_FOR_PODS = 'It starts when other pods finish';
 
 /** No other pod has any bearing on it. */
-const fixed = (remedy?: string): Consequences => ({
+const fixed = (remedy?: Consequences['remedy']): Consequences => ({
   remedy,
   retryOn: [],
   preemptionHelps: false,
@@ -66,15 +66,18 @@ export const REASONS = {
   quota: occupied(
     "Change the pod's resources, wait for other pods to finish, or ask the remote's admin to change the quota",
   ),
-  exceedsBudget: { ...fixed('Request less, or ask an admin to raise spec.budget'), eventReason: 'ExceedsBudget' },
+  exceedsBudget: {
+    ...fixed((field) => `Request less, or ask an admin to raise ${field}`),
+    eventReason: 'ExceedsBudget',
+  },
   budget: {
-    remedy: 'It starts when earlier pods finish. To run more at once, ask an admin to raise spec.budget',
+    remedy: (field) => `It starts when earlier pods finish. To run more at once, ask an admin to raise ${field}`,
     retryOn: ['podRemovedAnywhere'],
     preemptionHelps: true,
     eventReason: 'WaitingForBudget',
   },
   storageHeld: {
-    ...fixed('Delete those pods, or ask an admin to raise spec.budget'),
+    ...fixed((field) => `Delete those pods, or ask an admin to raise ${field}`),
     retryOn: ['podRemovedAnywhere'],
     eventReason: 'WaitingForBudget',
   },
@@ -140,6 +143,8 @@ export interface Unschedulable {
   causes?: Reason[];
   /** The spent resources of a budget that the workload waits for, each as `budgetKeyOf` gives it. */
   awaits?: string[];
+  /** The field that sets that budget, if it is not `spec.budget`. */
+  budgetField?: string;
   /** What other namespaces use of each of those, if the workload would fit once they had ended. */
   usedByOthers?: Map<string, bigint>;
   /** For an answer that is costly to work out: whether an event which the table allows is likely to change it. */
@@ -173,15 +178,20 @@ export function eventReasonOf(refusals: Unschedulable[]): Consequences['eventRea
 }
 
 /** Most nodes may be ruled out by the pod's own choice. What would help is then to get one of the others. */
-export function remedyOf({ reason, causes = [] }: Unschedulable): string | undefined {
+function reasonToRemedy({ reason, causes = [] }: Unschedulable): Reason {
   if (reason === 'resources' && causes.length > 0 && causes.every((cause) => !REASONS[cause].preemptionHelps))
-    return REASONS.nodeSize.remedy;
-  if (reason === 'devices' && !causes.includes('devices')) return REASONS.deviceKind.remedy;
+    return 'nodeSize';
+  if (reason === 'devices' && !causes.includes('devices')) return 'deviceKind';
   const isByChoice = reason === 'nodeAffinity' || reason === 'taint';
   const passing = isByChoice
     ? causes.find((cause) => cause !== 'nodeTemplates' && REASONS[cause].preemptionHelps)
     : undefined;
-  return REASONS[passing ?? reason].remedy;
+  return passing ?? reason;
+}
+
+export function remedyOf(refusal: Unschedulable): string | undefined {
+  const { remedy } = REASONS[reasonToRemedy(refusal)];
+  return typeof remedy === 'function' ? remedy(refusal.budgetField ?? 'spec.budget') : remedy;
 }
 
 /** The cause, and then what would help. */

@@ -12,6 +12,7 @@ import { Secrets, WebhookConfigurations } from '../kube/kinds.ts';
 import { createAuthority, issueCertificate, renewalTimeMs, validityOf, type KeyPair } from '../serving/certificates.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { selectingWebhooksController } from './selecting-webhooks.ts';
 
 const encode = (text: string) => Buffer.from(text).toString('base64');
 const decode = (data: string | undefined) => Buffer.from(data ?? '', 'base64').toString();
@@ -81,7 +82,10 @@ export class WebhookCertificate {
       resync: { keys: () => WEBHOOK_CONFIGURATION },
       reconcile: () => this.#reconcile(server),
     };
-    await Promise.all([watching, runner.run([controller], signal)]);
+    await Promise.all([
+      watching,
+      runner.run([controller, selectingWebhooksController(home, homeClient, this.#configurations)], signal),
+    ]);
   }
 
   async #reconcile(server: Server): Promise<number | undefined> {

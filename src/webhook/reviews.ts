@@ -1,17 +1,16 @@
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
+import { clusterPolicySpec, MAX_CLUSTER_POLICY_NAME } from '../api/cluster-policy.ts';
 import { controllerOf, type Pod } from '../api/objects.ts';
 import { whyOversized } from '../api/pod-limits.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
-import { hasNamespaceLabels, namespaceLabelsFor, type Policy } from '../api/policy.ts';
+import type { Policy } from '../api/policy.ts';
+import { dnsName, labelKey } from '../api/schema-parts.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Overrides } from '../cache/subjects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
-import { ignoring } from '../kube/errors.ts';
-import { Namespaces, Policies } from '../kube/kinds.ts';
 import { pause } from '../kube/pause.ts';
 import { mustLeave } from '../placement/filters/needs.ts';
 import { mentionsOf } from '../placement/needs/mentions.ts';
@@ -23,39 +22,46 @@ import { UntranslatableError } from '../translation/originals.ts';
 import { readNewClaims } from './claims.ts';
 import { jobReader } from './jobs.ts';
 import { admitNewPod, type Admission } from './pods.ts';
+import { admitChangeOfInherited, labelNamespace, policyForNewPod } from './policies.ts';
 import { reapplied } from './reapply.ts';
 import { requesterOf } from './requester.ts';
 import { gatedUnlessItFits } from './room-gate.ts';
+import { joiningGangOfGroup } from './scheduling-groups.ts';
+import { addWebhooksOf } from './selecting-webhooks.ts';
 
-const LABEL_WAIT_MS = 2000;
 const VARIABLES_WAIT_MS = 1000;
-const STRICTEST = { podOffloadingStrategy: 'Remote' } as const;
 
-const reviewSchema = z.object({
-  request: z.object({
-    uid: z.string(),
-    operation: z.string(),
-    namespace: z.string().regex(/^[-a-z0-9]{1,63}$/, 'must be the name of a namespace'),
-    dryRun: z.boolean().nullish(),
-    userInfo: z.object({ username: z.string().nullish(), groups: z.array(z.string()).nullish() }).nullish(),
-    object: z.unknown(),
-    oldObject: z.unknown().optional(),
-  }),
+const requestSchema = z.object({
+  uid: z.string(),
+  operation: z.string(),
+  namespace: z.string().regex(/^[-a-z0-9]{1,63}$/, 'must be the name of a namespace'),
+  dryRun: z.boolean().nullish(),
+  userInfo: z.object({ username: z.string().nullish(), groups: z.array(z.string()).nullish() }).nullish(),
+  object: z.unknown(),
+  oldObject: z.unknown().optional(),
+});
+const namespacedReviewSchema = z.object({ request: requestSchema });
+const reviewSchema = z.object({ request: requestSchema.omit({ namespace: true }) });
+const clusterPolicySchema = z.object({
+  metadata: z.object({ name: dnsName.max(MAX_CLUSTER_POLICY_NAME) }),
+  spec: clusterPolicySpec,
 });
 
-type Review = z.infer<typeof reviewSchema>['request'];
+type Review = z.infer<typeof requestSchema>;
 
 const denied = (message: string) => ({ allowed: false, status: { code: 403, message } });
 
-function answerTo(given: Pod, admission: Admission): object {
-  if ('denial' in admission) return denied(admission.denial);
-  const patch = jsonPatch.compare(given, JSON.parse(JSON.stringify(admission.pod)) as Pod);
+function allowed(given: object, admitted: object, warning: string | undefined): object {
+  const patch = jsonPatch.compare(given, JSON.parse(JSON.stringify(admitted)) as object);
   return {
     allowed: true,
-    warnings: admission.warning ? [admission.warning] : undefined,
+    warnings: warning ? [warning] : undefined,
     ...(patch.length > 0 && { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') }),
   };
 }
+
+const answerTo = (given: Pod, admission: Admission): object =>
+  'denial' in admission ? denied(admission.denial) : allowed(given, admission.pod, admission.warning);
 
 const anyPodSchema = z.object({ metadata: z.object({}), spec: z.object({}) });
 
@@ -94,12 +100,10 @@ interface WebhookParts {
 }
 
 /** Each takes an AdmissionReview, and answers with one. */
-export type Reviewers = Record<'pods' | 'policies', (body: unknown) => Promise<object>>;
+export type Reviewers = Record<'pods' | 'policies' | 'cluster-policies', (body: unknown) => Promise<object>>;
 
-export function reviewersOf(
-  { home, homeClient, remotes, leader, clock, log }: WebhookParts,
-  settings: WebhookSettings,
-): Reviewers {
+export function reviewersOf(parts: WebhookParts, settings: WebhookSettings): Reviewers {
+  const { home, homeClient, remotes, leader, clock, log } = parts;
   const { schedulerName, hasExtender, daemonSetControllers } = settings;
   const jobOf = jobReader(homeClient, log);
 
@@ -121,13 +125,17 @@ export function reviewersOf(
       const pod = podIn(review, 'object');
       return answerTo(pod, { pod: reapplied(pod, podIn(review, 'oldObject')) });
     }
-    const pod = podIn(review, 'object');
-    pod.metadata.namespace ||= namespace;
-    // The policy may have been created an instant ago, by the same `kubectl apply`.
-    const policy = home.policyOf(namespace) ?? (await homeClient.get(Policies, { namespace, name: POLICY_NAME }));
+    const given = podIn(review, 'object');
+    given.metadata.namespace ||= namespace;
+    const policy = await policyForNewPod(parts, namespace, !!review.dryRun);
     const requester = requesterOf(review.userInfo ?? {}, daemonSetControllers);
+    if (policy)
+      await Promise.all([
+        readNewClaims(given, home.storage, homeClient),
+        home.schedulingGroups.readIfUnknown(given, homeClient),
+      ]);
+    const pod = joiningGangOfGroup(given, home, policy);
     const job = policy && (await jobOf(pod));
-    if (policy) await readNewClaims(pod, home.storage, homeClient);
     const options = { schedulerName, hasExtender, job, nowMs: clock.nowMs() };
     const unreadable = whyOversized(pod) ?? whyUnreadable(pod);
     const overrides = { policy, requester, unreadable };
@@ -135,32 +143,39 @@ export function reviewersOf(
     const admission = admitNewPod(pod, home, overrides, options, remotes);
     if ('pod' in admission && !unreadable)
       admission.pod = await gatedUnlessItFits(admission.pod, { home, leader, hasExtender });
-    return answerTo(pod, admission);
+    return answerTo(given, admission);
   }
 
-  /** Labels the namespace before the policy is stored, so that no pod created after it can miss the webhook. */
   async function reviewPolicy({ namespace, dryRun, object }: Review): Promise<object> {
     if (namespace === home.namespace)
       return denied(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
-    if (dryRun) return { allowed: true };
-    // The write may yet fail and leave an earlier policy in force, so until it is seen every pod meets the webhook.
-    const spec = home.policyOf(namespace) ? STRICTEST : ((object as Partial<Policy> | null)?.spec ?? {});
-    const metadata = {
-      labels: namespaceLabelsFor(spec),
-      annotations: { [POLICY_ADMITTED_ANNOTATION]: new Date(clock.nowMs()).toISOString() },
-    };
-    const labelled = await homeClient.patch(Namespaces, { name: namespace }, { metadata }).catch(ignoring(404));
-    // The API server matches webhooks against a cache of namespaces, which is about as fresh as our own.
-    const isSeen = () => !labelled || hasNamespaceLabels(home.namespaces.get(namespace), spec);
-    await home.namespaces.changes.untilOrAfter(isSeen, clock, LABEL_WAIT_MS);
+    const given = object as Policy | null;
+    const { policy = given, warning } = given?.metadata ? admitChangeOfInherited(given) : {};
+    if (!dryRun) await labelNamespace(parts, namespace, policy?.spec ?? {});
+    return allowed(given ?? {}, policy ?? {}, warning);
+  }
+
+  /** The API server validates it only after this, and says better what is wrong with one that cannot be read. */
+  async function reviewClusterPolicy({ dryRun, object }: Review): Promise<object> {
+    const { data } = clusterPolicySchema.safeParse(object);
+    if (!data || dryRun) return { allowed: true };
+    const key = Object.keys(data.spec.namespaceSelector.matchLabels ?? {}).find(
+      (each) => !labelKey.safeParse(each).success,
+    );
+    if (key !== undefined) return denied(`spec.namespaceSelector: ${JSON.stringify(key)} is not a label key`);
+    await addWebhooksOf(data, homeClient, home.namespace);
     return { allowed: true };
   }
 
-  return { pods: answering(reviewPod), policies: answering(reviewPolicy) };
+  return {
+    pods: answering(reviewPod, namespacedReviewSchema),
+    policies: answering(reviewPolicy, namespacedReviewSchema),
+    'cluster-policies': answering(reviewClusterPolicy, reviewSchema),
+  };
 }
 
-const answering = (review: (request: Review) => Promise<object>) => async (body: unknown) => {
-  const problem = problemWith(reviewSchema, body);
+const answering = (review: (request: Review) => Promise<object>, schema: z.ZodType) => async (body: unknown) => {
+  const problem = problemWith(schema, body);
   if (problem) throw new BadRequest(`not an AdmissionReview: ${problem}`);
   const { request } = body as { request: Review };
   const answer = await review(request).catch((error: unknown) => {

@@ -1054,6 +1054,27 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                shares:
+                  description: Its share of each remote with Fair sharing that it uses or waits for, unless a ClusterOffloading is its team.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      cluster:
+                        type: string
+                        description: The RemoteCluster.
+                      resource:
+                        description: "The dominant resource: that of which the team uses the largest part."
+                        type: string
+                      percent:
+                        type: number
+                        description: That part, before it is divided by the weight.
+                      isWaiting:
+                        description: Some of its pods wait for room or for the budget there.
+                        type: boolean
+                    required:
+                      - cluster
+                      - percent
                 holdings:
                   description: What Spillway has put on each remote for this namespace. For a remote that is down, it is as last seen.
                   type: array

@@ -1009,6 +1009,13 @@ spec:
                   enum:
                     - Never
                     - LowerPriority
+                sharing:
+                  default: FirstCome
+                  description: "Who gets room and budget first among waiting pods of equal priority: the oldest pod, or the team with the lowest share."
+                  type: string
+                  enum:
+                    - FirstCome
+                    - Fair
                 nodeTemplates:
                   description: Nodes that the remote's autoscaler can add.
                   maxItems: 64

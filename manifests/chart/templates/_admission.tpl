@@ -35,7 +35,7 @@ object.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith('spil
 
 {{- define "spillway.podWebhook" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: NoneOnDryRun
 reinvocationPolicy: IfNeeded
 clientConfig:
   service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /pods }

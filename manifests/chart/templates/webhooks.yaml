@@ -6,6 +6,7 @@ metadata:
   # Without this, AKS rewrites the selectors below, and fights with whoever applies the chart.
   annotations: { admissions.enforcer/disabled: 'true' }
 webhooks:
+  # For each ClusterOffloading, Spillway adds copies of the pod webhooks, which serve a namespace until it is labelled.
   # These three fail closed. The first serves the offloaded namespaces in which no pod may run at home.
   - name: pods.spillway.dev
     {{- include "spillway.podWebhook" . | nindent 4 }}
@@ -59,6 +60,7 @@ webhooks:
           object.spec.?schedulerName.orValue('default-scheduler') != 'default-scheduler' ||
           {{- include "spillway.isInToolsGroup" $ | nindent 10 }} ||
           object.spec.?affinity.?podAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue() ||
+          has(object.spec.schedulingGroup) || has(object.spec.workloadRef) ||
           object.spec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral)) ||
           {{- include "spillway.needsGuard" $ | nindent 10 }}
       {{- end }}
@@ -107,7 +109,21 @@ webhooks:
     rules:
       - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [namespaceoffloadings] }
     matchConditions:
-      - name: is-new-or-becomes-remote-only
+      - name: is-new-or-inherited-or-becomes-remote-only
         expression: >-
           oldObject == null || (object.?spec.?podOffloadingStrategy.orValue('') == 'Remote' &&
-          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote')
+          oldObject.?spec.?podOffloadingStrategy.orValue('') != 'Remote') ||
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'ClusterOffloading')
+      - name: not-by-spillway
+        expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:spillway'
+  - name: cluster-policies.spillway.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    clientConfig:
+      service: { name: spillway, namespace: {{ .Release.Namespace | quote }}, path: /cluster-policies }
+    rules:
+      - { operations: [CREATE, UPDATE], apiGroups: [spillway.dev], apiVersions: ['*'], resources: [clusteroffloadings] }
+    matchConditions:
+      - name: has-a-new-spec
+        expression: oldObject == null || object.?spec != oldObject.?spec

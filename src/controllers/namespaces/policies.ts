@@ -14,6 +14,7 @@ import { USAGE_SAMPLE_MS, usageStatus } from '../../placement/filters/budget.ts'
 import { withStorage } from '../../placement/filters/storage.ts';
 import type { RemoteInfo } from '../../placement/remote-info.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
+import { ADMISSION_MS } from '../../translation/inheritance.ts';
 import { policyStatus } from './policy-status.ts';
 import type { NamespaceOutcomes } from './remote-namespaces.ts';
 
@@ -26,9 +27,6 @@ interface PolicyParts {
   reservations: Scheduler['reservations'];
   namespaceOutcomes: NamespaceOutcomes;
 }
-
-/** The webhook labels a namespace just before its policy is stored. Labels this fresh are not leftovers. */
-const ADMISSION_MS = 5000;
 
 async function reconcileLabels(
   { home, homeClient, clock }: PolicyParts,

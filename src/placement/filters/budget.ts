@@ -7,7 +7,10 @@ import type { Unschedulable } from '../reasons.ts';
 export interface Budget {
   /** Tells this budget from every other. */
   id: string;
-  owner: string;
+  /** As a message names it, such as "the budget of the namespace ci". */
+  title: string;
+  /** The field that sets it, if that is not `spec.budget`. */
+  field?: string;
   limits: Resources;
   used: Resources | undefined;
   /** For a budget that namespaces share: the part of `used` that belongs to the namespace which asks. */
@@ -33,9 +36,22 @@ export function namespaceBudget(
   if (!budget) return [];
   const covers: Budget['covers'] = ({ homeNamespace }) => homeNamespace === namespace;
   return [
-    { id: `namespace/${namespace}`, owner: `the namespace ${namespace}`, limits: limitsOf(budget), used, covers },
+    {
+      id: `namespace/${namespace}`,
+      title: `the budget of the namespace ${namespace}`,
+      limits: limitsOf(budget),
+      used,
+      covers,
+    },
   ];
 }
+
+const CLUSTER_ID_PREFIX = 'cluster/';
+const clusterBudgetId = (remote: string): string => CLUSTER_ID_PREFIX + remote;
+
+/** The remote whose own budget this key belongs to, if it does. */
+export const remoteOfBudget = (budgetKey: string): string | undefined =>
+  budgetKey.startsWith(CLUSTER_ID_PREFIX) ? budgetKey.split('/')[1] : undefined;
 
 export function clusterBudget(
   remote: string,
@@ -46,17 +62,37 @@ export function clusterBudget(
   if (!budget) return [];
   const covers: Budget['covers'] = (volume) => volume.remote === remote;
   return [
-    { id: `cluster/${remote}`, owner: `the RemoteCluster ${remote}`, limits: limitsOf(budget), used, share, covers },
+    {
+      id: clusterBudgetId(remote),
+      title: `the budget of the RemoteCluster ${remote}`,
+      limits: limitsOf(budget),
+      used,
+      share,
+      covers,
+    },
   ];
 }
 
-export function checkEverFits(requests: Resources, { owner, limits }: Budget, what = 'pod'): Unschedulable | undefined {
+export function sharedBudget(
+  team: string,
+  budget: Quantities,
+  scope: Pick<Budget, 'used' | 'share' | 'covers'>,
+): Budget {
+  const title = `the shared budget of the ClusterOffloading ${team}`;
+  return { id: `shared/${team}`, title, field: 'spec.sharedBudget', limits: limitsOf(budget), ...scope };
+}
+
+export function checkEverFits(
+  requests: Resources,
+  { title, field, limits }: Budget,
+  what = 'pod',
+): Unschedulable | undefined {
   for (const [resource, limit] of limits) {
     const wanted = requests.get(resource) ?? 0n;
     if (wanted <= limit) continue;
     const [needs, allows] = [wanted, limit].map((amount) => formatUnits(resource, amount));
-    const message = `the ${what} can never fit the budget of ${owner}: it needs ${needs} ${resource}, and the whole budget is ${allows}`;
-    return { reason: 'exceedsBudget', message };
+    const message = `the ${what} can never fit ${title}: it needs ${needs} ${resource}, and the whole budget is ${allows}`;
+    return { reason: 'exceedsBudget', message, budgetField: field };
   }
   return undefined;
 }
@@ -92,7 +128,8 @@ export function checkSpent(
       budget,
       spent.map(([resource]) => resource),
     ),
-    message: `the budget of ${budget.owner} (${limits}) is spent`,
+    message: `${budget.title} (${limits}) is spent`,
+    budgetField: budget.field,
   };
 }
 

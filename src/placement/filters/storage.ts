@@ -52,8 +52,8 @@ export function checkHeldStorage(
   if (!wanted || limit === undefined) return undefined;
   const excess = (budget.used?.get(STORAGE) ?? 0n) + wanted - limit;
   if (excess <= 0n || storage.heldByFinishedPods(homeNamespace, budget) < excess) return undefined;
-  const message = `the budget of ${budget.owner} (${formatUnits(STORAGE, limit)} storage) is spent, and failed or succeeded pods still hold storage in their ephemeral volumes`;
-  return { reason: 'storageHeld', message };
+  const message = `${budget.title} (${formatUnits(STORAGE, limit)} storage) is spent, and failed or succeeded pods still hold storage in their ephemeral volumes`;
+  return { reason: 'storageHeld', message, budgetField: budget.field };
 }
 
 /** What a claim adds to a quota, under each name that a quota can use for it. */

@@ -1,4 +1,5 @@
 // What the API server does for particular kinds: defaults, the first status, and the changes that it refuses.
+import { clusterPolicySpec } from '../../../src/api/cluster-policy.ts';
 import { sameJson } from '../../../src/api/equality.ts';
 import { policySpec } from '../../../src/api/policy.ts';
 import { remoteClusterSpec } from '../../../src/api/remote-cluster.ts';
@@ -101,5 +102,6 @@ export const KIND_RULES = {
     }),
   },
   RemoteCluster: { hasGeneration: true, created: withSchema(remoteClusterSpec) },
+  ClusterOffloading: { hasGeneration: true, created: withSchema(clusterPolicySpec) },
   NamespaceOffloading: { hasGeneration: true, created: withSchema(policySpec) },
 };

@@ -1,0 +1,61 @@
+import { inheritedFrom, type ClusterPolicy } from '../api/cluster-policy.ts';
+import { POLICY_NAME } from '../api/names.ts';
+import { refOf, type KubeObject, type Namespace } from '../api/objects.ts';
+import type { Policy } from '../api/policy.ts';
+import { Informer, type InformerOptions } from '../kube/informer.ts';
+import { ClusterPolicies } from '../kube/kinds.ts';
+import { Store } from '../kube/store.ts';
+import { selecting } from '../translation/inheritance.ts';
+
+interface Sources {
+  readonly namespace: string;
+  readonly namespaces: Informer<Namespace>;
+  readonly policies: Informer<Policy>;
+}
+
+/** Whether the change bears on more than the ClusterOffloading's status. */
+export function hasNewRules(next: ClusterPolicy | undefined, previous: ClusterPolicy | undefined): boolean {
+  const [now, before] = [next?.metadata, previous?.metadata];
+  return (
+    now?.uid !== before?.uid ||
+    now?.generation !== before?.generation ||
+    now?.deletionTimestamp !== before?.deletionTimestamp
+  );
+}
+
+/** The ClusterOffloadings, and the namespaces that belong to each. */
+export class Teams {
+  /** It is optional, since Helm does not install a new CRD in an upgrade. */
+  readonly clusterPolicies: Informer<ClusterPolicy>;
+  /** The name of each namespace's ClusterOffloading. */
+  readonly memberships = new Store<string>();
+  readonly #home: Sources;
+
+  constructor(home: Sources, options: Pick<InformerOptions<never, never>, 'log' | 'onFault'>) {
+    this.#home = home;
+    this.clusterPolicies = new Informer(ClusterPolicies, { ...options, isOptional: true });
+    home.namespaces.changes.on((_, __, name) => this.#review(name));
+    home.policies.changes.on((_, __, key) => this.#review(refOf(key).namespace ?? ''));
+    this.clusterPolicies.changes.on((next, previous) => {
+      if (hasNewRules(next, previous)) for (const name of home.namespaces.keys()) this.#review(name);
+    });
+  }
+
+  /** The ClusterOffloading whose shared budget and weight the namespace has. */
+  clusterPolicyOf(namespace: string): ClusterPolicy | undefined {
+    const name = this.memberships.get(namespace);
+    return name === undefined ? undefined : this.clusterPolicies.get(name);
+  }
+
+  /** The ClusterOffloadings that select the namespace, whatever policy it has. The winner comes first. */
+  selecting(namespace: KubeObject | undefined): ClusterPolicy[] {
+    return namespace ? selecting(namespace, this.clusterPolicies.values(), this.#home.namespace) : [];
+  }
+
+  /** A namespace that is being deleted loses its policy before its pods have stopped, and those still count for its team. */
+  #review(name: string): void {
+    const policy = this.#home.policies.get(`${name}/${POLICY_NAME}`);
+    const team = policy ? inheritedFrom(policy) : this.selecting(this.#home.namespaces.get(name))[0]?.metadata;
+    this.memberships.set(name, team?.name);
+  }
+}
