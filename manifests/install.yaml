@@ -4228,17 +4228,21 @@ spec:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions:
-                  - { key: spillway.dev/virtual-node, operator: DoesNotExist }
-                  - { key: type, operator: NotIn, values: [virtual-kubelet] }
+            - matchExpressions:
+              - key: spillway.dev/virtual-node
+                operator: DoesNotExist
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    app.kubernetes.io/name: spillway
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: spillway
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       containers:
         - name: spillway
           image: "spillway:0.3.0"
@@ -4258,14 +4262,14 @@ spec:
             - { name: webhook, containerPort: 9443 }
             - { name: metrics, containerPort: 8080 }
           startupProbe:
-            httpGet: { path: /healthz, port: metrics }
+            httpGet: { path: /healthz, port: 8080 }
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:
-            httpGet: { path: /healthz, port: metrics }
+            httpGet: { path: /healthz, port: 8080 }
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: { path: /readyz, port: metrics }
+            httpGet: { path: /readyz, port: 8080 }
             periodSeconds: 2
             timeoutSeconds: 5
           resources:
@@ -4338,17 +4342,21 @@ spec:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions:
-                  - { key: spillway.dev/virtual-node, operator: DoesNotExist }
-                  - { key: type, operator: NotIn, values: [virtual-kubelet] }
+            - matchExpressions:
+              - key: spillway.dev/virtual-node
+                operator: DoesNotExist
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    app.kubernetes.io/name: spillway-gateway
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: spillway-gateway
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       containers:
         - name: gateway
           image: "spillway:0.3.0"
@@ -4577,6 +4585,61 @@ webhooks:
     matchConditions:
       - name: has-a-new-spec
         expression: oldObject == null || object.?spec != oldObject.?spec
+---
+# Kubernetes protects only the Leases of nodes and of the accounts in kube-system. Without these schemas, a renewal would
+# queue behind Spillway's own writes of pods. Each comes just after the built-in schema that it resembles.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: spillway-leader-election
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  priorityLevelConfiguration: { name: leader-election }
+  matchingPrecedence: 250
+  distinguisherMethod: { type: ByUser }
+  rules:
+    # These are the Leases of the leader and of the second scheduler, which shares its account.
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: { name: spillway, namespace: "spillway-system" }
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["spillway-system"]
+          verbs: [get, create, update]
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: spillway-heartbeats
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  priorityLevelConfiguration: { name: node-high }
+  matchingPrecedence: 450
+  distinguisherMethod: { type: ByUser }
+  rules:
+    # If a virtual node's Lease runs out, home marks all of its pods as not Ready.
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: { name: spillway, namespace: "spillway-system" }
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: [kube-node-lease]
+          verbs: [patch]
+    # If a gateway's Lease runs out, the leader takes away the endpoints that lead through it.
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: { name: spillway-gateway, namespace: "spillway-system" }
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["spillway-system"]
+          verbs: [patch]
 ---
 # Shipped empty, so that it goes with the release.
 apiVersion: coordination.k8s.io/v1

@@ -14,9 +14,11 @@ import { toBaseUnits } from '../api/quantity.ts';
 import { accountTokenOf } from '../cache/account-token.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
+import { silentHomesOn } from '../cache/other-homes.ts';
 import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import { isTunnelUp, relayPlacesOn } from '../cache/tunnels.ts';
+import { unownedKeysOn } from '../cache/unowned-data.ts';
 import { causeOfWaiting, GANG_REASONS } from '../controllers/gangs/reasons.ts';
 import { ownersAmong } from '../controllers/mirroring.ts';
 import type { Clock } from '../kube/clock.ts';
@@ -121,6 +123,12 @@ function reportRemotes(home: HomeCache, remotes: Remotes, metrics: Metrics, cloc
     const records = [...home.storage.provisioned.values()];
     return all().map(({ name }) => [{ remote: name }, records.filter(({ remote }) => remote === name).length]);
   });
+  metrics.gauge('unowned_claims', () =>
+    all().map((remote) => [{ remote: remote.name }, unownedKeysOn(remote, home).length]),
+  );
+  metrics.gauge('silent_homes', () =>
+    all().map((remote) => [{ remote: remote.name }, silentHomesOn(remote, home.id).length]),
+  );
   metrics.gauge('volume_bytes', () =>
     all().map(({ name: remote }) => [{ remote }, Number(home.storage.bytesUsed({ remote }))]),
   );

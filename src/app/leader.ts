@@ -33,6 +33,7 @@ import { strandedPodController } from '../controllers/pods/stranded.ts';
 import { untriedPodsController } from '../controllers/pods/untried.ts';
 import { waitingEventsController } from '../controllers/pods/waiting-events.ts';
 import { nominationController, victimController } from '../controllers/preemption/preemption.ts';
+import { heartbeatController } from '../controllers/remotes/heartbeat.ts';
 import { removalController } from '../controllers/remotes/removal.ts';
 import { renewalController } from '../controllers/remotes/renewal.ts';
 import { remoteStatusController } from '../controllers/remotes/status.ts';
@@ -114,6 +115,7 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
       virtualNodeController({ ...here, kubeletPorts, dismantled }, { version, address: kubelet?.address }),
       remoteStatusController({ ...here, reservations }),
       renewalController({ ...here, tokenRenewalMs }),
+      heartbeatController({ ...here, dismantled }),
       removalController({ ...here, dismantled }),
       remoteNamespaceController(here),
       holdingsController(here),

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { Command } from 'commander';
 import { DEFAULT_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../telemetry/logger.ts';
+import { addCompletionCommand } from './completion.ts';
 import { addDemoCommand } from './demo.ts';
 import { addDoctorCommand } from './doctor.ts';
 import { addExplainCommand } from './explain.ts';
@@ -15,6 +16,7 @@ import { addRelayCommand } from './relay.ts';
 import { addRemoteCommand } from './remote.ts';
 import { addRunCommand } from './run.ts';
 import { addStatusCommand } from './status.ts';
+import { addVolumeCommand } from './volume.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -46,10 +48,12 @@ export function createProgram(name: string): Command {
   addOffloadCommand(program);
   addStatusCommand(program);
   addPodsCommand(program);
+  addVolumeCommand(program);
   addExplainCommand(program);
   addDoctorCommand(program);
   addLabCommand(program);
   addDemoCommand(program);
+  addCompletionCommand(program);
   return program;
 }
 

@@ -4,7 +4,7 @@ import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
-import { evictAll, unfinishedPods } from './eviction.ts';
+import { evictAll, podsToDrain } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
 
@@ -97,7 +97,7 @@ export async function drainNamespace(home: KubeClient, namespace: string, patien
   );
   const nodes = await home.list(Nodes, { labelSelector: VIRTUAL_NODE, metadataOnly: true });
   const names = nodes.map(({ metadata }) => metadata.name);
-  return evictAll(home, () => unfinishedPods(home, names, namespace), patience);
+  return evictAll(home, () => podsToDrain(home, names, namespace), patience);
 }
 
 /** Says what each entry opens. One that names nothing is kept, since its Service may be made later. */

@@ -66,7 +66,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly nominations: Nominations;
   readonly preemptor: Preemptor;
   readonly infoOf = perObject((remote: Remote) =>
-    remoteInfoOf(remote, this.home, this.ledger, (pod) => this.#refusalOf(remote.name, pod)),
+    remoteInfoOf(remote, this.home, this.ledger, (pod) => this.#refusalOf(remote.name, pod), this.remotes),
   );
   /** It is false until the ledger holds all that has been promised on every usable remote. No room is given out until then. */
   isRestored = false;
