@@ -73,7 +73,14 @@ export const savedKeysByTerms = (count) =>
 export const aTeamPod = (options) => stored(aPod({ namespace: 'team', ...options }));
 
 export function reviewerOf({ home, remotes, clock, install }) {
-  const parts = { home, remotes, clock, log: silent, homeClient: { get: async () => undefined }, leader: {} };
+  const parts = {
+    home,
+    remotes,
+    clock,
+    log: silent,
+    homeClient: { get: async () => undefined, list: async () => [] },
+    leader: {},
+  };
   const { pods } = reviewersOf(parts, { ...install, daemonSetControllers: [] });
   return async (object, oldObject?) => {
     const operation = oldObject ? 'UPDATE' : 'CREATE';
