@@ -72,6 +72,8 @@ export interface RemoteInfo {
   usedBy(homeNamespace: string): Resources | undefined;
   /** The part of `used` that is one home namespace's. */
   usedHereBy(homeNamespace: string): Resources | undefined;
+  /** The budget that the home namespace shares with the others of its ClusterOffloading, if there is one. */
+  sharedBudgetOf(homeNamespace: string): Budget[];
   /** The home namespace that has the remote to itself, if its credential covers one namespace. */
   tenant(): string | undefined;
   /** What the remote has said of the pod's copy or claims, if it has refused to create them. */
@@ -173,6 +175,7 @@ export function budgetsOf({ pod, policy }: Eligibility, remote: RemoteInfo, clai
   const { metadata, spec } = remote.cluster;
   const budgets = [
     ...namespaceBudget(namespaceOf(pod), policy?.spec.budget, remote.usedBy(namespaceOf(pod))),
+    ...remote.sharedBudgetOf(namespaceOf(pod)),
     ...clusterBudget(metadata.name, spec.budget, remote.used, {
       namespace: namespaceOf(pod),
       used: remote.usedHereBy(namespaceOf(pod)),

@@ -15,6 +15,7 @@ import type { ClusterChange } from '../placement/reasons.ts';
 import { generatedFor } from '../translation/device-claims.ts';
 import { gangOf } from '../translation/gang.ts';
 import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
+import { watchSchedulingGroups } from './group-events.ts';
 import { RelayRoom } from './relay-room.ts';
 
 /** What the scheduler wants to hear. Each call comes in the same step as the change to the cache. */
@@ -121,6 +122,7 @@ function watchHome(home: HomeCache, events: SchedulerEvents, signal: AbortSignal
     if (!claim && !home.storage.remoteClaim(key)?.record) events.rulesChanged();
   }, signal);
   watchHomeDevices(home, events, signal);
+  watchSchedulingGroups(home, (uid) => events.podChanged(uid), signal);
   home.data.Secret.changes.on((next, previous, key) => {
     if (!!next?.isAccountToken !== !!previous?.isAccountToken) ifOffloaded(refOf(key).namespace);
   }, signal);

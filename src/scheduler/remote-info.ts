@@ -21,10 +21,11 @@ import type { RemoteStorage } from '../placement/volumes.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
 import { hasRoomForRelay } from './relay-room.ts';
+import { sharedBudgetOf } from './shared-budgets.ts';
 
 const factsOnce = perObject(factsOf);
 
-function storageOf(remote: Remote, home: HomeCache, ledger: Ledger, remotes?: Remotes): RemoteStorage {
+function storageOf(remote: Remote, home: HomeCache, ledger: Ledger, remotes: Remotes): RemoteStorage {
   const { storage, podsByUid } = home;
   const { cache, connection } = remote;
   return {
@@ -53,7 +54,7 @@ function storageOf(remote: Remote, home: HomeCache, ledger: Ledger, remotes?: Re
     },
     provisioned: () => storage.provisioned.values(),
     unownedDataFor(claim) {
-      const byName = [...(remotes?.values() ?? [remote])].sort((one, other) => (one.name < other.name ? -1 : 1));
+      const byName = [...remotes.values()].sort((one, other) => (one.name < other.name ? -1 : 1));
       return byName.map((each) => unownedDataOn(claim, remote.name, each, home)).find(Boolean);
     },
     *reservedClaims() {
@@ -88,7 +89,7 @@ export function remoteInfoOf(
   home: HomeCache,
   ledger: Ledger,
   refusalOf: RemoteInfo['refusalOf'],
-  remotes?: Remotes,
+  remotes: Remotes,
 ): RemoteInfo {
   const { name, cache, connection } = remote;
   const nodeName = virtualNodeName(name);
@@ -133,6 +134,7 @@ export function remoteInfoOf(
     podsOf: (controllerKey) => ledger.podsOf(name, controllerKey),
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
     usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
+    sharedBudgetOf: (homeNamespace) => sharedBudgetOf(homeNamespace, home, ledger),
     refusalOf,
     tunnelProblem: (place) => tunnelProblemOf(home, remote, place),
     hasRoomForRelay: (homeNamespace) => hasRoomForRelay(remote, homeNamespace, ledger),

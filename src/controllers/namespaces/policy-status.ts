@@ -19,6 +19,7 @@ export interface PolicyFacts {
   homeId: string;
   nowMs: number;
   usage: PolicyStatus['usage'];
+  shares?: PolicyStatus['shares'];
   holdings: PolicyStatus['holdings'];
   selected: SelectedRemote[];
 }
@@ -82,6 +83,7 @@ export function policyStatus(policy: Policy, facts: PolicyFacts): PolicyStatus |
   return {
     remoteNamespaceName: commonNamespaceOf(policy, facts),
     usage: facts.usage,
+    shares: facts.shares,
     holdings: facts.holdings,
     returns: policy.status?.returns,
     clusters: selected.map((remote) => ({

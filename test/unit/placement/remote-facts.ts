@@ -40,6 +40,7 @@ const remoteFacts = (facts: Partial<RemoteInfo> = {}): RemoteInfo => ({
   used: new Map(),
   usedBy: () => undefined,
   usedHereBy: () => undefined,
+  sharedBudgetOf: () => [],
   tenant: () => undefined,
   refusalOf: () => undefined,
   checkAtHome: () => undefined,
