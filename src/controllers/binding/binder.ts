@@ -1,6 +1,8 @@
 import { virtualNodeName } from '../../api/names.ts';
 import { uidOf, type Pod } from '../../api/objects.ts';
 import { podAt, type HomeCache } from '../../cache/home-cache.ts';
+import type { Remote } from '../../cache/remote.ts';
+import type { Remotes } from '../../cache/remotes.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { watch, type Controller } from '../../kube/controller.ts';
 import { ApiError, hasCode } from '../../kube/errors.ts';
@@ -27,6 +29,8 @@ const CLAIM_CHECK_MS = 200;
 export interface BinderParts {
   home: HomeCache;
   homeClient: KubeClient;
+  remotes: Remotes;
+  clientOf: (remote: Remote) => KubeClient;
   scheduler: Scheduler;
   hasExtender: HasExtender;
   events: Pick<EventRecorder, 'record'>;
