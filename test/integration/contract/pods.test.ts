@@ -23,8 +23,8 @@ import {
 
 describeContract('bindings, evictions and dry runs', ({ holds, pause }) => {
   describe('a Binding', () => {
-    function bind({ metadata: { name, uid, resourceVersion } }) {
-      const metadata = { name, namespace, uid, resourceVersion };
+    function bind({ metadata: { name, uid, resourceVersion } }, annotations?) {
+      const metadata = { name, namespace, uid, resourceVersion, annotations };
       const body = { apiVersion: 'v1', kind: 'Binding', metadata, target: { kind: 'Node', name: NODE } };
       return client.call({ method: 'POST', path: pathOf(Pods, metadata, 'binding'), body });
     }
@@ -35,6 +35,12 @@ describeContract('bindings, evictions and dry runs', ({ holds, pause }) => {
       const bound = await read(Pods, pod);
       expect([bound.spec.nodeName, conditionOf(bound, 'PodScheduled').status]).to.deep.equal([NODE, 'True']);
       expect((await expectRefusal(bind(bound), 409, 'Conflict')).message).to.include('already assigned');
+    });
+
+    holds('adds its annotations to those of the pod', async () => {
+      const pod = await createPod({}, { annotations: { own: 'kept' } });
+      await bind(pod, { given: 'added' });
+      expect((await read(Pods, pod)).metadata.annotations).to.deep.equal({ own: 'kept', given: 'added' });
     });
 
     holds('is refused for a pod that is gated, being deleted or gone', async () => {
