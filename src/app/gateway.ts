@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { CARRIER_PORT } from '../api/tunnel.ts';
-import { KubeClient } from '../kube/client.ts';
+import { KubeClient, uncompressed } from '../kube/client.ts';
 import { systemClock as clock } from '../kube/clock.ts';
 import { ControllerRunner } from '../kube/controller.ts';
 import { EventRecorder } from '../kube/events.ts';
@@ -41,7 +41,7 @@ async function serve(
   const checks = { live: [], ready: [() => (stop.aborted ? 'stopping' : obstacle())] };
   await listen('metrics', httpServer(operationsApp(metrics, checks, log)), flags.metricsAddress, signal);
 
-  const homeClient = new KubeClient(access, { clock, signal });
+  const homeClient = new KubeClient(uncompressed(access), { clock, signal });
   const report = (cause: string) => (obstacle = () => cause);
   const met = await meetHome(homeClient.with({ signal: stop }), { clock, log, report }, stop);
   if (!met) return;

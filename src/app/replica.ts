@@ -7,7 +7,7 @@ import { connectRemotes, trackRemotes } from '../cache/remotes.ts';
 import { LeaderLink, type ReplicaCredential } from '../extender/forwarding.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { Verbs } from '../extender/verbs.ts';
-import { KubeClient, type Outcome } from '../kube/client.ts';
+import { KubeClient, uncompressed, type Outcome } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ControllerRunner } from '../kube/controller.ts';
 import { Election, timingFor } from '../kube/election.ts';
@@ -65,7 +65,7 @@ export async function buildReplica(
   const { access, clock, connect, metrics, log, report } = surroundings;
   const observing = (remote: string) => (method: string, code: Outcome) =>
     metrics.count('api_requests_total', { remote, method, code: String(code) });
-  const homeClient = new KubeClient(connect(access), { clock, signal, observe: observing('') });
+  const homeClient = new KubeClient(connect(uncompressed(access)), { clock, signal, observe: observing('') });
   const met = await meetHome(homeClient.with({ signal: stop }), surroundings, stop);
   if (!met) return undefined;
 

@@ -7,6 +7,7 @@ import {
   CredentialError,
   hasCode,
   ignoring,
+  ResetError,
   TooLargeError,
   UnreachableError,
   type Status,
@@ -20,9 +21,11 @@ import { type Transport, type Reply } from './transport.ts';
 
 // A little over the 30 s that a slow admission webhook may take.
 const TIMEOUT_MS = 35_000;
-const THROTTLED_ATTEMPTS = 5;
+const MOST_RETRIES = 10;
+const SHORTEST_RETRY_AFTER_MS = 1000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 const TLS_FAULT = /^ERR_OSSL_|^UNABLE_TO_|CERT|UNKNOWN_CA/;
+const RESETS = ['ECONNRESET', 'EPIPE'];
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
   strategic: 'application/strategic-merge-patch+json',
@@ -39,7 +42,7 @@ export interface Call {
   timeoutMs?: number;
   /** Once the answer has begun, no silence is too long. */
   endless?: boolean;
-  /** A 429 is thrown at once, whatever its `Retry-After`. */
+  /** The first failure is thrown, whatever its `Retry-After`. */
   isTriedOnce?: boolean;
 }
 
@@ -80,8 +83,15 @@ function statusIn(body: string): Status {
 
 export async function refusalOf(response: Reply): Promise<ApiError> {
   const askedMs = Number(response.headers['retry-after']) * 1000;
-  const retryAfterMs = askedMs > 0 ? Math.min(askedMs, LONGEST_RETRY_AFTER_MS) : undefined;
+  const retryAfterMs =
+    askedMs >= 0 ? Math.min(Math.max(askedMs, SHORTEST_RETRY_AFTER_MS), LONGEST_RETRY_AFTER_MS) : undefined;
   return new ApiError(response.code, statusIn(await response.text()), retryAfterMs);
+}
+
+/** As in client-go. A write is not sent again after a reset, since the server may have carried it out. */
+function retryDelayMs({ method = 'GET' }: Call, error: unknown): number | undefined {
+  if (error instanceof ResetError) return method === 'GET' ? SHORTEST_RETRY_AFTER_MS : undefined;
+  return error instanceof ApiError && (error.code === 429 || error.code >= 500) ? error.retryAfterMs : undefined;
 }
 
 /** JavaScript rounds the largest 64-bit integers up to 2^63, which an API server refuses. They are rounded down instead. */
@@ -121,22 +131,26 @@ export class KubeClient {
     return (await this.request(call)).stream();
   }
 
-  /** The reply to a successful call, with its body unread. */
-  async request(call: Call): Promise<Reply> {
-    for (let attempt = 1; ; attempt++) {
+  /** The reply to a successful call, with its body unread. Retries end once the call's timeout has passed. */
+  async request(call: Call, acceptsGzip = false): Promise<Reply> {
+    const { timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
+    const deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    for (let retries = 0; ; retries++) {
       try {
-        return await this.#send(call);
+        return await this.#send(call, timeoutMs, acceptsGzip);
       } catch (error) {
         if (hasCode(error, 401)) this.transport.forgetCredentials();
-        const isLast = call.isTriedOnce || attempt === THROTTLED_ATTEMPTS;
-        if (!hasCode(error, 429) || !error.retryAfterMs || isLast) throw error;
-        await pause(this.clock, error.retryAfterMs, this.#options.signal);
+        const delayMs = retryDelayMs(call, error);
+        const isLast = call.isTriedOnce || retries === MOST_RETRIES || this.clock.monotonicMs() >= deadlineMs;
+        if (!delayMs || isLast) throw error;
+        await pause(this.clock, delayMs, this.#options.signal);
       }
     }
   }
 
   async call<T>(call: Call): Promise<T> {
-    const response = await this.request(call);
+    // An API server compresses only replies of over 128 KiB, which in practice are lists.
+    const response = await this.request(call, !call.body && !this.transport.access.cluster['disable-compression']);
     try {
       return JSON.parse(await response.text()) as T;
     } catch (error) {
@@ -230,8 +244,8 @@ export class KubeClient {
     await this.call({ method: 'DELETE', path: pathOf(kind, metadata), body }).catch(ignoring(404));
   }
 
-  async #send(call: Call): Promise<Reply> {
-    const { method = 'GET', timeoutMs = this.#options.timeoutMs ?? TIMEOUT_MS } = call;
+  async #send(call: Call, timeoutMs: number, acceptsGzip: boolean): Promise<Reply> {
+    const { method = 'GET' } = call;
     const pairs = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(pairs.map(([key, value]): [string, string] => [key, String(value)])).toString();
     const body = call.body === undefined ? undefined : jsonOf(call.body);
@@ -240,7 +254,11 @@ export class KubeClient {
       const response = await this.transport.send({
         method,
         path: query ? `${call.path}?${query}` : call.path,
-        headers: { accept: call.accept ?? 'application/json', ...bodyHeaders },
+        headers: {
+          accept: call.accept ?? 'application/json',
+          ...bodyHeaders,
+          ...(acceptsGzip && { 'accept-encoding': 'gzip' }),
+        },
         body,
         signal: this.#options.signal,
         timeoutMs,
@@ -261,11 +279,19 @@ export class KubeClient {
   #failure(cause: unknown): Error {
     if (cause instanceof TooLargeError) return cause;
     const { origin } = new URL(this.transport.access.cluster.server);
+    const { code = '' } = cause as NodeJS.ErrnoException;
     // A damaged key or the wrong authority is no outage, and must not set off a failover.
-    return TLS_FAULT.test((cause as NodeJS.ErrnoException).code ?? '')
-      ? new CredentialError(`the kubeconfig's certificates do not work for ${origin}: ${messageOf(cause)}`)
-      : new UnreachableError(`cannot reach ${origin}: ${messageOf(cause)}`);
+    if (TLS_FAULT.test(code))
+      return new CredentialError(`the kubeconfig's certificates do not work for ${origin}: ${messageOf(cause)}`);
+    const message = `cannot reach ${origin}: ${messageOf(cause)}`;
+    return RESETS.includes(code) ? new ResetError(message) : new UnreachableError(message);
   }
 }
+
+/** For home, which is so near that compressing its lists would cost both sides more than it saves. */
+export const uncompressed = (access: Access): Access => ({
+  ...access,
+  cluster: { ...access.cluster, 'disable-compression': true },
+});
 
 const typed = ({ apiVersion, kind }: Kind, object: KubeObject) => ({ ...object, apiVersion, kind });

@@ -27,6 +27,9 @@ export class ApiError extends Error {
 /** No answer came, so a write may or may not have happened. */
 export class UnreachableError extends Error {}
 
+/** The connection broke before the answer began. The server may well be up. */
+export class ResetError extends UnreachableError {}
+
 /** The server sent more than a real cluster does, and reading on could exhaust this process's memory. */
 export class TooLargeError extends Error {}
 

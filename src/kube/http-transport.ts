@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
+import { pipeline } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
+import { createGunzip } from 'node:zlib';
 import type { KubeConfig } from '@kubernetes/client-node';
 import getRawBody from 'raw-body';
 import { messageOf } from '../telemetry/logger.ts';
@@ -25,11 +27,15 @@ interface Credentials {
   auth: https.RequestOptions['auth'];
 }
 
+/** The limit counts the bytes after decompression, so that a small reply cannot grow to fill the memory. */
 async function bodyOf(response: http.IncomingMessage): Promise<string> {
+  // The pipeline's errors are those of its last stream too, which is read below.
+  const body =
+    response.headers['content-encoding'] === 'gzip' ? pipeline(response, createGunzip(), () => {}) : response;
   try {
-    return (await getRawBody(response, { limit: MAX_REPLY_MIB * 2 ** 20 })).toString();
+    return (await getRawBody(body, { limit: MAX_REPLY_MIB * 2 ** 20 })).toString();
   } catch (error) {
-    response.destroy();
+    body.destroy();
     if ((error as getRawBody.RawBodyError).type !== 'entity.too.large') throw error;
     throw new TooLargeError(`a reply is larger than ${MAX_REPLY_MIB} MiB`);
   }
@@ -66,6 +72,7 @@ export class HttpTransport implements Transport {
   #pool: Credentials | undefined;
   #current: Promise<Credentials> | undefined;
   #refreshAtMs = 0;
+  #disconnections = 0;
 
   constructor(access: Access) {
     this.access = access;
@@ -76,11 +83,15 @@ export class HttpTransport implements Transport {
   async send({ body, timeoutMs, endless, ...outgoing }: ApiRequest): Promise<Reply> {
     const length = body === undefined ? undefined : { 'content-length': Buffer.byteLength(body) };
     const request = await this.begin({ ...outgoing, headers: { ...outgoing.headers, ...length } });
+    const disconnections = this.#disconnections;
     return new Promise((resolve, reject) => {
+      // A connection that this process has dropped reads as reset, and its request must not be tried again for that.
+      const fail = (error: Error) =>
+        reject(disconnections === this.#disconnections ? error : new Error('the connection was given up'));
       const giveUp = () => request.destroy(new Error(`no answer in ${timeoutMs / 1000} s`));
       // The socket's own timeout starts only once it has connected.
       const timer = setTimeout(giveUp, timeoutMs);
-      request.on('error', reject).on('close', () => clearTimeout(timer));
+      request.on('error', fail).on('close', () => clearTimeout(timer));
       request.on('response', (response) => {
         clearTimeout(timer);
         request.setTimeout(endless ? 0 : timeoutMs, giveUp);
@@ -126,6 +137,7 @@ export class HttpTransport implements Transport {
   }
 
   disconnect(): void {
+    this.#disconnections++;
     this.#pool?.agent.destroy();
   }
 
