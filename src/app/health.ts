@@ -9,7 +9,12 @@ const STUCK_WATCH_MS = 600_000;
 export function homeChecks(home: HomeCache, election: Election): { live: Check; ready: Check } {
   const hearsHome = () => performance.now() - election.contactMs < HOME_SILENCE_MS;
   return {
-    ready: () => (hearsHome() ? undefined : "home's API server does not answer"),
+    ready: () => {
+      if (!hearsHome()) return "home's API server does not answer";
+      return home.placementCaches.every(({ synced }) => synced)
+        ? undefined
+        : "reading home's resources again after a restore";
+    },
     // A restart cannot mend an outage, but may mend a watch that stays dead while home answers and refuses nothing.
     live: () => {
       const stuck = home.caches.find(

@@ -43,9 +43,11 @@ export class VariableSources {
   constructor(parts: Parts) {
     this.#parts = parts;
     for (const kind of ['Secret', 'ConfigMap'] as const) {
-      parts.stamps[kind].changes.on((stamp, _, key) => {
+      parts.stamps[kind].changes.on((stamp, previous, key) => {
         const known = this.#known.peek(`${kind}/${key}`);
-        if (!known || (stamp && BigInt(stamp.version) <= known.version)) return;
+        // A read may be ahead of the watch. But a version that goes backwards is that of a restored etcd.
+        const version = stamp && BigInt(stamp.version);
+        if (!known || (version && version <= known.version && version >= BigInt(previous?.version ?? 0))) return;
         this.#known.delete(`${kind}/${key}`);
         if (known.hosts.size > 0) parts.onChange(refOf(key).namespace ?? '');
       });

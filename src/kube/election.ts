@@ -7,6 +7,7 @@ import { hasCode } from './errors.ts';
 import { Leases } from './kinds.ts';
 import { microTime } from './leases.ts';
 import { childOf, pause } from './pause.ts';
+import { checkForRewind, onRewind, versionOf } from './rewinds.ts';
 
 export interface ElectionTiming {
   /** How long the others wait for a leader that has gone quiet. It gives up itself after two thirds of this. */
@@ -53,6 +54,10 @@ export class Election {
   readonly #client: KubeClient;
   readonly #clock: Clock;
   #seen: { lease: Lease; atMs: number } | undefined;
+  /** Unlike `#seen`, this outlasts an outage, so that a Lease from a snapshot can be told by its lower version. */
+  #latest: Lease | undefined;
+  /** After a restore, the last leader may go on until this time, whatever the Lease says. */
+  #notBeforeMs = 0;
 
   constructor(options: ElectionOptions) {
     this.#options = options;
@@ -105,6 +110,8 @@ export class Election {
     let cancelExpiry = expiry(sinceMs);
     this.isLeader = true;
     term.signal.addEventListener('abort', () => (this.isLeader = false));
+    // What a leader has worked out, and what it has promised, does not hold for a home that has gone back in time.
+    onRewind(this.#client, () => term.abort(), term.signal);
     log.info('leading');
     const work = lead(term.signal).finally(() => term.abort());
     work.catch(() => {});
@@ -133,9 +140,15 @@ export class Election {
     const { leaseMs } = this.#timing;
     try {
       const lease = this.isLeader && this.#seen ? this.#seen.lease : await this.#client.get(Leases, ref);
+      const last = this.#latest;
+      const isRestored = !!lease && checkForRewind(this.#client, log, last && versionOf(last), versionOf(lease));
+      // The replica that led before a restore takes the Lease back at once, and the others give it the time to.
+      const takesBack = isRestored && last?.spec?.holderIdentity === identity;
+      if (isRestored && !takesBack) this.#notBeforeMs = this.#clock.monotonicMs() + leaseMs;
       const { holderIdentity: holder, leaseTransitions = 0 } = lease?.spec ?? {};
       if (lease) this.#note(lease);
-      if (holder && holder !== identity && !this.#isExpired) return false;
+      if (this.#clock.monotonicMs() < this.#notBeforeMs) return false;
+      if (holder && holder !== identity && !this.#isExpired && !takesBack) return false;
       const handOver =
         holder === identity
           ? {}
@@ -165,6 +178,7 @@ export class Election {
 
   #note(lease: Lease): void {
     if (lease === this.#seen?.lease) return;
+    this.#latest = lease;
     this.contactMs = this.#clock.monotonicMs();
     if (lease.metadata.resourceVersion !== this.#seen?.lease.metadata.resourceVersion)
       this.#seen = { lease, atMs: this.contactMs };

@@ -1,18 +1,21 @@
 import { keyOf, refOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { metadataAccept, type KubeClient, type Selection } from './client.ts';
+import { metadataAccept, type KubeClient, type Page, type Selection } from './client.ts';
 import type { Clock } from './clock.ts';
 import { ApiError, hasCode, TooLargeError, type Status } from './errors.ts';
 import { pathOf, type Kind } from './kinds.ts';
 import { MAX_OBJECTS_OF_A_KIND, MAX_WATCH_EVENT_MIB } from './limits.ts';
 import { Listeners } from './listeners.ts';
-import { backoffMs, pause } from './pause.ts';
+import { backoffMs, childOf, pause } from './pause.ts';
+import { checkForRewind, onRewind, versionOf } from './rewinds.ts';
 import type { Change, Source } from './store.ts';
 
 // The API server sends a bookmark every minute, and ends a watch when asked to, so longer silence is a dead connection.
 const WATCH_SECONDS = 300;
 const SILENCE_MS = 90_000;
 const SHORTEST_WATCH_MS = 1000;
+/** In a longer break, a restored etcd may have overtaken the version at which the watch stopped, and no reply would show it. */
+const LONGEST_BREAK_MS = 10_000;
 const RELIST_SLICE_MS = 0.25;
 /** Longer than the pause between two tries, so that a server which keeps sending too much never reads as mended. */
 const EXCESS_REMEMBERED_MS = 10_000;
@@ -45,15 +48,16 @@ export type Cache = Pick<
 
 const NONE: never[] = [];
 
-const versionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion ?? 0);
-
 /** A cache of one kind, by `namespace/name`, kept current by a paged list and then a watch. */
 export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   readonly kind: Kind<T>;
   /** A deletion comes as the object's last state, and then as `undefined`. */
   readonly changes = new Listeners<Change<Kept>>();
   readonly syncs = new Listeners();
-  /** The first list has been read whole. Until then, an object that is missing here is unknown, not absent. */
+  /**
+   * The first list has been read whole. Until then, an object that is missing here is unknown, not absent.
+   * After a restore of the cluster, this is unset until the next list has been read.
+   */
   synced = false;
   /** Unlike `synced`, this stays set when the connection is lost. */
   hasEverListed = false;
@@ -144,7 +148,9 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
     let listed = 0;
     let isComplete = true;
     for await (const page of client.pages(this.kind, this.#options, { prefersShort: this.synced })) {
-      version = BigInt(page.metadata.resourceVersion);
+      version = versionOf(page);
+      checkForRewind(client, this.#options.log, this.#version, version);
+      client.signal?.throwIfAborted();
       this.#listing = { version, keys };
       if ((listed += page.items.length) > this.#maxObjects) throw this.#tooMany();
       // The list covers every write made before it began, even if a restored etcd has set the versions back.
@@ -178,33 +184,59 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
   }
 
   /** Lists and watches until the signal aborts. It never throws, and may be run again with another client. */
-  async run(baseClient: KubeClient, signal: AbortSignal): Promise<void> {
-    const client = baseClient.with({ signal });
-    const clock = (this.#clock = client.clock);
-    this.lastContactMs = clock.nowMs();
+  async run(client: KubeClient, signal: AbortSignal): Promise<void> {
+    this.#clock = client.clock;
+    this.lastContactMs = client.clock.nowMs();
     this.synced = false;
     this.lastError = undefined;
+    while (!signal.aborted) {
+      const history = childOf(signal);
+      const startAfresh = () => {
+        history.abort();
+        this.#forgetVersions();
+      };
+      onRewind(client, startAfresh, history.signal);
+      await this.#follow(client.with({ signal: history.signal }), history.signal);
+    }
+  }
+
+  /** The objects stay until the next list replaces them. */
+  #forgetVersions(): void {
+    this.#version = this.#listing = undefined;
+    this.#ahead.clear();
+    this.synced = false;
+    this.syncs.emit();
+  }
+
+  async #follow(client: KubeClient, signal: AbortSignal): Promise<void> {
+    const { clock } = client;
     let listed = false;
     let failures = 0;
+    /** When the last watch ended before its time, as every watch does when an API server stops. */
+    let brokenMs: number | undefined;
     while (!signal.aborted) {
       const startedMs = clock.nowMs();
       try {
         if (this.#options.isOptional && !this.synced) await this.#tryWatch(client);
+        if (listed && brokenMs !== undefined) listed = await this.#mayResume(client, brokenMs);
         if (!listed) await this.list(client);
         listed = true;
+        brokenMs = undefined;
         await this.#watch(client);
+        if (clock.nowMs() - startedMs < WATCH_SECONDS * 1000) brokenMs = clock.nowMs();
         failures = 0;
         await pause(clock, Math.max(0, startedMs + SHORTEST_WATCH_MS - clock.nowMs()), signal);
       } catch (err) {
         if (signal.aborted) return;
         this.lastError = err;
+        brokenMs ??= clock.nowMs();
         if (this.#isRefused) {
           listed = this.synced = false;
           this.syncs.emit();
           await pause(clock, DENIED_RETRY_MS, signal);
           continue;
         }
-        // 410: the version has expired. 504: the server has not reached it, as after a restore.
+        // 410: the version has expired. 504: the server has not reached it.
         if (hasCode(err, 410, 504)) listed = false;
         if (err instanceof TooLargeError) {
           this.#lastExcess = { error: err, atMs: clock.nowMs() };
@@ -220,6 +252,21 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
         );
       }
     }
+  }
+
+  /** Whether a broken watch can go on from where it stopped. A list of one object gives the cluster's present version. */
+  async #mayResume(client: KubeClient, brokenMs: number): Promise<boolean> {
+    const { namespace, fieldSelector, log, silenceMs = SILENCE_MS } = this.#options;
+    const page = await client.call<Page<KubeObject>>({
+      path: pathOf(this.kind, { namespace }),
+      // RBAC may allow one name alone. Any other selector would only make the server search for a match.
+      query: { limit: 1, fieldSelector: fieldSelector?.startsWith('metadata.name=') ? fieldSelector : undefined },
+      accept: metadataAccept('PartialObjectMetadataList'),
+    });
+    checkForRewind(client, log, this.#version, versionOf(page));
+    client.signal?.throwIfAborted();
+    const nowMs = client.clock.nowMs();
+    return nowMs - brokenMs < LONGEST_BREAK_MS && nowMs - this.lastContactMs < silenceMs;
   }
 
   /** A credential may be allowed to list and not to watch. The cache must then not read as synced, even for a moment. */
@@ -242,6 +289,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
       },
       accept: metadataOnly ? metadataAccept('PartialObjectMetadata') : undefined,
       timeoutMs: silenceMs,
+      // The cluster's version has to be checked before each further try.
+      isTriedOnce: true,
     });
     this.lastContactMs = client.clock.nowMs();
     this.lastError = undefined;

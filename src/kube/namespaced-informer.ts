@@ -84,7 +84,7 @@ export class NamespacedInformer<T extends KubeObject, Kept> implements Source<Ke
       this.#watches.delete(namespace);
       this.listed.set(namespace, undefined);
     });
-    informer.syncs.on(() => this.listed.set(namespace, true), life.signal);
+    informer.syncs.on(() => this.listed.set(namespace, informer.synced || undefined), life.signal);
     const task: Promise<void> = informer.run(client, life.signal).finally(() => tasks.delete(task));
     tasks.add(task);
   }

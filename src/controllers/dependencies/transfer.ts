@@ -6,6 +6,7 @@ import type { RemoteStamp } from '../../cache/stamps.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Clock } from '../../kube/clock.ts';
 import { hasCode } from '../../kube/errors.ts';
+import { hasRewound } from '../../kube/rewinds.ts';
 import { describeMissing } from '../../translation/references.ts';
 import { ownerLabels } from '../../translation/remote-namespace.ts';
 import { MISSING_DEPENDENCY, NOT_OFFLOADABLE, type Cause } from '../../translation/status.ts';
@@ -33,6 +34,8 @@ export class Transfer {
   readonly #tokenRenewalMs: number | undefined;
   /** The UID last deleted under each key, which the cache may still show. */
   readonly #deleted = new Map<string, string | undefined>();
+  /** The keys that have been written in this term, if home has been restored. Any other's version may have been used twice. */
+  readonly #sentSinceRestore = new Set<string>();
 
   constructor({ home, homeClient, remote, remoteClient, clock, tokenRenewalMs }: TransferParts) {
     this.#remoteClient = remoteClient;
@@ -79,7 +82,8 @@ export class Transfer {
       return undefined;
     }
     const version = this.#home.data[kind].get(`${homeNamespace}/${name}`)?.version;
-    if (stamp && version === stamp.source) return undefined;
+    const isInDoubt = hasRewound(this.#homeClient) && !this.#sentSinceRestore.has(key);
+    if (stamp && version === stamp.source && !isInDoubt) return undefined;
     const content = await readContent(this.#homeClient, need);
     if (!content) {
       await this.remove(key);
@@ -91,7 +95,8 @@ export class Transfer {
         message: `the Secret ${name} holds a service account token, which needs apiAccess: Home in the policy`,
       };
     }
-    if (content.source !== stamp?.source) await this.#write(need, content, stamp);
+    if (content.source !== stamp?.source || isInDoubt) await this.#write(need, content, stamp);
+    if (isInDoubt) this.#sentSinceRestore.add(key);
     return undefined;
   }
 
@@ -101,6 +106,7 @@ export class Transfer {
     if (!uid) return;
     await this.#remoteClient().delete(this.#remote.cache.data[kind].kind, { namespace, name, uid });
     this.#deleted.set(key, uid);
+    this.#sentSinceRestore.delete(key);
   }
 
   async #write(need: Dependency, content: Content, stamp: RemoteStamp | undefined): Promise<void> {

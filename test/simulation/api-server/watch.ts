@@ -37,8 +37,10 @@ export class Watch {
   }
 
   /** To a watch with a selector, an object that stops matching is deleted, and one that begins to match is added. */
-  offer({ revision, previous, isRemoval }) {
-    const { isSelected, isMetadataOnly } = this.#request;
+  offer({ version, revision, previous, isRemoval }) {
+    const { isSelected, isMetadataOnly, query } = this.#request;
+    // A watch from a version that the server has yet to reach is accepted, and stays silent until then.
+    if (version <= Number(query.resourceVersion)) return;
     const was = previous !== undefined && isSelected(previous);
     const is = !isRemoval && isSelected(revision.object);
     if (!was && !is) return;
@@ -55,6 +57,7 @@ export class Watch {
     this.#timers.bookmark = this.#server.clock.after(BOOKMARK_EVERY_MS, () => {
       const { apiVersion, kind } = this.#table.kind;
       this.#bookmarkLater();
+      if (this.#server.version < Number(this.#request.query.resourceVersion)) return;
       this.#send(
         'BOOKMARK',
         JSON.stringify({ apiVersion, kind, metadata: { resourceVersion: String(this.#server.version) } }),
