@@ -4,6 +4,7 @@ import { outsideUrlOf } from '../cache/credential.ts';
 import { HomeCache } from '../cache/home-cache.ts';
 import { createRemote } from '../cache/remote.ts';
 import { connectRemotes, trackRemotes } from '../cache/remotes.ts';
+import { runRejoining, whenRejoined } from '../controllers/binding/rejoining.ts';
 import { LeaderLink, type ReplicaCredential } from '../extender/forwarding.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { Verbs } from '../extender/verbs.ts';
@@ -109,9 +110,19 @@ export async function buildReplica(
     leadingMs: () => Math.min(clock.monotonicMs(), election?.leadsUntilMs ?? 0),
   };
   async function lead(term: AbortSignal): Promise<void> {
+    // After a restore of home's etcd, the caches are being listed again.
+    await home.whenSynced(term);
+    if (term.aborted) return;
+    const parts = { ...common, homeClient: homeClient.with({ signal: term }), remotes };
+    await Promise.all([
+      runRejoining(parts, runner, term),
+      whenRejoined(parts, term).then(() => schedule(parts.homeClient, term)),
+    ]);
+  }
+
+  async function schedule(termClient: KubeClient, term: AbortSignal): Promise<void> {
     if (term.aborted) return;
     const onAnswer = (remote: string, reason: string) => metrics.count('decisions_total', { remote, reason });
-    const termClient = homeClient.with({ signal: term });
     const readVariables = (pod: Pod) => home.evidence.variables.readFor(pod, termClient);
     const starting = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer, readVariables });
     term.addEventListener('abort', () => (scheduler = undefined));

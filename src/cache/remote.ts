@@ -23,6 +23,8 @@ export interface Remote {
   readonly cache: RemoteCache;
   readonly connection: Connection;
   readonly departures: Departures;
+  /** When this process began to follow the remote. */
+  readonly createdMs: number;
 }
 
 /** Gives a controller the remote's client, whose requests end with the leader's term. It throws while the remote is unusable. */
@@ -67,7 +69,8 @@ export function createRemote(cluster: RemoteCluster, options: RemoteOptions): Re
   const { caches, optionalCaches } = cache;
   const watched = { caches, optionalCaches, namespacedCaches: Object.values(cache.data) };
   const connection = new Connection({ ...options, ...watched, log, cluster: () => remote.cluster });
-  const remote: Remote = { name, cluster, cache, connection, departures: new Departures(home.podsByUid, cache.copies) };
+  const departures = new Departures(home.podsByUid, cache.copies);
+  const remote: Remote = { name, cluster, cache, connection, departures, createdMs: options.clock.nowMs() };
   return remote;
 }
 

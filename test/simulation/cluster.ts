@@ -6,7 +6,7 @@ import { evict } from './api-server/pod-subresources.ts';
 import { Refusal, unlessRefused } from './api-server/refusal.ts';
 import { RestApi } from './api-server/rest.ts';
 import { ApiServer, kindOf } from './api-server/server.ts';
-import { named } from './builders.ts';
+import { named, toMs } from './builders.ts';
 import { Grouping } from './grouping.ts';
 import { allocateClusterIps } from './stand-ins/cluster-ips.ts';
 import { Devices } from './stand-ins/device-allocator.ts';
@@ -153,6 +153,15 @@ export class Cluster {
   /** Cuts Spillway off from this cluster, whose own controllers go on. The mode is `refused` or `silent`. */
   disconnect(mode = 'refused') {
     this.link.setOutage(mode);
+  }
+
+  /** Takes the API server down, and brings it back after a while with the content of `server.snapshot()`. */
+  restore(snapshot, { downFor = '3s', isBumped = false } = {}) {
+    this.disconnect();
+    this.clock.after(toMs(downFor), () => {
+      this.server.restore(snapshot, { isBumped });
+      this.reconnect();
+    });
   }
 
   reconnect() {

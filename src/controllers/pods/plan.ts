@@ -10,6 +10,7 @@ import {
   timeMs,
   timestamp,
   uidOf,
+  type ContainerStatus,
   type DisruptionBudget,
   type KubeObject,
   type Pod,
@@ -76,7 +77,7 @@ export type Step =
   | { kind: 'deleteHome'; home: Pod };
 
 const RESIZE_PENDING = 'PodResizePending';
-const COPY_LOST = 'CopyLost';
+export const COPY_LOST = 'CopyLost';
 
 const isDeleted = (pod: Pod): boolean => pod.metadata.deletionTimestamp !== undefined;
 const isGated = (copy: Pod): boolean => hasGate(copy, COPY_GATE);
@@ -204,8 +205,33 @@ function planFinished(home: Pod, copy: Copy | undefined): Step | undefined {
   return isSpent(home) ? { kind: 'deleteHome', home } : undefined;
 }
 
+/** Home has been restored to a time before the pod ended. Its Job need not repeat work that was done. */
+function statusOfEarlierRun(home: Pod, { cluster, gone, nowMs }: Observed): PodStatus {
+  const message = `the pod had ended on ${cluster.metadata.name} before home was restored, and is not run a second time`;
+  const failed = failedStatus(
+    home,
+    gone?.outcome === 'Failed' ? { reason: COPY_LOST, message } : undefined,
+    timestamp(nowMs),
+  );
+  if (gone?.outcome === 'Failed') return failed;
+  const completed = (container: ContainerStatus) => ({
+    ...container,
+    state: { terminated: { ...container.state?.terminated, exitCode: 0, reason: 'Completed', message } },
+  });
+  return {
+    ...failed,
+    phase: 'Succeeded',
+    conditions: failed.conditions?.map((each) =>
+      each.reason === 'PodFailed' ? { ...each, reason: 'PodCompleted' } : each,
+    ),
+    initContainerStatuses: failed.initContainerStatuses?.map(completed),
+    containerStatuses: failed.containerStatuses?.map(completed),
+  };
+}
+
 function planWithoutCopy(home: Pod, observed: Observed): Step | undefined {
   const { gone } = observed;
+  if (gone?.outcome) return write(home, statusOfEarlierRun(home, observed));
   const stop = gone && followDeletion(home, gone.copy, observed);
   if (stop) return stop;
   if (gone) return write(home, gone.copy ? statusFrom(home, gone.copy, observed, true) : lostStatus(home, observed));
@@ -257,6 +283,9 @@ function planWithCopy(home: Pod, copy: Copy, observed: Observed): Step | undefin
   const { pod } = copy;
   const stop = mustStop(home, observed) && !isFinished(pod) && deleteCopy(home, pod);
   if (stop) return stop;
+  // The remote has been restored to a time before the copy started. The deletion fails if the cache is only behind.
+  if (home.status?.phase === 'Running' && !pod.spec.nodeName && !isDeleted(pod) && !isFinished(pod))
+    return { kind: 'deleteCopy', copy: pod, ifUnchanged: true };
   if (isGated(pod)) {
     if (isDeleted(pod)) return undefined;
     // At most once: only a copy whose UID home has stored is ever let through.

@@ -1,8 +1,9 @@
 // Carries out the planner's smaller steps. Creating a copy is in sending.ts, and updating one is in updating.ts.
-import { COPY_GATE, UNGATED_ANNOTATION } from '../../api/names.ts';
+import { COPY_GATE, UNGATED_ANNOTATION, virtualNodeName } from '../../api/names.ts';
 import { isFinished, keyOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
 import { patchUnowned } from '../../cache/pod-patch.ts';
+import type { Remotes } from '../../cache/remotes.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
@@ -16,6 +17,7 @@ import type { SendingParts } from './sending.ts';
 export const CACHE_LAG_MS = 1000;
 
 export interface PodParts extends SendingParts {
+  remotes: Remotes;
   failovers: Failovers;
   log: Logger;
 }
@@ -75,7 +77,7 @@ export async function confirmLost({ remote, remoteClient }: PodParts, pod: Pod):
   return 0;
 }
 
-/** Deletes the copy only once home's API server, and not just the cache, says that its home pod is gone. */
+/** Deletes the copy only once home's API server, and not just the cache, says that its home pod is gone, or elsewhere. */
 export async function removeOrphan(
   { remote, remoteClient, homeClient, metrics, log }: PodParts,
   { pod, homeRef, homeUid }: Copy,
@@ -83,7 +85,10 @@ export async function removeOrphan(
 ): Promise<number | undefined> {
   const client = remoteClient();
   const live = await homeClient.get(Pods, homeRef);
-  if (live && uidOf(live) === homeUid) return CACHE_LAG_MS;
+  // After a restore of home's etcd, a scheduler may have given the pod another node, or it may have ended with none.
+  const nodeName = live?.spec.nodeName;
+  const belongsHere = nodeName ? nodeName === virtualNodeName(remote.name) : live && !isFinished(live);
+  if (live && uidOf(live) === homeUid && belongsHere) return CACHE_LAG_MS;
   await client.delete(Pods, pod.metadata, graceSeconds);
   if (!isFinished(pod) && !pod.metadata.deletionTimestamp) {
     metrics.count('orphans_removed_total', { remote: remote.name });

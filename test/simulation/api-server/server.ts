@@ -14,6 +14,8 @@ const isHeld = ({ kind, metadata, spec }) =>
   metadata.deletionGracePeriodSeconds > 0 ||
   (kind === 'Namespace' && spec.finalizers?.length > 0);
 
+const stageOf = (pod) => `${pod.spec.nodeName} ${pod.status.phase} ${isDeleted(pod)}`;
+
 const whyFinalizersMayNotChange = ({ metadata }, old) =>
   isDeleted(old) && metadata.finalizers?.some((each) => !old.metadata.finalizers?.includes(each))
     ? 'metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted'
@@ -31,6 +33,9 @@ export class ApiServer {
   admitters = [];
   /** Each hears every change, as `(kind, next, previous)`. */
   observers = [];
+  /** It is set while listeners hear of the changes that a restore makes. */
+  isRestoring = false;
+  wasRestored = false;
   #tables = new Map();
 
   constructor(clock, random, { historyLength = 200 } = {}) {
@@ -129,14 +134,44 @@ export class ApiServer {
 
   /** Stores the object with no checks, or removes it if it has been deleted and nothing holds it any more. */
   commit(kind, given, isRemoval = isDeleted(given) && !isHeld(given)) {
-    const table = this.table(kind);
     const object = withMetadata(given, { resourceVersion: String(++this.version) });
-    const previous = table.get(object.metadata)?.object;
-    table.apply({ version: this.version, revision: new Revision(object), previous, isRemoval });
-    const next = isRemoval ? undefined : object;
+    this.#apply(kind, new Revision(object), isRemoval);
+    return object;
+  }
+
+  snapshot() {
+    return { version: this.version, revisions: new Map(KINDS.map((kind) => [kind, this.table(kind).all()])) };
+  }
+
+  /** Goes back to the snapshot, as an API server does that is started on a restored etcd. */
+  restore({ version, revisions }, { isBumped = false } = {}) {
+    this.version = isBumped ? this.version + 1_000_000 : version;
+    this.isRestoring = this.wasRestored = true;
+    const others = KINDS.filter((kind) => kind !== kinds.Namespaces && kind !== kinds.Pods);
+    for (const kind of [kinds.Namespaces, ...others, kinds.Pods]) {
+      const table = this.table(kind);
+      const earlier = new Map(revisions.get(kind).map(({ object }) => [object.metadata.uid, object]));
+      for (const revision of table.all()) {
+        const { object } = revision;
+        // No write can unbind a pod or undo its end, so the stand-ins hear that such a pod has gone, and then come.
+        const old = earlier.get(object.metadata.uid);
+        const stays = old && (kind !== kinds.Pods || stageOf(old) === stageOf(object));
+        if (!stays) this.#apply(kind, revision, true);
+      }
+      for (const revision of revisions.get(kind))
+        if (table.get(revision.object.metadata) !== revision) this.#apply(kind, revision, false);
+      Object.assign(table, { history: [], compactedVersion: this.version });
+    }
+    this.isRestoring = false;
+  }
+
+  #apply(kind, revision, isRemoval) {
+    const table = this.table(kind);
+    const previous = table.get(revision.object.metadata)?.object;
+    table.apply({ version: this.version, revision, previous, isRemoval });
+    const next = isRemoval ? undefined : revision.object;
     for (const observer of this.observers) observer(kind, next, previous);
     for (const listener of table.listeners) listener(next, previous);
-    return object;
   }
 
   /** Writes these fields of the status, unless it has them already. */

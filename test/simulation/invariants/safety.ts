@@ -19,22 +19,25 @@ function watchRuns(world) {
   for (const remote of world.remotes) {
     remote.server.on(Pods, (copy, previous) => {
       const uid = copy && homeUidOf(copy);
-      const pod = uid && world.homePods.first(uid);
-      if (!pod) return;
-      const run = runOf(uid);
+      if (!uid || remote.server.isRestoring) return;
+      // A run is remembered beyond its pod's life, since a restore may bring the pod back.
+      const [pod, run] = [world.homePods.first(uid), runOf(uid)];
       if (enters('Running', copy, previous)) {
-        const ranElsewhere = remoteOf(pod) !== remote.name;
-        if (ranElsewhere || (run.hasStarted && !isReplaceable(pod)))
+        const isRestored = world.home.server.wasRestored && !pod?.spec.nodeName;
+        const ranElsewhere = pod && remoteOf(pod) !== remote.name && !isRestored;
+        if (ranElsewhere || (pod && run.hasStarted && !isReplaceable(pod)))
           world.violate('ran-twice', `${nameOf(pod)} started again, on ${remote.name}`, [nameOf(pod)]);
         run.hasStarted = true;
       }
       // A pod that is deleted at home ends with its own exit code, as it would in one cluster.
-      if (isDeleted(copy) && isActive(previous) && !isDeleted(pod)) run.lostCopy = copy.metadata.uid;
+      if (isDeleted(copy) && isActive(previous) && pod && !isDeleted(pod)) run.lostCopy = copy.metadata.uid;
       if (enters('Succeeded', copy, previous) && run.lostCopy !== copy.metadata.uid) run.hasSucceeded = true;
     });
   }
   world.home.server.on(Pods, (pod, previous) => {
-    if (!pod) return void runs.delete(previous.metadata.uid);
+    if (!pod || world.home.server.isRestoring) return;
+    if (enters('Running', pod, previous) && !remoteOf(pod) && runs.get(pod.metadata.uid)?.hasStarted)
+      world.violate('ran-twice', `${nameOf(pod)} started again, at home`, [nameOf(pod)]);
     if (previous && isFinished(previous) && pod.status.phase !== previous.status.phase)
       world.violate(
         'finished-pod-changed',

@@ -18,9 +18,14 @@ export const ownerReferenceTo = ({ apiVersion, kind, metadata: { name, uid } }) 
 
 function collectOrphans(cluster, kind, dependents) {
   const { server, clock, random } = cluster;
+  const isOrphan = (object) => {
+    const owner = controllerOf(object);
+    const ref = { namespace: object.metadata.namespace, name: owner?.name };
+    return !!OWNERS[owner?.kind] && server.get(OWNERS[owner.kind], ref)?.metadata.uid !== owner.uid;
+  };
   const collect = (uid) =>
     clock.after(random.between(5, 200), () => {
-      for (const { metadata } of dependents.get(uid)) server.delete(kind, metadata);
+      for (const { metadata } of dependents.get(uid).filter(isOrphan)) server.delete(kind, metadata);
     });
   for (const owner of Object.values(OWNERS)) {
     server.on(
@@ -28,15 +33,7 @@ function collectOrphans(cluster, kind, dependents) {
       (next, previous) => !next && dependents.first(previous.metadata.uid) && collect(previous.metadata.uid),
     );
   }
-  server.on(kind, (next, previous) => {
-    const owner = !previous && controllerOf(next);
-    if (!OWNERS[owner?.kind]) return;
-    if (
-      server.get(OWNERS[owner.kind], { namespace: next.metadata.namespace, name: owner.name })?.metadata.uid !==
-      owner.uid
-    )
-      collect(owner.uid);
-  });
+  server.on(kind, (next, previous) => !previous && isOrphan(next) && collect(controllerOf(next).uid));
 }
 
 /** No kubelet will ever end a pod whose node has gone, or one that was deleted before it had a node. */
