@@ -329,7 +329,7 @@ async function settleOtherHomes(addition: Addition, isAdmin: boolean): Promise<v
   const { takeOver: chosen = [] } = registration;
   if (chosen.length > 0 && !isAdmin)
     throw new Error(
-      "the account's own token cannot take over another home's work: give an admin's kubeconfig, or have the remote's owner hand that work over, as docs/backup.md says",
+      "the account's own token cannot take over another home's work: give an admin's kubeconfig, or have the remote's owner hand that work over, as docs/lending.md says",
     );
   const vantage = { remote, homeId: account.homeId, scope: account.scope };
   const choices = {

@@ -53,7 +53,7 @@ export function shippedManifests(): Manifest[] {
   return structuredClone(parsedManifests);
 }
 
-function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfiguration): void {
+export function pointWebhooksAt(webhookUrl: string, { webhooks = [] }: WebhookConfiguration): void {
   for (const webhook of webhooks) {
     webhook.clientConfig = { url: webhookUrl + (webhook.clientConfig.service?.path ?? '') };
   }
@@ -82,7 +82,7 @@ export function extenderSettings({ extenderUrl }: Endpoints): object {
   };
 }
 
-function schedulerConfig(kubeconfig: string, extenderUrl: string): string {
+export function schedulerConfig(kubeconfig: string, extenderUrl: string): string {
   const config = shippedSchedulerConfig();
   return stringify({
     ...config,
@@ -91,7 +91,10 @@ function schedulerConfig(kubeconfig: string, extenderUrl: string): string {
   });
 }
 
-async function serviceAccountKubeconfig({ client, access }: Cluster, name: string): Promise<string> {
+export async function serviceAccountKubeconfig(
+  { client, access }: Pick<Cluster, 'client' | 'access'>,
+  name: string,
+): Promise<string> {
   const { status } = await client.call<{ status: { token: string } }>({
     method: 'POST',
     path: kinds.pathOf(kinds.ServiceAccounts, { namespace: DEFAULT_NAMESPACE, name }, 'token'),
