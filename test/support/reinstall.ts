@@ -13,6 +13,8 @@ import { eventually } from './waiting.ts';
 
 const STARTING = { timeoutMs: 60_000 };
 
+const kill = ({ child, done }) => child.kill('SIGKILL') && done;
+
 async function applyManifests(cluster: LabCluster, webhookUrl: string, kubeconfigPath: string): Promise<void> {
   const { client } = cluster;
   const items = install.shippedManifests();
@@ -45,7 +47,7 @@ export async function rebuildHome(lab: Lab): Promise<void> {
   await whenAdmitsPolicies(lab.home);
 }
 
-/** Makes one of the lab's remotes a home of its own. Returns the function that stops its Spillway. */
+/** Makes one of the lab's remotes a home of its own. */
 export async function startSecondHome(lab: Lab, cluster: LabCluster) {
   const { extenderUrl, webhookUrl, metricsUrl } = await install.freeEndpoints();
   const [kubeconfig, config] = ['kubeconfig', 'scheduler.yaml'].map((name) => join(lab.dir, `${cluster.name}-${name}`));
@@ -55,10 +57,16 @@ export async function startSecondHome(lab: Lab, cluster: LabCluster) {
     ([name, url]) => `--${name}-address=${new URL(url).host}`,
   );
   const flags = [`--kubeconfig=${kubeconfig}`, '--node-address=127.0.0.1', '--kubelet-port=0', ...addresses];
-  const processes = [
-    start(process.execPath, [MAIN, 'run', ...flags]),
-    start(join(dirname(lab.info().kubectl), 'kube-scheduler'), [`--config=${config}`, '--secure-port=0']),
-  ];
+  const scheduler = start(join(dirname(lab.info().kubectl), 'kube-scheduler'), [
+    `--config=${config}`,
+    '--secure-port=0',
+  ]);
+  const run = () => start(process.execPath, [MAIN, 'run', ...flags]);
+  let spillway = run();
   await whenAdmitsPolicies(cluster);
-  return () => Promise.all(processes.map(({ child, done }) => child.kill('SIGKILL') && done));
+  return {
+    kill: () => kill(spillway),
+    restart: () => void (spillway = run()),
+    stop: () => Promise.all([spillway, scheduler].map(kill)),
+  };
 }

@@ -1,6 +1,8 @@
 // What must be gone once the offloaded namespaces have been deleted.
 import { HOME_LABEL, RELAY_LABEL } from '../../../src/api/names.ts';
 import * as kinds from '../../../src/kube/kinds.ts';
+import { BEAT_EVERY_MS, heartbeatOf } from '../../../src/translation/heartbeats.ts';
+import { homeIdOf } from '../lost-home.ts';
 import { awaitNoComplaint } from './patience.ts';
 
 const QUIET_MS = 15_000;
@@ -46,6 +48,21 @@ function objectsLeft(world) {
   ];
 }
 
+/** A home that stopped its heartbeat could be taken over. */
+function heartbeatsAmiss(world) {
+  return world.remotes.flatMap((remote) => {
+    const cluster = world.remoteCluster(remote.name);
+    if (!cluster) return [];
+    const lease = remote.server.get(kinds.Leases, heartbeatOf(homeIdOf(world), cluster));
+    const isRecent = world.clock.nowMs - Date.parse(lease?.spec?.renewTime) < 2 * BEAT_EVERY_MS;
+    const complaint = (name, message) => ({ name, subject: remote.name, message });
+    return [
+      ...(isRecent ? [] : [complaint('heartbeat-stopped', 'has no recent heartbeat of this home')]),
+      ...(cluster.status?.unownedClaims ?? []).map((key) => complaint('unowned-claim-left', `still lists ${key}`)),
+    ];
+  });
+}
+
 async function memoryLeft(world, process) {
   const complaints = [];
   const complain = (name, subject, message, patienceMs) => complaints.push({ name, subject, message, patienceMs });
@@ -67,7 +84,7 @@ async function memoryLeft(world, process) {
 }
 
 async function inspect(world) {
-  const complaints = objectsLeft(world);
+  const complaints = [...objectsLeft(world), ...heartbeatsAmiss(world)];
   for (const process of world.replicas.processes) complaints.push(...(await memoryLeft(world, process)));
   const { atMs = 0, method, plural, name = '' } = world.writes.last ?? {};
   if (world.clock.nowMs - atMs < QUIET_MS)

@@ -56,8 +56,8 @@ describe('a home that is wiped and installed again, by the commands of docs/back
   const uidsOf = async (kind) => (await lab.east.client.list(kind)).map(({ metadata }) => metadata.uid);
   const findings = async (check) => {
     const { stdout } = await lab.cli(['doctor', '-o', 'json']);
-    const report = JSON.parse(stdout);
-    return (report.findings ?? report).filter((finding) => finding.check === check);
+
+    return JSON.parse(stdout).findings.filter((finding) => finding.check === check);
   };
 
   before(async () => {
