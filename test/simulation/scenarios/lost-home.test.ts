@@ -158,7 +158,7 @@ describe('data that was taken over', () => {
 
     for (const object of [again, claim]) world.home.delete(object);
     await world.advance('1m');
-    expect(world.east.get(there).metadata).to.not.have.property('deletionTimestamp');
+    expect(world.east.get(there).metadata.deletionTimestamp).to.equal(undefined);
   });
 });
 
