@@ -50,15 +50,23 @@ async function namespacesByHome({ remote, scope }: Vantage): Promise<Map<string,
   for (const kind of scope ? [kinds.Pods, kinds.Claims, kinds.Secrets] : [kinds.Namespaces]) {
     for (const { metadata } of (await remote.list<KubeObject>(kind, selection).catch(ignoring(403))) ?? []) {
       const id = metadata.labels?.[HOME_LABEL];
-      if (id) byHome.set(id, (byHome.get(id) ?? new Set<string>()).add(scope ?? metadata.name));
+      // A home that has removed the remote leaves namespaces that are on their way out.
+      if (id && (scope || !metadata.deletionTimestamp))
+        byHome.set(id, (byHome.get(id) ?? new Set<string>()).add(scope ?? metadata.name));
     }
   }
   return byHome;
 }
 
+/** An object that any credential for the remote may read. */
+const anchorPathOf = (scope: string | undefined): string =>
+  scope
+    ? kinds.pathOf(kinds.ConfigMaps, { namespace: scope, name: 'kube-root-ca.crt' })
+    : kinds.pathOf(kinds.Namespaces, { name: 'kube-system' });
+
 async function readHeartbeats(vantage: Vantage): Promise<(id: string) => Pick<OtherHome, 'lastBeatMs' | 'isSilent'>> {
   // The time is read first, so that a slow list makes no home look silent.
-  const nowMs = await serverTimeMsOf(vantage.remote, { path: '/version' });
+  const nowMs = await serverTimeMsOf(vantage.remote, { path: anchorPathOf(vantage.scope) });
   const beatsMs = lastBeatsMsIn(await listHeartbeats(vantage));
   return (id) => ({ lastBeatMs: beatsMs.get(id), isSilent: nowMs - (beatsMs.get(id) ?? nowMs) >= SILENT_AFTER_MS });
 }

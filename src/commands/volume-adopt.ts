@@ -1,4 +1,5 @@
 // Gives a claim at home the data of a remote claim that no volume stands for.
+import { unlessEmpty } from '../api/equality.ts';
 import {
   CLUSTER_LABEL,
   HOME_LABEL,
@@ -7,16 +8,24 @@ import {
   PROVISIONAL_ANNOTATION,
   REQUESTED_ANNOTATION,
 } from '../api/names.ts';
-import { keyOf, namespaceOf, uidOf, type Claim, type PersistentVolume, type Ref } from '../api/objects.ts';
+import {
+  keyOf,
+  namespaceOf,
+  uidOf,
+  type Claim,
+  type Namespace,
+  type PersistentVolume,
+  type Ref,
+} from '../api/objects.ts';
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { identify, readCredential, type CredentialRules } from '../cache/credential.ts';
 import { wrongCluster } from '../cache/health.ts';
 import { KubeClient } from '../kube/client.ts';
-import { Claims, PersistentVolumes, Policies, RemoteClusters, StorageClasses } from '../kube/kinds.ts';
+import { Claims, Namespaces, PersistentVolumes, Policies, RemoteClusters, StorageClasses } from '../kube/kinds.ts';
 import { messageOf } from '../telemetry/logger.ts';
 import { asRemoteClaim, type RemoteClaim } from '../translation/claims.ts';
 import { takeOverCommand } from '../translation/heartbeats.ts';
-import { namespaceOn, ownerLabels } from '../translation/remote-namespace.ts';
+import { namespaceOn, ownerLabels, ownerOf } from '../translation/remote-namespace.ts';
 import {
   HOME_CLAIM_ANNOTATION,
   namesakeKeyFor,
@@ -49,11 +58,17 @@ interface Candidate {
   cluster: RemoteCluster;
   client: KubeClient;
   there: Claim;
+  /** The Namespace that it is in, unless the credential covers only that. Its labels say whose the claim is. */
+  namespace?: Namespace;
   /** The namespace of that remote in which the claim's pods run. */
   place: string;
 }
 
 const describe = ({ cluster, there }: Candidate): string => `${keyOf(there.metadata)} on ${cluster.metadata.name}`;
+
+/** Whether an earlier run of this very command gave the claim that data. */
+const isAdopted = ({ metadata }: Claim, { from = metadata.name }: Adoption): boolean =>
+  metadata.name === from && metadata.annotations?.[HOME_CLAIM_ANNOTATION] !== undefined;
 
 async function readClaim(home: KubeClient, ref: Required<Ref>, volumes: PersistentVolume[]): Promise<RemoteClaim> {
   const claim = await home.get(Claims, ref);
@@ -89,16 +104,21 @@ async function candidatesOn(
     return namesakeKeyOf(there) === namesakeKeyFor(claim);
   };
   const claims = await client.list(Claims, { namespace: cluster.spec.namespace || undefined });
-  return claims.filter(isWanted).map((there) => ({ cluster, client, there, place }));
+  const candidates = claims.filter(isWanted).map(async (there) => {
+    const namespace = cluster.spec.namespace ? undefined : await client.get(Namespaces, { name: namespaceOf(there) });
+    return { cluster, client, there, namespace, place };
+  });
+  return Promise.all(candidates);
 }
 
 /** Why the claim may not have that data. */
-function objectionTo(candidate: Candidate, { claim }: RemoteClaim, homeId: string, volumes: PersistentVolume[]) {
-  const { cluster, there, place } = candidate;
-  const owner = there.metadata.labels?.[HOME_LABEL] ?? homeId;
-  // In a namespace that is this home's alone, another home's label is only left over, as from a backup.
-  if (owner !== homeId && (cluster.spec.namespace || namespaceOf(there) !== place))
+export function objectionTo(candidate: Candidate, { claim }: RemoteClaim, homeId: string, volumes: PersistentVolume[]) {
+  const { cluster, there, namespace, place } = candidate;
+  const owner = (cluster.spec.namespace ? there : namespace)?.metadata.labels?.[HOME_LABEL];
+  if (owner && owner !== homeId)
     return `it belongs to the home ${owner}. If that one is gone, run "${takeOverCommand(cluster.metadata.name, owner)}" first`;
+  if (!cluster.spec.namespace && (namespace && ownerOf(namespace, homeId)) !== namespaceOf(claim))
+    return `its namespace does not belong to ${namespaceOf(claim)}`;
   if (namespaceOf(there) !== place)
     return `the claim's pods run in the namespace ${place} there, and a claim cannot move. Give the policy that other namespace as its remoteNamespaceName, or have the remote's admin restore the data into ${place}`;
   const holder = volumes.find((volume) => volumeRecordOf(volume)?.remoteClaimUid === uidOf(there));
@@ -166,7 +186,10 @@ export async function adoptVolume(home: KubeClient, adoption: Adoption, patience
   if (!policy) throw new Error(`the namespace ${namespace} has no policy: run "spillway offload ${namespace}" first`);
 
   const only = record?.remote ?? adoption.remote;
-  const names = only ? [only] : (policy.status?.clusters?.map(({ name }) => name) ?? []);
+  // A policy that has only just been applied lists no remote yet.
+  const names =
+    unlessEmpty(only ? [only] : policy.status?.clusters?.map(({ name }) => name)) ??
+    (await home.list(RemoteClusters)).map(({ metadata }) => metadata.name);
   const lists = names.map(async (name) => {
     const cluster = await home.get(RemoteClusters, { name });
     if (!cluster) throw new Error(`there is no remote "${name}": "spillway status" lists them`);
@@ -179,8 +202,10 @@ export async function adoptVolume(home: KubeClient, adoption: Adoption, patience
   });
   const candidates = (await Promise.all(lists)).flat();
   const present = candidates.find(({ there }) => uidOf(there) === record?.remoteClaimUid);
-  if (present && (adoption.from ?? present.there.metadata.name) !== present.there.metadata.name)
-    throw new Error(`the claim has its data already, in ${describe(present)}: delete it, and create it again`);
+  if (present && !isAdopted(present.there, adoption))
+    throw new Error(
+      `the claim has a volume already, in ${describe(present)}. For other data, delete the claim and its pods, which may delete that volume, and adopt once the claim is there again`,
+    );
   const chosen = choose(present ? [present] : candidates, state, homeId, volumes);
   if (!present) await bind(home, homeId, state, chosen);
   await waitFor(`the claim ${keyOf(adoption.claim)} to be bound`, patience, async () => {

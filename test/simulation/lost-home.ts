@@ -18,7 +18,7 @@ export const labelsOf = (homeId, remote, homeNamespace = NAMESPACE) => ({
 export function aNamesake(name, namespace, labels) {
   const { metadata, spec, kind } = aClaim({ name: `${name}-0123456789`, namespace });
   const annotations = { [names.HOME_UID_ANNOTATION]: 'earlier' };
-  return { kind, metadata: { ...metadata, labels, annotations }, spec: { ...spec, storageClassName: 'disk' } };
+  return { kind, metadata: { ...metadata, labels, annotations }, spec: { ...spec, storageClassName: 'standard' } };
 }
 
 /** The other home's Lease, namespace, claim `data` and pod `db-0`, on east. */

@@ -153,7 +153,8 @@ export function remoteStatusController(parts: StatusParts): Controller {
       ...watchRemote(home, remote, () => name),
       ...watchTunnels(home, remote, () => name),
       watch(home.policies, (next, previous) => !sameJson(next?.spec.services, previous?.spec.services) && name),
-      watch(remote.cache.namespaces, () => name),
+      // A take-over relabels namespaces, and the pods of their new owner should go there at once.
+      watch(remote.cache.namespaces, (next, previous) => next && previous && name),
       watch(home.gateways.leases, (next, previous) => !(next && previous) && name),
     ],
     resync: { keys: sample, everyMs: USAGE_SAMPLE_MS },

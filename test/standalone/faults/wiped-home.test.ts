@@ -1,6 +1,15 @@
 import { expect } from 'chai';
+import { DEFAULT_NAMESPACE } from '../../../src/api/names.ts';
 import { identify } from '../../../src/cache/credential.ts';
-import { Claims, Namespaces, PersistentVolumes, Pods, StorageClasses } from '../../../src/kube/kinds.ts';
+import {
+  Claims,
+  Namespaces,
+  PersistentVolumes,
+  Pods,
+  RemoteClusters,
+  Secrets,
+  StorageClasses,
+} from '../../../src/kube/kinds.ts';
 import { aPod, aPolicy } from '../../support/builders.ts';
 import { remoteClaims } from '../../support/claims.ts';
 import { needsContainers } from '../../support/containers.ts';
@@ -44,7 +53,7 @@ function manifestsOf(namespace) {
 describe('a home that is wiped and installed again, by the commands of docs/backup.md', function () {
   this.timeout(180_000);
   needsContainers();
-  let lab, oldId, oldPods, oldClaims, shop;
+  let lab, oldId, oldPods, oldClaims, backup, shop;
 
   const applyAll = (...namespaces) =>
     apply(lab.home, JSON.stringify({ apiVersion: 'v1', kind: 'List', items: namespaces.flatMap(manifestsOf) }));
@@ -74,6 +83,12 @@ describe('a home that is wiped and installed again, by the commands of docs/back
     }
     await new Tenant(lab, 'stateless').expectRunsIn('worker', 'east');
     [oldId, oldPods, oldClaims] = [await identify(lab.home.client), await uidsOf(Pods), await uidsOf(Claims)];
+    backup = await Promise.all(
+      [[RemoteClusters], [Secrets, DEFAULT_NAMESPACE]].map(async ([kind, namespace]) => {
+        const { metadata, status, ...rest } = await lab.home.client.get(kind, { namespace, name: 'east' });
+        return { ...rest, metadata: { namespace, name: 'east', labels: metadata.labels } };
+      }),
+    );
     await rebuildHome(lab);
     // These two come too early, as they would from GitOps.
     await applyAll('same', 'picked');
@@ -91,6 +106,20 @@ describe('a home that is wiped and installed again, by the commands of docs/back
     expect(await uidsOf(Pods)).to.have.members(oldPods);
   });
 
+  it("starts nothing with the old home's RemoteCluster and credential, restored from a backup", async () => {
+    await apply(lab.home, JSON.stringify({ apiVersion: 'v1', kind: 'List', items: backup }));
+    await applyAll('shop');
+    await soon(async () =>
+      expect(await shop.whyUnschedulable(await shop.pod('db-0'))).to.include(`east --take-over ${oldId}`),
+    );
+    const messages = (await findings('other-homes'))
+      .filter(({ status }) => status === 'problem')
+      .map(({ message }) => message);
+    expect(messages.join()).to.match(/credential is that of the home.*has been silent/);
+    expect([await uidsOf(Pods), await uidsOf(Claims)]).to.deep.equal([oldPods, oldClaims]);
+    expect((await follow(page('Rebuild home')[0])).code).to.equal(1);
+  });
+
   it('takes over only once the old pods have ended, and carries on where it was cut short', async () => {
     const [, takeOver] = page('Rebuild home');
     const held = { namespace: 'same', name: 'db-0' };
@@ -98,7 +127,7 @@ describe('a home that is wiped and installed again, by the commands of docs/back
     const { code, stderr } = await follow([...takeOver, '--timeout=3s']);
     expect(code, stderr).to.equal(1);
     expect(stderr).to.match(/not finished.*same\/db-0.*Run the command again/);
-    expect((await lab.home.kubectl(['get', 'remoteclusters', '-o', 'name'])).stdout).to.equal('');
+    expect(oldPods).to.include.members(await uidsOf(Pods));
 
     await lab.east.client.patch(Pods, held, { metadata: { finalizers: null } });
     await succeeds(follow(takeOver));
@@ -107,7 +136,7 @@ describe('a home that is wiped and installed again, by the commands of docs/back
   });
 
   it('starts no pod on an empty disk, and says so on the claim, on the pod, in explain and in doctor', async () => {
-    await applyAll('shop', 'stateless');
+    await applyAll('stateless');
     await new Tenant(lab, 'stateless').expectRunsIn('worker', 'east');
     for (const namespace of Object.keys(MAPPINGS)) {
       const advice = new RegExp(`"spillway volume adopt data-db-0 -n ${namespace}".*start-afresh=true`);
@@ -135,6 +164,7 @@ describe('a home that is wiped and installed again, by the commands of docs/back
     await expectEvent(shop, 'data-db-1', 'UnownedData', /start-afresh/);
     await succeeds(follow(startAfresh));
     await expectLog('shop', 'db-1', 'started\n');
+    expect((await lab.cli(['volume', 'adopt', 'data-db-1', '-n', 'shop'])).stderr).to.include('has a volume already');
     expect(await uidsOf(Claims))
       .to.have.length(5)
       .and.include.members(oldClaims);
