@@ -107,6 +107,23 @@ describe('taking a namespace out of offloading', () => {
       expect(await tenant.copies()).to.deep.equal([]);
     },
 
+    'with --drain, replaces a remote-only pod that still waits, unless it is bare or forced': async () => {
+      const tenant = await aTenant(lab, { podOffloadingStrategy: 'Remote', budget: { cpu: '1m' } });
+      await create(lab.home, aDeployment({ ...tenant.ref('web'), cpu: '10m' }));
+      await create(lab.home, aDeployment({ ...tenant.ref('forced'), cpu: '10m', runtimeClassName: 'spillway' }));
+      await tenant.createPod('bare', { cpu: '10m', labels: { app: 'bare' } });
+      const expectPods = (...expected) =>
+        eventually(async () => {
+          const pods = (await tenant.pods()).map(
+            ({ metadata, spec }) => `${metadata.labels.app} ${spec.nodeName ?? 'waits'}`,
+          );
+          expect(pods).to.have.members(expected);
+        });
+      await expectPods('web waits', 'forced waits', 'bare waits');
+      expect((await succeeds(lab.cli(['unoffload', tenant.namespace, '--drain']))).stdout).to.include('(1 evicted)');
+      await expectPods('web home-1', 'forced waits', 'bare waits');
+    },
+
     'with --drain, honours a disruption budget, and can be run again': async () => {
       const { tenant } = await running();
       const spec = { minAvailable: 1, selector: { matchLabels: { app: 'work' } } };

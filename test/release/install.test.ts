@@ -1,9 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
 import { CHART, findHelm } from '../../scripts/helm.ts';
+import { API_VERSION } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
 import { systemClock } from '../../src/kube/clock.ts';
 import {
@@ -21,17 +22,20 @@ import { kubeconfigOf } from '../../src/kube/kubeconfig.ts';
 import { pause } from '../../src/kube/pause.ts';
 import { aDeployment } from '../support/builders.ts';
 import { createClaim, expectKept, remoteClaims } from '../support/claims.ts';
-import { ROOT, run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
+import { MAIN, ROOT, run, spawnLab, stopLab, succeeds } from '../support/lab-process.ts';
 import { Lab } from '../support/lab.ts';
 import { expectStillRunning } from '../support/lives.ts';
 import { create, Tenant } from '../support/offloading.ts';
+import { stepsUnder } from '../support/task-pages.ts';
 import { aHomeClass, mounting } from '../support/volumes.ts';
 import { eventually } from '../support/waiting.ts';
 import { archivesIn, buildImages, obstacleToImages } from './images.ts';
 
 const SYSTEM = 'spillway-system';
 const SLOW = { timeoutMs: 60_000 };
-const CRDS = ['namespaceoffloadings', 'remoteclusters'].map((name) => `CustomResourceDefinition /${name}.spillway.dev`);
+const CRDS = readdirSync(join(CHART, 'crds')).map(
+  (file) => `CustomResourceDefinition /${basename(file, '.yaml')}.spillway.dev`,
+);
 /** What Kubernetes makes by itself, some time after a namespace, a CRD or a real node. */
 const AUTOMATIC =
   /^(ConfigMap .*\/kube-root-ca.crt|ServiceAccount .*\/default|APIService \/v1alpha1.spillway.dev|Lease .*\/(home|east)-node)$/;
@@ -60,7 +64,7 @@ const aPodSpec = (script) => ({
 
 describe('installing', function () {
   this.timeout(180_000);
-  let dir, lab, helm, eastAdmin, atFirst;
+  let dir, lab, helm, toolEnv, eastAdmin, atFirst;
   const kubectl = (...args) => stdoutOf(lab.home.kubectl(args));
   const spillway = (...args) => stdoutOf(lab.cli(args));
   const ownPods = (labelSelector?: string) => lab.home.client.list(Pods, { namespace: SYSTEM, labelSelector });
@@ -81,6 +85,7 @@ describe('installing', function () {
         container: { command: ['sleep', '3600'] },
       }),
     );
+  const added = async (name) => (await inventory(lab[name])).filter((object) => !atFirst[name].includes(object));
   const podsOf = (cluster, job) => cluster.client.list(Pods, { labelSelector: `job-name=${job}` });
   const completion = (name) =>
     eventually(async () => {
@@ -105,13 +110,14 @@ describe('installing', function () {
     lab = new Lab(
       await spawnLab(['--no-spillway', '--remotes=east', '--containers-on=home,east', '--kube-proxy', ...images]),
     );
-    const env = { KUBECONFIG: lab.home.kubeconfig, HELM_CACHE_HOME: dir, KUBECACHEDIR: dir };
-    helm = (...args) => stdoutOf(run(program, [...args, '--namespace', SYSTEM, '--wait', '--timeout=90s'], { env }));
+    toolEnv = { KUBECONFIG: lab.home.kubeconfig, HELM_CACHE_HOME: dir, KUBECACHEDIR: dir };
+    helm = (...args) =>
+      stdoutOf(run(program, [...args, '--namespace', SYSTEM, '--wait', '--timeout=90s'], { env: toolEnv }));
 
     // Spillway's pods have their own loopback, so east is named by the address that they share with the host.
     const { cluster, user } = lab.east.client.transport.access;
     const server = lab.info().clusters.home.realNode.apiServers.east;
-    eastAdmin = join(dir, 'east.kubeconfig');
+    eastAdmin = join(dir, 'east-admin.yaml');
     writeFileSync(eastAdmin, stringify(kubeconfigOf({ cluster: { ...cluster, server }, user }, 'east')));
     await kubectl('create', 'namespace', 'team');
     atFirst = { home: await inventory(lab.home), east: await inventory(lab.east) };
@@ -252,22 +258,77 @@ describe('installing', function () {
     expect(await remoteClaims(tenant)).to.deep.equal([]);
   });
 
-  it('leaves nothing on either side but the CRDs', async () => {
+  it("serves from its node's network, and rolls with no spare node", async () => {
+    const upgrade = async (values) => {
+      await helm('upgrade', 'spillway', CHART, '--reset-then-reuse-values', '--set', values);
+      await kubectl('rollout', 'status', '-n', SYSTEM, 'deployment/spillway', '--timeout=60s');
+    };
+    await upgrade('hostNetwork=true,replicas=1,hostPorts.webhook=9444,hostPorts.metrics=8081,hostPorts.extender=8889');
+    await upgrade('logLevel=warn');
+    const [{ status }, ...others] = await replicas();
+    expect([status.podIP, others]).to.deep.equal([status.hostIP, []]);
+
+    // This Job needs the webhook and the extender, and its logs need the kubelet API, beside the node's real kubelet.
+    await startJob('hosted', 'echo hello again');
+    await completion('hosted');
+    expect(await eventually(() => kubectl('logs', '-n', 'team', 'job/hosted', '--request-timeout=3s'), SLOW)).to.equal(
+      'hello again\n',
+    );
+    const script = `for port in 9444 8081 8889; do nc -w 2 ${status.hostIP} $port </dev/null && echo $port; done; true`;
+    await kubectl('run', 'neighbour', '--image=lab.test/busybox:1', '--restart=Never', '--', 'sh', '-c', script);
+    await kubectl('wait', '--for=jsonpath={.status.phase}=Succeeded', 'pod/neighbour');
+    expect(await kubectl('logs', 'neighbour'), 'the ports that a pod can reach')
+      .to.match(/^9444$/m)
+      .and.not.match(/^(8081|8889)$/m);
+    await kubectl('delete', 'pod/neighbour');
+  });
+
+  it('is uninstalled by the steps of the install page, and brings home a Deployment that ran remotely', async () => {
     await kubectl('delete', 'jobs', '--all', '-n', 'team');
-    await spillway('unoffload', 'namespace', 'team');
-    await spillway('remote', 'remove', 'east', '--remote-kubeconfig', eastAdmin);
-    await helm('uninstall', 'spillway');
-    const added = async (name) => (await inventory(lab[name])).filter((object) => !atFirst[name].includes(object));
-    await eventually(async () => expect(await ownPods()).to.deep.equal([]), SLOW);
-    // Helm never deletes the namespace that it made, but that must be empty.
-    await eventually(async () => expect(await added('home')).to.have.members([...CRDS, `Namespace /${SYSTEM}`]));
+    await kubectl('create', 'namespace', 'shop');
+    await kubectl('label', 'namespace', 'shop', 'team=shop');
+    // Of three replicas, two run on the remote and one waits for the budget, so the disruption budget has none to spare.
+    const policy = { podOffloadingStrategy: 'Remote', budget: { cpu: '20m' } };
+    const spec = { namespaceSelector: { matchLabels: { team: 'shop' } }, policy };
+    await create(lab.home, { apiVersion: API_VERSION, kind: 'ClusterOffloading', metadata: { name: 'shops' }, spec });
+    const shop = new Tenant(lab, 'shop');
+    await eventually(async () => expect(await shop.policy()).to.exist);
+    await shop.readyPolicy();
+    const web = {
+      cpu: '10m',
+      labels: { app: 'web' },
+      terminationGracePeriodSeconds: 1,
+      container: { command: ['sleep', '3600'] },
+    };
+    await create(lab.home, aDeployment({ ...shop.ref('web'), ...web }, { replicas: 3 }));
+    await kubectl('create', 'pdb', 'web', '-n', 'shop', '--selector=app=web', '--max-unavailable=1');
+    const expectPods = (...expected) =>
+      eventually(async () => {
+        const pods = (await shop.pods()).map((pod) => `${pod.status.phase} ${pod.spec.nodeName}`);
+        expect(pods).to.have.members(expected);
+      }, SLOW);
+    await expectPods('Running spillway-east', 'Running spillway-east', 'Pending undefined');
+
+    const bin = join(dir, 'bin');
+    mkdirSync(bin);
+    for (const [name, program] of Object.entries({
+      spillway: MAIN,
+      kubectl: lab.info().kubectl,
+      helm: await findHelm(),
+    }))
+      symlinkSync(program, join(bin, name));
+    const env = { ...toolEnv, PATH: bin + delimiter + process.env.PATH };
+    await succeeds(run('bash', ['-exc', stepsUnder('docs/install.md', 'Uninstall')], { cwd: dir, env }));
+
+    await expectPods(...Array(3).fill('Running home-node'));
+    await kubectl('delete', 'namespace', 'shop');
+    await eventually(async () => expect(await added('home')).to.have.members(CRDS));
     await eventually(async () => expect(await added('east')).to.deep.equal([]), SLOW);
     const { metadata } = await lab.home.client.get(Namespaces, { name: 'team' });
     expect(Object.keys({ ...metadata.labels, ...metadata.annotations })).to.deep.equal(['kubernetes.io/metadata.name']);
-    await kubectl('delete', 'namespace', SYSTEM);
   });
 
-  it('installs with kubectl alone', async () => {
+  it('installs and uninstalls with kubectl alone', async () => {
     await kubectl('delete', 'crd', '--all');
     await kubectl('apply', '-f', join(ROOT, 'manifests/install.yaml'));
     await kubectl('rollout', 'status', '-n', SYSTEM, 'deployment/spillway', '--timeout=90s');
@@ -276,5 +337,9 @@ describe('installing', function () {
       expect(leases.filter(({ spec }) => spec.holderIdentity)).to.have.length(2);
     });
     await spillway('offload', 'namespace', 'team', '--no-wait');
+
+    await kubectl('delete', 'namespaceoffloadings', '--all', '--all-namespaces');
+    await kubectl('delete', '--ignore-not-found', '-f', join(ROOT, 'manifests/install.yaml'));
+    await eventually(async () => expect(await added('home')).to.deep.equal([]));
   });
 });

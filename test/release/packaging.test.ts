@@ -6,6 +6,7 @@ import { expect } from 'chai';
 import { findBinaries } from '../../src/lab/binaries.ts';
 import { expectDemoStory } from '../support/demo.ts';
 import { ROOT, run, stopLab, type RunOptions } from '../support/lab-process.ts';
+import { stepsUnder } from '../support/task-pages.ts';
 
 async function succeed(command: string, args: string[], options: RunOptions): Promise<string> {
   const { code, stdout, stderr } = await run(command, args, options);
@@ -63,6 +64,9 @@ describe('the installed package', function () {
     const PATH = binDir + delimiter + process.env.PATH;
     const help = await succeed(kubectl, ['spillway', '--help'], { cwd: temp, env: { PATH } });
     expect(help).to.include('Usage: kubectl spillway');
+    // This is the question that kubectl's own completion asks in any shell.
+    const offered = await succeed(kubectl, ['__complete', 'spillway', 'remote', 'rem'], { cwd: temp, env: { PATH } });
+    expect(offered).to.match(/^remove\t/);
   }
 
   describe('with a lab', () => {
@@ -86,6 +90,9 @@ describe('the installed package', function () {
     it('runs the demo and the kubectl plugin, installed globally from npm pack', async () => {
       expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/src'))).to.equal(false);
       expect(existsSync(join(prefix, 'lib/node_modules/kube-spillway/CHANGELOG.md'))).to.equal(true);
+      expect(readdirSync(join(prefix, 'lib/node_modules/kube-spillway/grafana'))).to.deep.equal(
+        readdirSync(join(ROOT, 'grafana')),
+      );
       await expectKubectlPlugin(join(prefix, 'bin'));
       await expectDemoRuns(join(prefix, 'bin'));
     });
@@ -95,9 +102,10 @@ describe('the installed package', function () {
     });
   });
 
-  it('runs the kubectl plugin, installed globally from a git URL', async () => {
+  it('runs the kubectl plugin, installed globally from a git URL as the install page says', async () => {
     const prefix = folder('from-git');
-    await npm(temp, 'install', '--global', '--install-links', '--prefix', prefix, `git+${pathToFileURL(source).href}`);
+    const script = stepsUnder('docs/install.md', 'Get the command');
+    await succeed('bash', ['-ec', script], { cwd: source, env: { ...env, npm_config_prefix: prefix } });
     await expectKubectlPlugin(join(prefix, 'bin'));
   });
 

@@ -10,6 +10,12 @@ export const TUNNEL_PAGES = ['database', 'jupyterhub', 'dask', 'spark'].map((pag
 export const blocksIn = (path) =>
   [...readFileSync(join(ROOT, path), 'utf8').matchAll(/^```yaml\n(.*?)^```/gms)].map((match) => match[1]);
 
+/** The first shell block under that heading. */
+export function stepsUnder(path, heading) {
+  const [, section] = readFileSync(join(ROOT, path), 'utf8').split(`# ${heading}\n`);
+  return /^```sh\n(.*?)^```/ms.exec(section)[1];
+}
+
 /** The page's YAML blocks, in order. */
 export function blocksOf(page, count) {
   const blocks = blocksIn(`docs/tasks/${page}.md`);
