@@ -31,6 +31,7 @@ import { isHeldUpByObstacle, NOT_OFFLOADABLE, recordOf, type Cause } from '../..
 import { hasStarted, timelineOf } from '../../translation/timeline.ts';
 import { awaitsResize } from '../../translation/updates.ts';
 import { abandonmentTimeMs, isAbandoned } from '../remotes/abandonment.ts';
+import { planAfterRestore } from './after-restore.ts';
 import { reportWaiting, writeStatus } from './home-status.ts';
 import { RETRIES_RECHECK_MS } from './job-retries.ts';
 import { isLastEndpoint } from './last-endpoints.ts';
@@ -68,7 +69,10 @@ export function podController(parts: PodParts): Controller {
     concurrency: CONCURRENCY,
     maxRetryMs: 5000,
     watches: [
-      watch(home.podsByUid, (pod, previous, uid) => home.remoteOf((pod ?? previous)?.spec.nodeName) === name && uid),
+      watch(home.podsByUid, (pod, previous, uid) => {
+        const isHere = home.remoteOf((pod ?? previous)?.spec.nodeName) === name;
+        return (isHere || cache.copies.of(uid).length > 0) && uid;
+      }),
       watch(cache.copies, (_, __, uid) => uid),
       watch(cache.devices.claims, (claim) => cache.copiesUsing(claim).map(({ homeUid }) => homeUid)),
       watch(reservations, (next, _, uid) => next?.cluster === name && next.phase === 'confirmed' && uid),
@@ -177,6 +181,8 @@ class PodReconciler {
 
   /** Returns a step, or the time at which one will be due. */
   #next(uid: string, home: Pod | undefined, keptWaiting?: string): Step | number | undefined {
+    const first = home && planAfterRestore(this.#parts, home);
+    if (first) return first;
     const { cache, cluster, departures } = this.#remote;
     const copies = cache.copies.of(uid);
     const resizeRefusal = home && this.#admitResize(home, copies);
