@@ -283,3 +283,5 @@ export interface RemoteCluster extends KubeObject {
   spec: RemoteClusterSpec;
   status?: RemoteClusterStatus;
 }
+
+export const isSharedFairly = ({ spec }: RemoteCluster): boolean => spec.sharing === 'Fair';

@@ -1,4 +1,3 @@
-import { deviceResourceOf } from '../api/devices.ts';
 import {
   accountNameOf,
   BUDGET_GATE,
@@ -15,7 +14,6 @@ import { accountTokenOf } from '../cache/account-token.ts';
 import { credentialExpiryMs } from '../cache/credential.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { silentHomesOn } from '../cache/other-homes.ts';
-import type { Remote } from '../cache/remote.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import { isTunnelUp, relayPlacesOn } from '../cache/tunnels.ts';
 import { unownedKeysOn } from '../cache/unowned-data.ts';
@@ -23,14 +21,12 @@ import { causeOfWaiting, GANG_REASONS } from '../controllers/gangs/reasons.ts';
 import { ownersAmong } from '../controllers/mirroring.ts';
 import type { Clock } from '../kube/clock.ts';
 import { Informer } from '../kube/informer.ts';
-import { addTo, type Resources } from '../matching/requests.ts';
-import { matchesSelector } from '../matching/selectors.ts';
-import { devicesByClass } from '../placement/devices/free-devices.ts';
+import type { Resources } from '../matching/requests.ts';
 import { seeksRemote } from '../placement/eligibility.ts';
+import { totalOverNodes } from '../placement/fair-sharing.ts';
 import { limitsOf } from '../placement/filters/budget.ts';
 import { withStorage } from '../placement/filters/storage.ts';
 import { NEED_KINDS } from '../placement/needs/need.ts';
-import { realNodes } from '../placement/room.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { isRelayPart, isTunnelled } from '../translation/relay.ts';
@@ -45,17 +41,10 @@ function perResource<Labels>(labels: Labels, amounts: Resources) {
 }
 
 function totalsOverNodes(remotes: Remotes, field: 'allocatable' | 'free') {
-  const totalOf = ({ cache, cluster }: Remote) => {
-    const total: Resources = new Map();
-    for (const node of realNodes(cache.inventory)) {
-      if (matchesSelector(node.labels, { matchLabels: cluster.spec.nodeSelector })) addTo(total, node[field]);
-    }
-    for (const each of devicesByClass(cache.inventory, cluster))
-      total.set(deviceResourceOf(each.name), BigInt(field === 'free' ? each.free : each.total));
-    return total;
-  };
   const usable = [...remotes.values()].filter(({ connection }) => !connection.unavailable);
-  return usable.flatMap((remote) => perResource({ remote: remote.name }, totalOf(remote)));
+  return usable.flatMap(({ name, cache, cluster }) =>
+    perResource({ remote: name }, totalOverNodes(cache.inventory, cluster, field)),
+  );
 }
 
 function budgetsIn(home: HomeCache): { scope: string; name: string; limits: Resources }[] {
@@ -63,6 +52,9 @@ function budgetsIn(home: HomeCache): { scope: string; name: string; limits: Reso
   return [
     ...[...home.clusters.values()].map(({ metadata, spec }) => of('remote', metadata.name, spec.budget)),
     ...[...home.policies.values()].map((policy) => of('namespace', namespaceOf(policy), policy.spec.budget)),
+    ...[...home.teams.clusterPolicies.values()].map(({ metadata, spec }) =>
+      of('shared', metadata.name, spec.sharedBudget),
+    ),
   ];
 }
 
@@ -210,18 +202,24 @@ export function reportScheduling(
   scheduler: Scheduler,
   signal: AbortSignal,
 ): void {
-  const { reservations, queue, gangs } = scheduler;
+  const { reservations, queue, gangs, shares } = scheduler;
   const names = () => [...remotes.keys()];
   const onNodes = (remote: string) =>
     [...reservations.on(remote)].filter(
       ([, { copy, occupant, phase }]) => occupant && !copy?.spec.nodeName && phase !== 'relay',
     );
+  function usedIn(scope: string, name: string): Resources {
+    if (scope === 'remote') return withStorage(reservations.usedOn(name), home.storage.bytesUsed({ remote: name }));
+    if (scope === 'shared') return withStorage(reservations.usedByMembersOf(name), home.teams.bytesUsedBy(name));
+    return withStorage(reservations.usedBy(name), home.storage.bytesUsed({ homeNamespace: name }));
+  }
+  const teamShares = () =>
+    names().flatMap((remote) =>
+      shares.weightedOn(remote).map(({ team, weighted }) => [{ remote, team }, weighted] as const),
+    );
   const budgetUse = () =>
     budgetsIn(home).flatMap(({ scope, name, limits }) => {
-      const used =
-        scope === 'remote'
-          ? withStorage(reservations.usedOn(name), home.storage.bytesUsed({ remote: name }))
-          : withStorage(reservations.usedBy(name), home.storage.bytesUsed({ homeNamespace: name }));
+      const used = usedIn(scope, name);
       return perResource(
         { scope, name },
         new Map([...limits.keys()].map((resource) => [resource, used.get(resource) ?? 0n])),
@@ -250,6 +248,7 @@ export function reportScheduling(
   );
   metrics.gauge('holds', () => names().map((remote) => [{ remote }, onNodes(remote).length]), signal);
   metrics.gauge('budget_used', budgetUse, signal);
+  metrics.gauge('team_share', teamShares, signal);
   metrics.gauge('queued_pods', () => [[{}, queue.size()]], signal);
   metrics.gauge('queued_shapes', () => [[{}, queue.shapeCount()]], signal);
 }

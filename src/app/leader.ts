@@ -12,6 +12,7 @@ import { refusalController } from '../controllers/dry-runs.ts';
 import { gangController } from '../controllers/gangs/gangs.ts';
 import { retiredMembersController } from '../controllers/gangs/retired-members.ts';
 import { vacancyController } from '../controllers/gangs/vacancies.ts';
+import { clusterPolicyController } from '../controllers/namespaces/cluster-policies.ts';
 import { holdingsController } from '../controllers/namespaces/holdings.ts';
 import { inheritedPolicyController } from '../controllers/namespaces/inherited-policies.ts';
 import { policyController } from '../controllers/namespaces/policies.ts';
@@ -162,8 +163,9 @@ export async function runControllers(parts: LeaderParts, settings: LeaderSetting
     strandedPodController(parts),
     gatewayLeaseController(parts),
     new CopyEndpoints(parts).controller,
-    policyController({ ...parts, infoOf, reservations, namespaceOutcomes }),
+    policyController({ ...parts, infoOf, reservations, shares: scheduler.shares, namespaceOutcomes }),
     inheritedPolicyController(parts),
+    clusterPolicyController(parts),
     nodeLeaseController(home, homeClient),
     orphanedNodeController(home, homeClient),
   ];

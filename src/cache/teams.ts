@@ -5,12 +5,16 @@ import type { Policy } from '../api/policy.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { ClusterPolicies } from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
+import { sharedBudget, type Budget } from '../placement/filters/budget.ts';
+import type { Ledger } from '../placement/ledger.ts';
 import { selecting } from '../translation/inheritance.ts';
+import type { HomeStorage } from './home-storage.ts';
 
 interface Sources {
   readonly namespace: string;
   readonly namespaces: Informer<Namespace>;
   readonly policies: Informer<Policy>;
+  readonly storage: HomeStorage;
 }
 
 /** Whether the change bears on more than the ClusterOffloading's status. */
@@ -50,6 +54,28 @@ export class Teams {
   /** The ClusterOffloadings that select the namespace, whatever policy it has. The winner comes first. */
   selecting(namespace: KubeObject | undefined): ClusterPolicy[] {
     return namespace ? selecting(namespace, this.clusterPolicies.values(), this.#home.namespace) : [];
+  }
+
+  /** The budget that the namespace shares with the others of its ClusterOffloading. Without a ledger, none of it is used. */
+  sharedBudgetOf(namespace: string, ledger?: Ledger): Budget[] {
+    const team = this.clusterPolicyOf(namespace);
+    if (!team?.spec.sharedBudget) return [];
+    const { name } = team.metadata;
+    return [
+      sharedBudget(name, team.spec.sharedBudget, {
+        used: ledger?.usedByMembersOf(name),
+        share: { namespace, used: ledger?.usedBy(namespace) },
+        covers: ({ homeNamespace }) => this.memberships.get(homeNamespace) === name,
+      }),
+    ];
+  }
+
+  /** The bytes of the recorded volumes of that ClusterOffloading's namespaces. */
+  bytesUsedBy(clusterPolicy: string): bigint {
+    let total = 0n;
+    for (const { homeNamespace, bytes } of this.#home.storage.provisioned.values())
+      if (this.memberships.get(homeNamespace) === clusterPolicy) total += bytes;
+    return total;
   }
 
   /** A namespace that is being deleted loses its policy before its pods have stopped, and those still count for its team. */

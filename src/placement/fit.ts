@@ -1,10 +1,12 @@
 import { namespaceOf } from '../api/objects.ts';
+import type { Resources } from '../matching/requests.ts';
 import { withDevices } from './devices/charges.ts';
 import type { ClaimNeed } from './devices/needs.ts';
 import type { Eligibility } from './eligibility.ts';
+import { underFairSharing } from './fair-sharing.ts';
 import { isOverdrawn } from './filters/budget.ts';
 import { withClaims } from './filters/storage.ts';
-import type { NewClaim } from './inventory/pod-info.ts';
+import type { Footprint, NewClaim } from './inventory/pod-info.ts';
 import { poolsOf } from './inventory/templates.ts';
 import { shortfallOf } from './needs/verdicts.ts';
 import { hasUnknownNodes, UNKNOWN_NODE } from './one-namespace.ts';
@@ -92,11 +94,28 @@ function* applyRules(attempt: Attempt, findNodes: () => Sliced<Packing>): Sliced
   return undefined;
 }
 
+const anonymous = (requests: Resources): Footprint => ({
+  namespace: '',
+  labels: {},
+  requests,
+  hostPorts: [],
+  antiAffinity: [],
+  revision: undefined,
+  claims: [],
+});
+
 function* packOn({ workload, podSets, remote, transaction }: Attempt): Sliced<Packing> {
   const { cluster, inventory } = remote;
   const topology = topologyAskedBy(workload);
-  if (!hasUnknownNodes(cluster))
-    return yield* packByTopology(podSets, topology, inventory, poolsOf(cluster), transaction);
+  if (!hasUnknownNodes(cluster)) {
+    const kept = workload.keptRoomOn?.(cluster.metadata.name);
+    const [keptNode, mark] = [kept && inventory.nodes.get(kept.nodeName), transaction.mark()];
+    // Only its resources are kept, so that no pod is drawn to it or repelled by it.
+    if (kept && keptNode) transaction.occupy(inventory, anonymous(kept.info.requests), keptNode);
+    const packing = yield* packByTopology(podSets, topology, inventory, poolsOf(cluster), transaction);
+    transaction.rollback(mark);
+    return packing;
+  }
   if (topology?.required.length) return { nodes: [], placed: 0, refusal: UNKNOWN_TOPOLOGY };
   const refusal = podSets.map(({ info }) => chooseNode(info, remote)).find((choice) => 'reason' in choice);
   const nodes = podSets.map(({ count }) => Array.from({ length: count }, () => UNKNOWN_NODE));
@@ -112,7 +131,11 @@ function retryHintFor(attempt: Attempt, refusal: Unschedulable): Unschedulable['
 
 function* gangRefusal(attempt: Attempt, refusal: Unschedulable): Sliced<RemoteRefusal> {
   const isWorthRetrying = isCostly(attempt.podSets) ? retryHintFor(attempt, refusal) : undefined;
-  const refused = { remote: attempt.remote.cluster.metadata.name, ...refusal, isWorthRetrying };
+  const refused = {
+    remote: attempt.remote.cluster.metadata.name,
+    ...underFairSharing(attempt, refusal),
+    isWorthRetrying,
+  };
   // A gang that only waits its turn at a budget may well have room for every member.
   const waitsItsTurn = refusal.reason === 'budget' && !attempt.packing;
   if (waitsItsTurn || !(refusal === attempt.packing?.refusal || SHORTAGES.has(refusal.reason))) return refused;
@@ -144,7 +167,10 @@ export function* fitOn(workload: Workload, remote: RemoteInfo, transaction: Tran
   }
   const attempt = attemptOf(workload, remote, podSets, transaction);
   const refusal = yield* applyRules(attempt, () => packOn(attempt));
-  if (refusal) return workload.isGang ? yield* gangRefusal(attempt, refusal) : { remote: name, ...refusal };
+  if (refusal)
+    return workload.isGang
+      ? yield* gangRefusal(attempt, refusal)
+      : { remote: name, ...underFairSharing(attempt, refusal) };
 
   const packing = attempt.packing as Packing;
   const assignments = assignmentsOf(podSets, packing);

@@ -46,7 +46,8 @@ function withSharedClaims(
   return total;
 }
 
-function addUnder(totals: Map<string, Resources>, key: string, amounts: Resources, change: 1 | -1): void {
+/** Adds to or takes from one of several totals. A total that has no pods left is dropped. */
+export function addUnder(totals: Map<string, Resources>, key: string, amounts: Resources, change: 1 | -1): void {
   const used = addTo(totals.get(key) ?? new Map(), amounts, BigInt(change));
   if (used.get('pods')) totals.set(key, used);
   else totals.delete(key);

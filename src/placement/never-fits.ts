@@ -3,7 +3,7 @@ import { namespaceOf, type RuntimeClass, type Toleration } from '../api/objects.
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { copyForPlacement } from '../translation/copy.ts';
 import { spillDelayMs, type Eligibility } from './eligibility.ts';
-import { checkEverFits, clusterBudget, namespaceBudget } from './filters/budget.ts';
+import { checkEverFits, clusterBudget, namespaceBudget, type Budget } from './filters/budget.ts';
 import { checkNode } from './filters/node-filters.ts';
 import type { Refusal } from './filters/refusal.ts';
 import { checkResources } from './filters/resources.ts';
@@ -46,7 +46,7 @@ function* possibleNodes(cluster: RemoteCluster, inventory: Inventory): Iterable<
   yield* realNodes(inventory);
 }
 
-function whyNeverOn(eligibility: Eligibility, remote: KnownRemote): string | undefined {
+function whyNeverOn(eligibility: Eligibility, remote: KnownRemote, shared: Budget[]): string | undefined {
   const { pod, policy, forced } = eligibility;
   const { cluster, inventory } = remote;
   const barred = eligibility.refusalFor(cluster);
@@ -55,6 +55,7 @@ function whyNeverOn(eligibility: Eligibility, remote: KnownRemote): string | und
   const info = podInfoOf(asAdmitted(copy, [], remote.runtimeClass(copy.spec.runtimeClassName ?? '')));
   const budgets = [
     ...namespaceBudget(namespaceOf(pod), policy.spec.budget, undefined),
+    ...shared,
     ...clusterBudget(cluster.metadata.name, cluster.spec.budget, new Map()),
   ];
   const exceeded = budgets.map((budget) => checkEverFits(info.requests, budget)).find(Boolean);
@@ -63,7 +64,12 @@ function whyNeverOn(eligibility: Eligibility, remote: KnownRemote): string | und
 }
 
 /** Says why, if no cluster could take the pod however long it waited. A remote that is not known just now might. */
-export function whyNeverFits(eligibility: Eligibility, home: Inventory, remotes: Iterable<KnownRemote>) {
+export function whyNeverFits(
+  eligibility: Eligibility,
+  home: Inventory,
+  remotes: Iterable<KnownRemote>,
+  sharedBudgets: Budget[],
+) {
   const { pod, homeRefusal, remoteRefusal, pinnedTo } = eligibility;
   const causes: string[] = [];
   const barred: string[] = [];
@@ -74,7 +80,7 @@ export function whyNeverFits(eligibility: Eligibility, home: Inventory, remotes:
     causes.push(`home, unless its autoscaler adds such a node: ${cause}`);
   }
   for (const remote of remoteRefusal ? [] : remotes) {
-    const cause = whyNeverOn(eligibility, remote);
+    const cause = whyNeverOn(eligibility, remote, sharedBudgets);
     if (!cause) return undefined;
     (eligibility.refusalFor(remote.cluster) ? barred : causes).push(`${remote.cluster.metadata.name}: ${cause}`);
   }

@@ -1,6 +1,7 @@
 // All that follows from the reason of a refusal is in this file's table.
 import { HOME, type ClusterId } from '../api/names.ts';
 import type { Occupant } from './inventory/inventory.ts';
+import type { PodInfo } from './inventory/pod-info.ts';
 import type { Need } from './needs/need.ts';
 
 /**
@@ -147,6 +148,8 @@ export interface Unschedulable {
   budgetField?: string;
   /** What other namespaces use of each of those, if the workload would fit once they had ended. */
   usedByOthers?: Map<string, bigint>;
+  /** On a remote with Fair sharing, it would refuse every other copy with this key too. `info` is this copy. */
+  line?: { key: string; info: PodInfo };
   /** For an answer that is costly to work out: whether an event which the table allows is likely to change it. */
   isWorthRetrying?: (change: ClusterChange) => boolean;
   /** Refusals with the same key agree on what is worth a retry, but for the changes on their own nodes. */

@@ -1,9 +1,10 @@
 // The rules that a workload must pass on a remote. Single pods, gangs, preemption, failover and `explain` all come here.
 import { namespaceOf } from '../api/objects.ts';
+import { isSharedFairly } from '../api/remote-cluster.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { withOwnDevices } from './devices/charges.ts';
 import { avoidanceOf } from './filters/avoidance.ts';
-import { budgetKeyOf, checkBudget, checkEverFits, checkSpent, type Budget } from './filters/budget.ts';
+import { budgetKeyOf, checkBudget, checkEverFits, checkSpent, remoteOfBudget, type Budget } from './filters/budget.ts';
 import { quotaCounter } from './filters/quota.ts';
 import { checkClaimQuotas, checkHeldStorage } from './filters/storage.ts';
 import { checkTunnel } from './filters/tunnel.ts';
@@ -121,15 +122,17 @@ function checkQuotas(attempt: Attempt): Unschedulable | undefined {
   );
 }
 
-/** A pod that may run at home has no place in a budget's queue, and so is not held up by it. */
+/** A pod that may run at home has no place in a budget's queue, and so is not held up by it, except under Fair sharing. */
 function checkTurn({
   workload: { eligibility, isBlockedByEarlierPod },
+  remote,
   requests,
   budgets,
 }: Attempt): Unschedulable | undefined {
-  if (!isBlockedByEarlierPod || !eligibility.homeRefusal) return undefined;
+  if (!isBlockedByEarlierPod || !(eligibility.homeRefusal ?? isSharedFairly(remote.cluster))) return undefined;
+  const isBlockedAt = (key: string) => !!(eligibility.homeRefusal ?? remoteOfBudget(key)) && isBlockedByEarlierPod(key);
   return firstRefusal(budgets, (budget) =>
-    checkSpent(requests, budget, (resource) => isBlockedByEarlierPod(budgetKeyOf(budget, resource))),
+    checkSpent(requests, budget, (resource) => isBlockedAt(budgetKeyOf(budget, resource))),
   );
 }
 

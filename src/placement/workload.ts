@@ -28,9 +28,16 @@ export interface Workload {
   pinnedNodeOf?: (pod: Pod) => string | undefined;
   /** Whether a pod that is ahead of this workload in the queue waits for that resource of a budget. */
   isBlockedByEarlierPod?: (budgetKey: string) => boolean;
+  /** The room on a remote with Fair sharing that is being kept for a pod ahead of this workload. */
+  keptRoomOn?: (remote: string) => KeptNode | undefined;
 }
 
-export type Standing = Pick<Workload, 'isCommitted' | 'pinnedNodeOf' | 'isBlockedByEarlierPod'>;
+export interface KeptNode {
+  info: PodInfo;
+  nodeName: string;
+}
+
+export type Standing = Pick<Workload, 'isCommitted' | 'pinnedNodeOf' | 'isBlockedByEarlierPod' | 'keptRoomOn'>;
 
 export const podWorkload = (eligibility: Eligibility, standing: Standing = {}, pod = eligibility.pod): Workload => ({
   podSets: [{ eligibility, count: 1, pods: [pod] }],
@@ -39,6 +46,7 @@ export const podWorkload = (eligibility: Eligibility, standing: Standing = {}, p
   isCommitted: standing.isCommitted,
   pinnedNodeOf: standing.pinnedNodeOf,
   isBlockedByEarlierPod: standing.isBlockedByEarlierPod,
+  keptRoomOn: standing.keptRoomOn,
 });
 
 export function gangWorkload(podSets: PodSet[], standing: Standing = {}): Workload {

@@ -1,6 +1,8 @@
+import { remoteOfBudget } from '../placement/filters/budget.ts';
 import type { RemoteRefusal } from '../placement/workload.ts';
 import type { Deadlines } from './deadlines.ts';
-import { compareRanks, type Rank } from './order.ts';
+import type { Shares } from './fair/shares.ts';
+import type { Contender, Rank } from './order.ts';
 
 /** How one namespace has been waiting for the others to free some of a remote's budget. */
 interface Wait {
@@ -12,24 +14,34 @@ interface Wait {
   head: string;
 }
 
+const waitKeyOf = (remote: string, namespace: string): string => `${remote}/${namespace}`;
 const ownKeyOf = (budgetKey: string, namespace: string): string => `${budgetKey} ${namespace}`;
 
 /**
  * The first pod that waits for each resource of each budget. No later pod of its namespace gets that resource. Nor does
  * one of another namespace, but only while that helps: the pod would fit once the others' pods had ended, and their use
- * has fallen within the remote's `pendingTimeout`.
+ * has fallen within the remote's `pendingTimeout`. At the budget of a remote with Fair sharing, the order is that of the shares.
  */
 export class BudgetHeads {
   readonly #deadlines: Deadlines;
+  readonly #shares: Shares;
   readonly #requestCycle: () => void;
   readonly #patienceMsOn: (remote: string) => number;
   /** By the budget's key for the pods that hold up every namespace, and by `ownKeyOf` for all. */
-  #heads = new Map<string, Rank>();
+  #heads = new Map<string, Contender>();
   readonly #waits = new Map<string, Wait>();
+  /** Those of the waits that are more than a memory. */
+  readonly #ongoing = new Map<string, Wait>();
   #cycle = 0;
 
-  constructor(deadlines: Deadlines, requestCycle: () => void, patienceMsOn: (remote: string) => number) {
+  constructor(
+    deadlines: Deadlines,
+    shares: Shares,
+    requestCycle: () => void,
+    patienceMsOn: (remote: string) => number,
+  ) {
     this.#deadlines = deadlines;
+    this.#shares = shares;
     this.#requestCycle = requestCycle;
     this.#patienceMsOn = patienceMsOn;
   }
@@ -46,46 +58,54 @@ export class BudgetHeads {
 
   /** A wait is remembered for a while after its pod has left, or a tenant could start it anew with another. */
   endCycle(): void {
-    for (const [key, { remote, lastCycle }] of this.#waits) {
-      if (lastCycle < this.#cycle && !this.#deadlines.has(`budget-memory ${key}`))
-        this.#deadlines.after(`budget-memory ${key}`, this.#patienceMsOn(remote), () => this.#forget(key));
+    for (const [key, { remote, lastCycle }] of this.#ongoing) {
+      if (lastCycle === this.#cycle) continue;
+      this.#ongoing.delete(key);
+      this.#deadlines.after(`budget-memory ${key}`, this.#patienceMsOn(remote), () => this.#forget(key));
     }
   }
 
   /** The wait has been worth it, so the namespace's next pod begins one of its own. */
-  notePlaced(uid: string): void {
-    for (const [key, { head }] of this.#waits) if (head === uid) this.#forget(key);
+  notePlaced(uid: string, namespace: string, remotes: Iterable<string>): void {
+    if (this.#waits.size === 0) return;
+    for (const key of Array.from(remotes, (remote) => waitKeyOf(remote, namespace)))
+      if (this.#waits.get(key)?.head === uid) this.#forget(key);
   }
 
   #forget(key: string): void {
     this.#waits.delete(key);
+    this.#ongoing.delete(key);
     for (const name of ['budget', 'budget-memory']) this.#deadlines.clear(`${name} ${key}`);
   }
 
-  /** Whether some pod that has had its turn in this cycle holds up that namespace's pods. */
-  has(budgetKey: string, namespace: string): boolean {
-    return this.#heads.has(budgetKey) || this.#heads.has(ownKeyOf(budgetKey, namespace));
-  }
-
-  /** Tells `decide` which budgets a pod of this rank and namespace has to leave to the pods ahead of it. */
+  /** Tells `decide` which budgets a pod has to leave to the pods ahead of it. */
   blockerOf(rank: Rank, namespace: string): ((budgetKey: string) => boolean) | undefined {
     if (this.isEmpty) return undefined;
-    const isAhead = (head: Rank | undefined) => head !== undefined && compareRanks(head, rank) < 0;
-    return (budgetKey) =>
-      isAhead(this.#heads.get(budgetKey)) || isAhead(this.#heads.get(ownKeyOf(budgetKey, namespace)));
+    const contender = { rank, namespace };
+    return (budgetKey) => this.#isBehind(contender, budgetKey, budgetKey) || this.isBehindOwn(contender, budgetKey);
   }
 
-  hold(rank: Rank, namespace: string, { remote, awaits = [], usedByOthers }: RemoteRefusal): void {
+  /** Whether a pod of its own namespace is ahead of it there. */
+  isBehindOwn(contender: Contender, budgetKey: string): boolean {
+    return this.#isBehind(contender, budgetKey, ownKeyOf(budgetKey, contender.namespace));
+  }
+
+  hold(contender: Contender, { remote, awaits = [], usedByOthers }: RemoteRefusal): void {
+    const { rank, namespace } = contender;
     for (const budgetKey of awaits) {
-      const ownKey = ownKeyOf(budgetKey, namespace);
-      if (this.#heads.has(ownKey)) continue;
-      this.#heads.set(ownKey, rank);
+      if (this.isBehindOwn(contender, budgetKey)) continue;
+      this.#heads.set(ownKeyOf(budgetKey, namespace), contender);
       const used = usedByOthers?.get(budgetKey);
       const holdsUpOthers =
         used !== undefined &&
-        this.#isWorthWaiting(`${remote}/${namespace}`, { remote, head: rank.uid }, budgetKey, used);
-      if (holdsUpOthers && !this.#heads.has(budgetKey)) this.#heads.set(budgetKey, rank);
+        this.#isWorthWaiting(waitKeyOf(remote, namespace), { remote, head: rank.uid }, budgetKey, used);
+      if (holdsUpOthers && !this.#isBehind(contender, budgetKey, budgetKey)) this.#heads.set(budgetKey, contender);
     }
+  }
+
+  #isBehind(contender: Contender, budgetKey: string, headKey: string): boolean {
+    const head = this.#heads.get(headKey);
+    return !!head && this.#shares.compare(head, contender, remoteOfBudget(budgetKey)) < 0;
   }
 
   #isWorthWaiting(
@@ -100,7 +120,9 @@ export class BudgetHeads {
     if (!earlier || used < least)
       this.#deadlines.after(`budget ${key}`, this.#patienceMsOn(remote), this.#requestCycle);
     leastUsedByOthers.set(budgetKey, used < least ? used : least);
-    this.#waits.set(key, { remote, leastUsedByOthers, lastCycle: this.#cycle, head });
+    const wait = { remote, leastUsedByOthers, lastCycle: this.#cycle, head };
+    this.#waits.set(key, wait);
+    this.#ongoing.set(key, wait);
     this.#deadlines.clear(`budget-memory ${key}`);
     return this.#deadlines.has(`budget ${key}`);
   }

@@ -27,6 +27,11 @@ export class Changes {
     for (const similar of this.#byKind.values()) for (const { room } of similar) if (room) yield room.nodeName;
   }
 
+  /** The home namespaces that some change bears on alone. */
+  *namespaces(): Iterable<string> {
+    for (const [change] of this.#byKind.values()) if (change?.homeNamespace) yield change.homeNamespace;
+  }
+
   add(change: ClusterChange): void {
     const key = `${change.kind} ${change.cluster} ${change.homeNamespace}`;
     const similar = this.#byKind.get(key);

@@ -11,7 +11,7 @@ import {
   reserve,
 } from './deciding.ts';
 import type { Pacer, TurnContext } from './pacer.ts';
-import type { QueuedPod, Shape } from './queue.ts';
+import type { QueuedPod, Shape } from './shapes.ts';
 import { restoreRecordedRoom } from './restoring.ts';
 import type { SchedulingState } from './state.ts';
 import { turnOf } from './turns.ts';
@@ -21,7 +21,7 @@ import { turnOf } from './turns.ts';
  * long turn between cycles.
  */
 export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
-  const { queue, gangs, nominations, homeRoom } = state;
+  const { queue, gangs, nominations, homeRoom, keptRoom } = state;
   // 1. Take in the events that have come since the last cycle.
   yield* state.takeInEvents();
   yield* gangs.settle();
@@ -37,7 +37,8 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
   nominations.settle();
   yield* gangs.settle();
 
-  // 4. Give a turn to each waiting workload whose refusals may have been lifted, by priority and then age.
+  // 4. Give a turn to each waiting workload whose refusals may have been lifted, by priority and then age. On a remote with
+  // Fair sharing, a workload defers to those of teams with lower shares.
   const spilling = new Set<Shape>();
   for (const queued of queue.inOrder()) {
     const clusters = clustersToAsk(queued.shape, state);
@@ -48,6 +49,9 @@ export function* runCycle(state: SchedulingState, pacer: Pacer): Sliced<void> {
       );
     yield;
   }
+
+  // 5. On each such remote, keep room for the first pod that still waits.
+  keptRoom.review();
 }
 
 /** One workload's turn: it gets room, has room made for it, or goes on waiting. */
@@ -73,6 +77,7 @@ function* scheduleOne(
   if (decision.kind !== 'wait') {
     const holds = !context.wasPaused || decisionHolds(turn.workload, decision, transaction, state);
     transaction.abort();
+    if (holds && queue.defers(queued.shape, decision.kind === 'home' ? HOME : decision.placement.remote)) return;
     return holds ? reserve(queued, turn, decision, state, spilling) : queue.retry(turn.key);
   }
 

@@ -11,7 +11,7 @@ import type { Transaction } from '../placement/transaction.ts';
 import { podsWithNodes, type Workload } from '../placement/workload.ts';
 import { groupKeyOf } from '../translation/groups.ts';
 import { freeRoomAtHome, whyAwaitsFirstPeer } from './gated-pods.ts';
-import type { QueuedPod, Shape } from './queue.ts';
+import type { QueuedPod, Shape } from './shapes.ts';
 import { reservationAtHome } from './reservations.ts';
 import { waitsForAutoscaler } from './standing.ts';
 import type { SchedulingState } from './state.ts';
@@ -171,7 +171,7 @@ export function reserve(
     transaction.commit();
   });
   nominations.drop(key);
-  state.queue.budgetHeads.notePlaced(key);
+  state.queue.budgetHeads.notePlaced(key, queued.shape.namespace, state.remotes.keys());
   if (vacancy) gangs.vacancies.close(vacancy);
   const { remote: cluster, domains } = decision.kind === 'remote' ? decision.placement : { ...decision, remote: HOME };
   if (gang) gangs.place(gang, { cluster, domains });

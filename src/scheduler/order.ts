@@ -33,13 +33,26 @@ export function rankOf(pod: Pod, isCommitted: boolean, hadRoom = false, firstSee
 export const lowestPriorityOf = (pods: Pod[]): number =>
   pods.reduce((lowest, { spec }) => Math.min(lowest, spec.priority ?? 0), Infinity);
 
-/** It is negative if the first pod goes first: by priority, and then by age. */
-export function compareRanks(first: Rank, second: Rank): number {
+/** A waiting pod or gang, as far as its place in the queue goes. */
+export interface Contender {
+  rank: Rank;
+  namespace: string;
+}
+
+/** Compares all that counts for more than a pod's age, and than its team's share. */
+export function compareUrgency(first: Rank, second: Rank): number {
   return (
     Number(!!first.isLast) - Number(!!second.isLast) ||
     Number(second.isCommitted) - Number(first.isCommitted) ||
     Number(second.hadRoom) - Number(first.hadRoom) ||
-    second.priority - first.priority ||
+    second.priority - first.priority
+  );
+}
+
+/** It is negative if the first pod goes first: by priority, and then by age. */
+export function compareRanks(first: Rank, second: Rank): number {
+  return (
+    compareUrgency(first, second) ||
     first.createdMs - second.createdMs ||
     first.admittedMs - second.admittedMs ||
     Number(first.uid > second.uid) - Number(first.uid < second.uid)
@@ -47,11 +60,15 @@ export function compareRanks(first: Rank, second: Rank): number {
 }
 
 /** Where a value of this rank belongs in a sorted list, which is also where it is if the list has it. */
-export function indexFor<T>(sorted: T[], rank: Rank, rankOfItem: (item: T) => Rank): number {
+export const indexFor = <T>(sorted: T[], rank: Rank, rankOfItem: (item: T) => Rank): number =>
+  indexWhere(sorted, (item) => compareRanks(rankOfItem(item), rank) >= 0);
+
+/** The first index from which the test holds for the rest of the list. */
+export function indexWhere<T>(sorted: T[], isReached: (item: T) => boolean): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (compareRanks(rankOfItem(sorted[middle] as T), rank) < 0) low = middle + 1;
+    if (!isReached(sorted[middle] as T)) low = middle + 1;
     else high = middle;
   }
   return low;

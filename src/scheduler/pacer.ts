@@ -1,7 +1,7 @@
 import { Listeners } from '../kube/listeners.ts';
 import { SLICE_MS, type Sliced } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
-import type { QueuedPod } from './queue.ts';
+import type { QueuedPod } from './shapes.ts';
 import type { SchedulingState } from './state.ts';
 
 /** After a cycle, or a turn that had to be paused, that work rests this many times as long as it took. */

@@ -1,4 +1,3 @@
-import TinyQueue from 'tinyqueue';
 import { sameJson } from '../api/equality.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
@@ -8,72 +7,29 @@ import type { RemoteRefusal } from '../placement/workload.ts';
 import type { BudgetHeads } from './budget-heads.ts';
 import { Changes, type Effect } from './changes.ts';
 import type { Deadlines } from './deadlines.ts';
+import { Lines } from './fair/lines.ts';
+import type { Shares } from './fair/shares.ts';
 import { compareRanks, indexFor, type Rank } from './order.ts';
+import {
+  contenderOf,
+  emptyShape,
+  firstRankOf,
+  type ParkedShape,
+  type QueuedPod,
+  type Shape,
+  type ShapeView,
+  type Traits,
+} from './shapes.ts';
 import { SleepingShapes } from './sleeping-shapes.ts';
+import { TurnOrder } from './turn-order.ts';
 
-export interface QueuedPod {
-  pod: Pod;
-  readonly rank: Rank;
-  readonly shape: Shape;
-}
-
-/** What the pods of one shape have in common. */
-export interface Traits {
-  readonly key: string;
-  /** The remote whose virtual node they are on already, and so the only one that they can use. */
-  readonly committedTo?: string;
-  /** The remote that their gang is placed on, or on which pods are being preempted for them. */
-  readonly onlyOn?: string;
-  /** The entry stands for a whole gang. Its pod is the oldest member, and its rank has the gang's key as its UID. */
-  readonly isGang?: boolean;
-  /** How many of the gang's members need room. */
-  readonly membersInNeed?: number;
-  /** They are behind the placement gate, so the leader also decides whether they go to home's scheduler. */
-  readonly mayGoHome?: boolean;
-
-  /** They hold their place at a budget: no pod behind them gets a resource that they wait for. */
-  queuesForBudgets: boolean;
-}
-
-/** Waiting pods that would all get the same answer. */
-export interface Shape extends Traits {
-  readonly namespace: string;
-  /** The first is the next to go. */
-  readonly pods: QueuedPod[];
-  /** The refusals that still stand, by remote. A remote that has none here is asked again. */
-  readonly refusals: Map<string, RemoteRefusal>;
-  /** Those of its last refusals by which it holds a place at a budget, also while it is being asked again. */
-  budgetWaits: RemoteRefusal[];
-  /** It is set once the shape's turn has been interrupted, and collects the changes that the turn may not have seen. */
-  missed?: Changes;
-  isPaused?: boolean;
-  /** The key of the deadline at which it is tried again, although nothing that is likely to help it has happened. */
-  readonly secondLook: string;
-}
-
-export type ShapeView = Readonly<Pick<Shape, 'key' | 'committedTo'>> & {
-  readonly pods: readonly Readonly<Pick<QueuedPod, 'pod' | 'rank'>>[];
-};
-
-/** A shape that fits nowhere, with each remote's reason. */
-export interface ParkedShape {
-  shape: ShapeView;
-  refusals: RemoteRefusal[];
-}
+export type { Traits } from './shapes.ts';
 
 /** A costly shape that has passed over a change as unlikely to help it is tried again after this long all the same. */
 const SECOND_LOOK_MS = 60_000;
 
-const emptyShape = (traits: Traits, namespace: string): Shape => ({
-  ...traits,
-  namespace,
-  pods: [],
-  refusals: new Map(),
-  budgetWaits: [],
-  secondLook: `shape ${traits.key}`,
-});
-
-const firstRankOf = (shape: Shape): Rank => (shape.pods[0] as QueuedPod).rank;
+/** Under Fair sharing, a pod that may run at home has a place at the remote's budget too. */
+const holdsPlace = ({ queuesForBudgets }: Shape, { line }: RemoteRefusal): boolean => queuesForBudgets || !!line;
 
 /** Every pod that waits for a remote, grouped by shape, so that an event costs the same however many pods wait. */
 export class WaitingQueue {
@@ -89,10 +45,16 @@ export class WaitingQueue {
   /** What has happened since the last cycle began. */
   #changes = new Changes();
   readonly budgetHeads: BudgetHeads;
+  readonly lines: Lines;
+  readonly #shares: Shares;
   readonly #dependOnHome = new Set<Shape>();
+  /** It is set while a cycle is giving turns. */
+  #turns: TurnOrder | undefined;
 
-  constructor(deadlines: Deadlines, requestCycle: () => void, budgetHeads: BudgetHeads) {
+  constructor(deadlines: Deadlines, requestCycle: () => void, budgetHeads: BudgetHeads, shares: Shares) {
     this.budgetHeads = budgetHeads;
+    this.lines = new Lines(shares, (shape, remote) => this.#promote(shape, remote));
+    this.#shares = shares;
     this.#deadlines = deadlines;
     this.#requestCycle = requestCycle;
   }
@@ -157,6 +119,7 @@ export class WaitingQueue {
     this.#shapes.set(shape.key, shape);
     this.#pods.set(rank.uid, added);
     this.#memberships.set(rank.uid, shape);
+    if (index === 0) this.lines.noteFirstPod(shape);
     return wasFirst || index === 0;
   }
 
@@ -168,6 +131,7 @@ export class WaitingQueue {
     const index = indexFor(shape.pods, rank, (each) => each.rank);
     shape.pods.splice(index, 1);
     this.#pods.delete(uid);
+    if (index === 0) this.lines.noteFirstPod(shape);
     this.#memberships.set(uid, undefined);
     if (shape.pods.length === 0) {
       this.#shapes.delete(shape.key);
@@ -203,13 +167,23 @@ export class WaitingQueue {
     const changes = this.#changes;
     this.#changes = new Changes();
     this.budgetHeads.beginCycle();
-    const due = this.#dueAfter(changes);
-    const turns = new TinyQueue(
-      due.map((shape) => ({ shape, rank: firstRankOf(shape) })),
-      (first, second) => compareRanks(first.rank, second.rank),
-    );
-    for (let turn = turns.pop(); turn; turn = turns.pop()) {
-      const { shape } = turn;
+    const turns = (this.#turns = new TurnOrder(this.#shares));
+    try {
+      for (const shape of this.#dueAfter(changes)) turns.add(shape);
+      yield* this.#takeTurns(turns, changes);
+    } finally {
+      if (this.#turns === turns) this.#turns = undefined;
+    }
+    this.budgetHeads.endCycle();
+  }
+
+  /** Whether the shape whose turn it is must let a team with a lower share try that cluster first. It then gets another turn. */
+  defers(shape: Shape, cluster: string): boolean {
+    return this.#turns?.defers(shape, cluster) ?? false;
+  }
+
+  *#takeTurns(turns: TurnOrder, changes: Changes): Iterable<QueuedPod> {
+    for (let shape = turns.next(); shape; shape = turns.next()) {
       // An earlier turn may have emptied the shape, by placing the gang that its pods belong to.
       const [first] = shape.pods;
       if (!first) continue;
@@ -222,9 +196,8 @@ export class WaitingQueue {
       shape.missed = undefined;
       yield first;
       const [next] = shape.pods;
-      if (next && next !== first) turns.push({ shape, rank: next.rank });
+      if (next !== first) turns.add(shape);
     }
-    this.budgetHeads.endCycle();
   }
 
   /** Other work is about to run in the middle of the shape's turn. A retry that it asks for must outlast that turn. */
@@ -254,12 +227,32 @@ export class WaitingQueue {
     else this.#dependOnHome.delete(shape);
     shape.budgetWaits = standing.filter(({ awaits }) => awaits);
     this.#holdPlaceAtBudgets(shape);
+    this.lines.assign(shape, this.#linesFor(shape, standing));
     const earlier = this.#parked.get(shape.key)?.refusals;
     if (renewed.length === 0 && earlier?.length === shape.refusals.size) return;
     const refusals = standing
-      .map(({ isWorthRetrying, retryGroup, usedByOthers, ...shown }) => shown)
+      .map(({ isWorthRetrying, retryGroup, usedByOthers, line, ...shown }) => shown)
       .sort((first, second) => (first.remote < second.remote ? -1 : 1));
     if (!sameJson(refusals, earlier)) this.#parked.set(shape.key, { shape, refusals });
+  }
+
+  /** A shape that is held up by a cause of its own must not keep others asleep behind it. */
+  #linesFor(shape: Shape, refusals: RemoteRefusal[]): Map<string, string> {
+    const { isLast, isCommitted } = firstRankOf(shape);
+    const isBehindOwn = (budgetKey: string) => this.budgetHeads.isBehindOwn(contenderOf(shape), budgetKey);
+    const keys = new Map<string, string>();
+    for (const { remote, line, awaits } of isLast || isCommitted ? [] : refusals)
+      if (line && !awaits?.some(isBehindOwn)) keys.set(remote, line.key);
+    return keys;
+  }
+
+  /** The shape has come to the front of its line, so that remote is asked again, in this cycle if one is under way. */
+  #promote(shape: Shape, remote: string): void {
+    this.#wake(shape);
+    shape.refusals.delete(remote);
+    shape.missed?.noteEverything();
+    if (this.#turns && !shape.isPaused) this.#turns.add(shape);
+    else this.#requestCycle();
   }
 
   /** Wakes the shapes that need a turn after these changes, and returns them. All others sleep. */
@@ -279,12 +272,13 @@ export class WaitingQueue {
     this.#awake.add(shape);
   }
 
-  /** Whether the shape is parked, none of the changes concerns it, and it holds no place at a budget. */
+  /** Whether the shape is parked, none of the changes concerns it, and it is first at no budget and in no line. */
   #isUnaffected(shape: Shape, changes: Changes): boolean {
     const { key, refusals, missed, mayGoHome } = shape;
     if (missed || mayGoHome || refusals.size !== this.#parked.get(key)?.refusals.length) return false;
     for (const refusal of refusals.values()) {
-      const effect = refusal.awaits ? 'likely' : changes.effectOn(refusal, shape);
+      const isAlwaysDue = (refusal.awaits ?? refusal.line) && !this.lines.isBehind(shape, refusal.remote);
+      const effect = isAlwaysDue ? 'likely' : this.#effectOn(refusal, shape, changes);
       if (effect !== 'none' && !(effect === 'unlikely' && this.#deadlines.has(shape.secondLook))) return false;
     }
     return refusals.size > 0;
@@ -298,8 +292,8 @@ export class WaitingQueue {
   }
 
   #holdPlaceAtBudgets(shape: Shape): void {
-    if (!shape.queuesForBudgets || shape.pods.length === 0) return;
-    for (const refusal of shape.budgetWaits) this.budgetHeads.hold(firstRankOf(shape), shape.namespace, refusal);
+    for (const refusal of shape.pods.length > 0 ? shape.budgetWaits : [])
+      if (holdsPlace(shape, refusal)) this.budgetHeads.hold(contenderOf(shape), refusal);
   }
 
   #dropLiftedRefusals(shape: Shape, changes: Changes): void {
@@ -314,11 +308,13 @@ export class WaitingQueue {
   #effectOn(refusal: RemoteRefusal, shape: Shape, changes: Changes): Effect {
     const effect = changes.effectOn(refusal, shape);
     const { awaits, remote, isWorthRetrying } = refusal;
+    if (effect !== 'rules' && this.lines.isBehind(shape, remote)) return 'none';
     if (!awaits || effect === 'rules') return effect;
     // Only the first in a budget's queue is asked again, so a long queue costs no more than a short one.
-    if (shape.queuesForBudgets && awaits.every((key) => this.budgetHeads.has(key, shape.namespace))) return 'none';
+    const isBlockedAt = holdsPlace(shape, refusal) && this.budgetHeads.blockerOf(firstRankOf(shape), shape.namespace);
+    if (isBlockedAt && awaits.every(isBlockedAt)) return 'none';
     // The pod that it waited behind may have left the queue, which is no change in any cluster.
-    const mayHaveItsTurn = shape.queuesForBudgets || (shape.committedTo ?? shape.onlyOn) !== undefined;
+    const mayHaveItsTurn = holdsPlace(shape, refusal) || (shape.committedTo ?? shape.onlyOn) !== undefined;
     return mayHaveItsTurn && (isWorthRetrying?.({ cluster: remote, kind: 'podRemoved' }) ?? true) ? 'likely' : effect;
   }
 }

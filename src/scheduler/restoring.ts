@@ -10,7 +10,7 @@ import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
 import { isPlacement, podsOf, podWorkload } from '../placement/workload.ts';
 import { gangRecordOf } from '../translation/gang.ts';
 import { nominationOf } from '../translation/preemption.ts';
-import type { QueuedPod } from './queue.ts';
+import type { QueuedPod } from './shapes.ts';
 import { anyNodeFor, reservationAtHome, reservationOn } from './reservations.ts';
 import { isWanted } from './standing.ts';
 import type { SchedulingState } from './state.ts';

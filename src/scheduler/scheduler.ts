@@ -37,7 +37,7 @@ export type { GangView } from './gangs/gang.ts';
 export type { GangStatus } from './gangs/status.ts';
 export type { NominationView } from './preemption/nominations.ts';
 export type { Vacancy } from './gangs/vacancies.ts';
-export type { ParkedShape, ShapeView } from './queue.ts';
+export type { ParkedShape, ShapeView } from './shapes.ts';
 export type { Obstacle } from './setbacks.ts';
 export type { Supposition } from './suppositions.ts';
 
@@ -54,13 +54,14 @@ export type Assignment =
 
 /**
  * Promises room. Only the leader has one, so no room is ever promised twice. Its state is private: the rest of Spillway
- * has the four read-only views, and the commands below.
+ * has the read-only views, and the commands below.
  */
 export class Scheduler {
   readonly reservations: Views['reservations'];
   readonly queue: Views['queue'];
   readonly gangs: Views['gangs'];
   readonly preemptions: Views['preemptions'];
+  readonly shares: Views['shares'];
   readonly #state: SchedulingState;
   readonly #pacer: Pacer;
   readonly #onAnswer: SchedulerOptions['onAnswer'];
@@ -79,6 +80,7 @@ export class Scheduler {
       queue: this.queue,
       gangs: this.gangs,
       preemptions: this.preemptions,
+      shares: this.shares,
     } = viewsOf(this.#state));
   }
 
@@ -219,6 +221,7 @@ export class Scheduler {
       return 'the namespace may no longer use this remote, so its volumes there cannot grow: offload it again';
     const budgets = [
       ...namespaceBudget(homeNamespace, policy.spec.budget, undefined),
+      ...this.infoOf(remote).sharedBudgetOf(homeNamespace),
       ...clusterBudget(remote.name, remote.cluster.spec.budget, new Map()),
     ].map((budget) => withStorageUsed(budget, [], this.infoOf(remote).storage));
     const spent = budgets.map((budget) => checkBudget(withStorage(undefined, bytes), budget)).find(Boolean);

@@ -1,20 +1,21 @@
 import type { Changes } from './changes.ts';
-import type { Shape } from './queue.ts';
+import type { Shape } from './shapes.ts';
 
-/** The shapes of one group are concerned by the same changes, apart from those on their own nodes. */
-function groupKeyOf({ key, namespace, refusals }: Shape, hasSecondLook: boolean): string {
-  const parts = Array.from(refusals.values(), ({ remote, reason, causes = [reason], isWorthRetrying, retryGroup }) => [
-    remote,
-    causes,
-    isWorthRetrying && (retryGroup?.key ?? key),
-  ]);
-  return JSON.stringify([namespace, hasSecondLook, parts]);
+/** The shapes of one group are concerned by the same changes, apart from those on their own nodes and in their own namespaces. */
+function groupKeyOf({ key, refusals }: Shape, hasSecondLook: boolean): string {
+  const parts = Array.from(
+    refusals.values(),
+    ({ remote, reason, causes = [reason], isWorthRetrying, retryGroup, line }) =>
+      line ? [remote] : [remote, causes, isWorthRetrying && (retryGroup?.key ?? key)],
+  );
+  return JSON.stringify([hasSecondLook, parts]);
 }
 
 /** The parked shapes that only a change in a cluster can help. A cycle looks at one of each group, and not at them all. */
 export class SleepingShapes {
   readonly #groups = new Map<string, Set<Shape>>();
   readonly #byNode = new Map<string, Set<Shape>>();
+  readonly #byNamespace = new Map<string, Set<Shape>>();
   readonly #entries = new Map<Shape, { group: string; nodes: string[] }>();
 
   add(shape: Shape, hasSecondLook: boolean): void {
@@ -22,6 +23,7 @@ export class SleepingShapes {
     const nodes = [...shape.refusals.values()].flatMap(({ retryGroup }) => retryGroup?.ownNodes ?? []);
     this.#entries.set(shape, { group, nodes });
     addTo(this.#groups, group, shape);
+    addTo(this.#byNamespace, shape.namespace, shape);
     for (const node of nodes) addTo(this.#byNode, node, shape);
   }
 
@@ -30,6 +32,7 @@ export class SleepingShapes {
     if (!entry) return;
     this.#entries.delete(shape);
     deleteFrom(this.#groups, entry.group, shape);
+    deleteFrom(this.#byNamespace, shape.namespace, shape);
     for (const node of entry.nodes) deleteFrom(this.#byNode, node, shape);
   }
 
@@ -42,6 +45,8 @@ export class SleepingShapes {
       if (first && isConcerned(first)) for (const shape of group) candidates.add(shape);
     }
     for (const node of changes.nodeNames()) for (const shape of this.#byNode.get(node) ?? []) candidates.add(shape);
+    for (const namespace of changes.namespaces())
+      for (const shape of this.#byNamespace.get(namespace) ?? []) candidates.add(shape);
     return [...candidates].filter(isConcerned);
   }
 }

@@ -18,15 +18,18 @@ import { destinationOf, type RemoteInfo } from '../placement/remote-info.ts';
 import { homeKeyOf, type Reservation, type ReservationChange } from '../placement/reservation.ts';
 import { finish, isTimeToYield, type Sliced } from '../placement/slices.ts';
 import type { Transaction } from '../placement/transaction.ts';
-import { podsWithNodes, type Placement, type Workload } from '../placement/workload.ts';
+import { podsWithNodes, type Placement, type Standing, type Workload } from '../placement/workload.ts';
 import { claimGroupKeyOf, groupKeyOf } from '../translation/groups.ts';
 import { isDamaged } from '../translation/originals.ts';
 import { recordOf } from '../translation/status.ts';
 import { BudgetHeads } from './budget-heads.ts';
 import { watchClusters, type SchedulerEvents } from './cluster-events.ts';
 import { Deadlines } from './deadlines.ts';
+import { KeptRoom } from './fair/kept-room.ts';
+import { Shares } from './fair/shares.ts';
 import { Gangs } from './gangs/gangs.ts';
 import { HomeRoom } from './home-room.ts';
+import type { Contender } from './order.ts';
 import type { SchedulerOptions, SchedulerParts } from './parts.ts';
 import { PodTracker } from './pod-tracker.ts';
 import { Nominations } from './preemption/nominations.ts';
@@ -39,6 +42,7 @@ import { remoteInfoOf } from './remote-info.ts';
 import { moveToRealNodes, reservationAtHome, reservationOn } from './reservations.ts';
 import { Setbacks } from './setbacks.ts';
 import { awaitsClaims, hasOwnGate, isWanted, schedulerRefusalOf, type HasExtender } from './standing.ts';
+import { watchTeams } from './teams.ts';
 import { BINDING_MS, pendingTimeoutMsOn, TimeLimits } from './time-limits.ts';
 
 /** A pod that was given room and was not bound in time, for some reason of its own, lets others go first. */
@@ -58,6 +62,8 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
   readonly retryRequests = new Store<number>();
   readonly deadlines: Deadlines;
   readonly queue: WaitingQueue;
+  readonly shares: Shares;
+  readonly keptRoom: KeptRoom;
   readonly setbacks: Setbacks;
   readonly tracker: PodTracker;
   readonly homeRoom: HomeRoom;
@@ -96,10 +102,11 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.deadlines = new Deadlines(this.clock, (error, key) =>
       this.blame(error, this.home.podsByUid.get(key.split(' ')[1] ?? '')),
     );
-    const budgetHeads = new BudgetHeads(this.deadlines, this.requestCycle, (remote) =>
+    const shares = (this.shares = new Shares(this));
+    const budgetHeads = new BudgetHeads(this.deadlines, shares, this.requestCycle, (remote) =>
       pendingTimeoutMsOn(this.remotes, remote),
     );
-    this.queue = new WaitingQueue(this.deadlines, this.requestCycle, budgetHeads);
+    this.queue = new WaitingQueue(this.deadlines, this.requestCycle, budgetHeads, shares);
     this.setbacks = new Setbacks({
       ...options,
       deadlines: this.deadlines,
@@ -125,6 +132,12 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     this.nominations = new Nominations({ ...parts, gangs });
     this.preemptor = new Preemptor({ ...parts, gangs, nominations: this.nominations });
     this.homeRoom = new HomeRoom(parts);
+    this.keptRoom = new KeptRoom({
+      ...parts,
+      shares,
+      lines: queue.lines,
+      onReleased: (cluster) => this.clusterChanged({ cluster, kind: 'podRemoved' }),
+    });
     this.relayRoom = new RelayRoom(parts);
     this.#timeLimits = new TimeLimits({ ...parts, gangs });
     this.tracker = new PodTracker({
@@ -149,6 +162,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
 
   /** Builds the state from the caches, and follows them until the signal aborts. The inventories are then left clean. */
   follow(signal: AbortSignal): void {
+    watchTeams(this, signal);
     watchClusters(this.home, this.remotes, this, signal);
     for (const uid of this.home.podsByUid.keys()) if (!this.#stalePods.has(uid)) this.#stalePods.set(uid, undefined);
     this.requestCycle();
@@ -166,6 +180,14 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     const peersAt = group && this.ledger.clusterOfPeers(group, isOwn);
     const promisedToClaim = (claim: string) => this.ledger.clusterOfPeers(claimGroupKeyOf(pod, claim), isOwn);
     return this.home.eligibilityOf(pod, { peersAt, promisedToClaim, domains: gang?.status.placement?.domains });
+  }
+
+  /** What the pods that are ahead of this one in the queue keep from it. */
+  keptFrom(contender: Contender): Pick<Standing, 'isBlockedByEarlierPod' | 'keptRoomOn'> {
+    return {
+      isBlockedByEarlierPod: this.queue.budgetHeads.blockerOf(contender.rank, contender.namespace),
+      keptRoomOn: this.keptRoom.keptFrom(contender),
+    };
   }
 
   infosOf(names: Iterable<string>): RemoteInfo[] {
@@ -254,6 +276,10 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     const isAtHome = change.cluster === HOME;
     if (!isAtHome) this.preemptor.forgetSurveys();
     if (!isAtHome) this.#requestRetry(change.cluster);
+    if (change.kind === 'rulesChanged' && !change.homeNamespace && this.shares.isFair(change.cluster)) {
+      this.shares.noteNewCapacity(change.cluster);
+      this.requestCycle();
+    }
     if (isAtHome ? !this.queue.dependsOnHome && !this.homeRoom.isAnyAwaiting : this.queue.size === 0) return;
     this.queue.noteChange(change);
     this.requestCycle();
@@ -283,6 +309,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
 
   rulesChanged(namespace = ''): void {
     this.#changedNamespaces.add(namespace);
+    if (!namespace) this.shares.noteNewRules();
     for (const remote of this.remotes.keys()) this.#requestRetry(remote);
     this.requestCycle();
   }
@@ -299,6 +326,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
 
   /** Does the work that events have put off, so that a burst of them causes it only once. */
   *takeInEvents(): Sliced<void> {
+    this.shares.refresh();
     if (this.#changedNamespaces.size > 0) this.#applyChangedRules();
     for (const [uid, seenOn] of this.#stalePods) {
       this.#stalePods.delete(uid);
@@ -365,6 +393,7 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     const gang = this.gangs.of(key) ?? (previous?.copy && this.gangs.withDeparted(key));
     if (next?.phase !== previous?.phase) this.gangs.unsettle(gang);
     if (gang && previous) this.gangs.vacancies.noteRoom(gang, key, previous);
+    this.shares.noteReservation(next, previous);
     this.#timeLimits.noteReservation(next, previous, key);
     if (next?.phase !== 'assumed') this.deadlines.clear(`expiry ${key}`);
     // Pods of another group that share a claim with this one wait for as long as it leads them.

@@ -1,4 +1,4 @@
-import { isFinished, keyOf, uidOf, type Pod } from '../api/objects.ts';
+import { isFinished, keyOf, namespaceOf, uidOf, type Pod } from '../api/objects.ts';
 import type { Remote } from '../cache/remote.ts';
 import { decide, type Clusters, type Decision } from '../placement/decide.ts';
 import { devicesOf, type GivenDevices } from '../placement/devices/given.ts';
@@ -26,7 +26,7 @@ export interface Supposition {
 }
 
 export function suppositionWithout(absent: Pod[], transaction: Transaction, state: SchedulingState): Supposition {
-  const { home, remotes, queue, nominations } = state;
+  const { home, remotes, nominations } = state;
   const withCopies = new Set<Remote>();
   for (const pod of absent) {
     const occupant = home.podRecords.get(keyOf(pod.metadata))?.occupant;
@@ -39,7 +39,7 @@ export function suppositionWithout(absent: Pod[], transaction: Transaction, stat
   }
   const inQueue = (workload: Workload, first: Pod) => ({
     ...workload,
-    isBlockedByEarlierPod: queue.budgetHeads.blockerOf(rankOf(first, false), first.metadata.namespace ?? ''),
+    ...state.keptFrom({ rank: rankOf(first, false), namespace: namespaceOf(first) }),
   });
   // The victims of these pods' own nominations are not spoken for.
   const ownKeys = absent.flatMap((pod) => [uidOf(pod), gangKeyOf(pod) ?? '']);

@@ -5,7 +5,7 @@ import { gangWorkload, podWorkload, type PodSet, type Workload } from '../placem
 import { nominationOf } from '../translation/preemption.ts';
 import type { Gang } from './gangs/gang.ts';
 import { type Waiting } from './gangs/gang.ts';
-import type { QueuedPod } from './queue.ts';
+import type { QueuedPod } from './shapes.ts';
 import { withRelayRoom } from './relay-room.ts';
 import type { SchedulingState } from './state.ts';
 
@@ -27,12 +27,11 @@ function podTurn({ pod, rank, shape }: QueuedPod, state: SchedulingState): Turn 
   const gang = state.gangs.of(rank.uid);
   const vacancy = gang && state.gangs.vacancies.keyFor(gang, pod);
   const isNominated = state.ledger.get(rank.uid)?.phase === 'nominated';
+  // The member that it replaces has had its turn.
+  const kept = vacancy?.isLargeEnough ? undefined : state.keptFrom({ rank, namespace: shape.namespace });
   const standing = {
+    ...kept,
     isCommitted: shape.committedTo !== undefined,
-    // The member that it replaces has had its turn.
-    isBlockedByEarlierPod: vacancy?.isLargeEnough
-      ? undefined
-      : state.queue.budgetHeads.blockerOf(rank, shape.namespace),
     pinnedNodeOf: isNominated ? nominatedNodeOf : undefined,
   };
   const workload = podWorkload(state.eligibilityOf(pod), standing, pod);
@@ -58,7 +57,7 @@ function* gangTurn(gang: Gang, waiting: Waiting, { rank, shape }: QueuedPod, sta
   const ownRoom = withRelayRoom(state.nominations.source.get(gang.key)?.reserved ?? [], state.ledger);
   const workload = gangWorkload(podSets, {
     isCommitted: gang.status.placement !== undefined,
-    isBlockedByEarlierPod: state.queue.budgetHeads.blockerOf(rank, shape.namespace),
+    ...state.keptFrom({ rank, namespace: shape.namespace }),
     pinnedNodeOf: ownRoom.length > 0 ? nominatedNodeOf : undefined,
   });
   shape.queuesForBudgets = shape.onlyOn === undefined && !!workload.eligibility.homeRefusal;

@@ -4,6 +4,7 @@ import { readOnly } from '../kube/store.ts';
 import type { Resources } from '../matching/requests.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { homeKeyOf, type Reservation } from '../placement/reservation.ts';
+import { shareViewOf } from './fair/share-status.ts';
 import type { GangView } from './gangs/gang.ts';
 import type { NominationView } from './preemption/nominations.ts';
 import type { SchedulingState } from './state.ts';
@@ -18,6 +19,7 @@ export function viewsOf(state: SchedulingState) {
       claiming: () => ledger.claiming(),
       usedOn: (remote: string): Resources => new Map(ledger.usedOn(remote)),
       usedBy: (namespace: string): Resources => new Map(ledger.usedBy(namespace)),
+      usedByMembersOf: (clusterPolicy: string): Resources => new Map(ledger.usedByMembersOf(clusterPolicy)),
       nodeAtHome: (uid: string) => ledger.get(homeKeyOf(uid))?.occupant?.nodeName,
     },
     queue: {
@@ -36,6 +38,7 @@ export function viewsOf(state: SchedulingState) {
       retryRequests: readOnly(state.retryRequests),
       creationRefusals: readOnly(state.refusals),
     },
+    shares: shareViewOf(state.shares, queue.lines),
     gangs: {
       settled: readOnly(gangs.settled),
       vacancies: readOnly(gangs.vacancies.source),

@@ -78,13 +78,18 @@ export const CATALOGUE = {
   },
   budget_limit: {
     type: 'gauge',
-    help: 'A budget, in cores, bytes or items. The scope is "remote" or "namespace".',
+    help: 'A budget, in cores, bytes or items. The scope is "remote", "namespace", or "shared" for a ClusterOffloading\'s.',
     labels: ['scope', 'name', 'resource'],
   },
   budget_used: {
     type: 'gauge',
     help: 'How much of that budget is in use. Only the leader reports it.',
     labels: ['scope', 'name', 'resource'],
+  },
+  team_share: {
+    type: 'gauge',
+    help: 'On a remote with Fair sharing, the part that a team uses of its dominant resource, divided by its weight. The team is Namespace/NAME or ClusterOffloading/NAME. Only the leader reports it.',
+    labels: ['remote', 'team'],
   },
   resource_seconds_total: {
     type: 'counter',

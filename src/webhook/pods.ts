@@ -1,5 +1,5 @@
 import { GANG_SIZE_ANNOTATION, PREFERRED_TOPOLOGY_ANNOTATION, REQUIRED_TOPOLOGY_ANNOTATION } from '../api/names.ts';
-import { annotationBytes, MAX_ANNOTATION_BYTES, type Pod } from '../api/objects.ts';
+import { annotationBytes, MAX_ANNOTATION_BYTES, namespaceOf, type Pod } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import { unmetNeedsOn } from '../cache/offers.ts';
 import type { Remotes } from '../cache/remotes.ts';
@@ -116,6 +116,11 @@ export function admitNewPod(
   const isPlacedByUs = eligibility.policy && !eligibility.leftAlone && (eligibility.pinnedTo ?? !pod.spec.nodeName);
   if ('denial' in admission || admission.warning || !isPlacedByUs || eligibility.unplaceable || !remotes)
     return admission;
-  const neverFits = whyNeverFits(eligibility, home.inventory, knownRemotes(remotes));
+  const neverFits = whyNeverFits(
+    eligibility,
+    home.inventory,
+    knownRemotes(remotes),
+    home.teams.sharedBudgetOf(namespaceOf(pod)),
+  );
   return { ...admission, warning: neverFits ?? whyMayNotWork(eligibility, home, remotes) };
 }

@@ -75,7 +75,8 @@ export async function addWebhooksOf(clusterPolicy: ClusterPolicy, client: KubeCl
     const admitted = { [POLICY_ADMITTED_ANNOTATION]: new Date(client.clock.nowMs()).toISOString() };
     const metadata = { ...configuration.metadata, annotations: { ...configuration.metadata.annotations, ...admitted } };
     try {
-      return void (await client.replace(WebhookConfigurations, { ...configuration, metadata, webhooks }));
+      await client.replace(WebhookConfigurations, { ...configuration, metadata, webhooks });
+      return;
     } catch (error) {
       if (!hasCode(error, 409) || conflicts === MOST_CONFLICTS) throw error;
     }

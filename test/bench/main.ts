@@ -3,7 +3,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { benchDistance, benchGang } from './bursts.ts';
 import { benchDevices, benchTopology } from './devices.ts';
-import { benchHandover } from './handover.ts';
+import { benchFairHandover, benchHandover } from './handover.ts';
 import { benchHostile } from './hostile.ts';
 import { benchFleet, benchLatency, benchRelist } from './latency.ts';
 import { benchIdle, benchOffloading, benchScale } from './offloading.ts';
@@ -27,6 +27,7 @@ const BENCHMARKS = new Map(
     waiting: benchWaiting,
     budget: benchBudget,
     handover: benchHandover,
+    fair: benchFairHandover,
     restart: benchRestart,
     idle: benchIdle,
     packing: benchPacking,

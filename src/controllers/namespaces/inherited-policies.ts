@@ -51,8 +51,10 @@ export function inheritedPolicyController({
     if (isFromWinner && sameJson(policy.spec, wanted?.spec)) return undefined;
     if (!isFromWinner && (await isStillInherited(name))) return undefined;
     // A policy cannot change the name of its remote namespace, so it is then made anew.
-    if (wanted?.spec.namespaceMappingStrategy !== policy.spec.namespaceMappingStrategy)
-      return void (await homeClient.deleteUnchanged(Policies, policy));
+    if (wanted?.spec.namespaceMappingStrategy !== policy.spec.namespaceMappingStrategy) {
+      await homeClient.deleteUnchanged(Policies, policy);
+      return undefined;
+    }
     const ownerReferences = [...(otherOwnersOf(policy) ?? []), ...(wanted.metadata.ownerReferences ?? [])];
     const changed = { ...policy, metadata: { ...policy.metadata, ownerReferences }, spec: wanted.spec };
     home.policies.assume(await homeClient.replace(Policies, changed));

@@ -1,7 +1,7 @@
 import { sameApartFromUsage, sameJson, unlessEmpty } from '../../api/equality.ts';
 import { POLICY_ADMITTED_ANNOTATION, PREFERENCE_LABEL } from '../../api/names.ts';
 import { namespaceOf, refOf, timeMs, type Labels, type Namespace } from '../../api/objects.ts';
-import { hasNamespaceLabels, namespaceLabelsFor, type Holding } from '../../api/policy.ts';
+import { hasNamespaceLabels, namespaceLabelsFor, type Holding, type Shares } from '../../api/policy.ts';
 import { policyAt, type HomeCache } from '../../cache/home-cache.ts';
 import type { Remote } from '../../cache/remote.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -25,6 +25,7 @@ interface PolicyParts {
   clock: Clock;
   infoOf: (remote: Remote) => RemoteInfo;
   reservations: Scheduler['reservations'];
+  shares: Scheduler['shares'];
   namespaceOutcomes: NamespaceOutcomes;
 }
 
@@ -50,10 +51,11 @@ async function reconcileLabels(
 
 /** Keeps each policy's status, and the labels that send its namespace's pods to the webhook. Its keys are namespaces. */
 export function policyController(parts: PolicyParts): Controller {
-  const { home, homeClient, remotes, infoOf, reservations, namespaceOutcomes } = parts;
+  const { home, homeClient, remotes, infoOf, reservations, shares, namespaceOutcomes } = parts;
   const offloaded = () => [...home.policies.values()].map(namespaceOf);
   /** Each namespace's usage as of the last sample. */
   let usages = new Map<string, Labels>();
+  let sampledShares = new Map<string, Shares | undefined>();
 
   /** For a remote whose objects are not known just now, what the status has stands. */
   function holdingsOf(name: string): Holding[] | undefined {
@@ -71,11 +73,15 @@ export function policyController(parts: PolicyParts): Controller {
     const usedBy = (name: string) =>
       withStorage(reservations.usedBy(name), home.storage.bytesUsed({ homeNamespace: name }));
     usages = new Map(offloaded().map((name) => [name, usageStatus(usedBy(name))]));
+    sampledShares = new Map(offloaded().map((name) => [name, shares.ofNamespace(name)]));
     // Who has a one-namespace remote also changes with the pods, and with other policies.
     const isAnyShared = [...remotes.values()].some(({ cluster }) => cluster.spec.namespace);
     return offloaded().filter((name) => {
-      const { usage, holdings } = home.policyOf(name)?.status ?? {};
-      return isAnyShared || !sameJson([usages.get(name), holdingsOf(name)], [usage, holdings]);
+      const { usage, holdings, shares: shown } = home.policyOf(name)?.status ?? {};
+      return (
+        isAnyShared ||
+        !sameJson([usages.get(name), holdingsOf(name), sampledShares.get(name)], [usage, holdings, shown])
+      );
     });
   }
 
@@ -99,6 +105,7 @@ export function policyController(parts: PolicyParts): Controller {
         homeId: home.id,
         nowMs: parts.clock.nowMs(),
         usage,
+        shares: sampledShares.get(name),
         holdings: holdingsOf(name),
         selected,
       });

@@ -52,6 +52,7 @@ const overlaid = (refusal: RemoteRefusal, reason: Reason, text: string): RemoteR
   ...refusal,
   reason,
   causes: refusal.causes ?? [refusal.reason],
+  line: undefined,
   message: `${refusal.message}. ${text}`,
 });
 
@@ -274,11 +275,14 @@ export class Preemptor {
       gangKeyOf(pods[0] as Pod),
       namespaceOf(pods[0] as Pod),
     ];
-    // The namespace's pods that are stopping on other remotes free a share of its budget.
-    const others = home.policyOf(namespace)?.spec.budget ? [...remotes.values()].filter((each) => each !== here) : [];
+    // The pods that are stopping on other remotes free a share of the namespace's budget, or of the one that it shares.
+    const team = home.teams.clusterPolicyOf(namespace);
+    const hasBudget = home.policyOf(namespace)?.spec.budget ?? team?.spec.sharedBudget;
+    const others = hasBudget ? [...remotes.values()].filter((each) => each !== here) : [];
+    const sharesBudget = (other: string) => !!team?.spec.sharedBudget && home.teams.clusterPolicyOf(other) === team;
     const elsewhere = others
       .flatMap((remote) => this.#surveyOf(remote).departing)
-      .filter(({ homeNamespace }) => homeNamespace === namespace);
+      .filter(({ homeNamespace }) => homeNamespace === namespace || sharesBudget(homeNamespace));
     return [...this.#surveyOf(here).departing, ...elsewhere]
       .filter((each) => each.priority < priority || (each.keptFor ?? ownGang) === ownGang)
       .map(({ key }) => key);

@@ -71,6 +71,13 @@ const someHouseRules = (random) => ({
   refuses: random.chance(0.3) ? (pod) => pod.metadata.labels?.[UNWELCOME_LABEL] !== undefined : undefined,
 });
 
+/** The spec of a ClusterOffloading. */
+export const aTeamSpec = (random) => ({
+  policy: aPolicySpec(random),
+  sharedBudget: aBudget(random, 0.8),
+  weight: random.between(1, 3),
+});
+
 /** The two arguments of `aWorld`. Home is full or nearly so, or else has one more node that the workloads fill. */
 export function aFleet(random) {
   const remoteNames = REMOTE_NAMES.slice(0, random.between(2, 3));

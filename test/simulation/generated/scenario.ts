@@ -14,9 +14,10 @@ import {
 import { Random } from '../random.ts';
 import { isRelay } from '../stand-ins/gateways.ts';
 import { hasEnded } from '../stand-ins/jobs.ts';
+import { aClusterOffloading, createNamespace, watchSharedBudgets } from '../teams.ts';
 import { startWorld, World } from '../world.ts';
 import { FAULTS } from './faults.ts';
-import { aFleet } from './fleet.ts';
+import { aFleet, aTeamSpec } from './fleet.ts';
 import { besiege, TRICKS } from './hostile-tenant.ts';
 import { SQUEEZES } from './squeezes.ts';
 import { batchJob, WORKLOADS } from './workloads.ts';
@@ -134,6 +135,16 @@ class Scenario {
   }
 }
 
+/** Gives two more namespaces their policy through a ClusterOffloading. */
+async function addTeam(world, random) {
+  const members = ['ci-1', 'ci-2'];
+  watchSharedBudgets(world);
+  world.home.create(aClusterOffloading('ci', aTeamSpec(random)));
+  for (const name of members) createNamespace(world, name, { team: 'ci' });
+  await world.until(() => members.every((name) => world.policyOf(name)?.status));
+  world.count('install: a ClusterOffloading');
+}
+
 /** Counts what Spillway has really done, as the API servers show it. */
 function countFeatures(world) {
   world.count('pods', 0);
@@ -185,12 +196,15 @@ export async function runSeed(seed, { isTraced = false, busyMs } = {}) {
   const random = new Random(seed).fork();
   const { objects, options } = aFleet(random);
   if (seed % 7 === 0) options.rules.east.podsLingerMs = 20_000;
+  for (const name of [[], ['east'], [], [], ['east', 'west']][seed % 5]) options.remotes[name].sharing = 'Fair';
   const world = new World(Object.keys(options.remotes), { ...options, seed, isTraced, keepsGoing: true });
   const hash = isTraced ? digestWrites(world) : undefined;
   world.replicas.slownessMs = random.pick([0, 0, 1, 8, 100]);
   world.count(`install: ${options.oneScheduler ? 'one scheduler' : 'two schedulers'}, replicas: ${options.replicas}`);
+  if (options.remotes.east.sharing) world.count('install: Fair sharing');
   try {
     await startWorld(world, objects, options);
+    if (seed % 4 === 1) await addTeam(world, random);
     countFeatures(world);
     // A stream of short pods would hide a missed wake-up, so every fourth seed has none.
     const scenario = new Scenario(world, random, seed % 4 !== 0);

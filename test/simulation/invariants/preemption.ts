@@ -7,6 +7,7 @@ import { Grouping } from '../grouping.ts';
 import { gangKeyOf, homeUidOf, isActive, isPreempted, isTrue, nominatedOn, priorityOf, remoteOf } from '../pods.ts';
 import { podsUnder } from '../stand-ins/disruption-budgets.ts';
 import { antiAffinityOf } from '../stand-ins/node-usage.ts';
+import { clusterOffloadingOf } from '../teams.ts';
 import { isRefusedBy } from './room.ts';
 
 /** Spillway is expected to know of a pod that has run for this long. */
@@ -19,7 +20,10 @@ const isPlain = (pod) =>
 
 /** Whether nothing but the free room of one node stands between the pod and the remote. */
 function lacksOnlyRoom(world, remote, pod) {
-  const budget = world.policyOf(pod.metadata.namespace)?.spec.budget ?? world.remoteCluster(remote.name).spec.budget;
+  const budget =
+    world.policyOf(pod.metadata.namespace)?.spec.budget ??
+    clusterOffloadingOf(world, pod.metadata.namespace)?.spec.sharedBudget ??
+    world.remoteCluster(remote.name).spec.budget;
   return isPlain(pod) && !budget && !remote.rules.quota;
 }
 

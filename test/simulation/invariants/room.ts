@@ -17,6 +17,7 @@ import { deviceAmountsOf, distinctClaimsOf } from '../resource-claims.ts';
 import { hasResourceClaims } from '../stand-ins/device-binding.ts';
 import { occupy, whyNotOn } from '../stand-ins/node-usage.ts';
 import { whyClaimsWait } from '../stand-ins/volume-binding.ts';
+import { clusterOffloadingOf } from '../teams.ts';
 import { DeviceRoom } from './device-room.ts';
 import { domainOf } from './topology.ts';
 
@@ -48,10 +49,11 @@ const rankOf = (pods) => ({
   createdMs: Math.min(...pods.map(({ metadata }) => timeMs(metadata.creationTimestamp))),
 });
 
-function mayBeAhead(first, second) {
+function mayBeAhead(first, second, isFair = false) {
   const [one, other] = [rankOf(first), rankOf(second)];
   return (
-    one.priority > other.priority || (one.priority === other.priority && one.createdMs <= other.createdMs + 10_000)
+    one.priority > other.priority ||
+    (one.priority === other.priority && (isFair || one.createdMs <= other.createdMs + 10_000))
   );
 }
 
@@ -122,20 +124,17 @@ export class Room {
     return isReleased && JSON.stringify(pod.spec.affinity ?? {}).includes(names.virtualNodeName(remote ?? ''));
   }
 
-  /** What the other pods and the volumes take, on one remote or all, and of one namespace or all. */
+  /** What the other pods and the volumes take, on one remote or all, and of one namespace, of several or of all. */
   #usedBy(own, remote, namespace) {
+    const isInScope = (name) => [namespace ?? name].flat().includes(name);
     const holders = this.#pods.filter(
-      (pod) =>
-        !own.includes(pod) &&
-        this.#mayHold(pod, remote) &&
-        (namespace ?? pod.metadata.namespace) === pod.metadata.namespace,
+      (pod) => !own.includes(pod) && this.#mayHold(pod, remote) && isInScope(pod.metadata.namespace),
     );
     const volumes = this.#world.home
       .list(PersistentVolumes)
       .filter(
         ({ metadata, spec }) =>
-          (!remote || metadata.labels?.[names.CLUSTER_LABEL] === remote) &&
-          (!namespace || spec.claimRef.namespace === namespace),
+          (!remote || metadata.labels?.[names.CLUSTER_LABEL] === remote) && isInScope(spec.claimRef?.namespace),
       );
     const charged = volumes.map(({ metadata, spec }) => ({
       storage: amountOf(metadata.annotations?.[names.REQUESTED_ANNOTATION] ?? spec.capacity.storage),
@@ -145,16 +144,21 @@ export class Room {
 
   #isBudgetSpent(remote, pods) {
     const { namespace } = pods[0].metadata;
+    const world = this.#world;
+    const team = clusterOffloadingOf(world, namespace);
+    const members = [...world.offloaded].filter((other) => clusterOffloadingOf(world, other) === team);
+    const { budget: remotes, sharing } = world.remoteCluster(remote.name)?.spec ?? {};
     const budgets = [
-      { holder: this.#world.policyOf(namespace), scope: [undefined, namespace] },
-      { holder: this.#world.remoteCluster(remote.name), scope: [remote.name, undefined] },
+      { budget: world.policyOf(namespace)?.spec.budget, scope: [undefined, namespace] },
+      { budget: team?.spec.sharedBudget, scope: [undefined, members] },
+      { budget: remotes, scope: [remote.name, undefined], isFair: sharing === 'Fair' },
     ];
-    return budgets.some(({ holder, scope }) => {
-      if (!holder?.spec.budget) return false;
-      const [limits, used] = [amountsOf(holder.spec.budget), this.#usedBy(pods, ...scope)];
+    return budgets.some(({ budget, scope, isFair }) => {
+      if (!budget) return false;
+      const [limits, used] = [amountsOf(budget), this.#usedBy(pods, ...scope)];
       const waitsAhead = (other) =>
-        (scope[1] ?? other[0].metadata.namespace) === other[0].metadata.namespace &&
-        mayBeAhead(other, pods) &&
+        [scope[1] ?? other[0].metadata.namespace].flat().includes(other[0].metadata.namespace) &&
+        mayBeAhead(other, pods, isFair) &&
         exceeded(this.#demandOf(other), used, limits) &&
         !exceeded(this.#demandOf(other), {}, limits);
       return exceeded(this.#demandOf(pods), used, limits) || this.#waiting.some(waitsAhead);
@@ -171,13 +175,22 @@ export class Room {
     return [...domains].filter(Boolean).map((domain) => nodes.filter(({ labels }) => labels[key] === domain));
   }
 
+  /** Under Fair sharing, room may be kept on any one node for a larger pod that is ahead of these. */
+  #mayBeKept(cluster, pods) {
+    if (this.#world.remoteCluster(cluster.name)?.spec.sharing !== 'Fair') return {};
+    const cpuOf = ([pod]) => requestsOf(pod).cpu;
+    const ahead = this.#waiting.filter((other) => cpuOf(other) > cpuOf(pods) && mayBeAhead(other, pods, true));
+    const [largest] = ahead.sort((first, second) => cpuOf(second) - cpuOf(first));
+    return largest ? requestsOf(largest[0]) : {};
+  }
+
   #packs(cluster, candidates, pods) {
     const isHome = cluster === this.#world.home;
     // The node of a reservation cannot be seen from outside, so such a pod is taken to hold room on every node.
     const isUnplaced = (pod) =>
       !pods.includes(pod) && this.#mayHold(pod, cluster.name) && !cluster.copies.first(pod.metadata.uid)?.spec.nodeName;
     const unplaced = isHome ? [] : this.#pods.filter((pod) => isActive(pod) && isUnplaced(pod));
-    const held = sum(unplaced.map(requestsOf));
+    const held = sum([...unplaced.map(requestsOf), this.#mayBeKept(cluster, pods)]);
     const nodes = candidates.map((node) => ({
       ...node,
       used: add({ ...node.used }, held),

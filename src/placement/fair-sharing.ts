@@ -1,0 +1,78 @@
+// What a team's share of a remote is, and what a refusal means on a remote that is shared fairly.
+import { deviceResourceOf } from '../api/devices.ts';
+import { boundedKey } from '../api/memo.ts';
+import { isSharedFairly, type RemoteCluster } from '../api/remote-cluster.ts';
+import { addTo, type Resources } from '../matching/requests.ts';
+import { matchesSelector } from '../matching/selectors.ts';
+import { devicesByClass } from './devices/free-devices.ts';
+import { limitsOf, remoteOfBudget } from './filters/budget.ts';
+import type { Inventory } from './inventory/inventory.ts';
+import { preemptionHelps, type Reason, type Unschedulable } from './reasons.ts';
+import { realNodes } from './room.ts';
+import type { Attempt } from './rules.ts';
+
+/** It has no figures, so that it stays the same for as long as the pod waits. */
+const FAIR_SHARING = 'Under fair sharing, what is freed there goes first to the waiting team with the lowest share';
+
+/** A node that refuses one pod for such a cause refuses every pod with the same requests and node constraints. */
+const IMPERSONAL_CAUSES = new Set<Reason>([
+  'resources',
+  'nodeSize',
+  'devices',
+  'deviceKind',
+  'cordon',
+  'taint',
+  'nodeAffinity',
+  'nodeFeature',
+  'nodeTemplates',
+  'volumeNode',
+  'allowedTopologies',
+]);
+
+/** The sum over the nodes that Spillway may use, with their devices. */
+export function totalOverNodes(inventory: Inventory, cluster: RemoteCluster, field: 'allocatable' | 'free'): Resources {
+  const total: Resources = new Map();
+  for (const node of realNodes(inventory))
+    if (matchesSelector(node.labels, { matchLabels: cluster.spec.nodeSelector })) addTo(total, node[field]);
+  for (const each of devicesByClass(inventory, cluster))
+    total.set(deviceResourceOf(each.name), BigInt(field === 'free' ? each.free : each.total));
+  return total;
+}
+
+/** What the teams divide among themselves: what the nodes have, or the remote's budget where that is less. */
+export function capacityOf(inventory: Inventory, cluster: RemoteCluster): Resources {
+  const capacity = totalOverNodes(inventory, cluster, 'allocatable');
+  for (const [resource, limit] of limitsOf(cluster.spec.budget ?? {}))
+    if (limit < (capacity.get(resource) ?? limit + 1n)) capacity.set(resource, limit);
+  return capacity;
+}
+
+export interface DominantShare {
+  /** It is unset for a team that uses nothing. */
+  resource?: string;
+  fraction: number;
+}
+
+export function dominantShareOf(used: Resources | undefined, capacity: Resources): DominantShare {
+  let dominant: DominantShare = { fraction: 0 };
+  for (const [resource, amount] of used ?? []) {
+    const whole = capacity.get(resource);
+    const fraction = whole ? Number(amount) / Number(whole) : 0;
+    if (fraction > dominant.fraction) dominant = { resource, fraction };
+  }
+  return dominant;
+}
+
+/** Adds to a refusal for lack of room, or of the remote's own budget, that the teams take turns at those. */
+export function underFairSharing(attempt: Attempt, refusal: Unschedulable): Unschedulable {
+  const { workload, remote, podSets, packing, requests } = attempt;
+  if (!isSharedFairly(remote.cluster) || workload.isCommitted) return refusal;
+  const lacksBudget = !!refusal.awaits?.some(remoteOfBudget);
+  if (!lacksBudget && !(refusal === packing?.refusal && preemptionHelps(refusal))) return refusal;
+  const message = `${refusal.message}. ${FAIR_SHARING}`;
+  const info = workload.isGang ? undefined : podSets[0]?.info;
+  if (!info || !(refusal.causes ?? []).every((cause) => IMPERSONAL_CAUSES.has(cause))) return { ...refusal, message };
+  const { priority, preemptionPolicy } = workload.eligibility.pod.spec;
+  const demands = [priority, preemptionPolicy, [...requests].join(), info.nodeConstraints, info.devices?.key];
+  return { ...refusal, message, line: { key: boundedKey(demands.join(' ')), info } };
+}
