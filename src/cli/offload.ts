@@ -20,13 +20,25 @@ import { Policies } from '../kube/kinds.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { namespaceName, outputOption, parsedBy, timeoutOption } from './flags.ts';
 import { formatForecast } from './forecast-text.ts';
+import {
+  clusterPolicyName,
+  namespaceSelectorOf,
+  parseBudget,
+  parseWeight,
+  runOffloadSelected,
+  runUnoffloadSelected,
+} from './offload-selected.ts';
 import { cell, examples, printAs, progress, type Format } from './output.ts';
 
 const RESOURCE = `namespaceoffloading.${GROUP}/${POLICY_NAME}`;
-const USAGE = '[namespace] <name> [options]';
+const USAGE = '([namespace] <name> | --selector <selector>) [options]';
 
 interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
   selector?: Requirement[][];
+  remoteSelector?: Requirement[][];
+  name?: string;
+  sharedBudget?: Record<string, string>;
+  weight?: number;
   service?: PolicySpec['services'];
   closeService?: PolicySpec['services'];
   wait: boolean;
@@ -40,13 +52,18 @@ interface OffloadOptions extends Partial<Omit<PolicySpec, 'clusterSelector'>> {
 function targetOf(words: string[], command: Command): string {
   const hasNoun = words[0] === 'namespace' || (words[0] === 'ns' && words.length > 1);
   const [name, ...extra] = hasNoun ? words.slice(1) : words;
-  if (name === undefined || extra.length > 0) command.error('error: name exactly one namespace');
+  if (name === undefined || extra.length > 0)
+    command.error('error: name exactly one namespace, or select several with --selector');
   return namespaceName(name);
 }
 
 /** Only what the flags say: a default filled in here would undo an earlier choice. */
-function givenSpec(options: OffloadOptions, command: Command): Partial<PolicySpec> {
-  const { podOffloadingStrategy, remoteNamespaceName, preference, selector, spillAfter, returnAfter } = options;
+function givenSpec(
+  options: OffloadOptions,
+  selector: Requirement[][] | undefined,
+  command: Command,
+): Partial<PolicySpec> {
+  const { podOffloadingStrategy, remoteNamespaceName, preference, spillAfter, returnAfter } = options;
   const namespaceMappingStrategy =
     options.namespaceMappingStrategy ?? (remoteNamespaceName ? 'SelectedName' : undefined);
   if (remoteNamespaceName && namespaceMappingStrategy !== 'SelectedName') {
@@ -106,24 +123,52 @@ async function runDryRun(
 }
 
 async function runOffload(words: string[], options: OffloadOptions, command: Command): Promise<void> {
+  const { selector, remoteSelector, name, sharedBudget, weight } = options;
+  if (words.length === 0 && selector) {
+    const policy = givenSpec(options, remoteSelector, command);
+    const request = { name, policy, sharedBudget, weight, closedServices: options.closeService };
+    return runOffloadSelected({ ...request, selector: namespaceSelectorOf(selector, command) }, options, command);
+  }
   const namespace = targetOf(words, command);
-  const given = givenSpec(options, command);
+  if (name ?? sharedBudget ?? weight)
+    command.error(
+      "error: --name, --shared-budget and --weight are for a ClusterOffloading: give --selector in the place of the namespace's name",
+    );
+  const given = givenSpec(options, selector ? [...selector, ...(remoteSelector ?? [])] : remoteSelector, command);
   if (options.dryRun) return runDryRun(namespace, given, options, command);
   if (options.output) return printAs(options.output, policyManifest(namespace, given));
   const timeoutMs = options.timeout;
   const home = new KubeClient(homeAccess(command), { timeoutMs });
-  const { policy, outcome } = await offload(home, namespace, given, options.closeService);
+  const { policy, outcome, leftClusterPolicy } = await offload(home, namespace, given, options.closeService);
   console.log(`${RESOURCE} ${outcome}`);
+  if (leftClusterPolicy)
+    console.log(
+      `the namespace now has its own policy, and is outside the ClusterOffloading ${leftClusterPolicy} and its shared budget`,
+    );
   if (given.services || options.closeService) for (const line of await describeOpened(home, policy)) console.log(line);
   if (!options.wait) return;
   console.log(describeReady(namespace, await whenReady(home, Policies, policy, { timeoutMs, report: progress })));
 }
 
-async function runUnoffload(words: string[], options: { timeout: number; drain?: boolean }, command: Command) {
+interface UnoffloadOptions extends Pick<OffloadOptions, 'selector' | 'name' | 'timeout'> {
+  drain?: boolean;
+}
+
+async function runUnoffload(words: string[], options: UnoffloadOptions, command: Command): Promise<void> {
+  const { selector, name } = options;
+  if (selector ?? name) {
+    if (words.length > 0 || (selector && name))
+      command.error("error: give only one of a namespace's name, --selector and --name");
+    return runUnoffloadSelected(
+      { name, selector: selector && namespaceSelectorOf(selector, command) },
+      options,
+      command,
+    );
+  }
   const namespace = targetOf(words, command);
   const timeoutMs = options.timeout;
   const home = new KubeClient(homeAccess(command), { timeoutMs });
-  const hadPolicy = await unoffload(home, namespace);
+  const hadPolicy = await unoffload(home, namespace, installNamespace(command));
   console.log(hadPolicy ? `${RESOURCE} deleted` : `namespace "${namespace}" is not offloaded`);
   if (options.drain) {
     const evicted = await drainNamespace(home, namespace, { timeoutMs, report: progress });
@@ -138,17 +183,39 @@ export function addOffloadCommand(program: Command): void {
   program
     .command('offload')
     .summary("let a namespace's pods run in other clusters")
-    .description("Let a namespace's pods run in other clusters. Run again, it changes only what you give.")
+    .description(
+      "Let a namespace's pods run in other clusters. With --selector and no name, it writes a ClusterOffloading for all the namespaces that match, now and later. Run again, it changes only what you give.",
+    )
     .usage(USAGE)
-    .argument('<name...>', 'the namespace')
+    .argument('[name...]', 'the namespace')
     .addOption(choice('--pod-offloading-strategy <strategy>', 'where ordinary pods may run', STRATEGIES))
     .addOption(choice('--preference <side>', 'where a pod goes when it fits on both sides', PREFERENCES))
     .addOption(choice('--namespace-mapping-strategy <strategy>', 'how the remote namespace is named', MAPPINGS))
     .option('--remote-namespace-name <name>', 'the remote namespace; implies SelectedName', parsedBy(namespaceName))
     .option(
       '-l, --selector <selector>',
+      'without a name, the namespaces, by their labels; with one, the same as --remote-selector',
+      parsedBy(addSelector),
+    )
+    .option(
+      '--remote-selector <selector>',
       "the remotes to use, by their labels; if repeated, any one may match; '' selects all",
       parsedBy(addSelector),
+    )
+    .option(
+      '--name <name>',
+      "the ClusterOffloading's name (default: made from the selector)",
+      parsedBy(clusterPolicyName),
+    )
+    .option(
+      '--shared-budget <amounts>',
+      "the most that the selected namespaces together run remotely, such as cpu=200,memory=800Gi; '' lifts it",
+      parsedBy(parseBudget),
+    )
+    .option(
+      '--weight <number>',
+      "the selected namespaces' weight under Fair sharing (at first: 1)",
+      parsedBy(parseWeight),
     )
     .option(
       '--spill-after <duration>',
@@ -168,7 +235,7 @@ export function addOffloadCommand(program: Command): void {
     .option('--close-service <namespace[/name]>', 'take back an earlier --service; repeatable', parsedBy(addService))
     .option(
       '--dry-run',
-      "change nothing, and say which of the namespace's workloads could leave, and what keeps the others",
+      "change nothing, and say which of the namespace's workloads could leave, and what keeps the others; or which namespaces --selector selects",
     )
     .option(
       '--allow-kubeconfig-exec',
@@ -185,6 +252,7 @@ export function addOffloadCommand(program: Command): void {
         `${program.name()} offload batch --dry-run`,
         `${program.name()} offload batch`,
         `${program.name()} offload namespace batch --pod-offloading-strategy Remote -l 'region in (eu,us),!spot'`,
+        `${program.name()} offload --selector team=ci --shared-budget cpu=200 --weight 2`,
         `${program.name()} offload shop --service db/pg --service telemetry`,
         `${program.name()} offload web --spill-after 90s --return-after 30m`,
         `${program.name()} offload batch --preference RemoteFirst -o yaml > policy.yaml`,
@@ -196,15 +264,21 @@ export function addOffloadCommand(program: Command): void {
     .command('unoffload')
     .summary("keep a namespace's new pods at home")
     .description(
-      "Delete a namespace's policy, so that its new pods stay at home. Running pods finish, unless you give --drain.",
+      "Delete a namespace's policy, or a ClusterOffloading, so that new pods stay at home. Running pods finish, unless you give --drain.",
     )
     .usage(USAGE)
-    .argument('<name...>', 'the namespace')
+    .argument('[name...]', 'the namespace')
+    .option('-l, --selector <selector>', 'delete the ClusterOffloading that has this selector', parsedBy(addSelector))
+    .option('--name <name>', 'delete the ClusterOffloading of this name', parsedBy(clusterPolicyName))
     .option('--drain', 'evict the pods that run remotely, honouring disruption budgets, and wait until they are gone')
     .addOption(timeoutOption('how long to wait at each step', '5m'))
     .addHelpText(
       'after',
-      examples(`${program.name()} unoffload batch`, `${program.name()} unoffload namespace batch --drain`),
+      examples(
+        `${program.name()} unoffload batch`,
+        `${program.name()} unoffload namespace batch --drain`,
+        `${program.name()} unoffload --selector team=ci`,
+      ),
     )
     .action(runUnoffload);
 }

@@ -3,6 +3,7 @@ import type { Quantities } from '../api/objects.ts';
 import { PRIVILEGED_PODS } from '../api/remote-cluster.ts';
 import type { NamespaceStatus } from '../commands/namespace-status.ts';
 import type { Overview, PolicySummary, RemoteSummary } from '../commands/status.ts';
+import type { ClusterPolicySummary, TeamShare } from '../commands/teams.ts';
 import { formatBytes, formatRoundTrip, type TunnelSummary } from '../commands/tunnels.ts';
 import { privilegeRemedy } from '../translation/grant.ts';
 import { cell, price, table } from './output.ts';
@@ -58,6 +59,44 @@ function section(header: string[], rows: (string | undefined)[][], ifEmpty: stri
 const notShown = (what: string, { length }: unknown[]): string[] =>
   length > MAX_ROWS ? [`${what} not shown: ${length - MAX_ROWS}. Add "-o yaml" to list them all.`] : [];
 
+function clusterPolicySection(clusterPolicies: ClusterPolicySummary[]): string[] {
+  const header = [
+    'CLUSTEROFFLOADING',
+    'READY',
+    'SELECTOR',
+    'STRATEGY',
+    'NAMESPACES',
+    'USED REMOTELY',
+    'SHARED BUDGET',
+    'REASON',
+  ];
+  const rows = clusterPolicies.map((each) => [
+    each.name,
+    each.ready,
+    each.selector,
+    each.strategy,
+    each.namespaces?.toString(),
+    listed(each.usage) || 'nothing',
+    listed(each.sharedBudget) || 'none',
+    troubleOf(each) || each.overridden,
+  ]);
+  return rows.length > 0 ? [section(header, rows, '')] : [];
+}
+
+function shareSection(shares: TeamShare[]): string[] {
+  const rows = shares
+    .slice(0, MAX_ROWS)
+    .map(({ remote, team, weight, percent, resource, isWaiting }) => [
+      remote,
+      team,
+      resource ? `${percent}% of ${resource}` : '0%',
+      String(weight),
+      isWaiting ? 'yes' : 'no',
+    ]);
+  const header = ['SHARES OF', 'TEAM', 'SHARE', 'WEIGHT', 'WAITING'];
+  return rows.length > 0 ? [section(header, rows, ''), ...notShown('Shares', shares)] : [];
+}
+
 const TUNNEL_HEADER = [
   'TUNNEL TO',
   'READY',
@@ -83,7 +122,7 @@ const tunnelRow = (tunnel: TunnelSummary) => [
 ];
 
 export function formatOverview(
-  { remotes, policies, waiting, gangs, volumes, tunnels }: Overview,
+  { remotes, policies, clusterPolicies, shares, waiting, gangs, volumes, tunnels }: Overview,
   programName: string,
 ): string {
   const remoteRows = remotes.map((remote) => [
@@ -116,6 +155,11 @@ export function formatOverview(
   const volumeRows = volumes
     .slice(0, MAX_ROWS)
     .map((each) => [each.claim, each.remote, each.remoteClaim, each.capacity, each.phase, each.reclaimPolicy]);
+  // A ClusterOffloading's row stands for those of its namespaces that have no trouble.
+  const isSummedUp = ({ inheritedFrom, ready }: PolicySummary) =>
+    ready === 'True' && clusterPolicies.some(({ name }) => name === inheritedFrom);
+  const ownRows = policies.filter((policy) => !isSummedUp(policy)).map(policyRow);
+  const noPolicy = `No namespace is offloaded. Offload one with "${programName} offload".`;
   const volumeHeader = ['VOLUME CLAIM', 'REMOTE', 'REMOTE CLAIM', 'CAPACITY', 'STATUS', 'RECLAIM POLICY'];
   return [
     section(
@@ -126,11 +170,9 @@ export function formatOverview(
     ...(roomRows.length > 0 ? [section(['ROOM ON', 'FREE', 'LARGEST POD', 'PRICES'], roomRows, '')] : []),
     ...(deviceRows.length > 0 ? [section(['DEVICES ON', 'CLASS', 'FREE', 'TOTAL', 'REASON'], deviceRows, '')] : []),
     ...(tunnels.length > 0 ? [section(TUNNEL_HEADER, tunnels.map(tunnelRow), '')] : []),
-    section(
-      POLICY_HEADER,
-      policies.map(policyRow),
-      `No namespace is offloaded. Offload one with "${programName} offload".`,
-    ),
+    ...clusterPolicySection(clusterPolicies),
+    ...(ownRows.length > 0 || policies.length === 0 ? [section(POLICY_HEADER, ownRows, noPolicy)] : []),
+    ...shareSection(shares),
     ...(volumes.length > 0 ? [section(volumeHeader, volumeRows, '')] : []),
     ...notShown('Volumes', volumes),
     ...(gangs.length > 0 ? [section(['WAITING GANG', 'MEMBERS', 'REASON', 'MESSAGE'], gangRows, '')] : []),
@@ -166,7 +208,7 @@ function holdingsSection({ holdings }: NamespaceStatus): string[] {
 }
 
 export function formatNamespaceStatus(status: NamespaceStatus, programName: string): string {
-  const { namespace, policy, remotes, waiting } = status;
+  const { namespace, policy, clusterPolicy, shares, remotes, waiting } = status;
   const waitingRows = waiting
     .slice(0, MAX_ROWS)
     .map(({ count, reason, pods, message }) => [String(count), reason, pods[0], message]);
@@ -187,6 +229,9 @@ export function formatNamespaceStatus(status: NamespaceStatus, programName: stri
   ]);
   return [
     section(POLICY_HEADER, [policyRow(policy)], ''),
+    ...(policy.inheritedFrom ? [`The policy comes from the ClusterOffloading ${cell(policy.inheritedFrom)}.`] : []),
+    ...clusterPolicySection(clusterPolicy ? [clusterPolicy] : []),
+    ...shareSection(shares),
     section(['RESOURCE', 'USED REMOTELY', 'BUDGET'], budgetRows(status), 'Nothing runs remotely.'),
     section(
       ['REMOTE', 'STATE', 'REMOTE NAMESPACE', 'PODS', 'PRICE/HOUR', 'PRICES'],

@@ -1,13 +1,17 @@
-// One namespace as its tenant may see it: all of it comes from the namespace's own policy, pods and events.
+// One namespace as its tenant may see it: it needs only the namespace's own policy, pods and events.
+import { inheritedFrom } from '../api/cluster-policy.ts';
 import { POLICY_NAME, remoteNameOf } from '../api/names.ts';
 import { isFinished, type Labels, type Pod, type Quantities } from '../api/objects.ts';
 import type { Holding, PolicyStatus } from '../api/policy.ts';
 import { dependenciesOf } from '../controllers/dependencies/dependency.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { ignoring } from '../kube/errors.ts';
+import { ClusterPolicies } from '../kube/kinds.ts';
 import { recordOf } from '../translation/status.ts';
 import { PodListing, type PodRow } from './pods.ts';
 import type { Cause } from './reasons.ts';
 import { summarizePolicy, type PolicySummary } from './status.ts';
+import { summarizeClusterPolicy, teamSharesOf, type ClusterPolicySummary, type TeamShare } from './teams.ts';
 
 export interface WaitingGroup extends Cause {
   count: number;
@@ -19,6 +23,10 @@ export interface NamespaceStatus {
   namespace: string;
   /** It is unset if the namespace is not offloaded. */
   policy?: PolicySummary;
+  /** That which the policy comes from, if the user may read it. */
+  clusterPolicy?: ClusterPolicySummary;
+  /** Its team's shares of the remotes with Fair sharing. */
+  shares: TeamShare[];
   budget: Quantities;
   usage: Labels;
   remotes: (NonNullable<PolicyStatus['clusters']>[0] & { pods: number; hourlyPrice: number })[];
@@ -73,9 +81,13 @@ export async function readNamespaceStatus(home: KubeClient, namespace: string): 
     const there = rows.filter(({ remote, cluster }) => remote && cluster === entry.name);
     return { ...entry, pods: there.length, hourlyPrice: totalPriceOf(there) };
   });
+  const from = inheritedFrom(policy);
+  const clusterPolicy = from && (await home.get(ClusterPolicies, from).catch(ignoring(403)));
   return {
     namespace,
     policy: policy && summarizePolicy(policy),
+    clusterPolicy: clusterPolicy && summarizeClusterPolicy(clusterPolicy),
+    shares: teamSharesOf(policy ? [policy] : [], clusterPolicy ? [clusterPolicy] : []),
     budget: policy?.spec.budget ?? {},
     usage: policy?.status?.usage ?? {},
     remotes,

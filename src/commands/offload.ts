@@ -1,9 +1,12 @@
+import { inheritedFrom } from '../api/cluster-policy.ts';
 import { pickKeys } from '../api/equality.ts';
-import { OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
+import { DEFAULT_NAMESPACE, OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
 import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
-import { Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
+import { REFUSALS } from '../kube/informer.ts';
+import { ClusterPolicies, Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
+import { otherOwnersOf, selecting } from '../translation/inheritance.ts';
 import { evictAll, podsToDrain } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
@@ -14,14 +17,21 @@ import { waitFor, type Patience } from './waiting.ts';
  */
 export const NEW_POLICY_RETURN_AFTER = '10m';
 
-/** A new policy with these fields, and the defaults for the rest. */
-export function policyManifest(namespace: string, given: Partial<PolicySpec>): Policy {
+export type Outcome = 'created' | 'configured' | 'unchanged';
+
+/** These fields, and the defaults for the rest. */
+export function newPolicySpec(given: Partial<PolicySpec>): PolicySpec {
   const spec = policySpec.parse(given);
   if (spec.preference === 'LocalFirst') spec.returnAfter = given.returnAfter ?? NEW_POLICY_RETURN_AFTER;
   if (spec.namespaceMappingStrategy === 'SelectedName' && !spec.remoteNamespaceName) {
     throw new Error('SelectedName needs --remote-namespace-name');
   }
-  return { apiVersion: Policies.apiVersion, kind: Policies.kind, metadata: { name: POLICY_NAME, namespace }, spec };
+  return spec;
+}
+
+export function policyManifest(namespace: string, given: Partial<PolicySpec>): Policy {
+  const { apiVersion, kind } = Policies;
+  return { apiVersion, kind, metadata: { name: POLICY_NAME, namespace }, spec: newPolicySpec(given) };
 }
 
 async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: string): Promise<Policy | undefined> {
@@ -36,7 +46,7 @@ async function findPolicy(home: KubeClient, namespace: string, adviceIfMissing: 
 type Entries = PolicySpec['services'];
 
 /** The given fields, with the Services added to those that the policy has opened already. */
-function changesTo({ spec }: Policy, given: Partial<PolicySpec>, closed: Entries = []): Partial<PolicySpec> {
+export function changesTo(spec: PolicySpec, given: Partial<PolicySpec>, closed: Entries = []): Partial<PolicySpec> {
   if (!given.services && closed.length === 0) return given;
   const byKey = (entries: Entries = []) =>
     new Map(entries.map((each) => [[each.namespace, each.name ?? []].flat().join('/'), each]));
@@ -58,7 +68,10 @@ export async function policyAfter(
 ): Promise<{ policy: Policy; notes: string[] }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: policyManifest(namespace, given), notes: [] };
-  const spec = { ...existing.spec, ...pickKeys(changesTo(existing, given, closed), (_, value) => value !== undefined) };
+  const spec = {
+    ...existing.spec,
+    ...pickKeys(changesTo(existing.spec, given, closed), (_, value) => value !== undefined),
+  };
   const isRenamed =
     spec.namespaceMappingStrategy !== existing.spec.namespaceMappingStrategy ||
     spec.remoteNamespaceName !== existing.spec.remoteNamespaceName;
@@ -66,23 +79,37 @@ export async function policyAfter(
   return { policy: { ...existing, spec }, notes: isRenamed ? [note] : [] };
 }
 
-/** Creates the namespace's policy, or changes the given fields of it. */
+/** Creates the namespace's policy, or changes the given fields of it. An inherited policy becomes the namespace's own. */
 export async function offload(
   home: KubeClient,
   namespace: string,
   given: Partial<PolicySpec>,
   closed?: Entries,
-): Promise<{ policy: Policy; outcome: 'created' | 'configured' | 'unchanged' }> {
+): Promise<{ policy: Policy; outcome: Outcome; leftClusterPolicy?: string }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: await home.create(Policies, policyManifest(namespace, given)), outcome: 'created' };
-  const spec = changesTo(existing, given, closed);
-  const policy = await home.patch(Policies, existing.metadata, { spec });
-  return { policy, outcome: policy.metadata.generation === existing.metadata.generation ? 'unchanged' : 'configured' };
+  const spec = changesTo(existing.spec, given, closed);
+  const leftClusterPolicy = inheritedFrom(existing)?.name;
+  const metadata = leftClusterPolicy && { ownerReferences: otherOwnersOf(existing) };
+  const policy = await home.patch(Policies, existing.metadata, { metadata, spec });
+  const isUnchanged = !leftClusterPolicy && policy.metadata.generation === existing.metadata.generation;
+  return { policy, outcome: isUnchanged ? 'unchanged' : 'configured', leftClusterPolicy };
 }
 
-/** Deletes the namespace's policy, and tells whether it had one. */
-export async function unoffload(home: KubeClient, namespace: string): Promise<boolean> {
+/** Deletes the namespace's policy, and tells whether it had one. It refuses if a ClusterOffloading would give it another. */
+export async function unoffload(
+  home: KubeClient,
+  namespace: string,
+  ownNamespace = DEFAULT_NAMESPACE,
+): Promise<boolean> {
   const policy = await findPolicy(home, namespace, '"spillway status" lists those that are offloaded');
+  const candidates = await home.list(ClusterPolicies).catch(ignoring(...REFUSALS));
+  const stored = candidates?.length ? await home.get(Namespaces, { name: namespace }) : undefined;
+  const [winner] = stored ? selecting(stored, candidates ?? [], ownNamespace) : [];
+  if (winner)
+    throw new Error(
+      `the ClusterOffloading ${winner.metadata.name} selects "${namespace}", and would offload it again: change the namespace's labels, or keep its pods at home with "spillway offload ${namespace} --pod-offloading-strategy Local"`,
+    );
   if (policy) await home.delete(Policies, policy.metadata);
   return policy !== undefined;
 }

@@ -1,3 +1,4 @@
+import { inheritedFrom } from '../api/cluster-policy.ts';
 import { DEFAULT_NAMESPACE, ORIGINALS_ANNOTATION, virtualNodeName } from '../api/names.ts';
 import {
   conditionOf,
@@ -12,11 +13,13 @@ import type { Policy } from '../api/policy.ts';
 import type { RemoteCluster, RemoteClusterStatus } from '../api/remote-cluster.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
-import { Events, Nodes, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
+import { REFUSALS } from '../kube/informer.ts';
+import { ClusterPolicies, Events, Nodes, Pods, Policies, RemoteClusters } from '../kube/kinds.ts';
 import { gangKeyFor, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { isTunnelled } from '../translation/relay.ts';
 import { requireInstalled } from './installation.ts';
 import { causeOfWaiting, eventsByPod, WAITING_EVENTS, type Cause } from './reasons.ts';
+import { summarizeClusterPolicy, teamSharesOf, type ClusterPolicySummary, type TeamShare } from './teams.ts';
 import { readGatewayReports, summarizeTunnel, type TunnelSummary } from './tunnels.ts';
 import { listVolumes, type VolumeSummary } from './volumes.ts';
 import { readinessOf } from './waiting.ts';
@@ -51,6 +54,8 @@ export interface PolicySummary extends Cause {
   /** It is set if its remotes do not all use the same one. */
   remoteNamespaces?: string[];
   remotes: string[];
+  /** The ClusterOffloading that it comes from, unless it is the namespace's own. */
+  inheritedFrom?: string;
 }
 
 export interface WaitingPod extends Cause {
@@ -73,6 +78,9 @@ export interface WaitingGang extends Cause {
 export interface Overview {
   remotes: RemoteSummary[];
   policies: PolicySummary[];
+  clusterPolicies: ClusterPolicySummary[];
+  /** Those of the remotes with Fair sharing. */
+  shares: TeamShare[];
   waiting: WaitingPod[];
   gangs: WaitingGang[];
   /** It is empty for a user who may not list PersistentVolumes. */
@@ -133,6 +141,7 @@ export function summarizePolicy(policy: Policy): PolicySummary {
     remoteNamespace: used.length === 1 ? used[0] : policy.status?.remoteNamespaceName,
     remoteNamespaces: used.length > 1 ? used : undefined,
     remotes: policy.status?.clusters?.map(({ name }) => name) ?? [],
+    inheritedFrom: inheritedFrom(policy)?.name,
   };
 }
 
@@ -140,9 +149,10 @@ export function summarizePolicy(policy: Policy): PolicySummary {
 export async function readOverview(home: KubeClient, namespace = DEFAULT_NAMESPACE): Promise<Overview> {
   await requireInstalled(home, RemoteClusters);
   await requireInstalled(home, Policies);
-  const [clusters, policies, unbound] = await Promise.all([
+  const [clusters, policies, clusterPolicies = [], unbound] = await Promise.all([
     home.list(RemoteClusters),
     home.list(Policies),
+    home.list(ClusterPolicies).catch(ignoring(...REFUSALS)),
     home.list(Pods, { fieldSelector: 'spec.nodeName=,status.phase=Pending' }),
   ]);
   const remotes = await Promise.all(clusters.map((cluster) => readRemote(home, cluster)));
@@ -157,6 +167,8 @@ export async function readOverview(home: KubeClient, namespace = DEFAULT_NAMESPA
   return {
     remotes: remotes.map(({ summary }) => summary),
     policies: policies.map(summarizePolicy),
+    clusterPolicies: clusterPolicies.map(summarizeClusterPolicy),
+    shares: teamSharesOf(policies, clusterPolicies),
     waiting: [
       ...offloadable.map((pod) => waitingPod(pod, undefined, eventsOf(pod))),
       ...remotes.flatMap(({ waiting }) => waiting),

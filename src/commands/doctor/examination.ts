@@ -1,7 +1,7 @@
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { readVersion } from '../../cache/credential.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { Nodes, Policies, RemoteClusters, RuntimeClasses } from '../../kube/kinds.ts';
+import { ClusterPolicies, Nodes, Policies, RemoteClusters, RuntimeClasses } from '../../kube/kinds.ts';
 import { isTunnelled } from '../../translation/relay.ts';
 import { checkDaemonSets } from './daemon-sets.ts';
 import { attempt, couldNotRun, ok, problem, REINSTALL, warning } from './findings.ts';
@@ -24,10 +24,10 @@ async function checkInstall({ home }: Patient): Promise<Result> {
   const served = await home
     .call<{ resources: { name: string }[] }>({ path: `/apis/${apiVersion}` })
     .catch(ignoring(404));
-  const missing = [RemoteClusters, Policies].filter(
+  const missing = [RemoteClusters, Policies, ClusterPolicies].filter(
     ({ plural }) => !served?.resources.some(({ name }) => name === plural),
   );
-  if (missing.length === 0) return ok(`both CRDs serve ${apiVersion}`);
+  if (missing.length === 0) return ok(`the CRDs serve ${apiVersion}`);
   const message = `there is no CRD for ${missing.map(({ kind }) => kind).join(' or ')}`;
   return problem(message, `choose home with --context, or ${REINSTALL}`);
 }

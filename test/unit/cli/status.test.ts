@@ -4,7 +4,17 @@ import { formatOverview } from '../../../src/cli/status-text.ts';
 
 const format = (overview) =>
   formatOverview(
-    { remotes: [], tunnels: [], policies: [], waiting: [], gangs: [], volumes: [], ...overview },
+    {
+      remotes: [],
+      tunnels: [],
+      policies: [],
+      clusterPolicies: [],
+      shares: [],
+      waiting: [],
+      gangs: [],
+      volumes: [],
+      ...overview,
+    },
     'spillway',
   );
 
