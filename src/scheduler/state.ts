@@ -182,6 +182,10 @@ export class SchedulingState implements SchedulerParts, SchedulerEvents {
     return this.home.eligibilityOf(pod, { peersAt, promisedToClaim, domains: gang?.status.placement?.domains });
   }
 
+  get keepsAnything(): boolean {
+    return !this.queue.budgetHeads.isEmpty || !this.keptRoom.isEmpty;
+  }
+
   /** What the pods that are ahead of this one in the queue keep from it. */
   keptFrom(contender: Contender): Pick<Standing, 'isBlockedByEarlierPod' | 'keptRoomOn'> {
     return {

@@ -50,9 +50,13 @@ export class KeptRoom {
     this.#parts = parts;
   }
 
+  get isEmpty(): boolean {
+    return this.#holds.size === 0;
+  }
+
   /** Tells `decide` which room a pod has to leave to one that is ahead of it. */
   keptFrom(contender: Contender): ((remote: string) => KeptNode | undefined) | undefined {
-    if (this.#holds.size === 0) return undefined;
+    if (this.isEmpty) return undefined;
     const { lines, shares } = this.#parts;
     return (remote) => {
       const hold = this.#holds.get(remote);
