@@ -37,6 +37,7 @@ interface AddOptions extends RemoteOptions {
   price?: Labels;
   podSecurity?: Registration['podSecurity'];
   network?: Registration['network'];
+  sharing?: Registration['sharing'];
   relayImage?: string;
   stats?: boolean;
   tokenLifetime?: number;
@@ -134,6 +135,7 @@ async function add(name: string, options: AddOptions, command: Command): Promise
     labels,
     prices: options.price,
     network: options.network,
+    sharing: options.sharing,
     relayImage: options.relayImage,
     podSecurity,
     stats,
@@ -241,6 +243,11 @@ export function addRemoteCommand(program: Command): void {
         '--network <kind>',
         "what lies between home's pods and the remote's; Tunnel is checked with a relay (at first: Isolated)",
       ).choices(NETWORKS),
+    )
+    .addOption(
+      new Option('--sharing <order>', 'who gets room first among pods of equal priority (at first: FirstCome)').choices(
+        ['FirstCome', 'Fair'],
+      ),
     )
     .option(
       '--relay-image <image>',

@@ -62,6 +62,7 @@ export interface Registration {
   labels: Labels;
   podSecurity?: RemoteClusterSpec['podSecurity'];
   network?: RemoteClusterSpec['network'];
+  sharing?: RemoteClusterSpec['sharing'];
   /** The relay's image. Unset: as before. */
   relayImage?: string;
   /** These are added to the prices that the remote has. */
@@ -124,7 +125,7 @@ const leftHomesAfter = ({ leave = [] }: Registration, existing?: RemoteCluster):
 
 /** Only what was given, so that a RemoteCluster keeps its other fields. */
 function clusterManifest(registration: Registration, existing: RemoteCluster | undefined, isPatch: boolean) {
-  const { name, labels, podSecurity, prices, remoteNamespace, network, relayImage } = registration;
+  const { name, labels, podSecurity, prices, remoteNamespace, network, sharing, relayImage } = registration;
   const tunnel = relayImage === undefined ? undefined : { image: relayImage };
   const spec = {
     kubeconfigSecretRef: isPatch ? undefined : { name },
@@ -132,6 +133,7 @@ function clusterManifest(registration: Registration, existing: RemoteCluster | u
     podSecurity,
     prices,
     network,
+    sharing,
     tunnel,
   };
   const left = leftHomesAfter(registration, existing);

@@ -21,7 +21,6 @@ import type { RemoteStorage } from '../placement/volumes.ts';
 import { identityOf } from '../translation/cluster-labels.ts';
 import { grantedLevelOf } from '../translation/grant.ts';
 import { hasRoomForRelay } from './relay-room.ts';
-import { sharedBudgetOf } from './shared-budgets.ts';
 
 const factsOnce = perObject(factsOf);
 
@@ -134,7 +133,7 @@ export function remoteInfoOf(
     podsOf: (controllerKey) => ledger.podsOf(name, controllerKey),
     usedBy: (homeNamespace) => ledger.usedBy(homeNamespace),
     usedHereBy: (homeNamespace) => ledger.usedBy(homeNamespace, name),
-    sharedBudgetOf: (homeNamespace) => sharedBudgetOf(homeNamespace, home, ledger),
+    sharedBudgetOf: (homeNamespace) => home.teams.sharedBudgetOf(homeNamespace, ledger),
     refusalOf,
     tunnelProblem: (place) => tunnelProblemOf(home, remote, place),
     hasRoomForRelay: (homeNamespace) => hasRoomForRelay(remote, homeNamespace, ledger),
