@@ -4,7 +4,7 @@ import { basename, delimiter, join } from 'node:path';
 import { expect } from 'chai';
 import { stringify } from 'yaml';
 import { CHART, findHelm } from '../../scripts/helm.ts';
-import { API_VERSION } from '../../src/api/names.ts';
+import { API_VERSION, START_STAGES } from '../../src/api/names.ts';
 import { conditionOf } from '../../src/api/objects.ts';
 import { systemClock } from '../../src/kube/clock.ts';
 import {
@@ -158,6 +158,11 @@ describe('installing', function () {
     const [pod] = await podsOf(lab.home, 'first');
     expect(pod.spec).to.include({ nodeName: 'spillway-east', schedulerName: 'spillway-scheduler-remote' });
     expect(await kubectl('logs', '-n', 'team', 'job/first')).to.equal('hello from afar\n');
+    // A real kubelet's status is enough to time every stage, even of a pod that has finished.
+    const [{ timeline }] = JSON.parse(await spillway('explain', pod.metadata.name, '-n', 'team', '-o', 'json')).pods;
+    expect(timeline.spans.map(({ stages, seconds }) => [...stages, typeof seconds])).to.deep.equal(
+      START_STAGES.slice(1).map((stage) => [stage, 'number']),
+    );
   });
 
   it("carries a call home through the chart's gateways, with its own image as the relay", async () => {
