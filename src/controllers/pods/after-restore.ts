@@ -69,7 +69,8 @@ function awaitNamesake(parts: RestoreParts, pod: Pod): Step | number | undefined
   const message = `another pod named ${pod.metadata.name} is still stopping on ${there.name}. This one ${hasRun ? 'is replaced' : 'starts'} when that has gone`;
   const statusOf = recordOf(pod) ? unreadyStatus : waitingStatus;
   const nowMs = parts.clock.nowMs();
-  return write(pod, statusOf(pod, { reason: 'NameInUse', message }, timestamp(nowMs))) ?? nowMs;
+  if (pod.status?.conditions?.some((condition) => condition.message === message)) return nowMs;
+  return write(pod, statusOf(pod, { reason: 'NameInUse', message }, timestamp(nowMs)));
 }
 
 /** Returns a step that comes before the planner's, or the time at which to ask again, or nothing if the planner may go on. */
