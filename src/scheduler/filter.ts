@@ -46,10 +46,11 @@ export function decideFor(
   state: SchedulingState,
   hadTurn = false,
 ): Decision {
-  const { budgetHeads } = state.queue;
-  const isBlockedByEarlierPod =
-    budgetHeads.isEmpty || hadTurn ? undefined : budgetHeads.blockerOf(rankOf(pod, false), namespaceOf(pod));
-  const workload = podWorkload(eligibility, { isBlockedByEarlierPod }, pod);
+  const kept =
+    hadTurn || !state.keepsAnything
+      ? undefined
+      : state.keptFrom({ rank: rankOf(pod, false), namespace: namespaceOf(pod) });
+  const workload = podWorkload(eligibility, kept, pod);
   return finish(decide(workload, extended(clusters, { home: state.home.inventory }), transaction));
 }
 

@@ -10,7 +10,7 @@ import { sameResources } from '../translation/resize.ts';
 import { NO_REMOTE_ROOM, NOT_OFFLOADABLE, recordOf, REMOTE_UNAVAILABLE, VOLUME_LOST } from '../translation/status.ts';
 import { rankOf } from './order.ts';
 import type { SchedulerParts } from './parts.ts';
-import type { Traits } from './queue.ts';
+import type { Traits } from './shapes.ts';
 import { chargeBudgets, followCopy } from './reservations.ts';
 import { SpillDelays } from './spill-delays.ts';
 import {
