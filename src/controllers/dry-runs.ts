@@ -15,11 +15,11 @@ import { messageOf } from '../telemetry/logger.ts';
 import { copyOf } from '../translation/copy.ts';
 import { remoteDeviceClaimFor } from '../translation/device-claims.ts';
 import { withSavedLimits } from '../translation/eviction-tolerations.ts';
-import { recentFieldsOf } from '../translation/recent-fields.ts';
+import { describeDropped, hasRecentFields } from '../translation/recent-fields.ts';
 import { remoteClaimFor, remoteClassOf } from '../translation/volumes.ts';
 import { choiceStands } from './last-look.ts';
 import { missingDataAmong } from './missing-data.ts';
-import { createCopy, createStrictly, PASSING } from './pods/creation.ts';
+import { createCopy, createStrictly, fieldDroppedBy, PASSING } from './pods/creation.ts';
 
 /** A gang's members are nearly always made from a few templates, and one pod is tried for each. */
 const MOST_PODS_TRIED = 16;
@@ -86,12 +86,11 @@ async function whyRefused(
   const copy = copyOf(withSavedLimits(eligibility.pod), destination);
   let dropped: string | undefined;
   const tryCopy = async () => {
-    const kept = recentFieldsOf((await createCopy(client, copy, 'All')).spec);
-    dropped = recentFieldsOf(copy.spec).find((field) => !kept.includes(field))?.path;
+    if (hasRecentFields(copy.spec)) dropped = await fieldDroppedBy(client, copy);
+    else await createCopy(client, copy, 'All');
   };
   const cause = await refusalOf(tryCopy());
-  if (dropped)
-    return `the remote would drop ${dropped}: remove that from the pod, or have its feature gate turned on there`;
+  if (dropped) return describeDropped(dropped);
   return cause && !PASSING.test(cause)
     ? `the remote refuses to create the pod's copy: ${cause}. Create the pod again within that rule, or ask the remote's admin`
     : undefined;

@@ -1,8 +1,10 @@
-// The last look at a choice of cluster, once the pod's Secrets have been read and its group is known to be up to date.
+// The last look at a choice of cluster, once the pod's Secrets have been read, its recent fields have been tried,
+// and its group is known to be up to date.
 import { HOME } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
 import { whyApartFromGroup } from '../placement/eligibility.ts';
 import { checkCanWork } from '../placement/filters/groups.ts';
+import { checkVersion } from '../placement/filters/versions.ts';
 import { whyAwaitsFirstPeer } from './gated-pods.ts';
 import { reservationKeyOf } from './protocol.ts';
 import type { SchedulingState } from './state.ts';
@@ -12,6 +14,7 @@ function choiceHolds(pod: Pod, state: SchedulingState): boolean {
   if (whyAwaitsFirstPeer(eligibility, state.home, state.ledger)) return false;
   const [remote] = state.infosOf([state.ledger.get(reservationKeyOf(pod))?.cluster ?? HOME]);
   if (!remote) return !whyApartFromGroup(eligibility, 'home');
+  if (checkVersion(eligibility.pod, remote)) return false;
   const { policy } = eligibility;
   return !policy || !checkCanWork(eligibility, remote.cluster, () => remote.offerUnder(policy));
 }

@@ -12,6 +12,8 @@ export const DROPPED_FIELDS = {
   preemptionPolicy: 'The remote takes it from the priority class.',
   overhead: 'The remote takes it from its own RuntimeClass.',
   readinessGates: 'They are evaluated at home, where their conditions are set.',
+  schedulingGroup: 'Names a PodGroup of home. One with a gang policy makes the pod a member of a gang.',
+  workloadRef: 'The same in Kubernetes 1.35, where it names a Workload.',
 };
 
 export const REWRITTEN_FIELDS = {

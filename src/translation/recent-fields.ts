@@ -1,20 +1,28 @@
 // The fields that change what a pod does, and that a supported Kubernetes may drop without a word.
-import { containersOf, type Container, type Pod, type PodSpec } from '../api/objects.ts';
+import { containersOf, type Container, type PodSpec } from '../api/objects.ts';
+import { unfamiliarFieldsOf } from './familiar-fields.ts';
 
 export interface RecentField {
   path: string;
-  /** The first minor version that keeps it by default or, if none does yet, that knows it at all. */
+  /**
+   * The first minor version that keeps it by default or, if none does yet, that knows it at all. It is 0 for a field
+   * that Spillway has never heard of.
+   */
   since: number;
-  isSet(spec: PodSpec, containers: Container[]): unknown;
 }
 
-const inContainers = (path: string, since: number, isSet: (container: Container) => unknown): RecentField => ({
+type KnownField = RecentField & { isSet(spec: PodSpec, containers: Container[]): unknown };
+
+export const hasBindMountOptions = ({ volumeMounts }: Container): boolean =>
+  !!volumeMounts?.some((mount) => (mount as { bindMountOptions?: string[] }).bindMountOptions?.length);
+
+const inContainers = (path: string, since: number, isSet: (container: Container) => unknown): KnownField => ({
   path: `a container's ${path}`,
   since,
   isSet: (_, containers) => containers.some(isSet),
 });
 
-const RECENT_FIELDS: RecentField[] = [
+const RECENT_FIELDS: KnownField[] = [
   inContainers('volumeMounts.recursiveReadOnly', 31, ({ volumeMounts }) =>
     volumeMounts?.some(({ recursiveReadOnly = 'Disabled' }) => recursiveReadOnly !== 'Disabled'),
   ),
@@ -52,12 +60,26 @@ const RECENT_FIELDS: RecentField[] = [
     since: 35,
     isSet: ({ tolerations }) => tolerations?.some(({ operator }) => operator === 'Gt' || operator === 'Lt'),
   },
+  inContainers('volumeMounts.bindMountOptions', 37, hasBindMountOptions),
+  {
+    path: 'spec.volumes.emptyDir.mode',
+    since: 37,
+    isSet: ({ volumes }) => volumes?.some(({ emptyDir }) => (emptyDir as { mode?: number })?.mode !== undefined),
+  },
 ];
 
 export function recentFieldsOf(spec: PodSpec): RecentField[] {
   const containers = containersOf(spec);
-  return RECENT_FIELDS.filter((field) => field.isSet(spec, containers));
+  return [
+    ...RECENT_FIELDS.filter((field) => field.isSet(spec, containers)),
+    ...unfamiliarFieldsOf(spec).map((path) => ({ path, since: 0 })),
+  ];
 }
+
+export const hasRecentFields = (spec: PodSpec): boolean => recentFieldsOf(spec).length > 0;
+
+export const describeDropped = (field: string): string =>
+  `the remote would drop ${field}: remove that from the pod, or have the remote upgraded or its feature gate turned on`;
 
 /** Values that change nothing are left out of a copy, since a remote that has never heard of their fields would refuse it. */
 export function withoutRecentDefaults(spec: PodSpec): PodSpec {
@@ -72,16 +94,3 @@ export function withoutRecentDefaults(spec: PodSpec): PodSpec {
 }
 
 export const minorOf = (version: string): number => Number(/^v?1\.(\d+)/.exec(version)?.[1]);
-
-/** From Kubernetes 1.35 a node declares the features of its kubelet, and kube-scheduler matches pods against them. */
-export function featuresNeededBy({ spec }: Pod): string[] | undefined {
-  const restartsAll = containersOf(spec).some(({ restartPolicyRules }) =>
-    restartPolicyRules?.some(({ action }) => action === 'RestartAllContainers'),
-  );
-  const sharesNetworkOnly = spec.hostNetwork && spec.hostUsers === false;
-  if (!restartsAll && !sharesNetworkOnly) return undefined;
-  return [
-    ...(restartsAll ? ['RestartAllContainersOnContainerExits'] : []),
-    ...(sharesNetworkOnly ? ['UserNamespacesHostNetworkSupport'] : []),
-  ];
-}

@@ -25,6 +25,7 @@ import {
 import { limitedTolerationsOf, withoutLimits } from '../translation/eviction-tolerations.ts';
 import { managedFieldsToKeep } from '../translation/managed-fields.ts';
 import { annotationsWith, type Membership, type Originals } from '../translation/originals.ts';
+import { hasRecentFields } from '../translation/recent-fields.ts';
 import type { JobFacts } from './jobs.ts';
 
 export interface RewriteOptions {
@@ -90,7 +91,9 @@ export function asRemoteOnly(
     (authored.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER || namesSecondScheduler(authored);
   const pod = isMovable ? onScheduler(authored, options.schedulerName ?? DEFAULT_SCHEDULER) : authored;
   // Behind that gate, the leader alone chooses the remote, and the choice is on the pod before another is made.
-  const alone = options.hasExtender(pod) && !group ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
+  // It can also ask that remote first whether it would drop a recent field.
+  const needsLastLook = !!group || hasRecentFields(pod.spec);
+  const alone = options.hasExtender(pod) && !needsLastLook ? options.isBudgeted && BUDGET_GATE : RESERVATION_GATE;
   const limitedTolerations = limitedTolerationsOf(pod);
   const spec: PodSpec = {
     ...pod.spec,

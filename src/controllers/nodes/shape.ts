@@ -5,6 +5,7 @@ import { formatAmounts } from '../../api/quantity.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
 import { stamped } from '../../api/schema-parts.ts';
 import { resourcesOf, type Resources } from '../../matching/requests.ts';
+import { factsOf } from '../../placement/inventory/node-facts.ts';
 import { identityOf } from '../../translation/cluster-labels.ts';
 
 /** Lists the labels and taints that Spillway set, so that it can remove those and leave everyone else's. */
@@ -27,6 +28,8 @@ export interface DesiredNode {
   cluster: RemoteCluster;
   /** Undefined while the remote's nodes are unknown: the node then keeps what it has. */
   allocatable: Resources | undefined;
+  /** Undefined while they are unknown, or while home is known not to store them. */
+  features?: string[];
   address: string | undefined;
   port?: number;
   /** Home then rejects a node that lacks the key for management cores. */
@@ -63,6 +66,8 @@ function shapeOf(node: Node | undefined, desired: DesiredNode): { labels: Labels
     taints: [...taints, ...others],
   };
 }
+
+export const featuresOf = (node: Node | undefined): string[] => (node && factsOf(node).features) ?? [];
 
 function statusOf(node: Node | undefined, desired: DesiredNode): NonNullable<Node['status']> {
   const { cluster, allocatable, address, port, version, now } = desired;
@@ -103,6 +108,7 @@ function statusOf(node: Node | undefined, desired: DesiredNode): NonNullable<Nod
   return {
     capacity: quantities,
     allocatable: quantities,
+    ...(desired.features && !sameJson(desired.features, featuresOf(node)) && { declaredFeatures: desired.features }),
     addresses: address ? [{ type: 'InternalIP', address }] : undefined,
     // client-node's model spells this field in lower case.
     daemonEndpoints: port ? { kubeletEndpoint: { Port: port } as never } : undefined,

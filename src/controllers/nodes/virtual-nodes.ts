@@ -1,3 +1,4 @@
+import { sameJson } from '../../api/equality.ts';
 import { CLUSTER_LABEL, remoteNameOf, virtualNodeName } from '../../api/names.ts';
 import { timestamp } from '../../api/objects.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
@@ -11,12 +12,16 @@ import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
 import { nodeLease } from '../../kube/leases.ts';
 import type { Store } from '../../kube/store.ts';
 import type { Resources } from '../../matching/requests.ts';
+import { matchesSelector } from '../../matching/selectors.ts';
 import { poolsOf, totalAllocatable } from '../../placement/inventory/templates.ts';
 import { hasUnknownNodes, unknownAllocatable } from '../../placement/one-namespace.ts';
 import { realNodes } from '../../placement/room.ts';
-import { newNode, shapePatch, statusPatch, type DesiredNode } from './shape.ts';
+import { featuresOfVirtualNode } from '../../translation/declared-features.ts';
+import { featuresOf, newNode, shapePatch, statusPatch, type DesiredNode } from './shape.ts';
 
 const HEARTBEAT_MS = 10_000;
+/** Before Kubernetes 1.36, home drops a node's declared features by default. It may be upgraded at any time. */
+const FEATURES_RETRY_MS = 600_000;
 
 interface NodeParts {
   home: HomeCache;
@@ -43,6 +48,14 @@ function allocatableOf({ cluster, connection, cache }: Remote): Resources | unde
   return totalAllocatable([...realNodes(cache.inventory)], poolsOf(cluster), cluster.spec.nodeSelector);
 }
 
+function featuresOn({ cluster, connection, cache }: Remote): string[] | undefined {
+  if (connection.unavailable) return undefined;
+  const usable = [...realNodes(cache.inventory)].filter(({ labels }) =>
+    matchesSelector(labels, { matchLabels: cluster.spec.nodeSelector }),
+  );
+  return featuresOfVirtualNode(usable, hasUnknownNodes(cluster) || poolsOf(cluster).length > 0);
+}
+
 /** Keeps one remote's virtual node. */
 export function virtualNodeController(parts: NodeParts, settings: NodeSettings): Controller {
   const { home, homeClient, remote, events, kubeletPorts, dismantled } = parts;
@@ -51,7 +64,9 @@ export function virtualNodeController(parts: NodeParts, settings: NodeSettings):
   const warn = (reason: string, message: string) =>
     events.record(RemoteClusters, remote.cluster, { type: 'Warning', reason, message });
 
-  async function reconcile(): Promise<void> {
+  let featuresDueMs = 0;
+
+  async function reconcile(): Promise<number | void> {
     let node = home.nodes.get(nodeName);
     if (node && node.metadata.labels?.[CLUSTER_LABEL] !== name) {
       const message = `the node ${nodeName} exists, and lacks the label ${CLUSTER_LABEL}=${name}: label it, or rename the remote`;
@@ -64,14 +79,19 @@ export function virtualNodeController(parts: NodeParts, settings: NodeSettings):
       isPartitioned: home.isPartitioned,
       port: kubeletPorts.get(name),
       allocatable: allocatableOf(remote),
+      features: parts.clock.nowMs() < featuresDueMs ? undefined : featuresOn(remote),
       now: timestamp(parts.clock.nowMs()),
     };
     node ??= home.nodeRecords.assume(await homeClient.create(Nodes, newNode(desired)));
     const status = statusPatch(node, desired);
     if (status)
       node = home.nodeRecords.assume(await homeClient.patch(Nodes, node.metadata, status, { subresource: 'status' }));
+    if (desired.features && !sameJson(desired.features, featuresOf(node)))
+      featuresDueMs = parts.clock.nowMs() + FEATURES_RETRY_MS;
     const shape = shapePatch(node, desired);
     if (shape) home.nodeRecords.assume(await homeClient.patch(Nodes, node.metadata, shape));
+    const waitMs = featuresDueMs - parts.clock.nowMs();
+    return waitMs > 0 ? waitMs : undefined;
   }
 
   return {

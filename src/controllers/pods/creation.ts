@@ -1,6 +1,8 @@
-import type { KubeObject, Pod } from '../../api/objects.ts';
+import type { KubeObject, Pod, PodSpec } from '../../api/objects.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { pathOf, Pods, type Kind } from '../../kube/kinds.ts';
+import { nameOfField } from '../../translation/familiar-fields.ts';
 import { recentFieldsOf } from '../../translation/recent-fields.ts';
 
 /** These refusals end by themselves: a quota counts a pod for a moment after it has gone, and a new namespace is bare. */
@@ -21,9 +23,20 @@ export function createStrictly<T extends KubeObject>(
 export const createCopy = (client: KubeClient, copy: Pod, dryRun?: 'All'): Promise<Pod> =>
   createStrictly(client, Pods, copy, dryRun);
 
-/** A version does not tell whether a feature gate is on, so a copy that depends on one is tried in a dry run first. */
-export async function fieldDroppedBy(client: KubeClient, copy: Pod): Promise<string | undefined> {
-  const used = recentFieldsOf(copy.spec);
-  const kept = used.length > 0 ? recentFieldsOf((await createCopy(client, copy, 'All')).spec) : [];
-  return used.find((field) => !kept.includes(field))?.path;
+/** The first recent field of the spec that the remote drops or has never heard of. `dryRun` gives the spec as it would store it. */
+export async function fieldDroppedIn(spec: PodSpec, dryRun: () => Promise<PodSpec>): Promise<string | undefined> {
+  const used = recentFieldsOf(spec).map(({ path }) => path);
+  if (used.length === 0) return undefined;
+  try {
+    const kept = new Set(recentFieldsOf(await dryRun()).map(({ path }) => path));
+    return used.find((path) => !kept.has(path));
+  } catch (error) {
+    const [, unknown] = (hasCode(error, 400, 422) && /unknown field "([^"]+)"/.exec(error.message)) || [];
+    if (unknown && used.includes(nameOfField(unknown))) return nameOfField(unknown);
+    throw error;
+  }
 }
+
+/** A version does not tell whether a feature gate is on, so a copy that depends on one is tried in a dry run first. */
+export const fieldDroppedBy = (client: KubeClient, copy: Pod): Promise<string | undefined> =>
+  fieldDroppedIn(copy.spec, async () => (await createCopy(client, copy, 'All')).spec);

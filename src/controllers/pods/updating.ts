@@ -1,10 +1,12 @@
 import { namespaceOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { ApiError, hasCode } from '../../kube/errors.ts';
-import { Pods } from '../../kube/kinds.ts';
+import { pathOf, Pods } from '../../kube/kinds.ts';
 import { UPDATE_REFUSED } from '../../kube/refusals.ts';
 import { securityObstacle } from '../../placement/filters/obstacles.ts';
 import { refusedDebugStatus } from '../../translation/status.ts';
 import type { Update } from '../../translation/updates.ts';
+import { fieldDroppedIn } from './creation.ts';
 import { writeStatus } from './home-status.ts';
 import type { SendingParts } from './sending.ts';
 
@@ -30,11 +32,30 @@ async function checkDebugContainer(
   return lacking && { message: lacking.message, isFinal: false };
 }
 
+/** A debug container arrives after the copy's own dry run, and may set a field that the remote would drop. */
+function fieldDroppedFrom(client: KubeClient, copy: Pod, { patch, subresource, container }: Update) {
+  const added = ({ spec }: Pick<Pod, 'spec'>) => ({
+    containers: spec.ephemeralContainers?.filter(({ name }) => name === container) ?? [],
+  });
+  return fieldDroppedIn(added(patch as Pod), async () =>
+    added(
+      await client.call<Pod>({
+        method: 'PATCH',
+        path: pathOf(Pods, copy.metadata, subresource),
+        query: { fieldValidation: 'Strict', dryRun: 'All' },
+        body: patch,
+        contentType: 'application/strategic-merge-patch+json',
+      }),
+    ),
+  );
+}
+
 async function attempt(
   { remote, remoteClient }: SendingParts,
   copy: Pod,
-  { patch, subresource, receipt }: Update,
+  update: Update,
 ): Promise<Refusal | undefined> {
+  const { patch, subresource, receipt, container } = update;
   const send = async (change: { metadata?: object }, to?: string) => {
     const body = { ...change, metadata: { ...change.metadata, uid: uidOf(copy) } };
     remote.cache.pods.assume(
@@ -42,6 +63,8 @@ async function attempt(
     );
   };
   try {
+    const dropped = container !== undefined && (await fieldDroppedFrom(remoteClient(), copy, update));
+    if (dropped) return { message: `the remote would drop ${dropped}: add a container without that`, isFinal: true };
     await send(patch, subresource);
     if (receipt) await send(receipt);
     return undefined;

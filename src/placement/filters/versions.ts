@@ -1,8 +1,10 @@
 import { perLatest } from '../../api/memo.ts';
 import type { Pod } from '../../api/objects.ts';
-import { minorOf, recentFieldsOf } from '../../translation/recent-fields.ts';
+import { BIND_MOUNT_OPTIONS } from '../../translation/declared-features.ts';
+import { describeDropped, minorOf, recentFieldsOf } from '../../translation/recent-fields.ts';
 import type { NodeFacts } from '../inventory/node-facts.ts';
 import type { PodInfo } from '../inventory/pod-info.ts';
+import { isPlannedNodeName } from '../inventory/templates.ts';
 import type { Unschedulable } from '../reasons.ts';
 import type { Refusal } from './refusal.ts';
 
@@ -14,10 +16,7 @@ export function checkVersion(
   { version, dropped }: { version?: string; dropped?: string[] },
 ): Unschedulable | undefined {
   const gated = dropped && recentFieldsOnce(pod).find(({ path }) => dropped.includes(path));
-  if (gated) {
-    const message = `the remote would drop ${gated.path}: remove that from the pod, or have its feature gate turned on there`;
-    return { reason: 'version', message };
-  }
+  if (gated) return { reason: 'version', message: describeDropped(gated.path) };
   const field = version && recentFieldsOnce(pod).find(({ since }) => minorOf(version) < since);
   if (!field) return undefined;
   const message = `the remote runs Kubernetes ${version}, which does not honour ${field.path} by default: remove that from the pod, or upgrade the remote to 1.${field.since} or later`;
@@ -25,7 +24,10 @@ export function checkVersion(
 }
 
 export function checkDeclaredFeatures({ features }: PodInfo, node: NodeFacts): Refusal | undefined {
-  // A node that declares none is in a cluster that does not match pods by them, or is one that has yet to be added.
-  const feature = node.features && features?.find((each) => !node.features?.includes(each));
+  if (!features) return undefined;
+  // A node that declares none may be in a cluster that does not match pods by them, or may have yet to be added.
+  const lacks = (feature: string) =>
+    node.features ? !node.features.includes(feature) : feature === BIND_MOUNT_OPTIONS && !isPlannedNodeName(node.name);
+  const feature = features.find(lacks);
   return feature ? { rule: 'nodeFeature', feature } : undefined;
 }

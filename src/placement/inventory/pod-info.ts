@@ -12,7 +12,7 @@ import {
 import { requiredTermsOf } from '../../matching/node-affinity.ts';
 import { isSidecar, podRequests, type Resources } from '../../matching/requests.ts';
 import { requirementsOf } from '../../matching/selectors.ts';
-import { featuresNeededBy } from '../../translation/recent-fields.ts';
+import { featuresNeededBy } from '../../translation/declared-features.ts';
 import { within, type Domains } from '../../translation/topology.ts';
 import type { DeviceNeeds } from '../devices/needs.ts';
 
