@@ -3,7 +3,7 @@ import type { TLSSocket } from 'node:tls';
 import type { KubeClient } from '../kube/client.ts';
 import { BadRequest } from '../serving/requests.ts';
 
-interface User {
+export interface User {
   username: string;
   uid?: string;
   groups?: string[];
@@ -43,12 +43,12 @@ export async function authenticate(home: KubeClient, request: IncomingMessage): 
 }
 
 /** Asks home the question that a real kubelet would. */
-export async function authorize(
+export async function isAllowed(
   home: KubeClient,
   { username, ...rest }: User,
   node: string,
   { verb, subresources }: Permission,
-): Promise<void> {
+): Promise<boolean> {
   for (const subresource of subresources) {
     const { status } = await home.call<{ status?: { allowed?: boolean } }>({
       method: 'POST',
@@ -61,7 +61,13 @@ export async function authorize(
         },
       },
     });
-    if (status?.allowed) return;
+    if (status?.allowed) return true;
   }
-  throw new BadRequest(`Forbidden: ${username} may not ${verb} nodes/${subresources[0]} on ${node}`, 403);
+  return false;
+}
+
+export async function authorize(home: KubeClient, user: User, node: string, permission: Permission): Promise<void> {
+  if (await isAllowed(home, user, node, permission)) return;
+  const { verb, subresources } = permission;
+  throw new BadRequest(`Forbidden: ${user.username} may not ${verb} nodes/${subresources[0]} on ${node}`, 403);
 }

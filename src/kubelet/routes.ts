@@ -4,12 +4,16 @@ import { virtualNodeName } from '../api/names.ts';
 import { allContainersOf, uidOf } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remote } from '../cache/remote.ts';
+import type { Remotes } from '../cache/remotes.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, UnreachableError } from '../kube/errors.ts';
 import { BadRequest } from '../serving/requests.ts';
 import { messageOf, type Logger } from '../telemetry/logger.ts';
 import { recordOf } from '../translation/status.ts';
-import { authenticate, authorize, type Permission } from './access.ts';
+import { authenticate, authorize, isAllowed, type Permission, type User } from './access.ts';
+import { EXPOSITION_TYPE } from './exposition.ts';
+import { containerMetrics, healthMetrics, kubeletMetrics } from './scrapes.ts';
+import { noteScrape, notScrapedBy } from './shared-port.ts';
 import { readSummary, resourceMetrics } from './stats.ts';
 import { relayLogs, relayStream, type Target } from './streams.ts';
 
@@ -22,14 +26,26 @@ const READ_SUBRESOURCES = new Map([
 ]);
 
 interface Asked {
+  user: User;
   route: string;
   rest: string[];
   query: URLSearchParams;
 }
 
+/** Home's API server adds this header when it passes on a request for `nodes/NAME/proxy`. */
+const isThroughProxy = ({ headers }: IncomingMessage): boolean => headers['x-forwarded-uri'] !== undefined;
+
 function permissionFor({ route }: Asked): Permission {
   // A stream runs code, so reading rights are not enough, even if it is opened with a GET.
   return { verb: STREAMS.has(route) ? 'create' : 'get', subresources: READ_SUBRESOURCES.get(route) ?? ['proxy'] };
+}
+
+export interface RouteParts {
+  home: HomeCache;
+  homeClient: KubeClient;
+  remote: Remote;
+  remotes: Remotes;
+  log: Logger;
 }
 
 /** The kubelet API of one virtual node. */
@@ -37,23 +53,17 @@ export class KubeletRoutes {
   readonly #home: HomeCache;
   readonly #homeClient: KubeClient;
   readonly #remote: Remote;
+  readonly #remotes: Remotes;
   readonly #log: Logger;
+  readonly #firstPort: number;
 
-  constructor({
-    home,
-    homeClient,
-    remote,
-    log,
-  }: {
-    home: HomeCache;
-    homeClient: KubeClient;
-    remote: Remote;
-    log: Logger;
-  }) {
+  constructor({ home, homeClient, remote, remotes, log }: RouteParts, firstPort: number) {
     this.#homeClient = homeClient;
     this.#log = log;
     this.#home = home;
     this.#remote = remote;
+    this.#remotes = remotes;
+    this.#firstPort = firstPort;
   }
 
   async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -76,10 +86,19 @@ export class KubeletRoutes {
             await readSummary(this.#home, this.#remote, this.#log, query.get('only_cpu_and_memory') === 'true'),
           );
         case 'metrics/resource':
+          return send(EXPOSITION_TYPE, resourceMetrics(await readSummary(this.#home, this.#remote, this.#log, true)));
+        case 'metrics':
+          return send(EXPOSITION_TYPE, kubeletMetrics(this.#home, this.#remote.name));
+        case 'metrics/cadvisor':
           return send(
-            'text/plain; version=0.0.4',
-            resourceMetrics(await readSummary(this.#home, this.#remote, this.#log, true)),
+            EXPOSITION_TYPE,
+            await containerMetrics(this.#home, await this.#scrapedBy(asked, request), this.#log),
           );
+        case 'metrics/probes':
+          // The remote's kubelets run the probes, so this one has none to count.
+          return send(EXPOSITION_TYPE, '');
+        case 'metrics/slis':
+          return send(EXPOSITION_TYPE, healthMetrics(this.#remote.name));
         default:
           throw new BadRequest(`a virtual node does not serve /${[route, ...rest].join('/')}`, 404);
       }
@@ -113,9 +132,23 @@ export class KubeletRoutes {
     const user = await authenticate(this.#homeClient, request);
     const [path = '', ...query] = (request.url ?? '').split('?');
     const [route = '', ...rest] = path.split('/').filter(Boolean);
-    const asked = { route, rest, query: new URLSearchParams(query.join('?')) };
+    const asked = { user, route, rest, query: new URLSearchParams(query.join('?')) };
     await authorize(this.#homeClient, user, virtualNodeName(this.#remote.name), permissionFor(asked));
     return asked;
+  }
+
+  /** The remotes whose containers this request is for. The caller needs the same right on each one's node. */
+  async #scrapedBy(asked: Asked, request: IncomingMessage): Promise<Remote[]> {
+    const { user } = asked;
+    const isFirstPort = request.socket.localPort === this.#firstPort;
+    if (!isFirstPort) noteScrape(this.#remote, user.username);
+    // The proxy calls with its own rights, on behalf of a user whom it has authorized for this node alone.
+    if (!isFirstPort || isThroughProxy(request)) return [this.#remote];
+    const others = notScrapedBy(user.username, this.#remotes.values()).filter((other) => other !== this.#remote);
+    const allowed = await Promise.all(
+      others.map(({ name }) => isAllowed(this.#homeClient, user, virtualNodeName(name), permissionFor(asked))),
+    );
+    return [this.#remote, ...others.filter((_, index) => allowed[index])];
   }
 
   /** The path is `namespace/pod`, then the pod's UID if the caller knows it, and then the container if there is one. */

@@ -1,17 +1,13 @@
 import type { Server } from 'node:https';
 import { virtualNodeName } from '../api/names.ts';
-import type { HomeCache } from '../cache/home-cache.ts';
-import type { Remote } from '../cache/remote.ts';
-import type { KubeClient } from '../kube/client.ts';
 import { watch, type Controller } from '../kube/controller.ts';
 import { ConfigMaps } from '../kube/kinds.ts';
 import type { Store } from '../kube/store.ts';
 import { validityOf, type KeyPair } from '../serving/certificates.ts';
 import { httpsServer, listen } from '../serving/listen.ts';
-import type { Logger } from '../telemetry/logger.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { selfSigned, signedBy, subjectFor } from './certificate.ts';
-import { KubeletRoutes } from './routes.ts';
+import { KubeletRoutes, type RouteParts } from './routes.ts';
 
 const PORTS_TO_TRY = 256;
 const CLIENT_CA = { namespace: 'kube-system', name: 'extension-apiserver-authentication' };
@@ -41,14 +37,10 @@ async function listenOnFreePort(
   }
 }
 
-interface KubeletParts {
-  home: HomeCache;
-  homeClient: KubeClient;
-  remote: Remote;
+interface KubeletParts extends RouteParts {
   /** Each virtual node's port is published here, by the name of its remote. */
   kubeletPorts: Store<number>;
   metrics: Metrics;
-  log: Logger;
 }
 
 /**
@@ -57,9 +49,9 @@ interface KubeletParts {
  */
 export function kubeletController(parts: KubeletParts, options: KubeletOptions, signal: AbortSignal): Controller {
   const { home, homeClient, remote, kubeletPorts, metrics } = parts;
-  const { signer, certificateLifetimeMs } = options;
+  const { signer, certificateLifetimeMs, firstPort } = options;
   const subject = subjectFor(virtualNodeName(remote.name), options.address);
-  const routes = new KubeletRoutes(parts);
+  const routes = new KubeletRoutes(parts, firstPort);
   let serving: KeyPair | undefined;
   let clientCa: string | undefined;
   const server = httpsServer((request, response) => void routes.answer(request, response), {
@@ -70,6 +62,20 @@ export function kubeletController(parts: KubeletParts, options: KubeletOptions, 
   // With no list of its own, Node would trust every public authority.
   const applyTls = () => server.setSecureContext({ ...serving, ca: clientCa ?? [] });
 
+  let isMoving = false;
+  async function takePort(): Promise<void> {
+    if (isMoving) server.close();
+    isMoving = false;
+    if (!server.listening) kubeletPorts.set(remote.name, await listenOnFreePort(server, options, signal));
+  }
+  /** prometheus-operator scrapes only the first port, so the node with the lowest one moves there when that is given up. */
+  function onPortChanged(port: number | undefined, previous: number | undefined): string | false {
+    const isGivenUp = port === undefined && previous === firstPort;
+    isMoving ||= isGivenUp && kubeletPorts.get(remote.name) === Math.min(...kubeletPorts.values());
+    return isMoving && 'client-ca';
+  }
+  signal.addEventListener('abort', () => kubeletPorts.set(remote.name, undefined));
+
   const tasks: Record<string, () => Promise<number | undefined>> = {
     'client-ca': async () => {
       clientCa = (await homeClient.get(ConfigMaps, CLIENT_CA))?.data?.['client-ca-file'];
@@ -77,7 +83,7 @@ export function kubeletController(parts: KubeletParts, options: KubeletOptions, 
       const fallback = serving ?? (await selfSigned(subject, certificateLifetimeMs));
       serving ??= fallback;
       applyTls();
-      if (!server.listening) kubeletPorts.set(remote.name, await listenOnFreePort(server, options, signal));
+      await takePort();
       return undefined;
     },
     certificate: async () => {
@@ -100,6 +106,7 @@ export function kubeletController(parts: KubeletParts, options: KubeletOptions, 
     maxRetryMs: 300_000,
     watches: [
       watch(home.data.ConfigMap, (_, __, key) => key === `${CLIENT_CA.namespace}/${CLIENT_CA.name}` && 'client-ca'),
+      watch(kubeletPorts, onPortChanged),
     ],
     resync: { keys: () => Object.keys(tasks) },
     reconcile: (task) => tasks[task]?.(),

@@ -8,17 +8,19 @@ import { hasCode } from '../kube/errors.ts';
 import { Nodes, pathOf } from '../kube/kinds.ts';
 import { BadRequest } from '../serving/requests.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { Exposition } from './exposition.ts';
 
-const NODE_TIMEOUT_MS = 8000;
+/** For all the nodes together, since Prometheus and metrics-server give a scrape ten seconds. */
+const TIMEOUT_MS = 8000;
 const NODES_AT_ONCE = 32;
 
-interface Usage {
+export interface Usage {
   startTime?: string;
   cpu?: { time?: string; usageNanoCores?: number; usageCoreNanoSeconds?: number };
-  memory?: { time?: string; usageBytes?: number; workingSetBytes?: number };
+  memory?: { time?: string; usageBytes?: number; workingSetBytes?: number; rssBytes?: number };
 }
 
-interface PodStats extends Usage {
+export interface PodStats extends Usage {
   podRef: { name: string; namespace: string; uid: string };
   containers?: (Usage & { name: string })[];
 }
@@ -37,13 +39,19 @@ const isReadable = ({ podRef, containers = [] }: Partial<PodStats>): boolean =>
     [cpu?.usageNanoCores, cpu?.usageCoreNanoSeconds, memory?.usageBytes, memory?.workingSetBytes].every(isAmount),
   );
 
-async function statsOn(remote: Remote, log: Logger, node: string, brief: boolean): Promise<PodStats[]> {
+async function statsOn(
+  remote: Remote,
+  log: Logger,
+  node: string,
+  brief: boolean,
+  timeoutMs: number,
+): Promise<PodStats[]> {
   try {
     const path = pathOf(Nodes, { name: node }, 'proxy/stats/summary');
     const summary = await remote.connection.client.call<Partial<Summary>>({
       path,
       query: { only_cpu_and_memory: brief },
-      timeoutMs: NODE_TIMEOUT_MS,
+      timeoutMs,
     });
     return (summary.pods ?? []).filter(isReadable);
   } catch (err) {
@@ -56,6 +64,32 @@ async function statsOn(remote: Remote, log: Logger, node: string, brief: boolean
     log.debug({ err, node }, "cannot read a node's usage");
     return [];
   }
+}
+
+/** The remotes that refused the last read. Prometheus asks all day, so these get one request and not one for each node. */
+const refusing = new WeakSet<Remote>();
+
+/** A dead node holds up only its own worker. Nodes that have not answered in time are left out. */
+async function statsOnAll(remote: Remote, log: Logger, nodes: string[], brief: boolean): Promise<PodStats[]> {
+  const endMs = systemClock.monotonicMs() + TIMEOUT_MS;
+  const leftMs = () => Math.floor(endMs - systemClock.monotonicMs());
+  const waiting = [...nodes];
+  const found: PodStats[][] = [];
+  const readNext = async () => {
+    const node = waiting.shift();
+    if (node !== undefined) found.push(await statsOn(remote, log, node, brief, leftMs()));
+  };
+  const work = async () => {
+    while (waiting.length > 0 && leftMs() > 0) await readNext();
+  };
+  try {
+    if (refusing.delete(remote)) await readNext();
+    await Promise.all(Array.from({ length: NODES_AT_ONCE }, work));
+  } catch (error) {
+    refusing.add(remote);
+    throw error;
+  }
+  return found.flat();
 }
 
 /** Each virtual node's CPU time so far, and each of its containers' as last read, by the home pod's UID. */
@@ -85,13 +119,9 @@ export async function readSummary(home: HomeCache, remote: Remote, log: Logger, 
   const homeUids = new Map(running.map((copy) => [uidOf(copy.pod), copy.homeUid]));
   const nodes = [...new Set(running.map(({ pod }) => pod.spec.nodeName ?? ''))];
   const pods: PodStats[] = [];
-  while (nodes.length > 0) {
-    const batch = await Promise.all(nodes.splice(0, NODES_AT_ONCE).map((node) => statsOn(remote, log, node, brief)));
-    for (const stats of batch.flat()) {
-      const pod = home.podsByUid.get(homeUids.get(stats.podRef.uid) ?? '');
-      if (pod)
-        pods.push({ ...stats, podRef: { name: pod.metadata.name, namespace: namespaceOf(pod), uid: uidOf(pod) } });
-    }
+  for (const stats of await statsOnAll(remote, log, nodes, brief)) {
+    const pod = home.podsByUid.get(homeUids.get(stats.podRef.uid) ?? '');
+    if (pod) pods.push({ ...stats, podRef: { name: pod.metadata.name, namespace: namespaceOf(pod), uid: uidOf(pod) } });
   }
   const containers = pods.flatMap((pod) => pod.containers ?? []);
   const sum = (amount: (usage: Usage) => number | undefined) =>
@@ -117,21 +147,10 @@ export async function readSummary(home: HomeCache, remote: Remote, log: Logger, 
 
 /** The kubelet's `/metrics/resource`. metrics-server drops a sample that has no timestamp. */
 export function resourceMetrics({ node, pods }: Summary): string {
-  const families = new Map<string, string[]>();
-  const sample = (
-    name: string,
-    labels: Record<string, string>,
-    value: number | undefined,
-    time: string | undefined,
-  ) => {
-    if (value === undefined || Number.isNaN(value)) return;
-    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);
-    const lines = families.get(name) ?? [`# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`];
-    lines.push(
-      `${name}${pairs.length > 0 ? `{${pairs.join(',')}}` : ''} ${value} ${timeMs(time) || systemClock.nowMs()}`,
-    );
-    families.set(name, lines);
-  };
+  const text = new Exposition();
+  const now = timestamp(systemClock.nowMs());
+  const sample = (name: string, labels: Record<string, string>, value: number | undefined, time: string | undefined) =>
+    text.add(name, labels, value, timeMs(time) ? time : now);
   const usage = (level: string, labels: Record<string, string>, { cpu, memory }: Usage) => {
     sample(`${level}_cpu_usage_seconds_total`, labels, (cpu?.usageCoreNanoSeconds ?? NaN) / 1e9, cpu?.time);
     sample(`${level}_memory_working_set_bytes`, labels, memory?.workingSetBytes, memory?.time);
@@ -146,5 +165,5 @@ export function resourceMetrics({ node, pods }: Summary): string {
       sample('container_start_time_seconds', containerLabels, timeMs(container.startTime) / 1000, container.startTime);
     }
   }
-  return `${[...families.values()].flat().join('\n')}\n`;
+  return text.toString();
 }
