@@ -26,19 +26,22 @@ export interface FieldCheckParts {
   clientOf: (remote: Remote) => KubeClient;
 }
 
-const checksOn = perObject((_: Remote): { recent?: LRUCache<string, Promise<void>> } => ({}));
+const checksOn = perObject((_: Remote): { recent?: LRUCache<string, Promise<boolean>> } => ({}));
 
-async function tryFields({ home, scheduler, clientOf }: FieldCheckParts, pod: Pod, remote: Remote): Promise<void> {
+/** Returns false if the remote refuses this pod for another reason, which says nothing about the next one. */
+async function tryFields({ home, scheduler, clientOf }: FieldCheckParts, pod: Pod, remote: Remote): Promise<boolean> {
   const eligibility = home.eligibilityOf(pod);
   const destination = destinationOf(eligibility, scheduler.infoOf(remote));
-  if ('reason' in destination) return;
+  if ('reason' in destination) return false;
   try {
     const client = clientOf(remote).with({ timeoutMs: TIMEOUT_MS });
     const dropped = await fieldDroppedBy(client, copyOf(eligibility.pod, destination));
     if (dropped) remote.connection.noteDropped(dropped);
+    return true;
   } catch (error) {
     // The dry run is made again before the copy is created, and its refusal is then shown on the pod.
     if (!(error instanceof ApiError || error instanceof UnreachableError)) throw error;
+    return error instanceof UnreachableError;
   }
 }
 
@@ -56,5 +59,10 @@ export async function checkRecentFields(parts: FieldCheckParts, pod: Pod): Promi
   }));
   const key = boundedKey(JSON.stringify(recentFieldsOf(pod.spec)));
   if (!checks.has(key)) checks.set(key, tryFields(parts, pod, remote));
-  await checks.get(key);
+  let isSettled = false;
+  try {
+    isSettled = !!(await checks.get(key));
+  } finally {
+    if (!isSettled) checks.delete(key);
+  }
 }

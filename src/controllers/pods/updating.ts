@@ -33,7 +33,11 @@ async function checkDebugContainer(
 }
 
 /** A debug container arrives after the copy's own dry run, and may set a field that the remote would drop. */
-function fieldDroppedFrom(client: KubeClient, copy: Pod, { patch, subresource, container }: Update) {
+export function fieldDroppedFrom(
+  client: KubeClient,
+  copy: Pod,
+  { patch, subresource, container }: Update,
+): Promise<string | undefined> {
   const added = ({ spec }: Pick<Pod, 'spec'>) => ({
     containers: spec.ephemeralContainers?.filter(({ name }) => name === container) ?? [],
   });
