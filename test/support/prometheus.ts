@@ -38,16 +38,19 @@ export async function expectPromtoolToPass(args: string[], options?: RunOptions)
 }
 
 /** A real Prometheus on loopback, with the shipped alerts, that scrapes these targets every second. */
-export async function startPrometheus(...metricsUrls: string[]) {
-  const dir = mkdtempSync(join(tmpdir(), 'spillway-prometheus-'));
-  const address = `${LOOPBACK}:${await freePort()}`;
-  const config = {
-    global: { scrape_interval: '1s', evaluation_interval: '1s' },
+export const startPrometheus = (...metricsUrls: string[]) =>
+  startPrometheusWith({
     rule_files: [RULES_FILE],
     scrape_configs: [
       { job_name: 'spillway', static_configs: [{ targets: metricsUrls.map((url) => new URL(url).host) }] },
     ],
-  };
+  });
+
+/** The same with any other configuration. */
+export async function startPrometheusWith(settings: object) {
+  const dir = mkdtempSync(join(tmpdir(), 'spillway-prometheus-'));
+  const address = `${LOOPBACK}:${await freePort()}`;
+  const config = { global: { scrape_interval: '1s', evaluation_interval: '1s' }, ...settings };
   writeFileSync(join(dir, 'prometheus.yaml'), JSON.stringify(config));
   const flags = ['--config.file=prometheus.yaml', '--storage.tsdb.path=data', `--web.listen-address=${address}`];
   const server = start('prometheus', flags, { cwd: dir });
