@@ -1,15 +1,15 @@
 import { sameJson } from '../api/equality.ts';
-import { namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
+import { keyOf, namespaceOf, type KubeObject, type Pod } from '../api/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { kindOf, type Kind } from '../kube/kinds.ts';
+import { gangOf } from '../translation/gang.ts';
 import {
   describeGroup,
   groupReferenceOf,
   policyOfGroup,
   type GroupedWorkload,
   type GroupPolicy,
-  type GroupReference,
   type PodGroup,
 } from '../translation/scheduling-groups.ts';
 
@@ -53,6 +53,13 @@ export class SchedulingGroups {
     return policies?.find(([part]) => part === group.part)?.[1];
   }
 
+  /** The present size of the gang that the pod has joined on behalf of its group. A Job changes it when it is scaled. */
+  gangSizeOf(member: Pod): number | undefined {
+    const group = groupReferenceOf(member.spec);
+    const policy = group && group.gangName === gangOf(member)?.name ? this.policyOf(member) : undefined;
+    return policy?.obstacle ? undefined : policy?.minCount;
+  }
+
   /** A controller creates a group an instant before its pods, so the cache may not have it yet. */
   async readIfUnknown(pod: Pod, client: KubeClient): Promise<void> {
     const group = groupReferenceOf(pod.spec);
@@ -62,11 +69,17 @@ export class SchedulingGroups {
     if (object) cache.assume(object);
   }
 
-  /** Why the group of a pod that has joined no gang keeps it from every remote. */
-  obstacleTo(pod: Pod): string | undefined {
+  /** Takes a group from a file as if home had it, in whichever version of its kind home serves. */
+  suppose({ kind }: Kind, object: KubeObject): void {
+    this.#cacheOf({ kind })?.keepAgain(keyOf(object.metadata), object);
+  }
+
+  /** Why the pod's group keeps it from every remote. A gang starts together whatever the group's policy turns out to be. */
+  obstacleTo(pod: Pod, isInGang: boolean): string | undefined {
     const group = groupReferenceOf(pod.spec);
     if (!group) return undefined;
     const policy = this.policyOf(pod);
+    if (isInGang && !policy?.obstacle) return undefined;
     const subject = describeGroup(group);
     if (!policy && !this.#cacheOf(group))
       return `${subject} cannot be read: home must serve ${group.kind}s in ${API_GROUP}, and allow listing them`;
@@ -79,7 +92,7 @@ export class SchedulingGroups {
   }
 
   /** A version that home has stopped serving keeps its last objects, so only a cache that is in sync is believed. */
-  #cacheOf(group: GroupReference): Informer<KubeObject, Policies> | undefined {
+  #cacheOf(group: { kind: string }): Informer<KubeObject, Policies> | undefined {
     return this.caches.find(({ kind, synced }) => synced && kind.kind === group.kind);
   }
 }

@@ -12,6 +12,7 @@ import { asksForGang, gangOf, gangRecordOf } from '../translation/gang.ts';
 import { groupKeyOf } from '../translation/groups.ts';
 import { intactOriginalsOf, originalsOf, restore, wasRemoteOnly, wasRewritten } from '../translation/originals.ts';
 import { nominationOf } from '../translation/preemption.ts';
+import { groupReferenceOf } from '../translation/scheduling-groups.ts';
 import type { Domains } from '../translation/topology.ts';
 import { fleetOf } from './fleet-pods.ts';
 import { groupStandingOf } from './group-standing.ts';
@@ -68,6 +69,7 @@ export function subjectOf(home: HomeCache, stored: Pod, overrides: Overrides): S
     namespace: home.namespaces.get(namespace),
     forced: isForced(home, pod),
     unplaceable,
+    podGroupObstacle: podGroupObstacleOf(home, stored, overrides),
     requester: overrides.requester,
     wasRewritten: wasRewritten(stored),
     wasRemoteOnly: isAsAdmitted && wasRemoteOnly(stored),
@@ -85,6 +87,14 @@ export function subjectOf(home: HomeCache, stored: Pod, overrides: Overrides): S
     nominatedOn: stored.spec.nodeName ? undefined : nominationOf(stored)?.remote,
     pinnedTo: home.remoteOf(nodeName) === undefined ? undefined : nodeName,
   };
+}
+
+function podGroupObstacleOf(home: HomeCache, pod: Pod, { isUnbound }: Overrides): string | undefined {
+  if (!groupReferenceOf(pod.spec)) return undefined;
+  const exists = !!pod.metadata.creationTimestamp;
+  // A group bears only on scheduling, and may well be deleted before its pods are.
+  if (exists && pod.spec.nodeName && !isUnbound) return undefined;
+  return home.schedulingGroups.obstacleTo(pod, exists ? gangOf(pod) !== undefined : asksForGang(pod));
 }
 
 function deviceClaimsOf(

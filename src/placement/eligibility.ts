@@ -55,6 +55,8 @@ export interface Subject {
   forced: boolean;
   /** Why Spillway does not work out where the pod fits: it is past a limit, or the webhook cannot read it. */
   unplaceable?: string;
+  /** Why the PodGroup that it names keeps it at home. */
+  podGroupObstacle?: string;
   /** It is set during admission only. */
   requester?: Requester;
   /** The webhook has changed the pod. */
@@ -142,7 +144,8 @@ export function whyNotSelected(
   return undefined;
 }
 
-function whyNotRemote({ pod, policy, forced, unplaceable, isAccountToken, claims = [] }: Subject): string | undefined {
+function whyNotRemote(subject: Subject): string | undefined {
+  const { pod, policy, forced, unplaceable, podGroupObstacle, isAccountToken, claims = [] } = subject;
   const namespace = namespaceOf(pod);
   if (!policy) {
     return `the namespace ${namespace} has no NamespaceOffloading policy named "${POLICY_NAME}": run "spillway offload ${namespace}"`;
@@ -150,7 +153,10 @@ function whyNotRemote({ pod, policy, forced, unplaceable, isAccountToken, claims
   if (policy.spec.podOffloadingStrategy === 'Local' && !forced && claims.length === 0)
     return "the policy's podOffloadingStrategy is Local: to offload this pod, set runtimeClassName: spillway";
   return (
-    unplaceable ?? obstacleAnywhere(pod, policy.spec, isAccountToken) ?? claimObstacleAnywhere(pod, policy.spec, claims)
+    unplaceable ??
+    podGroupObstacle ??
+    obstacleAnywhere(pod, policy.spec, isAccountToken) ??
+    claimObstacleAnywhere(pod, policy.spec, claims)
   );
 }
 

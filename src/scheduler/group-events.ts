@@ -1,14 +1,9 @@
 import { refOf, uidOf } from '../api/objects.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import type { SchedulingGroups } from '../cache/scheduling-groups.ts';
 import { groupReferenceOf } from '../translation/scheduling-groups.ts';
 
 /** Each Job may have a group of its own, so a group's change is news only for the waiting pods that name it. */
-export function watchSchedulingGroups(
-  home: HomeCache & { schedulingGroups: SchedulingGroups },
-  podChanged: (uid: string) => void,
-  signal: AbortSignal,
-): void {
+export function watchSchedulingGroups(home: HomeCache, podChanged: (uid: string) => void, signal: AbortSignal): void {
   for (const { changes } of home.schedulingGroups.caches) {
     changes.on((_, __, key) => {
       const { namespace = '', name } = refOf(key);

@@ -14,6 +14,7 @@ import { conditionOf, controllerOf, namespaceOf, uidOf, type Job, type Pod, type
 import { excerpt } from '../api/text.ts';
 import { labelOf } from '../matching/selectors.ts';
 import { intactOriginalsOf, type Membership } from './originals.ts';
+import { gangNameFromGroup } from './scheduling-groups.ts';
 import { settingConditions, type Cause } from './status.ts';
 import { decodeDomains, encodeDomains, type Domains } from './topology.ts';
 
@@ -39,6 +40,8 @@ export function gangAskedFor(pod: Pod, run?: string): Membership | string | unde
     const shown = JSON.stringify(excerpt(text, SHOWN_LENGTH));
     return `the annotation ${GANG_SIZE_ANNOTATION} must be a whole number from 1 to ${MAX_GANG_SIZE}, such as "8", not ${shown}`;
   }
+  const fromGroup = gangNameFromGroup(pod);
+  if (fromGroup) return { name: fromGroup, size };
   const name = NAMING_LABELS.map((key) => labelOf(labels, key)).find(Boolean);
   if (name) return { name, size, instance: run };
   const owner = controllerOf(pod);

@@ -1,9 +1,8 @@
+import { remoteNameOf } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
-import type { SchedulingGroups } from '../cache/scheduling-groups.ts';
 import { isForced } from '../cache/subjects.ts';
-import { remoteNameOf } from '../api/names.ts';
 import { groupReferenceOf, withGangOfGroup } from '../translation/scheduling-groups.ts';
 
 /**
@@ -12,7 +11,7 @@ import { groupReferenceOf, withGangOfGroup } from '../translation/scheduling-gro
  */
 export function joiningGangOfGroup(
   pod: Pod,
-  home: HomeCache & { schedulingGroups: SchedulingGroups },
+  home: HomeCache,
   policy: Policy | undefined = home.policyOf(namespaceOf(pod)),
 ): Pod {
   const group = groupReferenceOf(pod.spec);

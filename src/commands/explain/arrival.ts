@@ -5,6 +5,7 @@ import { ignoring } from '../../kube/errors.ts';
 import { LimitRanges, PriorityClasses, ServiceAccounts } from '../../kube/kinds.ts';
 import { accountOf } from '../../placement/needs/needs.ts';
 import { asAdmitted } from '../../placement/remote-admission.ts';
+import { joiningGangOfGroup } from '../../webhook/scheduling-groups.ts';
 import { needing } from '../permissions.ts';
 import { objectsOf, quoted, type ContextObject } from './context.ts';
 import { mayPreempt } from './snapshot.ts';
@@ -58,7 +59,7 @@ export async function asCreated(
   const name = accountOf(pod);
   const ranges = await limitRangesIn(client, namespace, context);
   const created = asAdmitted(
-    await withPriority(client, home, pod, context),
+    await withPriority(client, home, joiningGangOfGroup(pod, home), context),
     ranges,
     home.runtimeClasses.get(runtimeClassName ?? ''),
   );

@@ -14,10 +14,12 @@ import {
 import { quantities, toleration } from '../../api/pod-schema.ts';
 import type { Policy } from '../../api/policy.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
+import { GROUP_KINDS } from '../../cache/scheduling-groups.ts';
 import type { Informer } from '../../kube/informer.ts';
 import * as kinds from '../../kube/kinds.ts';
 import { NAMESPACE_NAME_LABEL } from '../../translation/cluster-dns.ts';
 import { resourceClaimSpec } from './devices.ts';
+import { groupedWorkloadSchema, podGroupSchema } from './scheduling-groups.ts';
 
 const texts = z.record(z.string(), z.string()).optional();
 const selector = z
@@ -157,6 +159,11 @@ export const CONTEXT_KINDS: ContextKind[] = [
     assume: storing((home) => home.devices.templates),
   },
   { kind: kinds.ResourceClaims, schema: z.object({ spec: resourceClaimSpec }), assume: assumeResourceClaim },
+  ...GROUP_KINDS.map((kind) => ({
+    kind,
+    schema: kind.kind === 'PodGroup' ? podGroupSchema : groupedWorkloadSchema,
+    assume: (home: HomeCache, object: KubeObject) => home.schedulingGroups.suppose(kind, object),
+  })),
   {
     kind: kinds.PriorityClasses,
     isClusterScoped: true,

@@ -14,6 +14,7 @@ import { asUnplaced, liveGangOf, togetherAmong } from './judged-together.ts';
 import { readVariables } from './needs.ts';
 import { judgeBesideEachOther, leaveGroups } from './neighbours.ts';
 import { explainAsRecorded } from './recorded.ts';
+import { inGroupOf } from './scheduling-groups.ts';
 import { takeSnapshot, type Snapshot, type SnapshotOptions } from './snapshot.ts';
 import type { Input, Subject } from './subjects.ts';
 import { readWorkload } from './workloads.ts';
@@ -86,7 +87,7 @@ export async function explainWorkload(
   const snapshot = await snapshotIfPermitted(client, options);
   if (snapshot instanceof PermissionError) return asRecorded(client, { kind: kind.kind, ...ref }, found.live, snapshot);
   const live = found.live.find(({ status }) => status?.phase === 'Pending') ?? found.live[0];
-  const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, found.subject.pod) };
+  const subject = { ...found.subject, pod: await asCreated(client, snapshot.home, inGroupOf(live, found.subject.pod)) };
   await refuseIfDataIsMissing(client, snapshot, live);
   const together = (live && liveGangOf(snapshot, live)) ?? togetherAmong(subject, [subject], found.live);
   const events = await eventsIfWaiting(client, live);

@@ -68,7 +68,8 @@ export async function takeSnapshot(
   // Without these, a claim that Spillway provisions is taken for one of home's own.
   await Promise.all(home.storage.caches.map((cache) => cache.list(client).catch(ignoring(403))));
 
-  await Promise.all(home.devices.caches.map((cache) => cache.list(client).catch(ignoring(...REFUSALS))));
+  const optional = [...home.devices.caches, ...home.schedulingGroups.caches];
+  await Promise.all(optional.map((cache) => cache.list(client).catch(ignoring(...REFUSALS))));
   await Promise.all(home.evidence.caches.map((cache) => cache.list(client).catch(ignoring(403))));
   // Without these, every tunnel counts as one that has yet to start.
   await home.gateways.leases.list(client).catch(ignoring(403));
@@ -77,6 +78,8 @@ export async function takeSnapshot(
     unread.length > 0
       ? [`you may not list ${unread.join(', ')} cluster-wide, so needs that only those show are missed`]
       : [];
+  // Without these, a shared budget and a team's weight are missed.
+  await home.teams.clusterPolicies.list(client).catch(ignoring(...REFUSALS));
   assume?.(home);
   const remotes = trackRemotes(home, (cluster) =>
     createRemote(cluster, { home, homeClient: client, clock: client.clock, log, allowLocalAccess }),

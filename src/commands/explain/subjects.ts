@@ -8,6 +8,7 @@ import { check, valueAt, type Manifest, type Path } from '../manifests.ts';
 import { asWritten, claimsOfFirstPod, claimSpec, claimTemplates } from './claims.ts';
 import { CONTEXT_KINDS, contextMetadata, quoted, type ContextObject } from './context.ts';
 import { asOperatorWouldMake, describePath, templatesIn } from './custom-kinds.ts';
+import { jobSchedulingSchema, withGangOfJob } from './scheduling-groups.ts';
 import { GENERATED, WORKLOAD_KINDS, type Workload } from './templates.ts';
 
 /** A pod to explain, and the object that it came from. */
@@ -128,6 +129,11 @@ function podIn(manifest: Manifest, ref: Required<Ref>, specPath: Path, metadataP
   return { template, isExported: !!uid };
 }
 
+function inGangOfJob(pod: Pod, manifest: Manifest, name: string, specPath: string[]): Pod {
+  check(manifest, jobSchedulingSchema, specPath);
+  return withGangOfJob(pod, name, jobSchedulingSchema.parse(valueAt(manifest.object, specPath)));
+}
+
 function subjectOf(manifest: Manifest, namespaces: NamespaceChoice): Subject | undefined {
   const { kind, apiVersion, object } = manifest;
   const known = WORKLOAD_KINDS.get(kind);
@@ -144,10 +150,11 @@ function subjectOf(manifest: Manifest, namespaces: NamespaceChoice): Subject | u
     [...known.path, 'metadata'],
   );
   const workload = { spec: object.spec, metadata: { name } } as Workload;
+  const pod = known.stamp(template, workload);
   return {
     kind,
     name,
-    pod: known.stamp(template, workload),
+    pod: kind.endsWith('Job') ? inGangOfJob(pod, manifest, name, known.path.slice(0, -1)) : pod,
     source: manifest.locate(),
     isByUser: kind === 'Pod' && !isExported,
     claims: kind === 'StatefulSet' ? claimsOfFirstPod(workload, namespace) : [],

@@ -7,6 +7,7 @@ import { Jobs } from '../../kube/kinds.ts';
 import type { GangView } from '../../scheduler/scheduler.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import { gangKeyOfJob, gangOf } from '../../translation/gang.ts';
+import { groupReferenceOf } from '../../translation/scheduling-groups.ts';
 import { podsWantedBy, widthOf } from '../pods/job-failure.ts';
 
 /** While members are still arriving, their Jobs are not worth a read. */
@@ -75,11 +76,19 @@ export function retiredMembersController({ homeClient, scheduler, clock }: Parts
   async function jobsOf(gang: GangView, member: Pod): Promise<Job[]> {
     const { namespace } = gang;
     const { uid, name = '' } = controllerOf(member) ?? {};
+    const group = groupReferenceOf(member.spec)?.gangName;
+    const isOfGroup = group === gang.name;
+    const owners = new Set([...gang.members.values()].map(jobUidOf));
+    // The Job controller makes a PodGroup for one Job, and names it in that Job's pods but not in its template.
+    const belongs = (job: Job) =>
+      isOfGroup
+        ? owners.has(uidOf(job)) || groupReferenceOf(job.spec?.template.spec ?? { containers: [] })?.gangName === group
+        : gangKeyOfJob(job) === gang.key;
     const isNamedForJob = gangOf(member)?.instance === uid;
     const jobs = isNamedForJob
       ? [await homeClient.get(Jobs, { namespace, name })]
       : await homeClient.list(Jobs, { namespace });
-    return jobs.filter((job): job is Job => !!job && gangKeyOfJob(job) === gang.key);
+    return jobs.filter((job): job is Job => !!job && belongs(job));
   }
 
   const isIncomplete = (gang: GangView) => gang.status.obstacle?.reason === 'GangIncomplete';

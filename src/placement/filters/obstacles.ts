@@ -1,5 +1,4 @@
 import { perLatest } from '../../api/memo.ts';
-import { GANG_SIZE_ANNOTATION } from '../../api/names.ts';
 import { annotationBytes, MAX_ANNOTATION_BYTES, type Pod, type Volume } from '../../api/objects.ts';
 import type { PolicySpec } from '../../api/policy.ts';
 import type { RemoteCluster } from '../../api/remote-cluster.ts';
@@ -39,8 +38,6 @@ export function obstacleAnywhere(
   isAccountToken?: (secret: string) => boolean,
 ): string | undefined {
   const { spec } = pod;
-  const group = ['workloadRef', 'schedulingGroup'].find((field) => field in spec);
-  if (group) return `spec.${group} names a group that exists only at home: remove it, and use ${GANG_SIZE_ANNOTATION}`;
   if (pod.status?.extendedResourceClaimStatus) return 'home has given the pod its devices, which cannot travel';
   if (!hasRoomForOwnAnnotations(pod))
     return `with Spillway's own, the annotations of its copy would exceed Kubernetes' limit of 256 KiB: make them smaller`;

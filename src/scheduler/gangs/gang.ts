@@ -42,6 +42,8 @@ export class Gang implements GangView {
   /** The members that timed out while the gang was whole without them. */
   readonly excused = new Set<string>();
   retired: Retired | undefined;
+  /** The present `minCount` of the PodGroup that the gang stands for. */
+  minCount: number | undefined;
   waiting: Waiting | undefined;
   status: GangStatus = gangStatusOf([], this);
   /** When a member last arrived, ended, was deleted or went. */

@@ -118,6 +118,7 @@ export class Gangs {
   note(uid: string, pod: Pod | undefined): void {
     const gang = this.#byMember.get(uid) ?? (pod && this.#gangFor(pod));
     const previous = gang?.members.get(uid);
+    if (gang && pod) this.#followGroup(gang, pod);
     if (!gang || previous === pod) return;
     if (pod) {
       gang.members.set(uid, pod);
@@ -204,6 +205,12 @@ export class Gangs {
     const isGone = gang.members.size === 0;
     if (isGone && this.#byKey.get(gang.key) === gang) this.#byKey.delete(gang.key);
     this.settled.set(gang.key, isGone ? undefined : { gang });
+  }
+
+  #followGroup(gang: Gang, member: Pod): void {
+    const minCount = this.#parts.home.schedulingGroups.gangSizeOf(member) ?? gang.minCount;
+    if (minCount !== gang.minCount) this.unsettle(gang);
+    gang.minCount = minCount;
   }
 
   #gangFor(pod: Pod): Gang | undefined {

@@ -40,6 +40,7 @@ interface Memory {
   endings: Map<string, Cause>;
   released: Set<string>;
   retired: Retired | undefined;
+  minCount: number | undefined;
 }
 
 const MOST_SIZES_SHOWN = 5;
@@ -53,27 +54,27 @@ const ageOf = perObject((pod: Pod) => ({ ...rankOf(pod, false), priority: 0 }));
 const sizeAskedBy = (pod: Pod | undefined) => (pod && gangOf(pod)?.size) ?? 0;
 
 /** What the members' controller would have to do differently, where that can be told from them. */
-function remedyForTooFew(members: Pod[], size: number): string {
+function remedyForTooFew(members: Pod[], size: number, setting: string): string {
   const [first] = members as [Pod];
   const controllers = new Set(members.map(controllerKeyOf));
   if (controllerOf(first)?.kind === 'StatefulSet' && members.length === controllers.size)
     return '. A StatefulSet creates no second pod while its first waits, unless it has podManagementPolicy: Parallel';
   if (controllers.size === 1 && ['ReplicaSet', 'StatefulSet'].includes(controllerOf(first)?.kind ?? ''))
-    return `. Scale its workload to ${size} replicas, or lower ${GANG_SIZE_ANNOTATION}. A ResourceQuota must allow them all, since it counts waiting pods too`;
+    return `. Scale its workload to ${size} replicas, or lower ${setting}. A ResourceQuota must allow them all, since it counts waiting pods too`;
   const { parallelism = size } = intactOriginalsOf(first) ?? {};
   return controllers.size === 1 && parallelism < size
     ? `. Its Job runs only ${parallelism} at once: raise its parallelism and completions, unless other pods join the gang`
-    : `. It starts when they do: create the others, or lower ${GANG_SIZE_ANNOTATION}. A ResourceQuota must allow them all, since it counts waiting pods too`;
+    : `. It starts when they do: create the others, or lower ${setting}. A ResourceQuota must allow them all, since it counts waiting pods too`;
 }
 
-function obstacleAmong(members: Pod[], size: number): Cause | undefined {
+function obstacleAmong(members: Pod[], size: number, isOfGroup: boolean): Cause | undefined {
   const sizes = [...new Set(members.map(sizeAskedBy))].sort((first, second) => first - second);
-  if (sizes.length > 1) {
+  if (sizes.length > 1 && !isOfGroup) {
     const message = `the gang's members disagree on its size (${sizes.slice(0, MOST_SIZES_SHOWN).join(', ')}): create them again with the same ${GANG_SIZE_ANNOTATION}`;
     return { reason: 'GangSizeMismatch', message };
   }
   if (members.length < size) {
-    const message = `the gang needs ${size} members, and not all exist yet${remedyForTooFew(members, size)}`;
+    const message = `the gang needs ${size} members, and not all exist yet${remedyForTooFew(members, size, isOfGroup ? "its group's minCount" : GANG_SIZE_ANNOTATION)}`;
     return { reason: 'GangIncomplete', message };
   }
   const held = members.filter(hasOtherGate);
@@ -95,7 +96,7 @@ function sizeOfRest(asked: number, live: Pod[], succeededEarlier: Pod[]): number
   return asked && asked - (succeededEarlier.filter((pod) => jobs.has(controllerKeyOf(pod))).length % asked);
 }
 
-export function gangStatusOf(members: Pod[], { proposal, endings, released, retired }: Memory): GangStatus {
+export function gangStatusOf(members: Pod[], { proposal, endings, released, retired, minCount }: Memory): GangStatus {
   const live = members.filter(isWanted).sort((first, second) => compareRanks(ageOf(first), ageOf(second)));
   const records = live.map(gangRecordOf);
   const standing = records.flatMap((record) => (record && !endings.has(record.id) ? record : []));
@@ -111,9 +112,11 @@ export function gangStatusOf(members: Pod[], { proposal, endings, released, reti
   }
   const succeeded = members.filter((pod) => pod.status?.phase === 'Succeeded');
   const earlier = succeeded.filter((pod) => !recorded || gangRecordOf(pod)?.id !== recorded.id);
-  const asked = sizeAskedBy(placed[0] ?? unplaced[0]);
   const isRetired = retired && live.every((pod) => retired.jobUids.has(controllerOf(pod)?.uid ?? ''));
   const isReleased = !!recorded && released.has(recorded.id);
+  const saved = sizeAskedBy(placed[0] ?? unplaced[0]);
+  // As in kube-scheduler, a larger minCount does not stop a gang that has started.
+  const asked = saved && minCount ? Math.min(minCount, isReleased ? saved : minCount) : saved;
   const size = Math.min(
     isReleased ? sizeOfRest(asked, live, earlier) : asked,
     isRetired ? Math.max(1, asked - retired.count) : asked,
@@ -132,7 +135,8 @@ export function gangStatusOf(members: Pod[], { proposal, endings, released, reti
   const placement = recorded ?? (isProposed ? proposal.placement : undefined);
   const chosen = isProposed ? proposed : ready.slice(0, Math.max(0, size - placed.length));
   const isWhole = placement !== undefined && placed.length + chosen.length >= size;
-  const obstacle = isWhole || size === 0 ? undefined : obstacleAmong([...placed, ...unplaced], size);
+  const obstacle =
+    isWhole || size === 0 ? undefined : obstacleAmong([...placed, ...unplaced], size, minCount !== undefined);
   const added = new Set(obstacle ? [] : chosen);
   return {
     size,

@@ -4,6 +4,7 @@ import { aNetworkPolicy, aService, aClaim, aDeployment, aDisruptionBudget, aJob,
 import { ISOLATED_LABEL, JOBSET_LABEL, NEEDS_HOME_LABEL } from '../pods.ts';
 import { DEVICE_WORKLOADS } from './device-workloads.ts';
 import { UNWELCOME_LABEL } from './fleet.ts';
+import { NEWER_WORKLOADS } from './newer-workloads.ts';
 import { anyPod, brief, gangJob, someTopology, stopping, URGENT } from './pod-options.ts';
 
 /** Most of a run's pods come from these Jobs. */
@@ -265,4 +266,5 @@ export const WORKLOADS = {
   },
 
   ...DEVICE_WORKLOADS,
+  ...NEWER_WORKLOADS,
 };

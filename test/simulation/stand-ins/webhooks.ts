@@ -2,8 +2,10 @@
 import jsonPatch from 'fast-json-patch';
 import * as names from '../../../src/api/names.ts';
 import { controllerOf } from '../../../src/api/objects.ts';
-import { Namespaces } from '../../../src/kube/kinds.ts';
+import { namespaceLabelsFor } from '../../../src/api/policy.ts';
+import { ClusterPolicies, Namespaces } from '../../../src/kube/kinds.ts';
 import { groupOf } from '../../../src/translation/groups.ts';
+import { selecting } from '../../../src/translation/inheritance.ts';
 import { defaultedPod } from '../api-server/kind-rules.ts';
 import { Refusal } from '../api-server/refusal.ts';
 import { claimNamesOf, gangSizeOf, priorityOf } from '../pods.ts';
@@ -21,6 +23,8 @@ const mayNeedChange = (pod) =>
   (priorityOf(pod) > 0 && pod.spec.preemptionPolicy !== 'Never') ||
   pod.spec.schedulerName !== names.DEFAULT_SCHEDULER ||
   groupOf(pod) ||
+  pod.spec.schedulingGroup ||
+  pod.spec.workloadRef ||
   pod.spec.affinity?.podAffinity ||
   claimNamesOf(pod).length > 0 ||
   needsGuard(pod);
@@ -64,12 +68,21 @@ async function reviewed(replicas, reviewer, object, { failsOpen, timeoutMs }) {
     .newDocument;
 }
 
+/** Spillway adds copies of the webhooks for the namespaces that a ClusterOffloading selects, until they are labelled. */
+function effectiveLabelsOf(server, namespace) {
+  const labels = namespace?.metadata.labels ?? {};
+  if (!namespace || labels[names.OFFLOADING_LABEL]) return labels;
+  const [winner] = selecting(namespace, server.list(ClusterPolicies), names.DEFAULT_NAMESPACE);
+  return winner ? namespaceLabelsFor(winner.spec.policy) : labels;
+}
+
 /** Returns a function that gives a promise of a new object as admitted, or nothing if no webhook matches it. */
 export const callingWebhooks = (server, replicas, hasSecondScheduler) => (object) => {
-  if (object.kind === 'NamespaceOffloading') return reviewed(replicas, 'policies', object, CLOSED);
+  if (object.kind === 'NamespaceOffloading')
+    return object.metadata.ownerReferences ? undefined : reviewed(replicas, 'policies', object, CLOSED);
   if (object.kind !== 'Pod') return undefined;
   const pod = defaultedPod(object);
-  const labels = server.get(Namespaces, { name: pod.metadata.namespace })?.metadata.labels ?? {};
+  const labels = effectiveLabelsOf(server, server.get(Namespaces, { name: pod.metadata.namespace }));
   const webhook = webhookFor(pod, labels, hasSecondScheduler);
   return webhook ? reviewed(replicas, 'pods', pod, webhook) : undefined;
 };

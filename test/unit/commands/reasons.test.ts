@@ -108,7 +108,12 @@ describe('the places in the queue', () => {
 
   it('numbers the unchanged pods that may spill, and no other unschedulable pod', () => {
     const clusters = aScheduler({ east: [] }, { podOffloadingStrategy: 'LocalAndRemote' });
-    const pods = { b: {}, a: {}, plain: { namespace: 'other' }, stays: { workloadRef: { name: 'group' } } };
+    const pods = {
+      b: {},
+      a: {},
+      plain: { namespace: 'other' },
+      stays: { volumes: [{ name: 'v', projected: { sources: [{ podCertificate: {} }] } }] },
+    };
     for (const [name, options] of Object.entries(pods)) {
       clusters.create(name, options);
       clusters.markUnschedulable(name);

@@ -41,7 +41,6 @@ describe('who may go where', () => {
     persistentVolumeClaim: { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'data' } }] },
     ephemeral: { volumes: [{ name: 'v', ephemeral: {} }] },
     serviceAccountToken: { volumes: [{ name: 'v', projected: { sources: [{ serviceAccountToken: {} }] } }] },
-    workloadRef: { workloadRef: { name: 'group' } },
     hostPID: { hostPID: true },
   })) {
     it(`names ${field} as an obstacle`, () =>

@@ -39,9 +39,14 @@ describe('a newer Kubernetes', () => {
     expect(clusters.reservedOn('pod')).to.equal('east');
   });
 
+  it('takes a node that declares nothing to lack bind mount options', () => {
+    const container = { volumeMounts: [{ name: 'tmp', mountPath: '/tmp', bindMountOptions: ['noexec'] }] };
+    expect(outcome(withEast(), 'pod', { container })).to.include('does not declare the feature VolumeBindMountOptions');
+  });
+
   for (const field of ['schedulingGroup', 'workloadRef']) {
-    it(`keeps home a pod with spec.${field}`, () =>
-      expect(outcome(withEast(), 'pod', { [field]: { name: 'group' } })).to.include(`spec.${field} names a group`));
+    it(`keeps home a pod whose spec.${field} names a group that home does not serve`, () =>
+      expect(outcome(withEast(), 'pod', { [field]: { name: 'group' } })).to.include('cannot be read: home must serve'));
   }
 
   it('finds an extended resource that a remote backs by DRA on none of its nodes', () => {

@@ -153,7 +153,9 @@ describe('the pod webhook', () => {
   it('refuses a remote-only pod that names a physical node', () =>
     expect(review(aPod({ nodeName: 'real' }), 'Remote').denial).to.include('physical node real'));
   it('warns of a pod that can run nowhere', () =>
-    expect(review(aPod({ workloadRef: { name: 'group' } }), 'Remote').warning).to.include('will stay Pending'));
+    expect(
+      review(aPod({ volumes: [{ name: 'v', projected: { sources: [{ podCertificate: {} }] } }] }), 'Remote').warning,
+    ).to.include('will stay Pending'));
   it('warns of a topology on a pod that is in no gang', () =>
     expect(
       review(aPod({ metadata: { annotations: { 'spillway.dev/required-topology': 'rack' } } }), 'Remote').warning,
