@@ -114,7 +114,7 @@ export function asRemoteOnly(
 function needsPlacementGate(pod: Pod, eligibility: Eligibility, hasExtender: HasExtender): boolean {
   const { policy, partnersOn } = eligibility;
   const mayLeaveFirst = policy?.spec.preference === 'RemoteFirst';
-  if (hasExtender(pod)) return mayLeaveFirst && mayRuleOutVirtualNodes(pod);
+  if (hasExtender(pod)) return mayLeaveFirst && (mayRuleOutVirtualNodes(pod) || hasRecentFields(pod.spec));
   return mayLeaveFirst || partnersOn !== undefined || mayPreempt(pod);
 }
 
@@ -130,7 +130,9 @@ export function asLocal(eligibility: Eligibility, options: RewriteOptions, gang?
     followsGroup || (mayLeave && needsPlacementGate(pod, eligibility, hasExtender)) ? PLACEMENT_GATE : undefined;
   const gate = gang ? GANG_GATE : alone;
   // Home's autoscaler asks no extender, and adds no node for a pod that seems to fit a virtual one.
-  const meetsExtender = hasExtender(pod) && (!!gang || (mayLeave && spillDelayMs(eligibility) === 0));
+  // The leader binds a pod with a recent field, once it has asked the remote about that.
+  const spillsAtOnce = () => mayLeave && spillDelayMs(eligibility) === 0 && !hasRecentFields(pod.spec);
+  const meetsExtender = hasExtender(pod) && (!!gang || spillsAtOnce());
   const isTolerant = toleratesVirtualNodes(pod);
   // Without the extender, nothing would stop the scheduler from taking a virtual node that has no room.
   const needsGuard = isTolerant && !meetsExtender && !pod.spec.nodeName;

@@ -8,6 +8,15 @@ import { aWorld } from '../world.ts';
 const withPolicy = (spec) => ({ policies: { [NAMESPACE]: spec } });
 const REMOTE_ONLY = withPolicy({ podOffloadingStrategy: 'Remote' });
 const SPILLING = withPolicy({ podOffloadingStrategy: 'LocalAndRemote', preference: 'LocalFirst' });
+const PATHS = {
+  'remote-only': REMOTE_ONLY,
+  spilling: SPILLING,
+  'spilling under one scheduler': { ...SPILLING, oneScheduler: true },
+  'remote-first under one scheduler': {
+    ...withPolicy({ podOffloadingStrategy: 'LocalAndRemote', preference: 'RemoteFirst' }),
+    oneScheduler: true,
+  },
+};
 
 const mounting = (fields) => ({
   volumes: [{ name: 'tmp', emptyDir: {} }],
@@ -46,8 +55,8 @@ async function upgrade(world, remote, gitVersion) {
 
 describe('a field that Spillway has never heard of', () => {
   for (const [behaviour, admit] of Object.entries(OLDER_REMOTES)) {
-    for (const [path, options] of Object.entries({ 'remote-only': REMOTE_ONLY, spilling: SPILLING })) {
-      it(`takes a ${path} Job past a remote that ${behaviour}, to one that keeps it`, async () => {
+    for (const [path, options] of Object.entries(PATHS)) {
+      it(`takes a Job that is ${path} past a remote that ${behaviour}, to one that keeps it`, async () => {
         const world = await aWorld({ east: [aNode()], west: [] }, options);
         admitPods(world.east, admit);
         await world.run(aPod());
@@ -80,10 +89,10 @@ describe('a field that Spillway has never heard of', () => {
 
   it('costs ordinary pods no dry run', async () => {
     const world = await aWorld({ east: [aNode()] }, REMOTE_ONLY);
-    let creations = 0;
-    admitPods(world.east, () => void creations++);
+    const tried = [];
+    admitPods(world.east, (pod) => void tried.push(pod));
     await world.run(aJob({ parallelism: 5, spec: mounting({ readOnly: true }) }));
-    expect(creations).to.equal(5);
+    expect(tried).to.have.length(5);
   });
 });
 
