@@ -4,7 +4,8 @@ import { mkdtempSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
-import { ServiceAccounts } from '../../src/kube/kinds.ts';
+import { DEFAULT_NAMESPACE, SCHEDULER_NAME } from '../../src/api/names.ts';
+import { Leases, ServiceAccounts } from '../../src/kube/kinds.ts';
 import { freePort, LOOPBACK } from '../../src/lab/ports.ts';
 import { inParallel } from './in-parallel.ts';
 import { run, start, succeeds } from './lab-process.ts';
@@ -66,7 +67,7 @@ async function replaceData(lab: Lab, cluster: string, dataDir: string | undefine
   const servers = own('kube-apiserver', 'etcd');
   const clients = [
     ...own('kube-controller-manager', 'kube-scheduler'),
-    ...(cluster === 'home' ? ['spillway-scheduler'] : []),
+    ...(cluster === 'home' ? [SCHEDULER_NAME] : []),
   ];
   const signal = (parts: string[], name: string) =>
     parts.forEach((part) => pids[part] && process.kill(pids[part], name));
@@ -78,6 +79,8 @@ async function replaceData(lab: Lab, cluster: string, dataDir: string | undefine
   signal(servers, 'SIGKILL');
   const { client } = lab.clusters[cluster]!;
   await eventually(async () => expect(await text(await client.open({ path: '/readyz' }))).to.equal('ok'), RESTART);
+  // The second scheduler would otherwise wait out its predecessor's Lease.
+  await client.delete(Leases, { namespace: DEFAULT_NAMESPACE, name: SCHEDULER_NAME });
   signal(clients, 'SIGKILL');
   await eventually(() => clients.every((part) => !pids[part] || lab.info().pids[part] !== pids[part]), RESTART);
   const account = { namespace: 'default', name: 'default' };
