@@ -54,9 +54,13 @@ describe('a company', function () {
 
   it('lets a manifest replace an inherited policy whole, and undoes a patch', async () => {
     await succeed('offload', '-l', 'team=web', '--pod-offloading-strategy', 'Remote', '--service', 'db/pg');
+    async function inheriting(name) {
+      const tenant = await newTenant(name, { team: 'web' });
+      await eventually(async () => expect((await tenant.policy())?.status).to.be.an('object'));
+      return tenant;
+    }
     for (const flags of [[], ['--server-side', '--force-conflicts']]) {
-      const tenant = await newTenant(`web-${flags.length}`, { team: 'web' });
-      await tenant.readyPolicy();
+      const tenant = await inheriting(`web-${flags.length}`);
       const patch = [
         'patch',
         'nso',
@@ -83,7 +87,7 @@ describe('a company', function () {
         .to.include({ podOffloadingStrategy: 'LocalAndRemote', spillAfter: '1m' })
         .and.not.have.property('services');
     }
-    await newTenant('web-by-command', { team: 'web' }).then((tenant) => tenant.readyPolicy());
+    await inheriting('web-by-command');
     expect(await succeed('offload', 'web-by-command', '--spill-after', '1m')).to.include('now has its own policy');
     await eventually(async () =>
       expect(await succeed('status')).to.match(/team-web .* own policy wins in web-0, web-2, web-by-command/),
