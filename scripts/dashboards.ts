@@ -253,6 +253,11 @@ const remote = dashboard('spillway-remote', 'Spillway / Remote', {
         '{{resource}}': `${gauge('remote_free', otherResources)} / (${gauge('remote_allocatable', otherResources)} > 0)`,
       }),
       graph('Budget in use', 'percentunit', { '{{resource}}': budgetsInUse('scope="remote", name="$remote"') }),
+      graph("Teams' shares", 'percentunit', {
+        '{{team}}': `topk(10, ${gauge('team_share', { where, by: 'team' })})`,
+      }).description(
+        "The ten largest shares, each divided by its team's weight. Empty unless the remote's sharing is Fair.",
+      ),
     ],
   ],
   Connection: [

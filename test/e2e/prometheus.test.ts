@@ -27,7 +27,12 @@ describe('a real Prometheus that scrapes Spillway', () => {
     const early = await aTenant(lab, onlyOn('east'));
     await early.createPod('early', { exitCode: 0 });
     await eventually(async () => expect((await early.pod('early')).status.phase).to.equal('Succeeded'));
-    await changeRemote(lab, 'east', { metered: 'true' }, { budget: { cpu: '6' }, prices: { cpu: '0.03' } });
+    await changeRemote(
+      lab,
+      'east',
+      { metered: 'true' },
+      { sharing: 'Fair', budget: { cpu: '6' }, prices: { cpu: '0.03' } },
+    );
     tenant = await aTenant(lab, { ...onlyOn('east'), budget: { cpu: '2' } });
     // A rate needs a sample from before the load.
     await eventually(async () => expect(await prometheus.values('up')).to.deep.equal([1]));
