@@ -23,8 +23,6 @@ import {
 import { SleepingShapes } from './sleeping-shapes.ts';
 import { TurnOrder } from './turn-order.ts';
 
-export type { Traits } from './shapes.ts';
-
 /** A costly shape that has passed over a change as unlikely to help it is tried again after this long all the same. */
 const SECOND_LOOK_MS = 60_000;
 

@@ -56,10 +56,7 @@ export class Writes {
     if (this.#isKept) this.all.push(write);
     const fate = this.#isKept ? { onServed: ({ code }) => (write.code = code) } : undefined;
     // Any replica may record an event, and label a namespace while it admits a policy.
-    if (
-      plural === 'events' ||
-      (cluster === 'home' && plural === 'namespaces' && this.#world.replicas.leader !== process)
-    )
+    if (plural === 'events' || (cluster === 'home' && isOfWebhooks(write) && this.#world.replicas.leader !== process))
       return fate;
     if (process.state === 'ended') return { isLost: true };
     this.#checkTerm(process, write);
@@ -86,4 +83,9 @@ export class Writes {
     crash();
     return { isLost: point === 'before-write' };
   }
+}
+
+/** Any replica's webhook labels a namespace, and stores the policy that a new pod's namespace inherits. */
+function isOfWebhooks({ method, plural }) {
+  return plural === 'namespaces' || (plural === 'namespaceoffloadings' && method === 'POST');
 }

@@ -174,7 +174,7 @@ function countFeatures(world) {
     server.on(Claims, (claim, previous) => !previous && homeUidOf(claim) && count('volume provisioned'));
   for (const { name, server } of world.clusters) {
     server.on(ResourceClaims, (claim, previous) => {
-      if (!claim?.status.allocation || previous.status.allocation) return;
+      if (!claim?.status.allocation || previous?.status.allocation) return;
       if (name === 'home') count('devices allocated at home');
       else if (claim.metadata.labels?.[HOME_LABEL]) count('devices allocated on a remote');
     });
