@@ -4,6 +4,7 @@ import { aNetworkPolicy, aService, aClaim, aDeployment, aDisruptionBudget, aJob,
 import { ISOLATED_LABEL, JOBSET_LABEL, NEEDS_HOME_LABEL } from '../pods.ts';
 import { DEVICE_WORKLOADS } from './device-workloads.ts';
 import { UNWELCOME_LABEL } from './fleet.ts';
+import { LOST_HOME_WORKLOADS } from './lost-home-workloads.ts';
 import { NEWER_WORKLOADS } from './newer-workloads.ts';
 import { anyPod, brief, gangJob, someTopology, stopping, URGENT } from './pod-options.ts';
 
@@ -266,5 +267,6 @@ export const WORKLOADS = {
   },
 
   ...DEVICE_WORKLOADS,
+  ...LOST_HOME_WORKLOADS,
   ...NEWER_WORKLOADS,
 };
