@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import { Pods } from '../../../src/kube/kinds.ts';
+import { forbidden } from '../api-server/refusal.ts';
+import { refusing } from '../api-server/rest.ts';
 import { aJob, aNode, aPod, NAMESPACE } from '../builders.ts';
 import { phaseOf, runningPods, wordsOn } from '../observations.ts';
 import { aPodGroup, inGroup } from '../pod-groups.ts';
@@ -86,6 +88,22 @@ describe('a PodGroup', () => {
     world.crashLeader();
     await world.advance('10m');
     expect(runningPods(world, job)).to.deep.equal(before);
+  });
+
+  it('holds its pod back while Spillway may not read it, and no longer', async () => {
+    const world = await withEast();
+    const group = world.home.create(aPodGroup({ name: 'group' }));
+    await world.advance('5s');
+    const { rest } = world.home;
+    const answer = rest.answer.bind(rest);
+    rest.answer = (request, target) =>
+      target.plural === 'podgroups' ? refusing(forbidden('podgroups', '', 'no right')) : answer(request, target);
+    await world.advance('11m');
+    const pod = world.home.create(aPod({ spec: inGroup(group) }));
+    await world.advance('1m');
+    expect(wordsOn(world, pod)).to.include('its PodGroup group cannot be read');
+    rest.answer = answer;
+    await world.until(() => phaseOf(world, pod) === 'Running', '35s');
   });
 
   it('keeps its gang in one domain of its topology', async () => {
