@@ -43,9 +43,9 @@ async function weightedTeams(world, weights, policy) {
 
 describe('Fair sharing', () => {
   for (const [kind, policy] of Object.entries({ 'remote-only pods': REMOTE_ONLY, 'pods that spill': {} })) {
-    for (const [limit, spec, east] of [
-      ['room', {}, nodes(3)],
-      ["the remote's budget", { budget: { cpu: '24' } }, nodes(8)],
+    for (const { limit, spec, east } of [
+      { limit: 'room', spec: {}, east: nodes(3) },
+      { limit: "the remote's budget", spec: { budget: { cpu: '24' } }, east: nodes(8) },
     ]) {
       it(`divides ${limit} by the weights among ${kind}, and lends an idle team's share`, async () => {
         const world = await aWorld({ east }, { sharing: 'Fair', ...spec, policies: { solo: policy } });
@@ -71,9 +71,9 @@ describe('Fair sharing', () => {
     }
   }
 
-  for (const [limit, spec, east] of [
-    ['room', {}, nodes(4)],
-    ['the budget', { budget: { cpu: '32' } }, nodes(8)],
+  for (const { limit, spec, east } of [
+    { limit: 'room', spec: {}, east: nodes(4) },
+    { limit: 'the budget', spec: { budget: { cpu: '32' } }, east: nodes(8) },
   ]) {
     it(`gives a team of large pods its share of ${limit} beside a team of small ones`, async () => {
       const world = await aWorld({ east }, { sharing: 'Fair', ...spec, policies: policiesFor(['small', 'large'], {}) });

@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { expect } from 'chai';
+import { parseAllDocuments } from 'yaml';
+import { clusterPolicySpec } from '../../../src/api/cluster-policy.ts';
+import { matchesSelector } from '../../../src/matching/selectors.ts';
+import { withWebhooksFor } from '../../../src/webhook/selecting-webhooks.ts';
+
+const manifest = readFileSync(new URL('../../../manifests/install.yaml', import.meta.url), 'utf8');
+const [configuration] = parseAllDocuments(
+  manifest.split('---\n').find((each) => each.includes('kind: MutatingWebhook'))!,
+);
+const charted = configuration.toJS().webhooks;
+
+const aClusterOffloading = (name, policy = {}, namespaceSelector = { matchLabels: { team: name } }) => ({
+  metadata: { name },
+  spec: clusterPolicySpec.parse({ namespaceSelector, policy }),
+});
+const addedTo = (webhooks) => webhooks.filter(({ name }) => name.includes('.selected.'));
+const webhooksFor = (...all) => withWebhooksFor(all, charted, 'spillway-system');
+
+describe("a ClusterOffloading's webhooks", () => {
+  for (const [what, { policy, expected }] of Object.entries({
+    Remote: { policy: { podOffloadingStrategy: 'Remote' }, expected: ['pods: Fail'] },
+    LocalFirst: { policy: {}, expected: ['local-first: Ignore', 'required: Fail'] },
+    RemoteFirst: { policy: { preference: 'RemoteFirst' }, expected: ['remote-first: Ignore', 'required: Fail'] },
+  })) {
+    it(`are those that a labelled namespace would meet under ${what}, and come first`, () => {
+      const webhooks = webhooksFor(aClusterOffloading('ci', policy));
+      const added = webhooks.slice(0, -charted.length);
+      expect(added.map(({ name, failurePolicy }) => `${name.split('.')[0]}: ${failurePolicy}`)).to.deep.equal(expected);
+      expect(webhooks.slice(added.length)).to.deep.equal(charted);
+    });
+  }
+
+  it('serve only the selected namespaces that have no label yet, and no system namespace', () => {
+    const [{ namespaceSelector }] = webhooksFor(aClusterOffloading('ci'));
+    const serves = (name, labels) =>
+      matchesSelector({ 'kubernetes.io/metadata.name': name, ...labels }, namespaceSelector);
+    expect(serves('run-1', { team: 'ci' })).to.equal(true);
+    expect(serves('run-1', { team: 'web' })).to.equal(false);
+    expect(serves('run-1', { team: 'ci', 'spillway.dev/offloading': 'true' })).to.equal(false);
+    for (const name of ['kube-system', 'spillway-system']) expect(serves(name, { team: 'ci' })).to.equal(false);
+  });
+
+  it("are replaced without touching another's, whose name may have dots, and go with their ClusterOffloading", () => {
+    const both = webhooksFor(aClusterOffloading('ci'), aClusterOffloading('ci.eu'));
+    const remoteOnly = aClusterOffloading('ci', { podOffloadingStrategy: 'Remote' });
+    const changed = withWebhooksFor([remoteOnly], both, 'spillway-system', (name) => name !== 'ci');
+    expect(addedTo(changed).map(({ name }) => name.replace('.selected.spillway.dev', ''))).to.deep.equal([
+      'local-first.ci.eu',
+      'pods.ci',
+      'required.ci.eu',
+    ]);
+    expect(withWebhooksFor([], changed, 'spillway-system')).to.deep.equal(charted);
+  });
+});
