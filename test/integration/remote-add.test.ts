@@ -93,10 +93,10 @@ describe('remote add', () => {
     await add('rotated');
     await add('bystander');
     const first = await stored('shared', 'mine');
-    const { cluster, created } = await add('rotated', { labels: { new: 'added' } });
+    const { cluster, created } = await add('rotated', { labels: { new: 'added' }, sharing: 'Fair' });
 
     expect(created).to.equal(false);
-    expect(cluster.spec).to.deep.include(spec);
+    expect(cluster.spec).to.deep.include({ ...spec, sharing: 'Fair' });
     expect(cluster.metadata.labels).to.deep.equal({ old: 'kept', new: 'added' });
     expect((await home.get(Secrets, { name: 'shared', namespace })).data.other).to.equal('a2VwdA==');
     expect(await tokensOf('bystander')).to.have.length(1);

@@ -12,7 +12,7 @@ import { bindingIn } from '../../src/translation/grant.ts';
 import { aPod } from '../support/builders.ts';
 import { concurrently } from '../support/concurrently.ts';
 import { failureOf } from '../support/failures.ts';
-import { ClusterRoleBindings } from '../support/kinds.ts';
+import { ClusterRoleBindings, Roles } from '../support/kinds.ts';
 import { succeeds } from '../support/lab-process.ts';
 import { aTenant, create, ownLabWith } from '../support/offloading.ts';
 import { onlyOn } from '../support/policies.ts';
@@ -28,6 +28,9 @@ const ACCOUNT_KINDS = [
   kinds.ServiceAccounts,
   kinds.AdmissionPolicies,
   kinds.AdmissionPolicyBindings,
+  kinds.Leases,
+  Roles,
+  kinds.RoleBindings,
 ];
 
 for (const version of ['1.30', '1.34']) {

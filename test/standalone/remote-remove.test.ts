@@ -37,7 +37,7 @@ describe('remote remove', () => {
   }
 
   async function accountOf(name, cluster) {
-    const kinds = 'clusterroles,clusterrolebindings,serviceaccounts,secrets';
+    const kinds = 'clusterroles,clusterrolebindings,serviceaccounts,secrets,leases,roles,rolebindings';
     return (await succeeds(cluster.kubectl(['get', kinds, '-A', `-lspillway.dev/cluster=${name}`, '-oname']))).stdout;
   }
 
@@ -201,6 +201,9 @@ describe('remote remove', () => {
 
   describe('at the end', () => {
     it("deletes spillway-access with its last account, and no sooner, given an admin's kubeconfig", async () => {
+      // The lab's own credential for east has no account, but keeps its heartbeat in that namespace.
+      await succeeds(remove('east'));
+      await expectGoneAtHome('east');
       await add('last-but-one', lab.east);
       await succeeds(remove('last-but-one', '--remote-kubeconfig', lab.east.kubeconfig));
       await consistently(async () => expect(await namespacePhase(lab.east, 'spillway-access')).to.equal('Active'));
@@ -227,8 +230,6 @@ describe('remote remove', () => {
     });
 
     it("adds one of the lab's own remotes again under the same name", async () => {
-      await succeeds(remove('east'));
-      await expectGoneAtHome('east');
       await inUse('east');
     });
 

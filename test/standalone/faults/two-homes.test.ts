@@ -8,7 +8,7 @@ import { backdate, commandsUnder, tracesOf } from '../../support/heartbeats.ts';
 import { stopLab, succeeds } from '../../support/lab-process.ts';
 import { ownLabWith, Tenant } from '../../support/offloading.ts';
 import { startSecondHome } from '../../support/reinstall.ts';
-import { storedClient } from '../../support/remotes.ts';
+import { expectNamespaceRetired, storedClient } from '../../support/remotes.ts';
 import { apply } from '../../support/task-pages.ts';
 import { aStatefulSet, DEFAULT_CLASS } from '../../support/volumes.ts';
 import { eventually } from '../../support/waiting.ts';
@@ -22,7 +22,11 @@ describe('two homes on one remote', function () {
   // The lab's west is the second home. Each knows east as `east`, and east's namespace `lent` as `hpc`.
   const add = (home, name, ...flags) =>
     lab.cli([
-      ...['remote', 'add', name, '--kubeconfig', home.kubeconfig, '--remote-kubeconfig', lab.east.kubeconfig],
+      'remote',
+      'add',
+      name,
+      `--kubeconfig=${home.kubeconfig}`,
+      `--remote-kubeconfig=${lab.east.kubeconfig}`,
       ...(name === 'hpc' ? ['--namespace', 'lent'] : []),
       ...flags,
     ]);
@@ -142,5 +146,7 @@ describe('two homes on one remote', function () {
 
     await succeeds(lab.cli(['remote', 'remove', 'east', '--abandon']));
     await soon(async () => expect(await lab.east.client.get(Leases, leaseOf(ourId))).to.equal(undefined));
+    // West was removed at the start. Its credential had no account, so the leader had made this namespace for its Lease.
+    await expectNamespaceRetired(lab.west, ACCOUNT_NAMESPACE);
   });
 });
