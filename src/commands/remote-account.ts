@@ -121,10 +121,13 @@ function confinementOf({ name, labels, homeId, remoteName }: Account, terms: Ter
 }
 
 /** The account's Lease, and its rights to that. Only an admin can create a Lease beside it, so none can be forged. */
-function heartbeatManifestsOf({ name, namespace, labels }: Account) {
+function heartbeatManifestsOf({ name, namespace, scope, labels }: Account) {
+  const lease = manifestOf(Leases, { metadata: { name, namespace, labels } });
+  // An account for one namespace has those rights in its own Role.
+  if (scope) return [lease];
   const metadata = { name: `${name}-heartbeat`, namespace, labels };
   return [
-    manifestOf(Leases, { metadata: { name, namespace, labels } }),
+    lease,
     manifestOf(Roles, { metadata, rules: heartbeatRulesOf(name) }),
     manifestOf(RoleBindings, {
       metadata,
@@ -142,15 +145,16 @@ export function accountManifests(account: Account, terms: Terms, without: Rule[]
     [TOKEN_LIFETIME_ANNOTATION]: String(Math.floor(terms.tokenLifetimeMs / 1000)),
     ...(!scope && { [GRANTED_LEVEL_ANNOTATION]: terms.level }),
   };
+  const isGranted = (rule: Rule) => !without.some((each) => isDeepStrictEqual(each, rule));
   const rules = [
-    ...(scope ? ONE_NAMESPACE_RULES.filter((rule) => !without.includes(rule)) : confinedRulesOf(name)),
+    ...(scope ? [...ONE_NAMESPACE_RULES, ...heartbeatRulesOf(name)].filter(isGranted) : confinedRulesOf(name)),
     ...ownRulesOf(name, scope ? 'roles' : 'clusterroles'),
     ...(terms.stats ? [STATS_RULE] : []),
   ];
   return {
     confinement: scope ? [] : confinementOf(account, terms),
     role: manifestOf(roles, { metadata: { ...metadata, annotations }, rules }),
-    heartbeat: heartbeatManifestsOf(account),
+    heartbeat: heartbeatRulesOf(name).every(isGranted) ? heartbeatManifestsOf(account) : [],
     identity: [
       manifestOf(ServiceAccounts, { metadata: { name, namespace, labels }, automountServiceAccountToken: false }),
       manifestOf(bindings, {
@@ -163,20 +167,16 @@ export function accountManifests(account: Account, terms: Terms, without: Rule[]
 }
 
 /** Nobody may grant a right that they lack. */
-async function ungrantable(remote: KubeClient, namespace: string, { report }: Patience): Promise<Rule[]> {
+async function ungrantable(remote: KubeClient, { name, namespace }: Account, { report }: Patience): Promise<Rule[]> {
   const rules: Rule[] = [];
   for (const [feature, rule] of Object.entries(OPTIONAL_RULES)) {
     if ((await lacking(remote, permissionsOf([rule], namespace))).length === 0) continue;
     report(`warning: you may not ${rule.verbs[0]} ${rule.resources[0]} there, so this will not work: ${feature}`);
     rules.push(rule);
   }
-  return rules;
-}
-
-async function mayGrantHeartbeat(remote: KubeClient, { name, scope }: Account, { report }: Patience): Promise<boolean> {
-  if (!scope || (await lacking(remote, permissionsOf(heartbeatRulesOf(name), scope))).length === 0) return true;
+  if ((await lacking(remote, permissionsOf(heartbeatRulesOf(name), namespace))).length === 0) return rules;
   report('warning: you may not manage leases there, so this home will have no heartbeat');
-  return false;
+  return [...rules, ...heartbeatRulesOf(name)];
 }
 
 function ensureAccountNamespace(remote: KubeClient, patience: Patience): Promise<unknown> {
@@ -221,7 +221,7 @@ export async function ensureAccount(remote: KubeClient, account: Account, terms:
   const namespaces =
     terms.level === 'baseline' ? await withoutUnguarded(remote, labelled, account, patience) : labelled;
   if (!scope) await ensureAccountNamespace(remote, patience);
-  const without = scope ? await ungrantable(remote, scope, patience) : [];
+  const without = scope ? await ungrantable(remote, account, patience) : [];
   const { confinement, role, heartbeat, identity } = accountManifests(account, terms, without);
   const metadata = { name, namespace: scope, labels };
   const owner = (await remote.get(roles, metadata)) ?? (await remote.apply(roles, { metadata }));
@@ -240,6 +240,5 @@ export async function ensureAccount(remote: KubeClient, account: Account, terms:
     await applyOwned(manifestOf(RoleBindings, bindingIn(namespace.metadata.name, owner)));
   const annotations = { ...role.metadata.annotations, [OWNER_ANNOTATION]: 'true' };
   await remote.apply(roles, { ...role, metadata: { ...role.metadata, annotations } });
-  if (await mayGrantHeartbeat(remote, account, patience)) for (const manifest of heartbeat) await applyOwned(manifest);
-  for (const manifest of identity) await applyOwned(manifest);
+  for (const manifest of [...heartbeat, ...identity]) await applyOwned(manifest);
 }
