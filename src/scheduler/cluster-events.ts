@@ -14,7 +14,7 @@ import type { Occupant } from '../placement/inventory/inventory.ts';
 import type { ClusterChange } from '../placement/reasons.ts';
 import { generatedFor } from '../translation/device-claims.ts';
 import { gangOf } from '../translation/gang.ts';
-import { creatorOf, ownerOf } from '../translation/remote-namespace.ts';
+import { creatorOf, isDefaultNameOf, ownerOf } from '../translation/remote-namespace.ts';
 import { watchSchedulingGroups } from './group-events.ts';
 import { RelayRoom } from './relay-room.ts';
 
@@ -157,9 +157,16 @@ function watchRemote(home: HomeCache, remote: Remote, events: SchedulerEvents, s
     const carriers = next ?? previous;
     if (carriers?.remote === name) onTunnel(carriers.homeNamespace);
   }, signal);
-  const { nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles } = cache;
-  for (const { changes } of [nodes, namespaces, runtimeClasses, volumes, storageClasses, csiDrivers, roles])
+  const { nodes, runtimeClasses, volumes, storageClasses, csiDrivers, roles } = cache;
+  for (const { changes } of [nodes, runtimeClasses, volumes, storageClasses, csiDrivers, roles])
     changes.on(() => events.clusterChanged({ cluster: name, kind: 'rulesChanged' }), signal);
+  // A namespace with a default name can be only one home namespace's, and has no pods when it comes or goes.
+  cache.namespaces.changes.on((next, previous, there) => {
+    const owner = ownerOf((next ?? previous) as KubeObject, home.id);
+    const isRelabelled = !!next && !!previous && !sameJson(next.metadata.labels, previous.metadata.labels);
+    const homeNamespace = owner && isDefaultNameOf(owner, there) && !isRelabelled ? owner : undefined;
+    events.clusterChanged({ cluster: name, kind: 'rulesChanged', homeNamespace });
+  }, signal);
   // A quota's status changes with every pod of its namespace, which is no news for any other.
   const onNamespaced = (_: unknown, __: unknown, key: string) => {
     const there = cache.namespaces.get(refOf(key).namespace ?? '');
