@@ -1,11 +1,11 @@
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import { clusterPolicySpec, MAX_CLUSTER_POLICY_NAME } from '../api/cluster-policy.ts';
+import { clusterPolicySpec } from '../api/cluster-policy.ts';
 import { controllerOf, type Pod } from '../api/objects.ts';
 import { whyOversized } from '../api/pod-limits.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
 import type { Policy } from '../api/policy.ts';
-import { dnsName, labelKey } from '../api/schema-parts.ts';
+import { labelKey } from '../api/schema-parts.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Overrides } from '../cache/subjects.ts';
@@ -42,10 +42,7 @@ const requestSchema = z.object({
 });
 const namespacedReviewSchema = z.object({ request: requestSchema });
 const reviewSchema = z.object({ request: requestSchema.omit({ namespace: true }) });
-const clusterPolicySchema = z.object({
-  metadata: z.object({ name: dnsName.max(MAX_CLUSTER_POLICY_NAME) }),
-  spec: clusterPolicySpec,
-});
+const clusterPolicySchema = z.object({ spec: clusterPolicySpec });
 
 type Review = z.infer<typeof requestSchema>;
 
@@ -163,7 +160,7 @@ export function reviewersOf(parts: WebhookParts, settings: WebhookSettings): Rev
       (each) => !labelKey.safeParse(each).success,
     );
     if (key !== undefined) return denied(`spec.namespaceSelector: ${JSON.stringify(key)} is not a label key`);
-    await addWebhooksOf(data, homeClient, home.namespace);
+    await addWebhooksOf(data.spec, homeClient, home.namespace);
     return { allowed: true };
   }
 

@@ -1,8 +1,8 @@
 // The chart's pod webhooks go by labels that a namespace gets together with its policy. A namespace that has just been
 // created has neither, so each ClusterOffloading adds copies of those webhooks which go by its own selector.
-import type { ClusterPolicy } from '../api/cluster-policy.ts';
-import { sameJson, unlessEmpty } from '../api/equality.ts';
-import { GROUP, OFFLOADING_LABEL, POLICY_ADMITTED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../api/names.ts';
+import type { ClusterPolicy, ClusterPolicySpec } from '../api/cluster-policy.ts';
+import { jsonKeyOf, sameJson, unlessEmpty } from '../api/equality.ts';
+import { digestOf, GROUP, OFFLOADING_LABEL, POLICY_ADMITTED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../api/names.ts';
 import { timeMs, type WebhookConfiguration } from '../api/objects.ts';
 import { namespaceLabelsFor } from '../api/policy.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
@@ -18,14 +18,18 @@ import { ADMISSION_MS, neverSelected } from '../translation/inheritance.ts';
 
 type Webhook = NonNullable<WebhookConfiguration['webhooks']>[0];
 
-const SUFFIX = `.selected.${GROUP}`;
+/** The names of added webhooks are like `pods.ci.selected.spillway.dev`. */
+const STORED = `.selected.${GROUP}`;
+/** These serve a ClusterOffloading from its admission until it is seen to be stored. */
+const PROVISIONAL = `.admitted.${GROUP}`;
+/** The callers of a webhook are not authenticated, so they must not be able to add without bound, or to take any away. */
+const MOST_PROVISIONAL = 16;
 const MOST_CONFLICTS = 20;
 
-/** The ClusterOffloading that a webhook was added for. Its name is like `pods.ci.selected.spillway.dev`. */
-const servedBy = ({ name }: Webhook): string | undefined =>
-  name.endsWith(SUFFIX) ? name.slice(name.indexOf('.') + 1, -SUFFIX.length) : undefined;
+const isProvisional = ({ name }: Webhook): boolean => name.endsWith(PROVISIONAL);
+const isCharted = (webhook: Webhook): boolean => !webhook.name.endsWith(STORED) && !isProvisional(webhook);
 
-function webhooksFor({ metadata, spec }: ClusterPolicy, charted: Webhook[], ownNamespace: string): Webhook[] {
+function webhooksFor(spec: ClusterPolicySpec, suffix: string, all: Webhook[], ownNamespace: string): Webhook[] {
   const labels = Object.fromEntries(
     Object.entries(namespaceLabelsFor(spec.policy)).filter((entry): entry is [string, string] => entry[1] !== null),
   );
@@ -41,11 +45,14 @@ function webhooksFor({ metadata, spec }: ClusterPolicy, charted: Webhook[], ownN
       { key: NAMESPACE_NAME_LABEL, operator: 'NotIn', values: neverSelected(ownNamespace) },
     ],
   };
-  return charted.filter(isForSuchNamespaces).map((webhook) => ({
-    ...webhook,
-    name: `${webhook.name.split('.')[0]}.${metadata.name}${SUFFIX}`,
-    namespaceSelector,
-  }));
+  return all
+    .filter(isCharted)
+    .filter(isForSuchNamespaces)
+    .map((webhook) => ({
+      ...webhook,
+      name: `${webhook.name.split('.')[0]}.${suffix}`,
+      namespaceSelector,
+    }));
 }
 
 /**
@@ -56,22 +63,25 @@ export function withWebhooksFor(
   clusterPolicies: ClusterPolicy[],
   webhooks: Webhook[],
   ownNamespace: string,
-  isKept: (clusterPolicy: string) => boolean = () => false,
 ): Webhook[] {
-  const charted = webhooks.filter((webhook) => servedBy(webhook) === undefined);
-  const kept = webhooks.filter((webhook) => !charted.includes(webhook) && isKept(servedBy(webhook) as string));
-  const added = clusterPolicies.flatMap((each) => webhooksFor(each, charted, ownNamespace));
-  return [...[...kept, ...added].sort((first, second) => (first.name < second.name ? -1 : 1)), ...charted];
+  const added = clusterPolicies
+    .flatMap(({ metadata, spec }) => webhooksFor(spec, metadata.name + STORED, webhooks, ownNamespace))
+    .sort((first, second) => (first.name < second.name ? -1 : 1));
+  return [...added, ...webhooks.filter(isCharted)];
+}
+
+export function withProvisionalWebhooks(spec: ClusterPolicySpec, webhooks: Webhook[], ownNamespace: string): Webhook[] {
+  const added = webhooksFor(spec, digestOf(jsonKeyOf(spec)) + PROVISIONAL, webhooks, ownNamespace);
+  const earlier = webhooks.filter((each) => isProvisional(each) && !added.some(({ name }) => name === each.name));
+  return [...[...added, ...earlier].slice(0, MOST_PROVISIONAL), ...webhooks.filter((each) => !isProvisional(each))];
 }
 
 /** Adds the webhooks of a ClusterOffloading that is about to be stored, so that no pod created after it can miss them. */
-export async function addWebhooksOf(clusterPolicy: ClusterPolicy, client: KubeClient, ownNamespace: string) {
-  const isOther = (name: string) => name !== clusterPolicy.metadata.name;
+export async function addWebhooksOf(spec: ClusterPolicySpec, client: KubeClient, ownNamespace: string) {
   for (let conflicts = 0; ; conflicts++) {
     const configuration = await client.get(WebhookConfigurations, { name: WEBHOOK_CONFIGURATION });
     if (!configuration) return;
-    const webhooks = withWebhooksFor([clusterPolicy], configuration.webhooks ?? [], ownNamespace, isOther);
-    if (sameJson(webhooks, configuration.webhooks)) return;
+    const webhooks = withProvisionalWebhooks(spec, configuration.webhooks ?? [], ownNamespace);
     const admitted = { [POLICY_ADMITTED_ANNOTATION]: new Date(client.clock.nowMs()).toISOString() };
     const metadata = { ...configuration.metadata, annotations: { ...configuration.metadata.annotations, ...admitted } };
     try {
@@ -99,17 +109,17 @@ export function selectingWebhooksController(
     async reconcile() {
       const configuration = configurations.get(WEBHOOK_CONFIGURATION);
       if (!configuration || !clusterPolicies.hasEverListed) return undefined;
-      const wantedFor = (all: ClusterPolicy[]) => withWebhooksFor(all, configuration.webhooks ?? [], home.namespace);
-      if (sameJson(wantedFor([...clusterPolicies.values()]), configuration.webhooks)) return undefined;
-      // The difference may be that of a ClusterOffloading which has been admitted, and is not stored yet.
-      const admittedMs = timeMs(configuration.metadata.annotations?.[POLICY_ADMITTED_ANNOTATION]);
-      const waitMs = admittedMs + ADMISSION_MS - client.clock.nowMs();
-      if (waitMs > 0) return Math.min(waitMs, ADMISSION_MS);
-      // Replicas whose caches disagree would otherwise undo each other's writes.
-      const webhooks = wantedFor(await client.list(ClusterPolicies));
-      if (!sameJson(webhooks, configuration.webhooks))
-        configurations.assume(await client.replace(WebhookConfigurations, { ...configuration, webhooks }));
-      return undefined;
+      const { metadata, webhooks: present = [] } = configuration;
+      const freshMs = timeMs(metadata.annotations?.[POLICY_ADMITTED_ANNOTATION]) + ADMISSION_MS - client.clock.nowMs();
+      const provisional = freshMs > 0 ? present.filter(isProvisional) : [];
+      const wantedFor = (all: ClusterPolicy[]) => [...provisional, ...withWebhooksFor(all, present, home.namespace)];
+      if (!sameJson(wantedFor([...clusterPolicies.values()]), present)) {
+        // Replicas whose caches disagree would otherwise undo each other's writes.
+        const webhooks = wantedFor(await client.list(ClusterPolicies));
+        if (!sameJson(webhooks, present))
+          configurations.assume(await client.replace(WebhookConfigurations, { ...configuration, webhooks }));
+      }
+      return provisional.length > 0 ? Math.min(freshMs, ADMISSION_MS) : undefined;
     },
   };
 }

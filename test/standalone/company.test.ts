@@ -47,7 +47,7 @@ describe('a company', function () {
     await tenant.expectKeepsRunningIn('first', 'east');
     await eventually(async () => {
       const { webhooks } = await lab.home.client.get(WebhookConfigurations, { name: 'spillway' });
-      expect(webhooks.filter(({ name }) => name.includes('.selected.'))).to.deep.equal([]);
+      expect(webhooks.filter(({ name }) => /\.(selected|admitted)\./.test(name))).to.deep.equal([]);
     });
     await lab.home.client.delete(Pods, tenant.ref('first'), 0);
   });

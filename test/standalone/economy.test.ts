@@ -9,8 +9,8 @@ import { aTenant, create, type Tenant } from '../support/offloading.ts';
 import { eventually } from '../support/waiting.ts';
 
 const PODS = 100;
-const HOME_WATCHES = 24;
-const REMOTE_WATCHES = 21;
+const HOME_WATCHES = 25;
+const REMOTE_WATCHES = 22;
 
 describe("Spillway's requests, by the API servers' audit logs", () => {
   let lab: Lab;

@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { parseAllDocuments } from 'yaml';
 import { clusterPolicySpec } from '../../../src/api/cluster-policy.ts';
 import { matchesSelector } from '../../../src/matching/selectors.ts';
-import { withWebhooksFor } from '../../../src/webhook/selecting-webhooks.ts';
+import { withProvisionalWebhooks, withWebhooksFor } from '../../../src/webhook/selecting-webhooks.ts';
 
 const manifest = readFileSync(new URL('../../../manifests/install.yaml', import.meta.url), 'utf8');
 const [configuration] = parseAllDocuments(
@@ -42,15 +42,18 @@ describe("a ClusterOffloading's webhooks", () => {
     for (const name of ['kube-system', 'spillway-system']) expect(serves(name, { team: 'ci' })).to.equal(false);
   });
 
-  it("are replaced without touching another's, whose name may have dots, and go with their ClusterOffloading", () => {
+  it('go with their ClusterOffloading, whose name may have dots', () => {
     const both = webhooksFor(aClusterOffloading('ci'), aClusterOffloading('ci.eu'));
-    const remoteOnly = aClusterOffloading('ci', { podOffloadingStrategy: 'Remote' });
-    const changed = withWebhooksFor([remoteOnly], both, 'spillway-system', (name) => name !== 'ci');
-    expect(addedTo(changed).map(({ name }) => name.replace('.selected.spillway.dev', ''))).to.deep.equal([
-      'local-first.ci.eu',
-      'pods.ci',
-      'required.ci.eu',
-    ]);
-    expect(withWebhooksFor([], changed, 'spillway-system')).to.deep.equal(charted);
+    expect(addedTo(both)).to.have.length(4);
+    expect(withWebhooksFor([], both, 'spillway-system')).to.deep.equal(charted);
+  });
+
+  it('cannot be taken away, or multiplied, by admission requests', () => {
+    const stored = webhooksFor(aClusterOffloading('ci'));
+    let webhooks = stored;
+    for (let index = 0; index < 100; index++)
+      webhooks = withProvisionalWebhooks(aClusterOffloading(`forged-${index % 50}`).spec, webhooks, 'spillway-system');
+    expect(webhooks.slice(16)).to.deep.equal(stored);
+    expect(new Set(webhooks.map(({ name }) => name)).size).to.equal(webhooks.length);
   });
 });
