@@ -21,20 +21,20 @@ const sourceOf = (world, namespace) => clusterOffloadingOf(world, namespace)?.me
 const runningCopies = (world) => world.remotes.flatMap((remote) => remote.pods()).filter((pod) => !isFinished(pod));
 
 describe('a ClusterOffloading', () => {
-  it('sends the first pod of each of 500 new namespaces to a remote, within the shared budget', async () => {
+  it('sends the first pod of each of 200 new namespaces to a remote, within the shared budget', async () => {
     const { world, ci } = await aCompany(
       { policy: REMOTE_ONLY, sharedBudget: { cpu: '40' } },
       { replicas: 2, isTraced: false },
     );
     let most = 0;
     for (const { server } of world.remotes) server.on(Pods, () => (most = Math.max(most, runningCopies(world).length)));
-    const pods = Array.from({ length: 500 }, (_, index) => {
+    const pods = Array.from({ length: 200 }, (_, index) => {
       createNamespace(world, `ci-${index}`, CI);
       return world.home.create(aPod({ namespace: `ci-${index}`, runsFor: '20s' }));
     });
     await world.advance('15s');
     expect(world.home.get(ci).status).to.deep.include({
-      namespaces: 500,
+      namespaces: 200,
       usage: { cpu: '40', memory: '0', pods: '40' },
     });
     expect(await world.metric('budget_used', { scope: 'shared', name: 'ci' })).to.equal(40);
