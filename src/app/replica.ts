@@ -4,7 +4,7 @@ import { outsideUrlOf } from '../cache/credential.ts';
 import { HomeCache } from '../cache/home-cache.ts';
 import { createRemote } from '../cache/remote.ts';
 import { connectRemotes, trackRemotes } from '../cache/remotes.ts';
-import { runRejoining, whenRejoined } from '../controllers/binding/rejoining.ts';
+import { runRejoining, whileRejoined } from '../controllers/binding/rejoining.ts';
 import { LeaderLink, type ReplicaCredential } from '../extender/forwarding.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { Verbs } from '../extender/verbs.ts';
@@ -114,14 +114,12 @@ export async function buildReplica(
     await home.whenSynced(term);
     if (term.aborted) return;
     const parts = { ...common, homeClient: homeClient.with({ signal: term }), remotes };
-    await Promise.all([
-      runRejoining(parts, runner, term),
-      whenRejoined(parts, term).then(() => schedule(parts.homeClient, term)),
-    ]);
+    await Promise.all([runRejoining(parts, runner, term), whileRejoined(parts, schedule, term)]);
   }
 
-  async function schedule(termClient: KubeClient, term: AbortSignal): Promise<void> {
+  async function schedule(term: AbortSignal): Promise<void> {
     if (term.aborted) return;
+    const termClient = homeClient.with({ signal: term });
     const onAnswer = (remote: string, reason: string) => metrics.count('decisions_total', { remote, reason });
     const readVariables = (pod: Pod) => home.evidence.variables.readFor(pod, termClient);
     const starting = new Scheduler({ home, remotes, hasExtender, clock, reportFault, onAnswer, readVariables });

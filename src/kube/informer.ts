@@ -2,7 +2,7 @@ import { keyOf, refOf, type KubeObject } from '../api/objects.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import { metadataAccept, type KubeClient, type Page, type Selection } from './client.ts';
 import type { Clock } from './clock.ts';
-import { ApiError, hasCode, TooLargeError, type Status } from './errors.ts';
+import { ApiError, hasCode, ResetError, TooLargeError, UnreachableError, type Status } from './errors.ts';
 import { pathOf, type Kind } from './kinds.ts';
 import { MAX_OBJECTS_OF_A_KIND, MAX_WATCH_EVENT_MIB } from './limits.ts';
 import { Listeners } from './listeners.ts';
@@ -238,6 +238,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
         }
         // 410: the version has expired. 504: the server has not reached it.
         if (hasCode(err, 410, 504)) listed = false;
+        // A server that was down may have been restored, and have overtaken our version by the time that it answers.
+        if (hasCode(err, 502, 503) || (err instanceof UnreachableError && !(err instanceof ResetError))) listed = false;
         if (err instanceof TooLargeError) {
           this.#lastExcess = { error: err, atMs: clock.nowMs() };
           // The watch would begin with the same event again.

@@ -2,6 +2,7 @@
 import { extended } from '../api/equality.ts';
 import { HOME } from '../api/names.ts';
 import { namespaceOf, type Pod } from '../api/objects.ts';
+import { remoteOfCopy } from '../cache/whereabouts.ts';
 import { decide, type Clusters, type Decision } from '../placement/decide.ts';
 import type { Eligibility } from '../placement/eligibility.ts';
 import { withRemedy } from '../placement/reasons.ts';
@@ -130,6 +131,9 @@ export function filterRemotes(
   const uid = reservationKeyOf(pod);
   if (!state.isRestored) return onlyOn(undefined, request, NO_LEADER);
   if (gangOf(pod)) return answerForMember(request, state);
+  // After a restore of home, kube-scheduler may ask about a pod before this replica's cache has brought it back.
+  const sentTo = remoteOfCopy(state.remotes, pod)?.name;
+  if (sentTo) return onlyOn(sentTo, request, `it has been sent to ${sentTo}`, `it has been sent to ${sentTo}`);
   const eligibility = state.eligibilityOf(pod);
   const { homeRefusalNow } = eligibility;
   const earlier = ledger.get(uid);

@@ -10,7 +10,7 @@ import { isBeingRead, mayHaveBeenSent, remoteOfCopy } from '../../cache/whereabo
 import { watch, type Controller, type ControllerRunner } from '../../kube/controller.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { pathOf, Pods } from '../../kube/kinds.ts';
-import { pause, whenAborted } from '../../kube/pause.ts';
+import { childOf, pause, whenAborted } from '../../kube/pause.ts';
 import { Store } from '../../kube/store.ts';
 import { alsoRequiring, requiredTermsOf, termForNode } from '../../matching/node-affinity.ts';
 import { hasOtherGate, hasOwnGate, isOwnGate, isWanted } from '../../scheduler/standing.ts';
@@ -123,8 +123,8 @@ export async function runRejoining(parts: RejoiningParts, runner: ControllerRunn
   ]);
 }
 
-/** A new leader waits for this before it places any pod. Unless home has been restored, there is no pod to rejoin. */
-export async function whenRejoined(parts: RejoiningParts, term: AbortSignal): Promise<void> {
+/** Unless home has been restored, there is no pod to wait for. */
+async function whenRejoined(parts: RejoiningParts, term: AbortSignal): Promise<void> {
   const { home, remotes, clock } = parts;
   const deadlineMs = clock.nowMs() + BINDINGS_WAIT_MS;
   const isUnsettled = () => {
@@ -136,4 +136,23 @@ export async function whenRejoined(parts: RejoiningParts, term: AbortSignal): Pr
     );
   };
   while (!term.aborted && clock.nowMs() < deadlineMs && isUnsettled()) await pause(clock, POLL_MS, term);
+}
+
+/**
+ * Runs `schedule` once no pod is left to rejoin. If home's cache then brings such a pod back, as it does when a restore has
+ * bumped the revision, that run is ended before it can place the pod, and another follows.
+ */
+export async function whileRejoined(
+  parts: RejoiningParts,
+  schedule: (signal: AbortSignal) => Promise<void>,
+  term: AbortSignal,
+): Promise<void> {
+  while (!term.aborted) {
+    await whenRejoined(parts, term);
+    const run = childOf(term);
+    parts.home.unboundPods.changes.on((pod, previous) => {
+      if (pod?.metadata.uid !== previous?.metadata.uid && remoteToRejoin(parts, pod)) run.abort();
+    }, run.signal);
+    await schedule(run.signal);
+  }
 }
