@@ -8,6 +8,7 @@ import { gangKeyOf, homeUidOf, isActive, nominatedOn, priorityOf, remoteOf } fro
 import { isRelay } from '../stand-ins/gateways.ts';
 import { CRASH_POINTS } from '../writes.ts';
 import { aGeneratedNode } from './fleet.ts';
+import { restoreHome } from './restore.ts';
 
 const restart = (random) => ({ downFor: random.pick([100, 1000, 5000]), keepsIdentity: random.chance(0.6) });
 
@@ -74,6 +75,8 @@ export const FAULTS = {
     link.dropWatches(0.7);
     if (random.chance(0.5)) world.clock.after(50, () => KINDS.forEach((kind) => server.table(kind).compact()));
   },
+
+  'restore of home': restoreHome,
 
   'node comes or goes': ({ world, random }) => {
     const remote = random.pick(world.remotes);

@@ -119,7 +119,7 @@ function watchBudgets(world) {
     if (charges.has(uid)) charge(charges.get(uid), -1);
     charges.delete(uid);
   };
-  world.home.server.on(Pods, (pod, previous) => (!pod || isFinished(pod)) && discharge(previous.metadata.uid));
+  world.home.server.on(Pods, (pod, previous) => (!pod || isFinished(pod)) && discharge((pod ?? previous).metadata.uid));
 
   const homeClaims = new Grouping(world.home.server, Claims, (claim) => claim.metadata.uid);
   const isKnown = (claim) =>

@@ -40,9 +40,10 @@ describe("a restore of home's etcd", () => {
     ['a pod behind the budget gate', { policy: { ...REMOTE_ONLY, budget: { cpu: '1' } } }, {}],
     ['a pod, under two replicas', { replicas: 2 }, {}],
     ['a pod, when the restore bumps the revision', {}, { isBumped: true }],
+    ['a remote-only pod, when the restore bumps the revision', { policy: REMOTE_ONLY }, { isBumped: true }],
     ['a pod, after a long outage', { replicas: 2 }, { downFor: '40s' }],
   ] as const) {
-    it(`binds to the remote on which it has since started ${what}`, async () => {
+    it(`returns to its running copy ${what}`, async () => {
       const { world, snapshot, starts, workload } = await aSnapshotWithWaiting([aPod()], options);
       await world.until(() => phaseOf(world, workload) === 'Running');
       await restore(world, snapshot, how);
@@ -243,7 +244,7 @@ describe("a restore of a remote's etcd", () => {
     world.east.disconnect();
     server.restore(snapshot);
     server.version = version + 100;
-    await world.advance('11s');
+    await world.advance('2s');
     world.east.reconnect();
     await world.until(() => phaseOf(world, pod) === 'Failed', '30s');
     expect(noticed(world)).to.deep.equal([]);

@@ -67,9 +67,11 @@ export function runJobController(cluster) {
   const releaseOrphans = (uid) => clock.after(50, () => tracked.get(uid).forEach(release));
   server.on(Jobs, (job, previous) => {
     if (!job) releaseOrphans(previous.metadata.uid);
-    else if (job.spec !== previous?.spec) sync(job.metadata);
+    else if (job.spec !== previous?.spec || server.isRestoring) sync(job.metadata);
   });
-  server.on(Pods, (pod) => {
+  server.on(Pods, (pod, previous) => {
+    const owner = controllerOf(pod ?? previous);
+    if (server.isRestoring && owner?.kind === 'Job') sync({ ...(pod ?? previous).metadata, name: owner.name });
     if (!pod || isActive(pod) || !pod.metadata.finalizers?.includes(TRACKING)) return;
     const { name, uid } = controllerOf(pod);
     const ref = { namespace: pod.metadata.namespace, name };

@@ -45,6 +45,7 @@ export class Scheduler {
   #isAwake = false;
   #retry;
   #retriedMs = 0;
+  #startsMs = 0;
 
   constructor(cluster, profile, extender) {
     this.#cluster = cluster;
@@ -59,6 +60,11 @@ export class Scheduler {
         for (const entry of this.#entries.values()) if (this.#allocatesFor(entry.pod)) this.#backOff(entry);
       });
     }
+  }
+
+  /** It takes no pod for that long, as when it has been restarted and waits out its predecessor's Lease. */
+  pauseFor(delayMs) {
+    this.#startsMs = this.#cluster.clock.nowMs + delayMs;
   }
 
   /** The profile for remote-only pods runs without the DynamicResources plugin. */
@@ -127,6 +133,8 @@ export class Scheduler {
   }
 
   async #drain() {
+    const { clock } = this.#cluster;
+    if (clock.nowMs < this.#startsMs) return void clock.after(this.#startsMs - clock.nowMs, () => void this.#drain());
     for (let entry; (entry = this.#queue.pop());) {
       if (this.#entries.get(entry.uid) !== entry) continue;
       Object.assign(entry, { state: 'busy', events: this.#events });
