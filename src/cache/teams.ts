@@ -5,7 +5,7 @@ import type { Policy } from '../api/policy.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { ClusterPolicies } from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
-import { sharedBudget, type Budget } from '../placement/filters/budget.ts';
+import { limitsOf, sharedBudget, type Budget } from '../placement/filters/budget.ts';
 import type { Ledger } from '../placement/ledger.ts';
 import { selecting } from '../translation/inheritance.ts';
 import type { HomeStorage } from './home-storage.ts';
@@ -33,6 +33,8 @@ export class Teams {
   readonly clusterPolicies: Informer<ClusterPolicy>;
   /** The name of each namespace's ClusterOffloading. */
   readonly memberships = new Store<string>();
+  /** Each member's ClusterOffloading as it was last seen, since an inherited policy outlasts that for a moment. */
+  readonly #lastSeen = new Map<string, ClusterPolicy>();
   readonly #home: Sources;
 
   constructor(home: Sources, options: Pick<InformerOptions<never, never>, 'log' | 'onFault'>) {
@@ -58,13 +60,16 @@ export class Teams {
 
   /** The budget that the namespace shares with the others of its ClusterOffloading. Without a ledger, none of it is used. */
   sharedBudgetOf(namespace: string, ledger?: Ledger): Budget[] {
-    const team = this.clusterPolicyOf(namespace);
+    const present = this.clusterPolicyOf(namespace);
+    const team = present ?? this.#lastSeen.get(namespace);
     if (!team?.spec.sharedBudget) return [];
-    const { name } = team.metadata;
+    const { name, deletionTimestamp } = team.metadata;
+    // The namespaces of a deleted ClusterOffloading lose their policies one by one, and no waiting pod may leave meanwhile.
+    const isClosed = !present || !!deletionTimestamp;
     return [
       sharedBudget(name, team.spec.sharedBudget, {
-        used: ledger?.usedByMembersOf(name),
-        share: { namespace, used: ledger?.usedBy(namespace) },
+        used: isClosed ? limitsOf(team.spec.sharedBudget) : ledger?.usedByMembersOf(name),
+        share: isClosed ? undefined : { namespace, used: ledger?.usedBy(namespace) },
         covers: ({ homeNamespace }) => this.memberships.get(homeNamespace) === name,
       }),
     ];
@@ -82,6 +87,9 @@ export class Teams {
   #review(name: string): void {
     const policy = this.#home.policies.get(`${name}/${POLICY_NAME}`);
     const team = policy ? inheritedFrom(policy) : this.selecting(this.#home.namespaces.get(name))[0]?.metadata;
+    const present = team && this.clusterPolicies.get(team.name);
+    if (present) this.#lastSeen.set(name, present);
+    else if (this.#lastSeen.get(name)?.metadata.name !== team?.name) this.#lastSeen.delete(name);
     this.memberships.set(name, team?.name);
   }
 }

@@ -77,6 +77,23 @@ describe('a ClusterOffloading', () => {
     expect(world.clusterOf(await world.run(aPod({ namespace: 'b' })))).to.equal('home');
   });
 
+  it('sends none of the pods that wait for the shared budget when the ClusterOffloading is deleted', async () => {
+    const { world, ci } = await aCompany({ policy: REMOTE_ONLY, sharedBudget: { pods: '2' } });
+    for (let index = 0; index < 30; index++) {
+      createNamespace(world, `ci-${index}`, CI);
+      world.home.create(aPod({ namespace: `ci-${index}` }));
+    }
+    await world.advance('10s');
+    expect(runningCopies(world).length).to.equal(2);
+    world.home.delete(ci);
+    await world.advance('1m');
+    expect(runningCopies(world).length).to.equal(2);
+
+    world.home.create(aClusterOffloading('ci', { policy: REMOTE_ONLY, sharedBudget: { pods: '5' } }));
+    await world.advance('1m');
+    expect(runningCopies(world).length).to.equal(5);
+  });
+
   it('counts the pods of a namespace that is being deleted until they have stopped', async () => {
     const { world } = await aCompany({ policy: REMOTE_ONLY, sharedBudget: { pods: '1' } });
     for (const name of ['a', 'b']) createNamespace(world, name, CI);
