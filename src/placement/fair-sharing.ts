@@ -5,7 +5,7 @@ import { isSharedFairly, type RemoteCluster } from '../api/remote-cluster.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
 import { matchesSelector } from '../matching/selectors.ts';
 import { devicesByClass } from './devices/free-devices.ts';
-import { limitsOf, remoteOfBudget } from './filters/budget.ts';
+import { checkBudget, limitsOf, remoteOfBudget } from './filters/budget.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { preemptionHelps, type Reason, type Unschedulable } from './reasons.ts';
 import { realNodes } from './room.ts';
@@ -63,6 +63,10 @@ export function dominantShareOf(used: Resources | undefined, capacity: Resources
   return dominant;
 }
 
+/** Whether the workload could not start even if it had room, because its namespace's or its team's budget is spent. */
+const lacksOwnBudget = ({ requests, budgets }: Attempt): boolean =>
+  budgets.some((budget) => checkBudget(requests, budget)?.awaits?.some((key) => !remoteOfBudget(key)));
+
 /** Adds to a refusal for lack of room, or of the remote's own budget, that the teams take turns at those. */
 export function underFairSharing(attempt: Attempt, refusal: Unschedulable): Unschedulable {
   const { workload, remote, podSets, packing, requests } = attempt;
@@ -71,7 +75,9 @@ export function underFairSharing(attempt: Attempt, refusal: Unschedulable): Unsc
   if (!lacksBudget && !(refusal === packing?.refusal && preemptionHelps(refusal))) return refusal;
   const message = `${refusal.message}. ${FAIR_SHARING}`;
   const info = workload.isGang ? undefined : podSets[0]?.info;
-  if (!info || !(refusal.causes ?? []).every((cause) => IMPERSONAL_CAUSES.has(cause))) return { ...refusal, message };
+  const isImpersonal = (refusal.causes ?? []).every((cause) => IMPERSONAL_CAUSES.has(cause));
+  // Room is kept for the first pod of a line, so one that could not use the room joins none.
+  if (!info || !isImpersonal || (!lacksBudget && lacksOwnBudget(attempt))) return { ...refusal, message };
   const { priority, preemptionPolicy } = workload.eligibility.pod.spec;
   const demands = [priority, preemptionPolicy, [...requests].join(), info.nodeConstraints, info.devices?.key];
   return { ...refusal, message, line: { key: boundedKey(demands.join(' ')), info } };

@@ -154,6 +154,27 @@ describe('Fair sharing', () => {
     expect(done()).to.deep.equal([3, 3, 3]);
   });
 
+  for (const budget of ['its own budget', 'a shared budget']) {
+    it(`keeps no room for a pod that ${budget} would refuse`, async () => {
+      const world = await aWorld({ east: nodes(2) }, { sharing: 'Fair', policies: { small: REMOTE_ONLY } });
+      const limit = { cpu: '4' };
+      const spec =
+        budget === 'a shared budget'
+          ? { policy: REMOTE_ONLY, sharedBudget: limit }
+          : { policy: { ...REMOTE_ONLY, budget: limit } };
+      world.home.create(aClusterOffloading('large', spec));
+      createNamespace(world, 'large', { team: 'large' });
+      await world.advance('2s');
+      await world.run(aPod({ namespace: 'large', cpu: '4' }));
+      const service = await world.run(aDeployment({ namespace: 'small', replicas: 11 }));
+      world.home.create(aPod({ namespace: 'large', cpu: '4' }));
+      await world.advance('10s');
+      world.home.scale(service, 12);
+      await world.advance('30s');
+      expect(podsOf(world, 'small')).to.equal(12);
+    });
+  }
+
   it('keeps a node for a large pod no longer than pendingTimeout, if the pods on it never end', async () => {
     const options = { sharing: 'Fair', pendingTimeout: '2m', policies: policiesFor(['small', 'large'], {}) };
     const world = await aWorld({ east: nodes(1) }, options);
