@@ -16,3 +16,7 @@ export const plain = (text: string): string => text.replace(STEERING, ' ');
 /** The start of a long text, for a message. */
 export const excerpt = (text: string, limit = 64): string =>
   text.length > limit ? `${text.slice(0, limit)}...` : text;
+
+/** The start of a long list, for a message, as in "a, b and 3 more". */
+export const firstFewOf = (names: string[], most: number): string =>
+  names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');

@@ -1,6 +1,7 @@
 // What other homes have on a remote, by live reads, and whether they are alive.
 import { HOME_LABEL, RELAY_LABEL } from '../api/names.ts';
 import { keyOf, namespaceOf, timestamp, type KubeObject, type Lease } from '../api/objects.ts';
+import { firstFewOf } from '../api/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { serverTimeMsOf } from '../kube/dated.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -106,9 +107,8 @@ export async function objectsOf(other: OtherHome, kind: kinds.Kind, { remote, sc
 }
 
 export function namesIn(objects: KubeObject[]): string {
-  const names = objects.slice(0, MOST_NAMES_SHOWN).map(({ metadata }) => keyOf(metadata));
-  const more = objects.length - names.length;
-  return names.join(', ') + (more > 0 ? ` and ${more} more` : '');
+  const names = objects.map(({ metadata }) => keyOf(metadata));
+  return firstFewOf(names, MOST_NAMES_SHOWN);
 }
 
 /** A line for each kind of which the other home has objects that the credential may list. */

@@ -1,4 +1,5 @@
 import { namespaceOf, type ResourceQuota } from '../../api/objects.ts';
+import { firstFewOf } from '../../api/text.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Policies, RemoteClusters, ResourceQuotas } from '../../kube/kinds.ts';
 import { ok, warning, type Patient, type Result } from './findings.ts';
@@ -23,10 +24,9 @@ export async function checkPriorities({ home }: Patient): Promise<Result[]> {
     .map(namespaceOf)
     .filter((namespace) => !limited.has(namespace));
   if (unlimited.length === 0) return [ok('every namespace that may preempt has a ResourceQuota on PriorityClasses')];
-  const more = unlimited.length > MOST_NAMED ? ` and ${unlimited.length - MOST_NAMED} more` : '';
   return [
     warning(
-      `pods in ${unlimited.slice(0, MOST_NAMED).join(', ')}${more} may name any PriorityClass, and so preempt other tenants on ${preempting.join(', ')}`,
+      `pods in ${firstFewOf(unlimited, MOST_NAMED)} may name any PriorityClass, and so preempt other tenants on ${preempting.join(', ')}`,
       'give each of those namespaces a ResourceQuota whose scopeSelector limits the high PriorityClasses',
     ),
   ];

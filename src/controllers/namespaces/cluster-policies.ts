@@ -3,6 +3,7 @@ import { sameJson } from '../../api/equality.ts';
 import { conditionOf, timestamp, uidOf } from '../../api/objects.ts';
 import { hasNamespaceLabels } from '../../api/policy.ts';
 import { stamped, type Condition } from '../../api/schema-parts.ts';
+import { firstFewOf } from '../../api/text.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import { hasNewRules } from '../../cache/teams.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -54,10 +55,7 @@ function censusOf(clusterPolicy: ClusterPolicy, home: HomeCache): Census {
   return census;
 }
 
-function someOf(names: string[]): string {
-  const more = names.length - MOST_NAMED;
-  return names.toSorted().slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
+const someOf = (names: string[]): string => firstFewOf(names.toSorted(), MOST_NAMED);
 
 function conditionsOf({ inheriting, pending, withOwnPolicy, underOlder }: Census): Condition[] {
   const applied = inheriting.length > 0 ? 'the selected namespaces have the policy' : 'no namespace has the policy yet';
