@@ -73,12 +73,10 @@ function rejoiningController(parts: RejoiningParts, connections: Store<boolean>)
     const remote = remoteToRejoin(parts, pod);
     if (!pod || !remote) return;
     const nodeName = virtualNodeName(remote.name);
-    if (gangKeyOf(pod) && gangRecordOf(pod)?.cluster !== remote.name)
-      return void (await writeStatus(
-        parts,
-        pod,
-        placedStatus(pod, placementOf(pod, remote), timestamp(clock.nowMs())),
-      ));
+    if (gangKeyOf(pod) && gangRecordOf(pod)?.cluster !== remote.name) {
+      await writeStatus(parts, pod, placedStatus(pod, placementOf(pod, remote), timestamp(clock.nowMs())));
+      return;
+    }
     if (hasOwnGate(pod) || (hasOtherGate(pod) && !narrowedNodeOf(pod))) return liftGate(pod, nodeName);
     // Whoever set another gate has lifted it once, and will do so again.
     if (hasOtherGate(pod)) return;
