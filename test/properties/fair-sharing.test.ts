@@ -33,7 +33,8 @@ describe('Fair sharing, under random arrivals, ends and changes of leader', () =
     it(`gives each freed bit of ${isBudgeted ? 'the budget' : 'room'} to the highest priority, and then the lowest share`, () => {
       for (let seed = 1; seed <= SEEDS; seed++) {
         const [random, clusters] = [new Random(seed), aFairRemote(isBudgeted)];
-        const [waiting, running, granted] = [new Map(), new Map(), []];
+        const [waiting, running] = [new Map(), new Map()];
+        const granted: string[] = [];
         const listen = () =>
           clusters.scheduler.reservations.changes.on((next, previous, name) => next && !previous && granted.push(name));
         const shareOf = ({ namespace }) =>
