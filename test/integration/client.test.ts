@@ -160,6 +160,16 @@ describe('client', () => {
     expect(await whoIs(client)).to.equal(await whoIs(home.client));
   });
 
+  it('gets a large list compressed, and reads it whole', async () => {
+    const data = { text: 'é'.repeat(100_000) };
+    await home.client.create(ConfigMaps, { metadata: { name: 'large', namespace }, data });
+    const reply = await home.client.request({ path: pathOf(ConfigMaps, { namespace }) }, true);
+    reply.close();
+    expect(reply.headers['content-encoding']).to.equal('gzip');
+    const listed = await home.client.list(ConfigMaps, { namespace });
+    expect(listed.find(({ metadata }) => metadata.name === 'large').data).to.deep.equal(data);
+  });
+
   it('keeps odd names and selectors as text', async () => {
     const ref = { name: 'a b?watch=1#é:+&', namespace };
     await home.client.create(Roles, { metadata: ref });
