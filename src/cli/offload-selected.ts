@@ -7,9 +7,9 @@ import { dnsName, labelKey, quantity } from '../api/schema-parts.ts';
 import {
   clusterPolicyManifest,
   findClusterPolicies,
+  namespacesReleasedFrom,
   namespacesSelectedBy,
   offloadSelected,
-  unoffloadSelected,
   type ClusterOffloadRequest,
 } from '../commands/cluster-offload.ts';
 import { drainNamespace } from '../commands/offload.ts';
@@ -18,6 +18,9 @@ import { KubeClient } from '../kube/client.ts';
 import { ClusterPolicies } from '../kube/kinds.ts';
 import { homeAccess, installNamespace } from './connection.ts';
 import { cell, printAs, progress, table, type Format } from './output.ts';
+
+/** Every resource but Kubernetes' own has a domain in its name. */
+const RESOURCE_NAME = /^(requests\.)?(cpu|memory|pods|storage|ephemeral-storage|hugepages-.+|.+\/.+)$/;
 
 const resourceOf = (name: string): string => `clusteroffloading.${GROUP}/${name}`;
 
@@ -34,6 +37,11 @@ export function parseBudget(text: string): Record<string, string> {
   const isValid = ([resource, amount, ...rest]: string[]) =>
     labelKey.safeParse(resource).success && quantity.safeParse(amount).success && rest.length === 0;
   if (!pairs.every(isValid)) throw new RangeError('Write it like cpu=200,memory=800Gi.');
+  const [unknown] = pairs.find(([resource = '']) => !RESOURCE_NAME.test(resource)) ?? [];
+  if (unknown)
+    throw new RangeError(
+      `No pod can request ${unknown}, so it would limit nothing. Use names such as cpu, memory, pods, storage and nvidia.com/gpu.`,
+    );
   return Object.fromEntries(pairs as [string, string][]);
 }
 
@@ -100,9 +108,19 @@ export async function runUnoffloadSelected(
 ): Promise<void> {
   const home = new KubeClient(homeAccess(command), { timeoutMs });
   const found = await findClusterPolicies(home, which);
-  if (found.length === 0) throw new Error('there is no such ClusterOffloading: "spillway status" lists them');
-  const released = await unoffloadSelected(home, found, installNamespace(command));
-  for (const { metadata } of found) console.log(`${resourceOf(metadata.name)} deleted`);
+  for (const { metadata } of found) {
+    await home.delete(ClusterPolicies, metadata);
+    console.log(`${resourceOf(metadata.name)} deleted`);
+  }
+  // A drain may come after the deletion, or be run again after it was cut short.
+  const selectors = which.selector
+    ? [{ matchExpressions: which.selector }]
+    : found.map(({ spec }) => spec.namespaceSelector);
+  const released = drain ? await namespacesReleasedFrom(home, selectors, installNamespace(command)) : [];
+  if (found.length === 0 && released.length === 0) {
+    const advice = drain && !which.selector ? '. To drain the namespaces of a deleted one, give its --selector' : '';
+    throw new Error(`there is no such ClusterOffloading: "spillway status" lists them${advice}`);
+  }
   if (!drain)
     return console.log(
       'new pods in its namespaces stay at home, unless another policy applies; those that run remotely carry on',

@@ -8,12 +8,13 @@ import {
 } from '../api/cluster-policy.ts';
 import { jsonKeyOf, mapPatch, unlessEmpty } from '../api/equality.ts';
 import { digestOf, shortened } from '../api/names.ts';
-import { namespaceOf, timestamp, uidOf, type LabelSelector, type Requirement } from '../api/objects.ts';
+import { namespaceOf, timestamp, type LabelSelector, type Namespace, type Requirement } from '../api/objects.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { hasCode } from '../kube/errors.ts';
 import { ClusterPolicies, Namespaces, Policies } from '../kube/kinds.ts';
-import { requirementsOf } from '../matching/selectors.ts';
-import { selecting } from '../translation/inheritance.ts';
+import { matchesSelector, requirementsOf } from '../matching/selectors.ts';
+import { neverSelected, selecting, whyUnusable } from '../translation/inheritance.ts';
 import { requireInstalled } from './installation.ts';
 import { changesTo, newPolicySpec, type Outcome } from './offload.ts';
 
@@ -65,6 +66,8 @@ export function clusterPolicyManifest({
 }: ClusterOffloadRequest): ClusterPolicy {
   if (policy.namespaceMappingStrategy === 'SelectedName')
     throw new Error('several namespaces cannot share one remote namespace: use DefaultName or EnforceSameName');
+  const problem = whyUnusable({ matchExpressions: selector });
+  if (problem) throw new Error(problem);
   const spec = clusterPolicySpec.parse({
     namespaceSelector: labelSelectorOf(selector),
     policy: newPolicySpec(policy),
@@ -87,6 +90,15 @@ export async function findClusterPolicies(
   );
 }
 
+function createClusterPolicy(home: KubeClient, manifest: ClusterPolicy): Promise<ClusterPolicy> {
+  return home.create(ClusterPolicies, manifest).catch((error: unknown) => {
+    if (!hasCode(error, 409)) throw error;
+    throw new Error(
+      `a ClusterOffloading with another selector has the name ${manifest.metadata.name}: give this one another with --name`,
+    );
+  });
+}
+
 /** Creates the ClusterOffloading, or changes the given fields of it. */
 export async function offloadSelected(
   home: KubeClient,
@@ -98,7 +110,7 @@ export async function offloadSelected(
       `several ClusterOffloadings have that selector: choose one with --name, such as ${existing?.metadata.name}`,
     );
   const manifest = clusterPolicyManifest(request);
-  if (!existing) return { clusterPolicy: await home.create(ClusterPolicies, manifest), outcome: 'created' };
+  if (!existing) return { clusterPolicy: await createClusterPolicy(home, manifest), outcome: 'created' };
   const { sharedBudget, weight, policy, closedServices } = request;
   const [before, wanted] = [existing.spec, manifest.spec.namespaceSelector];
   const spec = {
@@ -145,25 +157,22 @@ export async function namespacesSelectedBy(
   });
 }
 
-/** Deletes the ClusterOffloadings, and returns the namespaces that this leaves without a policy. */
-export async function unoffloadSelected(
+/** The namespaces that one of the selectors selects, and that neither have a policy of their own nor are due to inherit one. */
+export async function namespacesReleasedFrom(
   home: KubeClient,
-  doomed: ClusterPolicy[],
+  selectors: LabelSelector[],
   ownNamespace: string,
 ): Promise<string[]> {
-  const uids = new Set(doomed.map(uidOf));
-  const [namespaces, policies, all] = await Promise.all([
+  const [namespaces, policies, remaining] = await Promise.all([
     home.list(Namespaces),
     home.list(Policies),
     home.list(ClusterPolicies),
   ]);
-  for (const { metadata } of doomed) await home.delete(ClusterPolicies, metadata);
-  const inheriting = new Set(policies.filter((policy) => uids.has(inheritedFrom(policy)?.uid ?? '')).map(namespaceOf));
-  const remaining = all.filter((each) => !uids.has(uidOf(each)));
-  return namespaces
-    .filter(
-      (namespace) =>
-        inheriting.has(namespace.metadata.name) && selecting(namespace, remaining, ownNamespace).length === 0,
-    )
-    .map(({ metadata }) => metadata.name);
+  const withOwnPolicy = new Set(policies.filter((policy) => !inheritedFrom(policy)).map(namespaceOf));
+  const isReleased = (namespace: Namespace) =>
+    selectors.some((selector) => matchesSelector(namespace.metadata.labels, selector)) &&
+    !neverSelected(ownNamespace).includes(namespace.metadata.name) &&
+    !withOwnPolicy.has(namespace.metadata.name) &&
+    selecting(namespace, remaining, ownNamespace).length === 0;
+  return namespaces.filter(isReleased).map(({ metadata }) => metadata.name);
 }

@@ -6,7 +6,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { REFUSALS } from '../kube/informer.ts';
 import { ClusterPolicies, Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
-import { otherOwnersOf, selecting } from '../translation/inheritance.ts';
+import { otherOwnersOf, selecting, whyCannotRename } from '../translation/inheritance.ts';
 import { evictAll, podsToDrain } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
@@ -76,7 +76,7 @@ export async function policyAfter(
     spec.namespaceMappingStrategy !== existing.spec.namespaceMappingStrategy ||
     spec.remoteNamespaceName !== existing.spec.remoteNamespaceName;
   const note = `a policy cannot change the name of its remote namespace: for this one, run "spillway unoffload ${namespace} --drain" first`;
-  return { policy: { ...existing, spec }, notes: isRenamed ? [note] : [] };
+  return { policy: { ...existing, spec }, notes: isRenamed ? [whyCannotRename(existing, given) ?? note] : [] };
 }
 
 /** Creates the namespace's policy, or changes the given fields of it. An inherited policy becomes the namespace's own. */
@@ -88,6 +88,8 @@ export async function offload(
 ): Promise<{ policy: Policy; outcome: Outcome; leftClusterPolicy?: string }> {
   const existing = await findPolicy(home, namespace, `run "kubectl create namespace ${namespace}" first`);
   if (!existing) return { policy: await home.create(Policies, policyManifest(namespace, given)), outcome: 'created' };
+  const problem = whyCannotRename(existing, given);
+  if (problem) throw new Error(problem);
   const spec = changesTo(existing.spec, given, closed);
   const leftClusterPolicy = inheritedFrom(existing)?.name;
   const metadata = leftClusterPolicy && { ownerReferences: otherOwnersOf(existing) };

@@ -5,7 +5,6 @@ import { controllerOf, type Pod } from '../api/objects.ts';
 import { whyOversized } from '../api/pod-limits.ts';
 import { podSchema, problemWith } from '../api/pod-schema.ts';
 import type { Policy } from '../api/policy.ts';
-import { labelKey } from '../api/schema-parts.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
 import type { Remotes } from '../cache/remotes.ts';
 import type { Overrides } from '../cache/subjects.ts';
@@ -18,6 +17,7 @@ import type { Leader } from '../scheduler/protocol.ts';
 import type { HasExtender } from '../scheduler/standing.ts';
 import { BadRequest } from '../serving/requests.ts';
 import type { Logger } from '../telemetry/logger.ts';
+import { whyCannotRename, whyUnusable } from '../translation/inheritance.ts';
 import { UntranslatableError } from '../translation/originals.ts';
 import { readNewClaims } from './claims.ts';
 import { jobReader } from './jobs.ts';
@@ -143,11 +143,13 @@ export function reviewersOf(parts: WebhookParts, settings: WebhookSettings): Rev
     return answerTo(given, admission);
   }
 
-  async function reviewPolicy({ namespace, dryRun, object }: Review): Promise<object> {
+  async function reviewPolicy({ namespace, dryRun, object, oldObject }: Review): Promise<object> {
     if (namespace === home.namespace)
       return denied(`${namespace} is Spillway's own namespace, and cannot be offloaded`);
     const given = object as Policy | null;
     const { policy = given, warning } = given?.metadata ? admitChangeOfInherited(given) : {};
+    const problem = policy?.spec && whyCannotRename(oldObject as Policy | null, policy.spec);
+    if (problem) return denied(problem);
     if (!dryRun) await labelNamespace(parts, namespace, policy?.spec ?? {});
     return allowed(given ?? {}, policy ?? {}, warning);
   }
@@ -155,12 +157,10 @@ export function reviewersOf(parts: WebhookParts, settings: WebhookSettings): Rev
   /** The API server validates it only after this, and says better what is wrong with one that cannot be read. */
   async function reviewClusterPolicy({ dryRun, object }: Review): Promise<object> {
     const { data } = clusterPolicySchema.safeParse(object);
-    if (!data || dryRun) return { allowed: true };
-    const key = Object.keys(data.spec.namespaceSelector.matchLabels ?? {}).find(
-      (each) => !labelKey.safeParse(each).success,
-    );
-    if (key !== undefined) return denied(`spec.namespaceSelector: ${JSON.stringify(key)} is not a label key`);
-    await addWebhooksOf(data.spec, homeClient, home.namespace);
+    if (!data) return { allowed: true };
+    const problem = whyUnusable(data.spec.namespaceSelector);
+    if (problem) return denied(`spec.namespaceSelector: ${problem}`);
+    if (!dryRun) await addWebhooksOf(data.spec, homeClient, home.namespace);
     return { allowed: true };
   }
 

@@ -94,6 +94,37 @@ describe('a company', function () {
     );
   });
 
+  it("says how a namespace that has inherited a policy gets another remote namespace's name", async () => {
+    const tenant = await newTenant('renamed', { team: 'web' });
+    await eventually(async () => expect((await tenant.policy())?.status).to.be.an('object'));
+    const { apiVersion, kind } = await tenant.policy();
+    const spec = { namespaceMappingStrategy: 'EnforceSameName' };
+    const applyOwn = () => apply({ apiVersion, kind, metadata: tenant.ref('offloading'), spec });
+    const byCommand = await lab.cli(['offload', 'renamed', '--namespace-mapping-strategy', 'EnforceSameName']);
+    for (const { stderr } of [byCommand, await applyOwn()]) expect(stderr).to.include("take off the namespace's label");
+
+    await succeeds(lab.home.kubectl(['label', 'namespace', 'renamed', 'team-']));
+    await eventually(async () => expect(await tenant.policy()).to.equal(undefined));
+    await succeeds(applyOwn());
+    expect(await tenant.remoteNamespace()).to.equal('renamed');
+  });
+
+  it('drains the namespaces of a ClusterOffloading that has been deleted already, but for those with a policy', async () => {
+    await succeed('offload', '-l', 'team=old', '--pod-offloading-strategy', 'Remote');
+    const [left, own] = await Promise.all(['old-left', 'old-own'].map((name) => newTenant(name, { team: 'old' })));
+    for (const tenant of [left, own]) {
+      await tenant.createPod('job');
+      await tenant.expectRunsIn('job', 'east');
+    }
+    await succeed('offload', 'old-own');
+    await succeed('unoffload', '-l', 'team=old');
+    expect(await succeed('unoffload', '-l', 'team=old', '--drain')).to.include('(1 evicted)');
+    await left.expectGone('job');
+    await own.expectRunsIn('job', 'east');
+    expect((await lab.cli(['unoffload', '-l', 'team=typo', '--drain'])).stderr).to.include('no such ClusterOffloading');
+    await lab.home.client.delete(Pods, own.ref('job'), 0);
+  });
+
   it('gives freed room to the team with the lowest share, and shows the shares', async () => {
     await changeRemote(lab, 'east', { step: 'fair' }, { sharing: 'Fair' });
     const tenants = [];
