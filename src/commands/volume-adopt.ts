@@ -130,7 +130,13 @@ export function objectionTo(candidate: Candidate, { claim }: RemoteClaim, homeId
   return lacking && `it lacks the claim's access mode ${lacking}`;
 }
 
-function choose(candidates: Candidate[], state: RemoteClaim, homeId: string, volumes: PersistentVolume[]): Candidate {
+function choose(
+  candidates: Candidate[],
+  state: RemoteClaim,
+  homeId: string,
+  volumes: PersistentVolume[],
+  { from }: Adoption,
+): Candidate {
   const { claim, record } = state;
   const objections = candidates.map((candidate) => objectionTo(candidate, state, homeId, volumes));
   const [chosen, ...others] = candidates.filter((_, index) => !objections[index]);
@@ -140,9 +146,11 @@ function choose(candidates: Candidate[], state: RemoteClaim, homeId: string, vol
     throw new Error([heading, ...[chosen, ...others].map(describe)].join('\n'));
   }
   const lines = candidates.map((candidate, index) => `not ${describe(candidate)}, because ${objections[index]}`);
-  const missing = record
-    ? `${record.remote} has no claim ${remoteClaimKeyOf(record)}: have its admin restore it, or name another with --from`
-    : 'no remote that its policy selects has a claim of an earlier one of that name: name one with --from';
+  const missing = from
+    ? `the namespace in which its pods run on a remote has no claim ${from}: "spillway doctor" shows the names of unowned claims`
+    : record
+      ? `${record.remote} has no claim ${remoteClaimKeyOf(record)}: have its admin restore it, or name another with --from`
+      : 'no remote that its policy selects has a claim of an earlier one of that name: name one with --from';
   throw new Error([`found no data for ${keyOf(claim.metadata)}`, ...(lines.length > 0 ? lines : [missing])].join('\n'));
 }
 
@@ -190,6 +198,7 @@ export async function adoptVolume(home: KubeClient, adoption: Adoption, patience
   const names =
     unlessEmpty(only ? [only] : policy.status?.clusters?.map(({ name }) => name)) ??
     (await home.list(RemoteClusters)).map(({ metadata }) => metadata.name);
+  if (names.length === 0) throw new Error('this home has no remote yet: run "spillway remote add" first');
   const lists = names.map(async (name) => {
     const cluster = await home.get(RemoteClusters, { name });
     if (!cluster) throw new Error(`there is no remote "${name}": "spillway status" lists them`);
@@ -206,7 +215,7 @@ export async function adoptVolume(home: KubeClient, adoption: Adoption, patience
     throw new Error(
       `the claim has a volume already, in ${describe(present)}. For other data, delete the claim and its pods, which may delete that volume, and adopt once the claim is there again`,
     );
-  const chosen = choose(present ? [present] : candidates, state, homeId, volumes);
+  const chosen = choose(present ? [present] : candidates, state, homeId, volumes, adoption);
   if (!present) await bind(home, homeId, state, chosen);
   await waitFor(`the claim ${keyOf(adoption.claim)} to be bound`, patience, async () => {
     const phase = (await home.get(Claims, adoption.claim))?.status?.phase;

@@ -3,8 +3,9 @@ import { readVersion } from '../../cache/credential.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { ClusterPolicies, Nodes, Policies, RemoteClusters, RuntimeClasses } from '../../kube/kinds.ts';
 import { isTunnelled } from '../../translation/relay.ts';
+import { APPLY_CRDS } from '../installation.ts';
 import { checkDaemonSets } from './daemon-sets.ts';
-import { attempt, couldNotRun, ok, problem, REINSTALL, warning } from './findings.ts';
+import { attempt, couldNotRun, ok, problem, warning } from './findings.ts';
 import type { Finding, Patient, Result } from './findings.ts';
 import { checkKubelet } from './kubelet.ts';
 import { checkHomePermissions } from './permissions.ts';
@@ -29,7 +30,7 @@ async function checkInstall({ home }: Patient): Promise<Result> {
   );
   if (missing.length === 0) return ok(`the CRDs serve ${apiVersion}`);
   const message = `there is no CRD for ${missing.map(({ kind }) => kind).join(' or ')}`;
-  return problem(message, `choose home with --context, or ${REINSTALL}`);
+  return problem(message, `choose home with --context, or ${APPLY_CRDS}`);
 }
 
 function examineHome(patient: Patient, version: string): Promise<Finding[]>[] {
