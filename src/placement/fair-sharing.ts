@@ -7,6 +7,8 @@ import { matchesSelector } from '../matching/selectors.ts';
 import { devicesByClass } from './devices/free-devices.ts';
 import { checkBudget, limitsOf, remoteOfBudget } from './filters/budget.ts';
 import type { Inventory } from './inventory/inventory.ts';
+import { dependsOnOtherPods } from './packing/pod-sets.ts';
+import { topologyAskedBy } from './packing/topology.ts';
 import { preemptionHelps, type Reason, type Unschedulable } from './reasons.ts';
 import { realNodes } from './room.ts';
 import type { Attempt } from './rules.ts';
@@ -67,6 +69,11 @@ export function dominantShareOf(used: Resources | undefined, capacity: Resources
 const lacksOwnBudget = ({ requests, budgets }: Attempt): boolean =>
   budgets.some((budget) => checkBudget(requests, budget)?.awaits?.some((key) => !remoteOfBudget(key)));
 
+/** Whether it is a gang whose members have to be near each other or apart, so that not just any room will do. */
+const dependsOnLayout = ({ workload, podSets }: Attempt): boolean =>
+  workload.isGang &&
+  (!!topologyAskedBy(workload)?.required.length || podSets.some(({ info }) => dependsOnOtherPods(info)));
+
 /** Adds to a refusal for lack of room, or of the remote's own budget, that the teams take turns at those. */
 export function underFairSharing(attempt: Attempt, refusal: Unschedulable): Unschedulable {
   const { workload, remote, podSets, packing, requests } = attempt;
@@ -74,11 +81,17 @@ export function underFairSharing(attempt: Attempt, refusal: Unschedulable): Unsc
   const lacksBudget = !!refusal.awaits?.some(remoteOfBudget);
   if (!lacksBudget && !(refusal === packing?.refusal && preemptionHelps(refusal))) return refusal;
   const message = `${refusal.message}. ${FAIR_SHARING}`;
-  const info = workload.isGang ? undefined : podSets[0]?.info;
   const isImpersonal = (refusal.causes ?? []).every((cause) => IMPERSONAL_CAUSES.has(cause));
-  // Room is kept for the first pod of a line, so one that could not use the room joins none.
-  if (!info || !isImpersonal || (!lacksBudget && lacksOwnBudget(attempt))) return { ...refusal, message };
+  // Room is kept for the first workload of a line, so one that could not use the room joins none.
+  if (!isImpersonal || dependsOnLayout(attempt) || (!lacksBudget && lacksOwnBudget(attempt)))
+    return { ...refusal, message };
   const { priority, preemptionPolicy } = workload.eligibility.pod.spec;
-  const demands = [priority, preemptionPolicy, [...requests].join(), info.nodeConstraints, info.devices?.key];
-  return { ...refusal, message, line: { key: boundedKey(demands.join(' ')), info } };
+  const sets = podSets.flatMap(({ count, info }) => [
+    count,
+    [...info.requests].join(),
+    info.nodeConstraints,
+    info.devices?.key,
+  ]);
+  const demands = [priority, preemptionPolicy, [...requests].join(), ...sets];
+  return { ...refusal, message, line: { key: boundedKey(demands.join(' ')), podSets } };
 }

@@ -108,10 +108,12 @@ function* packOn({ workload, podSets, remote, transaction }: Attempt): Sliced<Pa
   const { cluster, inventory } = remote;
   const topology = topologyAskedBy(workload);
   if (!hasUnknownNodes(cluster)) {
-    const kept = workload.keptRoomOn?.(cluster.metadata.name);
-    const [keptNode, mark] = [kept && inventory.nodes.get(kept.nodeName), transaction.mark()];
-    // Only its resources are kept, so that no pod is drawn to it or repelled by it.
-    if (kept && keptNode) transaction.occupy(inventory, anonymous(kept.info.requests), keptNode);
+    const mark = transaction.mark();
+    for (const [nodeName, requests] of workload.keptRoomOn?.(cluster.metadata.name) ?? []) {
+      const node = inventory.nodes.get(nodeName);
+      // Only resources are kept, so that no pod is drawn to the node or repelled by it.
+      if (node) transaction.occupy(inventory, anonymous(requests), node);
+    }
     const packing = yield* packByTopology(podSets, topology, inventory, poolsOf(cluster), transaction);
     transaction.rollback(mark);
     return packing;

@@ -1,8 +1,8 @@
 // All that follows from the reason of a refusal is in this file's table.
 import { HOME, type ClusterId } from '../api/names.ts';
 import type { Occupant } from './inventory/inventory.ts';
-import type { PodInfo } from './inventory/pod-info.ts';
 import type { Need } from './needs/need.ts';
+import type { PodSetInfo } from './packing/pod-sets.ts';
 
 /**
  * What may lift a refusal, apart from a change to a node, a policy or any other rule, which always may. The first two
@@ -148,8 +148,8 @@ export interface Unschedulable {
   budgetField?: string;
   /** What other namespaces use of each of those, if the workload would fit once they had ended. */
   usedByOthers?: Map<string, bigint>;
-  /** On a remote with Fair sharing, it would refuse every other copy with this key too. `info` is this copy. */
-  line?: { key: string; info: PodInfo };
+  /** On a remote with Fair sharing, it would refuse every other workload with this key too. `podSets` are this one's copies. */
+  line?: { key: string; podSets: PodSetInfo[] };
   /** For an answer that is costly to work out: whether an event which the table allows is likely to change it. */
   isWorthRetrying?: (change: ClusterChange) => boolean;
   /** Refusals with the same key agree on what is worth a retry, but for the changes on their own nodes. */

@@ -1,5 +1,6 @@
 import type { ClusterId } from '../api/names.ts';
 import type { Pod } from '../api/objects.ts';
+import type { Resources } from '../matching/requests.ts';
 import type { Domains } from '../translation/topology.ts';
 import type { Eligibility } from './eligibility.ts';
 import type { NodeInfo } from './inventory/inventory.ts';
@@ -29,13 +30,11 @@ export interface Workload {
   /** Whether a pod that is ahead of this workload in the queue waits for that resource of a budget. */
   isBlockedByEarlierPod?: (budgetKey: string) => boolean;
   /** The room on a remote with Fair sharing that is being kept for a pod ahead of this workload. */
-  keptRoomOn?: (remote: string) => KeptNode | undefined;
+  keptRoomOn?: (remote: string) => KeptNodes | undefined;
 }
 
-export interface KeptNode {
-  info: PodInfo;
-  nodeName: string;
-}
+/** The resources that are kept on each node, by its name. */
+export type KeptNodes = Map<string, Resources>;
 
 export type Standing = Pick<Workload, 'isCommitted' | 'pinnedNodeOf' | 'isBlockedByEarlierPod' | 'keptRoomOn'>;
 

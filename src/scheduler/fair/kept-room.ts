@@ -1,22 +1,18 @@
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
-import { addTo, type Resources } from '../../matching/requests.ts';
-import { prepareFit } from '../../placement/filters/node-filters.ts';
-import { checkResources } from '../../placement/filters/resources.ts';
-import { emptyNode, type NodeInfo } from '../../placement/inventory/inventory.ts';
-import type { PodInfo } from '../../placement/inventory/pod-info.ts';
-import { realNodes } from '../../placement/room.ts';
-import { roomOn } from '../../placement/scores/choice.ts';
-import type { KeptNode } from '../../placement/workload.ts';
+import { sameAmounts } from '../../matching/requests.ts';
+import { totalRequests, type PodSetInfo } from '../../placement/packing/pod-sets.ts';
+import type { KeptNodes } from '../../placement/workload.ts';
 import { ownerOf } from '../../translation/remote-namespace.ts';
 import type { Deadlines } from '../deadlines.ts';
 import type { Contender } from '../order.ts';
 import { contenderOf, firstRankOf, type Shape } from '../shapes.ts';
 import { pendingTimeoutMsOn } from '../time-limits.ts';
 import type { Lines } from './lines.ts';
+import { nodesToKeep, type Rivals } from './saving.ts';
 import type { Shares } from './shares.ts';
 
-/** If no node is worth keeping for a pod, none is sought for this long for a like pod of a team with that share. */
+/** A search that finds no node worth keeping is not repeated for this long, unless the demands or the team's share differ. */
 const FRUITLESS_MS = 10_000;
 
 interface Parts {
@@ -30,7 +26,8 @@ interface Parts {
   onReleased: (remote: string) => void;
 }
 
-interface Hold extends KeptNode {
+interface Hold {
+  nodes: KeptNodes;
   shape: Shape;
   /** The UID of that shape's first pod. */
   uid: string;
@@ -38,9 +35,9 @@ interface Hold extends KeptNode {
 }
 
 /**
- * Small pods would take each bit of room as it is freed, and a team with larger pods would never get its share. So on each
- * remote with Fair sharing, room for one pod is kept on one node, for the waiting team with the lowest share. A node that
- * has not come free within the remote's `pendingTimeout` is passed over for as long again.
+ * Small pods would take each bit of room as it is freed, and a team with larger pods or with gangs would never get its
+ * share. So on each remote with Fair sharing, room for one pod or gang is kept for the waiting team with the lowest share.
+ * Nodes that have not come free within the remote's `pendingTimeout` are passed over for as long again.
  */
 export class KeptRoom {
   readonly #parts: Parts;
@@ -55,14 +52,14 @@ export class KeptRoom {
   }
 
   /** Tells `decide` which room a pod has to leave to one that is ahead of it. */
-  keptFrom(contender: Contender): ((remote: string) => KeptNode | undefined) | undefined {
+  keptFrom(contender: Contender): ((remote: string) => KeptNodes | undefined) | undefined {
     if (this.isEmpty) return undefined;
     const { lines, shares } = this.#parts;
     return (remote) => {
       const hold = this.#holds.get(remote);
       // The pod may just have got other room, and what has been saved up then passes to the next in its line.
       const first = hold && lines.firstIn(remote, hold.lineKey);
-      return first && shares.compare(contenderOf(first), contender, remote) < 0 ? hold : undefined;
+      return first && shares.compare(contenderOf(first), contender, remote) < 0 ? hold.nodes : undefined;
     };
   }
 
@@ -76,16 +73,17 @@ export class KeptRoom {
       else this.#holds.delete(remote);
       if (earlier) onReleased(remote);
       // The time runs for as long as the same node is kept, whoever it is kept for, unless that pod has been served.
-      if (hold?.nodeName === earlier?.nodeName && earlier && stillWaits(earlier)) continue;
+      if (earlier && stillWaits(earlier) && namesOf(hold).some((name) => earlier.nodes.has(name))) continue;
       const patienceMs = pendingTimeoutMsOn(remotes, remote);
       if (!hold) deadlines.clear(`kept-room ${remote}`);
-      else deadlines.after(`kept-room ${remote}`, patienceMs, () => this.#passOver(remote, hold.nodeName, patienceMs));
+      else deadlines.after(`kept-room ${remote}`, patienceMs, () => this.#passOver(remote, patienceMs));
     }
   }
 
-  #passOver(remote: string, nodeName: string, forMs: number): void {
+  #passOver(remote: string, forMs: number): void {
     const { deadlines, requestCycle } = this.#parts;
-    deadlines.after(passedOverKeyOf(remote, nodeName), forMs, requestCycle);
+    for (const nodeName of namesOf(this.#holds.get(remote)))
+      deadlines.after(passedOverKeyOf(remote, nodeName), forMs, requestCycle);
     requestCycle();
   }
 
@@ -96,14 +94,22 @@ export class KeptRoom {
       .filter((shape) => shape.refusals.get(remote)?.causes?.includes('resources'))
       .sort((first, second) => shares.compare(contenderOf(first), contenderOf(second), remote));
     for (const shape of candidates) {
-      const { key = '', info } = shape.refusals.get(remote)?.line ?? {};
-      const fruitlessKey = `fruitless ${remote} ${this.#shareOf(shape.namespace, remote)} ${key}`;
-      if (!info || deadlines.has(fruitlessKey)) continue;
+      const { key = '', podSets } = shape.refusals.get(remote)?.line ?? {};
+      if (!podSets) continue;
       const isSameHolder = earlier?.shape === shape && stillWaits(earlier);
-      const nodeName = this.#nodeFor(shape, info, remote, isSameHolder ? earlier.nodeName : undefined);
-      if (isSameHolder && nodeName === earlier.nodeName) return earlier;
-      if (nodeName !== undefined) return { shape, uid: firstRankOf(shape).uid, lineKey: key, info, nodeName };
-      deadlines.after(fruitlessKey, FRUITLESS_MS, () => {});
+      const share = this.#shareOf(shape.namespace, remote);
+      const leaving = (floor: number): KeptNodes | undefined => {
+        const fruitlessKey = `fruitless ${remote} ${share} ${floor} ${key}`;
+        if (deadlines.has(fruitlessKey)) return undefined;
+        const found = this.#nodesFor(podSets, remote, floor, isSameHolder ? namesOf(earlier) : []);
+        if (!found) deadlines.after(fruitlessKey, FRUITLESS_MS, () => {});
+        return found;
+      };
+      // Room is sought first among the teams that would still have the higher share afterwards. Otherwise two teams with
+      // low shares could pass one node back and forth for ever, while a third kept all the others.
+      const nodes = leaving(share + shares.gainOf(totalRequests(podSets), shape.namespace, remote)) ?? leaving(share);
+      if (isSameHolder && nodes && sameNodes(nodes, earlier.nodes)) return earlier;
+      if (nodes) return { shape, uid: firstRankOf(shape).uid, lineKey: key, nodes };
     }
     return undefined;
   }
@@ -113,33 +119,33 @@ export class KeptRoom {
     return shares.standingOf(shares.teamOf(namespace), remote).weighted;
   }
 
-  /** Of the nodes that would fit the pod once the teams with higher shares had left them, the one that is nearest to that. */
-  #nodeFor(shape: Shape, info: PodInfo, name: string, present: string | undefined): string | undefined {
-    const { home, remotes, deadlines } = this.#parts;
-    const cache = remotes.get(name)?.cache;
+  /** It counts on no room whose loss would take a waiting team's weighted share below the floor. */
+  #nodesFor(podSets: PodSetInfo[], remote: string, floor: number, present: string[]): KeptNodes | undefined {
+    const { home, remotes, deadlines, shares, lines } = this.#parts;
+    const cache = remotes.get(remote)?.cache;
     if (!cache) return undefined;
-    const { inventory } = cache;
-    const ownShare = this.#shareOf(shape.namespace, name);
-    const check = prepareFit(info, inventory);
-    const wouldFit = (node: NodeInfo) => {
-      if (deadlines.has(passedOverKeyOf(name, node.name))) return false;
-      const free: Resources = new Map(node.free);
-      for (const { group } of node.occupants) {
+    const rivals: Rivals = {
+      teamOf({ group }) {
         const there = cache.namespaceNamed(group.namespace);
         const homeNamespace = there && ownerOf(there, home.id);
-        if (homeNamespace && this.#shareOf(homeNamespace, name) > ownShare) addTo(free, group.requests);
-      }
-      return !checkResources(info, { free, allocatable: node.allocatable }) && !check(emptyNode(node));
+        return homeNamespace ? shares.teamOf(homeNamespace) : undefined;
+      },
+      leadOf(team) {
+        const lead = shares.standingOf(team, remote).weighted - floor;
+        // A team that has nothing waiting takes nothing back.
+        return lead > 0 && !lines.hasTeam(team, remote) ? Infinity : lead;
+      },
+      lossOf: (team, requests) => shares.lossOf(requests, team, remote),
     };
-    const kept = inventory.nodes.get(present ?? '');
-    if (kept && wouldFit(kept)) return present;
-    const nearestFirst = Array.from(realNodes(inventory), (node) => ({
-      node,
-      room: roomOn(info, node, inventory),
-    })).sort((first, second) => second.room - first.room);
-    return nearestFirst.find(({ node }) => wouldFit(node))?.node.name;
+    const isPassedOver = (nodeName: string) => deadlines.has(passedOverKeyOf(remote, nodeName));
+    return nodesToKeep(podSets, cache.inventory, rivals, { present, isPassedOver });
   }
 }
+
+const namesOf = (hold: Hold | undefined): string[] => [...(hold?.nodes.keys() ?? [])];
+
+const sameNodes = (first: KeptNodes, second: KeptNodes): boolean =>
+  first.size === second.size && [...first].every(([name, kept]) => sameAmounts(kept, second.get(name) ?? new Map()));
 
 const stillWaits = ({ shape, uid }: Hold): boolean => shape.pods[0]?.rank.uid === uid;
 

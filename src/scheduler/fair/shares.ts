@@ -82,6 +82,20 @@ export class Shares {
     return { weighted: shares?.get(team)?.weighted ?? 0, lastServed: lastServed?.peek(team) ?? 0 };
   }
 
+  /** How much of the team's weighted share those requests stand for. */
+  lossOf(requests: Resources, team: Team, remote: string): number {
+    const fair = this.#remotes.get(remote);
+    const { resource = '', fraction = 0, weighted = 0 } = fair?.shares.get(team) ?? {};
+    const whole = fair?.capacity.get(resource);
+    return whole ? (Number(requests.get(resource) ?? 0n) / Number(whole)) * (weighted / fraction) : 0;
+  }
+
+  /** The most that those requests would add to the weighted share of the namespace's team. */
+  gainOf(requests: Resources, namespace: string, remote: string): number {
+    const capacity = this.#remotes.get(remote)?.capacity;
+    return capacity ? dominantShareOf(requests, capacity).fraction / this.#weightOf(namespace) : 0;
+  }
+
   /** It is negative if the first goes first on that remote: by priority, then by share if the remote is Fair, then by age. */
   compare(first: Contender, second: Contender, remote: string | undefined): number {
     if (!this.isFair(remote)) return compareRanks(first.rank, second.rank);
@@ -143,6 +157,10 @@ export class Shares {
     }
   }
 
+  #weightOf(namespace: string): number {
+    return this.#parts.home.teams.clusterPolicyOf(namespace)?.spec.weight ?? 1;
+  }
+
   #noteEnded(reservation: Reservation, change: 1 | -1): void {
     const { cluster, homeNamespace, requests } = reservation;
     const fair = this.#remotes.get(cluster);
@@ -164,8 +182,7 @@ export class Shares {
     const used =
       clusterPolicy === undefined ? ledger.usedBy(namespace, remote) : ledger.usedByMembersOf(clusterPolicy, remote);
     const { resource, fraction } = dominantShareOf(addTo(new Map(used), ended.get(team) ?? new Map(), -1n), capacity);
-    const weight = home.teams.clusterPolicyOf(namespace)?.spec.weight ?? 1;
-    if (used) shares.set(team, { resource, fraction, weighted: fraction / weight });
+    if (used) shares.set(team, { resource, fraction, weighted: fraction / this.#weightOf(namespace) });
     else shares.delete(team);
     return team;
   }

@@ -175,13 +175,15 @@ export class Room {
     return [...domains].filter(Boolean).map((domain) => nodes.filter(({ labels }) => labels[key] === domain));
   }
 
-  /** Under Fair sharing, room may be kept on any one node for a larger pod that is ahead of these. */
+  /** Under Fair sharing, room may be kept on any one node for a larger pod or gang that is ahead of these. */
   #mayBeKept(cluster, pods) {
     if (this.#world.remoteCluster(cluster.name)?.spec.sharing !== 'Fair') return {};
-    const cpuOf = ([pod]) => requestsOf(pod).cpu;
-    const ahead = this.#waiting.filter((other) => cpuOf(other) > cpuOf(pods) && mayBeAhead(other, pods, true));
+    const totalOf = (workload) => sum(workload.map(requestsOf));
+    const cpuOf = (workload) => totalOf(workload).cpu;
+    const isLarger = (other) => other[0] !== pods[0] && cpuOf(other) > requestsOf(pods[0]).cpu;
+    const ahead = this.#waiting.filter((other) => isLarger(other) && mayBeAhead(other, pods, true));
     const [largest] = ahead.sort((first, second) => cpuOf(second) - cpuOf(first));
-    return largest ? requestsOf(largest[0]) : {};
+    return largest ? totalOf(largest) : {};
   }
 
   #packs(cluster, candidates, pods) {
