@@ -3,6 +3,7 @@ import * as names from '../../../src/api/names.ts';
 import { isFinished, timeMs } from '../../../src/api/objects.ts';
 import { Claims, PersistentVolumes, Pods } from '../../../src/kube/kinds.ts';
 import { add, amountOf, amountsOf, exceeded, requestsOf, storageOf, sum } from '../amounts.ts';
+import { hasMissedItsGang } from '../pod-groups.ts';
 import {
   claimNameOf,
   claimNamesOf,
@@ -77,7 +78,8 @@ export class Room {
     const strategy = this.#world.policyOf(pods[0].metadata.namespace)?.spec.podOffloadingStrategy ?? 'Local';
     const mustLeave =
       strategy === 'Remote' || pods.some((pod) => claimNamesOf(pod).length > 0 || pod.spec.runtimeClassName);
-    const isOpen = (cluster) => (cluster === home ? !mustLeave : strategy !== 'Local' && this.#admits(cluster, pods));
+    const mayLeave = strategy !== 'Local' && !pods.some((pod) => hasMissedItsGang(this.#world, pod));
+    const isOpen = (cluster) => (cluster === home ? !mustLeave : mayLeave && this.#admits(cluster, pods));
     return clusters.find(
       (cluster) =>
         (only ?? cluster.name) === cluster.name &&
