@@ -25,6 +25,8 @@ async function aTunnelWorld(nodes = [aNode()], options = {}) {
   const world = await aWorld({ east: nodes }, { network: 'Tunnel', ...options });
   await world.until(() => tunnelOf(world)?.reason !== 'Checking' && relaysIn(world).length === 0);
   world.home.create(aService({ name: 'db', app: 'db' }));
+  // Pods and Services come through separate watches, so a pod of the same instant could be judged without its Service.
+  await world.until(() => world.replicas.leader.replica.home.services.get(`${NAMESPACE}/db`));
   return world;
 }
 
