@@ -2,8 +2,10 @@ import { inheritedFrom, type ClusterPolicy } from '../api/cluster-policy.ts';
 import { POLICY_NAME } from '../api/names.ts';
 import { refOf, type KubeObject, type Namespace } from '../api/objects.ts';
 import type { Policy } from '../api/policy.ts';
-import { Informer, type InformerOptions } from '../kube/informer.ts';
-import { ClusterPolicies } from '../kube/kinds.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ignoring } from '../kube/errors.ts';
+import { Informer, REFUSALS, type InformerOptions } from '../kube/informer.ts';
+import { ClusterPolicies, Namespaces } from '../kube/kinds.ts';
 import { Store } from '../kube/store.ts';
 import { limitsOf, sharedBudget, type Budget } from '../placement/filters/budget.ts';
 import type { Ledger } from '../placement/ledger.ts';
@@ -25,6 +27,17 @@ export function hasNewRules(next: ClusterPolicy | undefined, previous: ClusterPo
     now?.generation !== before?.generation ||
     now?.deletionTimestamp !== before?.deletionTimestamp
   );
+}
+
+/** Asks the API server, and no cache, which ClusterOffloading the namespace would inherit its policy from. */
+export async function readWinner(
+  client: KubeClient,
+  name: string,
+  ownNamespace: string,
+): Promise<ClusterPolicy | undefined> {
+  const candidates = (await client.list(ClusterPolicies).catch(ignoring(...REFUSALS))) ?? [];
+  const namespace = candidates.length > 0 ? await client.get(Namespaces, { name }) : undefined;
+  return namespace && selecting(namespace, candidates, ownNamespace)[0];
 }
 
 /** The ClusterOffloadings, and the namespaces that belong to each. */

@@ -2,10 +2,10 @@ import { inheritedFrom } from '../api/cluster-policy.ts';
 import { pickKeys } from '../api/equality.ts';
 import { DEFAULT_NAMESPACE, OFFLOADING_LABEL, POLICY_NAME, VIRTUAL_NODE } from '../api/names.ts';
 import { policySpec, type Policy, type PolicySpec } from '../api/policy.ts';
+import { readWinner } from '../cache/teams.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
-import { REFUSALS } from '../kube/informer.ts';
-import { ClusterPolicies, Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
+import { Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
 import { otherOwnersOf, selecting, whyCannotRename } from '../translation/inheritance.ts';
 import { evictAll, podsToDrain } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
@@ -105,9 +105,7 @@ export async function unoffload(
   ownNamespace = DEFAULT_NAMESPACE,
 ): Promise<boolean> {
   const policy = await findPolicy(home, namespace, '"spillway status" lists those that are offloaded');
-  const candidates = await home.list(ClusterPolicies).catch(ignoring(...REFUSALS));
-  const stored = candidates?.length ? await home.get(Namespaces, { name: namespace }) : undefined;
-  const [winner] = stored ? selecting(stored, candidates ?? [], ownNamespace) : [];
+  const winner = await readWinner(home, namespace, ownNamespace);
   if (winner)
     throw new Error(
       `the ClusterOffloading ${winner.metadata.name} selects "${namespace}", and would offload it again: change the namespace's labels, or keep its pods at home with "spillway offload ${namespace} --pod-offloading-strategy Local"`,

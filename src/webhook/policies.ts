@@ -4,12 +4,12 @@ import { isMap } from '../api/equality.ts';
 import { POLICY_ADMITTED_ANNOTATION, POLICY_NAME } from '../api/names.ts';
 import { hasNamespaceLabels, namespaceLabelsFor, type Policy, type PolicySpec } from '../api/policy.ts';
 import type { HomeCache } from '../cache/home-cache.ts';
+import { readWinner } from '../cache/teams.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ignoring } from '../kube/errors.ts';
-import { REFUSALS } from '../kube/informer.ts';
-import { ClusterPolicies, Namespaces, Policies } from '../kube/kinds.ts';
-import { inheritedPolicy, otherOwnersOf, selecting } from '../translation/inheritance.ts';
+import { Namespaces, Policies } from '../kube/kinds.ts';
+import { inheritedPolicy, otherOwnersOf } from '../translation/inheritance.ts';
 
 const LABEL_WAIT_MS = 2000;
 const STRICTEST = { podOffloadingStrategy: 'Remote' } as const;
@@ -33,9 +33,7 @@ export async function policyForNewPod(
   const read = () => homeClient.get(Policies, { namespace, name: POLICY_NAME });
   const existing = home.policyOf(namespace) ?? (await read());
   if (existing) return existing;
-  const candidates = await homeClient.list(ClusterPolicies).catch(ignoring(...REFUSALS));
-  const stored = candidates?.length ? await homeClient.get(Namespaces, { name: namespace }) : undefined;
-  const [winner] = stored ? selecting(stored, candidates ?? [], home.namespace) : [];
+  const winner = await readWinner(homeClient, namespace, home.namespace);
   if (!winner) return undefined;
   const inherited = inheritedPolicy(winner, namespace);
   if (isDryRun) return inherited;
