@@ -6,7 +6,7 @@ import { readWinner } from '../cache/teams.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Namespaces, Nodes, Policies, Services } from '../kube/kinds.ts';
-import { otherOwnersOf, selecting, whyCannotRename } from '../translation/inheritance.ts';
+import { otherOwnersOf, whyCannotRename } from '../translation/inheritance.ts';
 import { evictAll, podsToDrain } from './eviction.ts';
 import { requireInstalled } from './installation.ts';
 import { waitFor, type Patience } from './waiting.ts';
