@@ -219,6 +219,8 @@ export class Informer<T extends KubeObject, Kept = T> implements Source<Kept> {
       try {
         if (this.#options.isOptional && !this.synced) await this.#tryWatch(client);
         if (listed && brokenMs !== undefined) listed = await this.#mayResume(client, brokenMs);
+        if (!listed && this.synced)
+          this.#options.log.debug({ kind: this.kind.kind }, 'the watch cannot resume; listing again');
         if (!listed) await this.list(client);
         listed = true;
         brokenMs = undefined;

@@ -51,9 +51,9 @@ export function brokenGangPromises(
   return problems;
 }
 
-/** How often Spillway was told 410 Gone, by the lines of its log. */
+/** How often Spillway had to list again, after a 410 Gone or a restart of the API server, by the lines of its log. */
 export function expiredWatches(log: string): { home: number; remote: number } {
-  const lines = log.split('\n').filter((line) => line.includes('too old resource version'));
+  const lines = log.split('\n').filter((line) => line.includes('the watch cannot resume'));
   const remote = lines.filter((line) => line.includes('"remote":')).length;
   return { home: lines.length - remote, remote };
 }
