@@ -1,11 +1,16 @@
 // What a remote's cache shows of the other homes that use it.
+import { perObject } from '../api/memo.ts';
 import { HOME_LABEL, HOME_NAMESPACE } from '../api/names.ts';
 import { keyOf, namespaceOf, timeMs, type Labels, type Pod } from '../api/objects.ts';
+import type { Access } from '../kube/kubeconfig.ts';
 import { heartbeatOf, homeIdIn, lastBeatsMsIn, leftHomesOf, SILENT_AFTER_MS } from '../translation/heartbeats.ts';
 import { isDefaultNameOf, ownerOf } from '../translation/remote-namespace.ts';
 import { accountNameIn } from './account-token.ts';
 import type { HomeCache } from './home-cache.ts';
 import type { Remote } from './remote.ts';
+
+/** Each pod that is sent asks this, and the answer takes decoding a token. */
+const homeOfCredential = perObject((access: Access) => homeIdIn(accountNameIn(access) ?? '') ?? '');
 
 export interface SilentHome {
   id: string;
@@ -19,7 +24,7 @@ export interface SilentHome {
  */
 export function silentHomesOn({ cache, cluster, connection }: Remote, homeId: string): SilentHome[] {
   const beatsMs = lastBeatsMsIn(cache.heartbeats.values());
-  const lender = connection.access && homeIdIn(accountNameIn(connection.access) ?? '');
+  const lender = connection.access && homeOfCredential(connection.access);
   if (lender && !beatsMs.has(lender)) beatsMs.set(lender, 0);
   const own = cache.heartbeats.get(keyOf(heartbeatOf(homeId, cluster)));
   const arrivalMs = timeMs((own ?? cluster).metadata.creationTimestamp);
