@@ -47,6 +47,12 @@ export const clusterPolicyStatus = z.object({
 export type ClusterPolicySpec = z.infer<typeof clusterPolicySpec>;
 export type ClusterPolicyStatus = z.infer<typeof clusterPolicyStatus>;
 
+/** `ClusterOffloading/NAME` or `Namespace/NAME`. */
+export type Team = string;
+
+export const clusterPolicyTeam = (name: string): Team => `${CLUSTER_POLICY_KIND}/${name}`;
+export const namespaceTeam = (name: string): Team => `Namespace/${name}`;
+
 /** A ClusterOffloading. */
 export interface ClusterPolicy extends KubeObject {
   spec: ClusterPolicySpec;

@@ -21,6 +21,7 @@ import {
 } from './schema-parts.ts';
 
 export const NETWORKS = ['Isolated', 'Routed', 'Tunnel'] as const;
+export const SHARING_ORDERS = ['FirstCome', 'Fair'] as const;
 export const DEFAULT_BYTES_PER_SECOND = '50Mi';
 
 const attribute = z.object({
@@ -149,7 +150,7 @@ export const remoteClusterSpec = z
       .default('Never')
       .describe("LowerPriority: a pod or gang that fits nowhere may evict this home's pods of lower priority here."),
     sharing: z
-      .enum(['FirstCome', 'Fair'])
+      .enum(SHARING_ORDERS)
       .default('FirstCome')
       .describe(
         'Who gets room and budget first among waiting pods of equal priority: the oldest pod, or the team with the lowest share.',

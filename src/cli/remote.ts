@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { deviceResourceOf } from '../api/devices.ts';
 import { parseDurationMs } from '../api/duration.ts';
-import { NETWORKS } from '../api/remote-cluster.ts';
+import { NETWORKS, SHARING_ORDERS } from '../api/remote-cluster.ts';
 import { addRemote, remoteManifests, type Registration } from '../commands/remote-add.ts';
 import { removeRemote } from '../commands/remote-remove.ts';
 import { whenTunnelChecked } from '../commands/tunnels.ts';
@@ -246,7 +246,7 @@ export function addRemoteCommand(program: Command): void {
     )
     .addOption(
       new Option('--sharing <order>', 'who gets room first among pods of equal priority (at first: FirstCome)').choices(
-        ['FirstCome', 'Fair'],
+        SHARING_ORDERS,
       ),
     )
     .option(

@@ -1,5 +1,5 @@
 // The ClusterOffloadings and the teams' shares, as `status` shows them.
-import { CLUSTER_POLICY_KIND, type ClusterPolicy } from '../api/cluster-policy.ts';
+import { clusterPolicyTeam, namespaceTeam, type ClusterPolicy, type Team } from '../api/cluster-policy.ts';
 import { conditionOf, namespaceOf, type Labels, type Quantities } from '../api/objects.ts';
 import type { Policy, Shares } from '../api/policy.ts';
 import { describeSelector } from '../matching/selectors.ts';
@@ -21,8 +21,7 @@ export interface ClusterPolicySummary extends Cause {
 
 export interface TeamShare extends Omit<Shares[0], 'cluster'> {
   remote: string;
-  /** `ClusterOffloading/NAME` or `Namespace/NAME`. */
-  team: string;
+  team: Team;
   weight: number;
 }
 
@@ -49,9 +48,9 @@ export function teamSharesOf(policies: Policy[], clusterPolicies: ClusterPolicy[
     shares.map(({ cluster, ...share }) => ({ remote: cluster, team, weight, ...share }));
   return [
     ...clusterPolicies.flatMap(({ metadata, spec, status }) =>
-      rowsOf(`${CLUSTER_POLICY_KIND}/${metadata.name}`, spec.weight, status?.shares),
+      rowsOf(clusterPolicyTeam(metadata.name), spec.weight, status?.shares),
     ),
-    ...policies.flatMap((policy) => rowsOf(`Namespace/${namespaceOf(policy)}`, 1, policy.status?.shares)),
+    ...policies.flatMap((policy) => rowsOf(namespaceTeam(namespaceOf(policy)), 1, policy.status?.shares)),
   ].sort(
     (first, second) =>
       first.remote.localeCompare(second.remote) || second.percent / second.weight - first.percent / first.weight,

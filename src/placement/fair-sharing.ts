@@ -3,14 +3,13 @@ import { deviceResourceOf } from '../api/devices.ts';
 import { boundedKey } from '../api/memo.ts';
 import { isSharedFairly, type RemoteCluster } from '../api/remote-cluster.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
-import { matchesSelector } from '../matching/selectors.ts';
 import { devicesByClass } from './devices/free-devices.ts';
 import { checkBudget, limitsOf, remoteOfBudget } from './filters/budget.ts';
 import type { Inventory } from './inventory/inventory.ts';
 import { dependsOnOtherPods } from './packing/pod-sets.ts';
 import { topologyAskedBy } from './packing/topology.ts';
 import { preemptionHelps, type Reason, type Unschedulable } from './reasons.ts';
-import { realNodes } from './room.ts';
+import { lentNodes } from './room.ts';
 import type { Attempt } from './rules.ts';
 
 /** It has no figures, so that it stays the same for as long as the pod waits. */
@@ -34,8 +33,7 @@ const IMPERSONAL_CAUSES = new Set<Reason>([
 /** The sum over the nodes that Spillway may use, with their devices. */
 export function totalOverNodes(inventory: Inventory, cluster: RemoteCluster, field: 'allocatable' | 'free'): Resources {
   const total: Resources = new Map();
-  for (const node of realNodes(inventory))
-    if (matchesSelector(node.labels, { matchLabels: cluster.spec.nodeSelector })) addTo(total, node[field]);
+  for (const node of lentNodes(inventory, cluster)) addTo(total, node[field]);
   for (const each of devicesByClass(inventory, cluster))
     total.set(deviceResourceOf(each.name), BigInt(field === 'free' ? each.free : each.total));
   return total;

@@ -1,9 +1,8 @@
 import type { RemoteCluster } from '../api/remote-cluster.ts';
 import { addTo, type Resources } from '../matching/requests.ts';
-import { matchesSelector } from '../matching/selectors.ts';
 import { isTolerated } from '../matching/tolerations.ts';
 import type { Inventory, NodeInfo } from './inventory/inventory.ts';
-import { realNodes } from './room.ts';
+import { lentNodes } from './room.ts';
 
 export interface FreeRoom {
   total: Resources;
@@ -21,16 +20,15 @@ function hasMore(node: NodeInfo, other: NodeInfo | undefined, resource: string):
 }
 
 /** The room on the nodes that a pod with no tolerations of its own could be sent to. */
-export function freeRoomOf(inventory: Inventory, { spec }: RemoteCluster): FreeRoom {
+export function freeRoomOf(inventory: Inventory, cluster: RemoteCluster): FreeRoom {
   const isOpen = (node: NodeInfo) =>
     !node.cordoned &&
     amountOn(node, 'pods') > 0n &&
-    node.hardTaints.every((taint) => isTolerated(taint, spec.podDefaults?.tolerations)) &&
-    matchesSelector(node.labels, { matchLabels: spec.nodeSelector });
+    node.hardTaints.every((taint) => isTolerated(taint, cluster.spec.podDefaults?.tolerations));
   const freeOn = ({ free }: NodeInfo): Resources => new Map([...free].filter(([, amount]) => amount > 0n));
   const total: Resources = new Map();
   const roomiest = new Map<string, NodeInfo>();
-  for (const node of realNodes(inventory)) {
+  for (const node of lentNodes(inventory, cluster)) {
     if (!isOpen(node)) continue;
     const free = freeOn(node);
     addTo(total, free);

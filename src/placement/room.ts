@@ -1,3 +1,5 @@
+import type { RemoteCluster } from '../api/remote-cluster.ts';
+import { matchesSelector } from '../matching/selectors.ts';
 import { describeRefusal } from './filters/refusal.ts';
 import type { Inventory, NodeInfo } from './inventory/inventory.ts';
 import type { PodInfo } from './inventory/pod-info.ts';
@@ -9,6 +11,10 @@ import { chooseRealNode } from './scores/scan.ts';
 export function* realNodes(inventory: Inventory): Iterable<NodeInfo> {
   for (const node of inventory.nodes.values()) if (node.template === undefined) yield node;
 }
+
+/** The real nodes that the RemoteCluster's `nodeSelector` lets Spillway use. */
+export const lentNodes = (inventory: Inventory, { spec }: RemoteCluster): NodeInfo[] =>
+  [...realNodes(inventory)].filter(({ labels }) => matchesSelector(labels, { matchLabels: spec.nodeSelector }));
 
 function whyNoPool(pod: PodInfo, inventory: Inventory, pool: Pool): string {
   if (pool.variants.length === 0) return `needs between 1 and ${MAX_VARIANTS} combinations of label values`;

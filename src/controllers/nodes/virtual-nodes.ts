@@ -12,10 +12,9 @@ import { Leases, Nodes, RemoteClusters } from '../../kube/kinds.ts';
 import { nodeLease } from '../../kube/leases.ts';
 import type { Store } from '../../kube/store.ts';
 import type { Resources } from '../../matching/requests.ts';
-import { matchesSelector } from '../../matching/selectors.ts';
 import { poolsOf, totalAllocatable } from '../../placement/inventory/templates.ts';
 import { hasUnknownNodes, unknownAllocatable } from '../../placement/one-namespace.ts';
-import { realNodes } from '../../placement/room.ts';
+import { lentNodes, realNodes } from '../../placement/room.ts';
 import { featuresOfVirtualNode } from '../../translation/declared-features.ts';
 import { featuresOf, newNode, shapePatch, statusPatch, type DesiredNode } from './shape.ts';
 
@@ -50,10 +49,10 @@ function allocatableOf({ cluster, connection, cache }: Remote): Resources | unde
 
 function featuresOn({ cluster, connection, cache }: Remote): string[] | undefined {
   if (connection.unavailable) return undefined;
-  const usable = [...realNodes(cache.inventory)].filter(({ labels }) =>
-    matchesSelector(labels, { matchLabels: cluster.spec.nodeSelector }),
+  return featuresOfVirtualNode(
+    lentNodes(cache.inventory, cluster),
+    hasUnknownNodes(cluster) || poolsOf(cluster).length > 0,
   );
-  return featuresOfVirtualNode(usable, hasUnknownNodes(cluster) || poolsOf(cluster).length > 0);
 }
 
 /** Keeps one remote's virtual node. */

@@ -3,7 +3,6 @@ import { COPY_GATE, UNGATED_ANNOTATION, virtualNodeName } from '../../api/names.
 import { isFinished, keyOf, timestamp, uidOf, type Pod } from '../../api/objects.ts';
 import type { Copy } from '../../cache/copies.ts';
 import { patchUnowned } from '../../cache/pod-patch.ts';
-import type { Remotes } from '../../cache/remotes.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Pods } from '../../kube/kinds.ts';
 import type { Logger } from '../../telemetry/logger.ts';
@@ -17,7 +16,6 @@ import type { SendingParts } from './sending.ts';
 export const CACHE_LAG_MS = 1000;
 
 export interface PodParts extends SendingParts {
-  remotes: Remotes;
   failovers: Failovers;
   log: Logger;
 }

@@ -1,9 +1,8 @@
 import { perObject } from '../../api/memo.ts';
 import type { DeviceClass } from '../../api/devices.ts';
 import type { ClassOfDevices, RemoteCluster } from '../../api/remote-cluster.ts';
-import { matchesSelector } from '../../matching/selectors.ts';
 import type { Inventory } from '../inventory/inventory.ts';
-import { realNodes } from '../room.ts';
+import { lentNodes } from '../room.ts';
 import { DemandError, filterOfClass } from './demand.ts';
 
 /** A status lists no more classes than this. */
@@ -19,13 +18,11 @@ const filterOf = perObject((deviceClass: DeviceClass) => {
 });
 
 /** The devices of each class on the nodes that Spillway may use. Tainted nodes count, since those with GPUs mostly are. */
-export function devicesByClass(inventory: Inventory, { spec }: RemoteCluster): ClassOfDevices[] {
+export function devicesByClass(inventory: Inventory, cluster: RemoteCluster): ClassOfDevices[] {
   const { devices } = inventory;
   if (devices.classes.size === 0) return [];
   devices.settle();
-  const nodes = [...realNodes(inventory)].filter(
-    ({ cordoned, labels }) => !cordoned && matchesSelector(labels, { matchLabels: spec.nodeSelector }),
-  );
+  const nodes = lentNodes(inventory, cluster).filter(({ cordoned }) => !cordoned);
   const usable = [...new Set(nodes.flatMap((node) => devices.pools.on(node).devices))].filter(
     ({ unsupported }) => !unsupported,
   );

@@ -1,6 +1,7 @@
+import type { Team } from '../../api/cluster-policy.ts';
 import { compareRanks, indexWhere } from '../order.ts';
 import { firstRankOf, type Shape } from '../shapes.ts';
-import { compareStandings, type Shares, type Team, type TeamStanding } from './shares.ts';
+import { compareStandings, type Shares, type TeamStanding } from './shares.ts';
 
 /** One team's shapes in one line. */
 interface Place extends TeamStanding {

@@ -1,4 +1,5 @@
 // Which nodes of a remote with Fair sharing are worth saving up room on, for a pod or a gang that waits.
+import type { Team } from '../../api/cluster-policy.ts';
 import { addTo, type Resources } from '../../matching/requests.ts';
 import { prepareFit } from '../../placement/filters/node-filters.ts';
 import { checkResources } from '../../placement/filters/resources.ts';
@@ -7,7 +8,6 @@ import { largestFirst, type PodSetInfo } from '../../placement/packing/pod-sets.
 import { realNodes } from '../../placement/room.ts';
 import { roomOn } from '../../placement/scores/choice.ts';
 import type { KeptNodes } from '../../placement/workload.ts';
-import type { Team } from './shares.ts';
 
 /** Shares are fractions, so two sums that should be equal may differ by this much. */
 const ROUNDING = 1e-9;

@@ -1,7 +1,8 @@
+import { clusterPolicyTeam, namespaceTeam, type Team } from '../../api/cluster-policy.ts';
 import { unlessEmpty } from '../../api/equality.ts';
 import type { Shares as ShareStatus } from '../../api/policy.ts';
 import type { Lines } from './lines.ts';
-import { clusterPolicyTeam, namespaceTeam, type Shares, type Team } from './shares.ts';
+import type { Shares } from './shares.ts';
 
 /** The shares as statuses and metrics show them. */
 export function shareViewOf(shares: Shares, lines: Lines) {

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { CLUSTER_POLICY_KIND } from '../../api/cluster-policy.ts';
+import { clusterPolicyTeam, namespaceTeam, type Team } from '../../api/cluster-policy.ts';
 import { isSharedFairly } from '../../api/remote-cluster.ts';
 import type { HomeCache } from '../../cache/home-cache.ts';
 import type { Remotes } from '../../cache/remotes.ts';
@@ -12,12 +12,6 @@ import { compareRanks, compareUrgency, type Contender } from '../order.ts';
 
 /** A team that is forgotten counts as one that has never been served. */
 const MOST_TEAMS_REMEMBERED = 20_000;
-
-/** `ClusterOffloading/NAME` or `Namespace/NAME`. */
-export type Team = string;
-
-export const clusterPolicyTeam = (name: string): Team => `${CLUSTER_POLICY_KIND}/${name}`;
-export const namespaceTeam = (name: string): Team => `Namespace/${name}`;
 
 export interface Share extends DominantShare {
   /** The fraction divided by the team's weight. The lowest goes first. */
